@@ -1,0 +1,56 @@
+"""Small helpers for messages and names."""
+
+import re
+from collections.abc import Container, Iterable
+
+# Control characters, lone surrogates, non-characters, and marks that reorder or break a line.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that could steer a terminal or break an XML file."""
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def some(items: Iterable[str], most: int = 3) -> str:
+    """List the first few items and count the rest."""
+    listed = list(items)
+    rest = len(listed) - most
+    return ", ".join(listed[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def shorten(text: str, width: int) -> str:
+    """Cut the middle, since both ends of a scoped name tell it from its neighbours."""
+    if len(text) <= width:
+        return text
+    head = (width - 1) // 3
+    return text[:head] + "…" + text[len(text) - (width - 1 - head) :]
+
+
+def natural(text: str) -> list[tuple[int, str]]:
+    """A sort key that puts 9 before 10."""
+    parts = re.split(r"([0-9]+)", text)
+    return [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else (0, part) for i, part in enumerate(parts)]
+
+
+class UniqueNames:
+    """Hands out names that are neither reserved nor handed out before, in constant time each."""
+
+    def __init__(self, reserved: Container[str] = ()) -> None:
+        self._reserved = reserved
+        self._given: set[str] = set()
+        self._last_suffix: dict[str, int] = {}
+
+    def claim(self, wanted: str) -> str:
+        name = wanted
+        while name in self._given or name in self._reserved:
+            suffix = self._last_suffix[wanted] = self._last_suffix.get(wanted, 0) + 1
+            name = f"{wanted}_{suffix}"
+        self._given.add(name)
+        return name
