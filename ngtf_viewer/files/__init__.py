@@ -1,0 +1,1 @@
+"""Reading and writing bytes: files, archives, encodings and safe output."""

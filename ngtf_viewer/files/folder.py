@@ -1,0 +1,81 @@
+"""A dump folder, on disk or in an archive, as a list of sources."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ngtf_viewer import limits
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.files.source import Source, from_file, open_source
+from ngtf_viewer.words import natural
+
+# MindSpore's tensors lie deepest: dump/rank_0/Net/0/0/.
+_MAX_DEPTH = 7
+_CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "site-packages"}
+
+
+@dataclass
+class Folder:
+    """`files` holds subfolders' files too, in natural order of their names."""
+
+    label: str
+    files: list[Source]
+
+    def top_level(self) -> list[Source]:
+        return [file for file in self.files if "/" not in file.name]
+
+    def matching(self, pattern: str, nested: bool = False) -> Iterator[tuple[re.Match[str], Source]]:
+        """The files whose base name, with or without `.gz`, is all of `pattern`."""
+        compiled = re.compile(pattern)
+        for file in self.files if nested else self.top_level():
+            if match := compiled.fullmatch(file.basename.removesuffix(".gz")):
+                yield match, file
+
+    def only_subfolder(self) -> "Folder | None":
+        names = {file.name.partition("/")[0] for file in self.files if "/" in file.name}
+        if len(names) != 1:
+            return None
+        prefix = names.pop() + "/"
+        inside = [replace(f, name=f.name.removeprefix(prefix)) for f in self.files if "/" in f.name]
+        return Folder(f"{self.label}/{prefix[:-1]}", inside)
+
+
+def open_path(location: str | os.PathLike[str]) -> Folder | Source:
+    """A directory or an archive as a Folder, and anything else as a Source."""
+    if os.path.isdir(location):
+        return _folder(str(Path(location)), _walk(Path(location)))
+    source = open_source(location)
+    head = source.head
+    if head.startswith((b"PK\x03\x04", b"\xfd7zXZ\x00", b"BZh9")) or head[257:262] == b"ustar":
+        from ngtf_viewer.files.archive import archive_members
+
+        return _folder(source.label, archive_members(source))
+    return source
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith(".") or name in _CLUTTER
+
+
+def _folder(label: str, files: Iterator[Source]) -> Folder:
+    kept = []
+    for count, file in enumerate(files):
+        if count >= limits.MAX_FOLDER_FILES:
+            raise NgtfViewerError(f"{label}: holds more than the limit of {count:,} files")
+        if not any(map(_is_clutter, file.name.split("/"))):
+            kept.append(file)
+    return Folder(label, sorted(kept, key=lambda file: natural(file.name)))
+
+
+def _walk(root: Path) -> Iterator[Source]:
+    if not os.access(root, os.R_OK | os.X_OK):
+        raise NgtfViewerError(f"{root}: cannot be read: Permission denied")
+    for directory, subfolders, names in os.walk(root):
+        inside = Path(directory).relative_to(root)
+        too_deep = len(inside.parts) >= _MAX_DEPTH
+        subfolders[:] = [name for name in subfolders if not too_deep and not _is_clutter(name)]
+        for name in names:
+            if os.path.isfile(path := root / inside / name):
+                yield from_file(path, (inside / name).as_posix())

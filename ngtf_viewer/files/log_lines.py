@@ -1,0 +1,51 @@
+"""Picks the lines that matter out of a log of any size."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from ngtf_viewer.files.source import Source
+
+_COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
+_STRAY = bytes([*range(9), 11, 12, *range(14, 32), 127])
+_MAX_LINE = 1 << 20
+_NOT_LOGS = re.compile(
+    r"\.(pb|pbtxt|dot|json|xml|bin|np[yz]|pkl|py[c]?|ipynb|sh|md|ir|csv|html|svg|png|jpg|pdf|zip|tar|xz"
+    r"|meta|index|h5|so|params|data-\d+-of-\d+)(\.gz)?$|tfevents"
+)
+
+
+def possible_logs(files: Iterable[Source]) -> list[Source]:
+    """The files that are mostly text and not named like something else, `log.txt` first."""
+
+    def is_mostly_text(file: Source) -> bool:
+        head = file.text_head
+        return len(head.translate(None, _STRAY)) > 0.9 * len(head)
+
+    logs = [file for file in files if not _NOT_LOGS.search(file.name) and is_mostly_text(file)]
+    return sorted(logs, key=lambda file: file.basename != "log.txt")
+
+
+def lines_with(source: Source, keywords: Sequence[bytes]) -> Iterator[str]:
+    """Each line that holds a keyword, in order, without colour codes or stray bytes."""
+    held = b""
+    for chunk in source.text_chunks():
+        complete, newline, rest = chunk.rpartition(b"\n")
+        if newline:
+            yield from _matches(held + complete, keywords)
+        held = (rest if newline else held + rest)[-_MAX_LINE:]
+    yield from _matches(held, keywords)
+
+
+def _matches(text: bytes, keywords: Sequence[bytes]) -> Iterator[str]:
+    if b"\x1b" in text:
+        text = _COLOUR.sub(b"", text)
+    # A search per keyword is several times faster than one regular expression for all.
+    spans = set()
+    for keyword in keywords:
+        end = 0
+        while (found := text.find(keyword, end)) >= 0:
+            end = text.find(b"\n", found)
+            end = len(text) if end < 0 else end
+            spans.add((text.rfind(b"\n", 0, found) + 1, end))
+    for start, end in sorted(spans):
+        yield text[start:end].translate(None, _STRAY).decode(errors="ignore").rstrip()

@@ -1,0 +1,160 @@
+"""One input, wherever it lives, as a stream of bytes or of clean UTF-8 text."""
+
+import codecs
+import io
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+from ngtf_viewer import limits, progress
+from ngtf_viewer.errors import NgtfViewerError
+
+CHUNK = 1 << 20
+HEAD = 1 << 16
+GZIP_MAGIC = b"\x1f\x8b\x08"
+
+
+@dataclass
+class Source:
+    """`label` names the input in messages; `name` is its path within its folder."""
+
+    label: str
+    name: str
+    size: int
+    open: Callable[[], IO[bytes]]
+    path: Path | None = None
+
+    @property
+    def basename(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    def error(self, cause: str, line: int | None = None) -> NgtfViewerError:
+        place = self.label if line is None else f"{self.label}, line {line}"
+        return NgtfViewerError(f"{place}: {cause}")
+
+    def chunks(self, size: int = CHUNK) -> Iterator[bytes]:
+        """The content, gunzipped if need be."""
+        progress.announce(f"Reading {self.label}")
+        try:
+            with self.open() as stored:
+                first = stored.read(max(size, len(GZIP_MAGIC)))
+                if first.startswith(GZIP_MAGIC):
+                    stored.seek(0)
+                    yield from self._gunzip(stored, size)
+                elif first:
+                    yield first
+                    yield from iter(lambda: stored.read(size), b"")
+        except (EOFError, zlib.error) as error:
+            raise self.error(f"the compressed data is truncated or damaged ({error})") from error
+        except OSError as error:
+            raise self.error(f"cannot be read: {error.strerror or error}") from error
+
+    def _gunzip(self, stored: IO[bytes], size: int) -> Iterator[bytes]:
+        import gzip
+
+        unpacked = gzip.GzipFile(fileobj=stored, mode="rb")
+        room = limits.max_unpacked(self.size)
+        for chunk in iter(lambda: unpacked.read(size), b""):
+            room -= len(chunk)
+            if room < 0:
+                raise too_big_unpacked(self)
+            yield chunk
+
+    @cached_property
+    def head(self) -> bytes:
+        with closing(self.chunks(HEAD)) as chunks:  # type: ignore[type-var]
+            return next(chunks, b"")
+
+    @cached_property
+    def text_head(self) -> bytes:
+        """The start of `text_chunks`."""
+        encoding = _wide_encoding(self.head)
+        head = self.head.decode(encoding, "replace").encode() if encoding else self.head
+        return _unix_lines(head.removeprefix(codecs.BOM_UTF8))
+
+    def text_chunks(self) -> Iterator[bytes]:
+        """The content as UTF-8 with LF line ends and no byte-order mark."""
+        chunks = self.chunks()
+        first = next(chunks, b"")
+        chunks = chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
+        if encoding := _wide_encoding(first):
+            chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
+        held = b""
+        for chunk in chunks:
+            chunk = held + chunk
+            # A line end may be split over two chunks.
+            held = b"\r" if chunk.endswith(b"\r") else b""
+            yield _unix_lines(chunk[:-1] if held else chunk)
+        if held:
+            yield b"\n"
+
+    def read(self) -> bytes:
+        return self._join(self.chunks())
+
+    def text(self) -> str:
+        data = self._join(self.text_chunks())
+        try:
+            return data.decode()
+        except UnicodeDecodeError:
+            return data.decode("cp1252", "replace")
+
+    def _join(self, chunks: Iterator[bytes]) -> bytes:
+        whole = io.BytesIO()
+        for chunk in chunks:
+            whole.write(chunk)
+            if max(self.size, whole.tell()) > limits.MAX_FILE_IN_MEMORY:
+                raise self.error("larger than 2 GB, the limit for this kind of file")
+        return whole.getvalue()
+
+
+def too_big_unpacked(source: Source) -> NgtfViewerError:
+    megabytes = limits.max_unpacked(source.size) // limits.MB
+    return source.error(f"unpacks to over {megabytes:,} MB, the limit for its size; unpack it yourself first")
+
+
+def _unix_lines(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    even, odd = head[0:32:2], head[1:32:2]
+    if len(odd) == 16 and all(even) and not any(odd):
+        return "utf-16-le"
+    if len(odd) == 16 and all(odd) and not any(even):
+        return "utf-16-be"
+    return None
+
+
+def from_bytes(label: str, data: bytes) -> Source:
+    return Source(label, label, len(data), lambda: io.BytesIO(data))
+
+
+def from_file(path: Path, name: str | None = None) -> Source:
+    return Source(str(path), name or path.name, path.stat().st_size, lambda: path.open("rb"), path)
+
+
+def open_source(location: str | os.PathLike[str]) -> Source:
+    """A file by its path; `-` is standard input."""
+    path = Path(location)
+    try:
+        if os.fspath(location) == "-":
+            return from_bytes("stdin", sys.stdin.buffer.read())
+        # A pipe can be read only once, and formats are told by reading twice.
+        return from_file(path) if path.is_file() else from_bytes(str(path), path.read_bytes())
+    except FileNotFoundError as error:
+        raise NgtfViewerError(f"{path}: no such file or folder") from error
+    except IsADirectoryError as error:
+        raise NgtfViewerError(f"{path}: is a folder, but a file is needed here") from error
+    except OSError as error:
+        raise NgtfViewerError(f"{path}: cannot be read: {error.strerror}") from error
