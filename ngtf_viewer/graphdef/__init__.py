@@ -1,0 +1,1 @@
+"""The protobuf level: parsing, containers, lossless rewrites and conversion to the model."""
