@@ -1,0 +1,58 @@
+"""From files to the model. A producer is one module here, and one line in PRODUCERS."""
+
+import os
+from collections.abc import Callable
+
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.files.folder import Folder, open_path
+from ngtf_viewer.files.source import Source, from_file
+from ngtf_viewer.loaders import ngraph, tensorflow
+from ngtf_viewer.loaders.reading import Reading
+from ngtf_viewer.model import Dump, Pass
+
+# The first that recognises the input loads it.
+PRODUCERS = [
+    ngraph.PRODUCER,
+    tensorflow.PRODUCER,
+]
+
+
+def load_dump(opened: Folder | Source, original: str | os.PathLike[str] | None = None) -> Dump:
+    reading = Reading(PRODUCERS, opened.label, has_original=original is not None)
+    dump = _load_folder(opened, reading) if isinstance(opened, Folder) else _load_file(opened, reading)
+    if original is not None:
+        own = load_dump(open_path(original))
+        reading.warnings += own.warnings
+        graph = (own.graphs[-1].original or own.graphs[-1].final).graph
+        given = Pass("original", lambda: graph)
+        for compiled in dump.graphs:
+            compiled.original = given
+    return dump
+
+
+def _load_file(source: Source, reading: Reading) -> Dump:
+    reading.sibling = _finder_beside(source)
+    dumps = (producer.load_file(source, reading) for producer in PRODUCERS if producer.load_file)
+    # The last producer says what is wrong with a file that nobody knows.
+    return next(filter(None, dumps))
+
+
+def _finder_beside(source: Source) -> Callable[[str], Source | None]:
+    def find(name: str) -> Source | None:
+        path = source.path and "/" not in name and source.path.parent / name
+        return from_file(path) if path and os.path.isfile(path) else None
+
+    return find
+
+
+def _load_folder(outermost: Folder, reading: Reading) -> Dump:
+    folder: Folder | None = outermost
+    while folder:
+        reading.sibling = {file.name.removesuffix(".gz"): file for file in folder.top_level()}.get
+        for producer in PRODUCERS:
+            if dump := producer.load_folder(folder, reading):
+                return dump
+        # Archives usually wrap their content in one more folder.
+        folder = folder.only_subfolder()
+    state = "holds no graph and no compiler's log" if outermost.files else "is empty"
+    raise NgtfViewerError(f"{outermost.label}: the folder {state}; `ngtf-viewer capture` makes a dump")

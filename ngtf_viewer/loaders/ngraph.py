@@ -1,0 +1,79 @@
+"""TensorFlow's nGraph bridge."""
+
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.graphdef.containers import text_kind
+from ngtf_viewer.loaders import bridge, ngraph_function
+from ngtf_viewer.loaders.bridge_facts import read_logs
+from ngtf_viewer.loaders.reading import Producer, Reading, Recipe
+from ngtf_viewer.model import ClusteringRules, CompiledGraph, Dump, Pass
+
+DIALECT = bridge.Dialect("ngraph", "ngraph", "NGTF")
+
+# As bridge 0.18 has them. A dump marks them only on the ops that it accepted.
+_STATIC_INPUTS = {
+    (0,): "AvgPoolGrad Conv2DBackpropInput Fill Split",
+    (1,): "All Any ArgMax ArgMin Conv2DBackpropFilter ExpandDims Max Mean Min OneHot Pad Prod Reshape Sum "
+    "Tile TopKV2 Transpose",
+    (2,): "GatherV2",
+    (-1,): "ConcatV2",
+    (1, 2): "QuantizeAndDequantizeV2 Slice SplitV",
+    (1, 2, 3): "StridedSlice",
+    (2, 3, 4): "NonMaxSuppressionV4",
+}
+RULES = ClusteringRules(
+    min_size=2,
+    uncounted_ops=frozenset({"Const", "Identity"}),
+    static_inputs={op: inputs for inputs, ops in _STATIC_INPUTS.items() for op in ops.split()},
+    variable_ops=frozenset({"NGraphVariable"}),
+)
+
+
+def _load_folder(folder: Folder, reading: Reading) -> Dump | None:
+    dump = bridge.load_folder(folder, reading, DIALECT)
+    if dump:
+        ngraph_function.attach_functions(folder, dump.graphs, reading.warn)
+    return dump
+
+
+def _load_file(source: Source, reading: Reading) -> Dump | None:
+    if not ngraph_function.is_function(source):
+        is_graph = text_kind(source) is not None
+        return (
+            None if is_graph else bridge.load_log(read_logs([source], keep_placements=True), reading, DIALECT)
+        )
+    graph = ngraph_function.read_function(source, reading.sibling(ngraph_function.timeline_name(source)))
+    only = Pass("function", lambda: graph)
+    dump = reading.dump(DIALECT.producer, [CompiledGraph("0", [only], only)])
+    dump.makes_clusters = False
+    return dump
+
+
+PRODUCER = Producer(
+    DIALECT.producer,
+    _load_folder,
+    _load_file,
+    DIALECT.convention(),
+    makes_clusters=True,
+    rules=RULES,
+    switches={
+        "passes": "NGRAPH_TF_DUMP_GRAPHS=1",
+        "original": "NGRAPH_TF_DUMP_GRAPHS=1",
+        "reasons": "NGRAPH_TF_LOG_PLACEMENT=1",
+        "bodies": "NGRAPH_TF_DUMP_CLUSTERS=1",
+        "times": "NGRAPH_CPU_TRACING=1 NGRAPH_ENABLE_SERIALIZE=1",
+        "details": "NGRAPH_TF_VLOG_LEVEL=5",
+    },
+    recipe=Recipe(
+        environment={
+            "NGRAPH_TF_DUMP_GRAPHS": "1",
+            "NGRAPH_TF_DUMP_CLUSTERS": "1",
+            "NGRAPH_TF_LOG_PLACEMENT": "1",
+            "NGRAPH_TF_VLOG_LEVEL": "5",
+            "NGRAPH_ENABLE_SERIALIZE": "1",
+            "NGRAPH_CPU_TRACING": "1",
+        },
+        disable={"NGRAPH_TF_DISABLE": "1"},
+        scattered=rf"{bridge.SCATTERED}|tf_function_(error_)?ngraph_cluster_\w+\.json|Function_\d+\.timeline\.json",
+    ),
+)
