@@ -1,0 +1,1 @@
+"""From the model to findings. Nothing here knows a producer or a file format."""

@@ -1,0 +1,80 @@
+"""Finds the nodes of an earlier graph that a fused node took in, when it names only their op types."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.model import Graph, Node, Role
+
+
+class Fusion(NamedTuple):
+    """`absorbed` is in graph order, and empty if the members could not be traced."""
+
+    name: str
+    op: str
+    absorbed: tuple[str, ...]
+
+
+@cache
+def _family(op: str) -> str:
+    """Fusions name ops loosely: a BiasAdd may have been an AddV2."""
+    bare = re.sub(r"V\d$", "", op)
+    return "Add" if bare in ("BiasAdd", "AddN") else bare
+
+
+def _kind(node: Node) -> str:
+    return _family(node.fused_ops[0] if node.fused_ops else node.op)
+
+
+def members_upstream(
+    anchor: Node, pattern: tuple[str, ...], graph: Graph, is_gone: Callable[[Node], bool]
+) -> list[str]:
+    """For a fused node that took its last member's name: the vanished nodes that lead to `anchor`."""
+    missing = Counter(map(_family, pattern))
+    first = _family(pattern[0]) if pattern else None
+    matched: list[str] = []
+
+    def sources(name: str) -> list[str]:
+        node = graph.nodes[name]
+        kinds = [_family(op) for op in node.fused_ops or (node.op,)]
+        if missing[kinds[0]] > 0:
+            missing.subtract(kinds)
+            matched.append(name)
+            if kinds[0] == first and missing[first] <= 0:
+                return []
+        inputs = (graph.nodes.get(edge.source) for edge in node.data_inputs())
+        return [each.name for each in inputs if each and is_gone(each)]
+
+    region = reachable([anchor.name], sources)
+    if pattern and not +missing and anchor.name in matched and len(pattern) > 1:
+        return matched
+    # The pattern names a composite such as Gelu, or nothing, so all that vanished belongs to it.
+    return [name for name in region if graph.nodes[name].role is Role.COMPUTE]
+
+
+def members_downstream(
+    anchor: Node,
+    pattern: tuple[str, ...],
+    consumers: Mapping[str, list[Node]],
+    is_gone: Callable[[Node], bool],
+) -> list[str]:
+    """For a fused node that kept its first member's name: the rest of the pattern after `anchor`."""
+    members, current = [anchor.name], anchor
+    for op in pattern[len(anchor.fused_ops or (anchor.op,)) :]:
+        near = [each for each in consumers[current.name] if is_gone(each)]
+        # A reshaping op may lie between two members.
+        near += [each for between in near for each in consumers[between.name] if is_gone(each)]
+        found = next((each for each in near if _kind(each) == _family(op)), None)
+        if found is None:
+            break
+        members.append(found.name)
+        current = found
+    return members
+
+
+def starts_pattern(anchor: Node, pattern: tuple[str, ...]) -> bool:
+    kinds = list(map(_family, pattern))
+    return len(kinds) > 1 and _kind(anchor) == kinds[0] and kinds[0] not in kinds[1:]
