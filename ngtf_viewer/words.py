@@ -1,6 +1,7 @@
 """Small helpers for messages and names."""
 
 import re
+from collections import Counter
 from collections.abc import Container, Iterable
 
 # Control characters, lone surrogates, non-characters, and marks that reorder or break a line.
@@ -54,3 +55,15 @@ class UniqueNames:
             name = f"{wanted}_{suffix}"
         self._given.add(name)
         return name
+
+
+def duration(microseconds: float) -> str:
+    if microseconds < 1000:
+        return f"{microseconds:.0f} µs"
+    return f"{microseconds / 1e3:.1f} ms" if microseconds < 1e6 else f"{microseconds / 1e6:,.2f} s"
+
+
+def tally(counts: Counter[str], most: int = 3) -> str:
+    """The commonest items with their numbers, as in "3 Conv2D, 1 Relu"."""
+    listed = ", ".join(f"{count:,} {item}" for item, count in counts.most_common(most))
+    return listed + (", …" if len(counts) > most else "")

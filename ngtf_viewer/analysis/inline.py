@@ -79,8 +79,8 @@ class _Opener:
                 )
             level = deeper
         self._warn(
-            f"function calls more than {depth} deep stay closed: the limits are {limits.MAX_CALL_DEPTH} levels "
-            f"and {limits.MAX_OPENED_NODES:,} opened nodes"
+            f"function calls more than {depth} deep stay closed: the limits are {limits.MAX_CALL_DEPTH} "
+            f"levels and {limits.MAX_OPENED_NODES:,} opened nodes"
         )
         return depth
 

@@ -24,12 +24,29 @@ class Became(str, Enum):
     UNKNOWN = "unknown"  # It may be inside a cluster whose body was not dumped.
 
 
+_WORDS = {
+    Became.KEPT: "kept",
+    Became.FUSED: "fused into",
+    Became.MERGED: "merged with",
+    Became.REPLACED: "replaced by",
+    Became.FOLDED: "folded into a constant",
+    Became.REMOVED: "optimised away",
+    Became.FED: "fed",
+    Became.UNNEEDED: "not needed",
+    Became.UNKNOWN: "not traceable",
+}
+
+
 class Fate(NamedTuple):
     """`target` is the later node that does this node's work, and `cluster` is where that runs."""
 
     became: Became
     target: str | None = None
     cluster: str | None = None
+
+    def __str__(self) -> str:
+        names_target = self.became in (Became.FUSED, Became.MERGED, Became.REPLACED)
+        return _WORDS[self.became] + (f" {self.target}" if names_target else "")
 
 
 class Trace(NamedTuple):

@@ -12,13 +12,7 @@ from ngtf_viewer.analysis.study import Study
 from ngtf_viewer.errors import Warn
 from ngtf_viewer.model import Graph, Node, Pass, Role
 
-_GONE = {
-    Became.FOLDED: "folded into a constant",
-    Became.REMOVED: "optimised away",
-    Became.FED: "fed",
-    Became.UNNEEDED: "not needed",
-    Became.UNKNOWN: "not traceable",
-}
+_PRESENT = (Became.KEPT, Became.FUSED, Became.REPLACED, Became.FED)
 
 
 @dataclass
@@ -51,13 +45,7 @@ class Scene:
     def remark(self, name: str) -> str:
         """What happened to a node, in a few words."""
         fate = self.fates.get(name)
-        if fate is None or fate.became is Became.KEPT or name in self.fusions:
-            return ""
-        linking = {Became.FUSED: "fused into", Became.MERGED: "merged with", Became.REPLACED: "replaced by"}
-        return f"{linking[fate.became]} {fate.target}" if fate.became in linking else _GONE[fate.became]
-
-
-_PRESENT = (Became.KEPT, Became.FUSED, Became.REPLACED, Became.FED)
+        return "" if fate is None or fate.became is Became.KEPT or name in self.fusions else str(fate)
 
 
 def graph_scene(title: str, graph: Graph, warn: Warn) -> Scene:

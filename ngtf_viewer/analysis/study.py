@@ -5,7 +5,7 @@ from functools import cached_property
 from ngtf_viewer import progress
 from ngtf_viewer.analysis.flatten import open_clusters
 from ngtf_viewer.analysis.fusion import Fusion
-from ngtf_viewer.analysis.origins import Trace, trace
+from ngtf_viewer.analysis.origins import Became, Trace, trace
 from ngtf_viewer.analysis.placement import Verdict, host_verdicts
 from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.model import CompiledGraph, Dump, Graph, Node, Role
@@ -40,8 +40,8 @@ class Study:
         visible = sum(not node.encapsulates and node.role is Role.COMPUTE for node in self.graph)
         if traced * 2 < visible:
             self.dump.warn(
-                f"graph {self.compiled.id} has only {plural(traced, 'node')} in common with the original graph; "
-                "name the right one with --original"
+                f"graph {self.compiled.id} has only {plural(traced, 'node')} in common with the original "
+                "graph; name the right one with --original"
             )
         return found
 
@@ -67,6 +67,29 @@ class Study:
             if node.cluster is not None:
                 members.setdefault(node.cluster, []).extend(() if node.encapsulates else (node,))
         return {cluster: members[cluster] for cluster in sorted(members, key=natural)}
+
+    @cached_property
+    def has_closed_clusters(self) -> bool:
+        return any(node.encapsulates for node in self.graph)
+
+    @cached_property
+    def split_reasons(self) -> dict[str, dict[str, set[str]]]:
+        """For each cluster, why the log says that each one before it stayed apart."""
+        found: dict[str, dict[str, set[str]]] = {}
+        for split in self.compiled.log.splits if self.compiled.log else ():
+            found.setdefault(split.target, {})[split.source] = set(split.reasons)
+        return found
+
+    @cached_property
+    def _users_names(self) -> dict[str, str]:
+        fates = self.trace.fates if self.trace else {}
+        renamed = (Became.REPLACED, Became.FED)
+        return {fate.target: name for name, fate in fates.items() if fate.target and fate.became in renamed}
+
+    def users_name(self, name: str) -> str:
+        """The name that a compiled node has in the user's own graph, if it has one."""
+        node = self.graph.nodes.get(name)
+        return (node and node.origin) or self._users_names.get(name, name)
 
     @cached_property
     def host(self) -> dict[str, Verdict]:

@@ -8,7 +8,7 @@ from ngtf_viewer.files.source import Source
 _CHECKPOINT = "part of a checkpoint, which holds weights but no graph; use the .meta file or a SavedModel"
 _TEXT_SIGNS = {
     rb"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
-    rb"(?is)(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body)": "an HTML page, probably from a failed download",
+    rb"(?is)(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body)": "an HTML page; did a download fail?",
     rb"<\?xml": "an XML file",
     rb"model_checkpoint_path:": _CHECKPOINT,
     rb"(strict )?digraph\b": "a Graphviz dot file; use the .pbtxt beside it",

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +12,12 @@ from ngtf_viewer.errors import NgtfViewerError
 
 
 def write_file(path: str | os.PathLike[str], data: bytes) -> None:
-    write_files({Path(path): data})
+    """`-` is standard output."""
+    if path == "-":
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    else:
+        write_files({Path(path): data})
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:
@@ -21,7 +27,7 @@ def write_files(files: Mapping[Path, bytes]) -> None:
     try:
         for path, data in files.items():
             progress.announce(f"Writing {path}")
-            with _writing(path):
+            with writing(path):
                 if path.exists() and not path.is_file():
                     # Renaming over a device or a pipe would replace it.
                     path.write_bytes(data)
@@ -35,7 +41,7 @@ def write_files(files: Mapping[Path, bytes]) -> None:
                 if target.exists():
                     shutil.copymode(target, staged[target])
         for target, temporary in staged.items():
-            with _writing(target):
+            with writing(target):
                 temporary.replace(target)
     except BaseException:
         for temporary in staged.values():
@@ -48,7 +54,7 @@ def write_files(files: Mapping[Path, bytes]) -> None:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:

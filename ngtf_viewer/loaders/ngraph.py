@@ -63,6 +63,7 @@ PRODUCER = Producer(
         "bodies": "NGRAPH_TF_DUMP_CLUSTERS=1",
         "times": "NGRAPH_CPU_TRACING=1 NGRAPH_ENABLE_SERIALIZE=1",
         "details": "NGRAPH_TF_VLOG_LEVEL=5",
+        "enable": "no call of ngraph_bridge.disable(), and NGRAPH_TF_DISABLE unset",
     },
     recipe=Recipe(
         environment={

@@ -42,7 +42,8 @@ def warn_if_unmatched(
     elif matched * 2 < len(prefixes):
         share = f"only {matched:,}" if matched else "none"
         warn(
-            f"{label}: {share} of its {len(prefixes):,} names match a node of {graph}; is it for another graph?"
+            f"{label}: {share} of its {len(prefixes):,} names match a node of {graph}; "
+            "is it for another graph?"
         )
 
 

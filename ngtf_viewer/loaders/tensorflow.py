@@ -1,10 +1,11 @@
 """Plain TensorFlow: one graph file, a SavedModel, or a folder of graphs such as Grappler's stages."""
 
+import os
 import re
 from collections.abc import Iterable
 
 from ngtf_viewer.files.folder import Folder
-from ngtf_viewer.files.source import Source
+from ngtf_viewer.files.source import Source, open_source
 from ngtf_viewer.graphdef.containers import looks_like_graph
 from ngtf_viewer.loaders.graph_file import lazy_pass, read_all
 from ngtf_viewer.loaders.reading import Producer, Reading
@@ -44,6 +45,12 @@ def _graph_files(files: Iterable[Source]) -> dict[str, Source]:
         if _stem(file) not in found and (file.basename.endswith(".meta") or looks_like_graph(file)):
             found[_stem(file)] = file
     return found
+
+
+def graph_source(location: str | os.PathLike[str]) -> Source:
+    """A graph's file, which may be named by its SavedModel's folder."""
+    inside = (os.path.join(location, name) for name in ("saved_model.pb", "saved_model.pbtxt"))
+    return open_source(next(filter(os.path.isfile, inside), location))
 
 
 def load_folder(folder: Folder, reading: Reading) -> Dump | None:

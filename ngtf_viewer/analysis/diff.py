@@ -1,0 +1,151 @@
+"""What changed between two graphs. Node order and the numbering of clusters do not count."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.fusion import Fusion
+from ngtf_viewer.analysis.matching import match
+from ngtf_viewer.analysis.origins import Became, Fate, trace
+from ngtf_viewer.model import CONTROL, AttrValue, Graph, Node, Role, cluster_title, format_value
+from ngtf_viewer.words import some
+
+
+class Change(NamedTuple):
+    """`kind` is op, folded, attribute, rewired, device, marked, unmarked or moved."""
+
+    kind: str
+    detail: str
+
+
+@dataclass
+class Diff:
+    """Removed nodes have their earlier names, and all others their later ones."""
+
+    before: Graph
+    after: Graph
+    fates: dict[str, Fate]
+    fusions: list[Fusion]
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    changed: dict[str, list[Change]] = field(default_factory=dict)
+    # The earlier name of each node that was renamed.
+    renamed: dict[str, str] = field(default_factory=dict)
+    # The clusters that one node now stands for.
+    encapsulated: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any([self.added, self.removed, self.changed, self.fusions, self.renamed, self.encapsulated])
+
+    def with_change(self, kind: str) -> list[str]:
+        return [name for name, changes in self.changed.items() if any(each.kind == kind for each in changes)]
+
+
+def diff_graphs(before: Graph, after: Graph, control_edges: bool = True) -> Diff:
+    pairs = match(before, after)
+    fates, fusions = trace(before, after, pairs)
+    diff = Diff(before, after, fates, [each for each in fusions if each.absorbed])
+    fused = {each.name for each in diff.fusions}
+    pairs = {
+        old: new for old, new in pairs.items() if new not in fused and fates[old].became is not Became.FUSED
+    }
+    closed = {node.cluster for node in after if node.encapsulates}
+    reopened = {node.cluster for node in before if node.encapsulates}
+    for node in before:
+        is_hidden = node.cluster in closed and node.cluster not in reopened
+        if is_hidden and node.name not in pairs:
+            fates[node.name] = Fate(Became.UNKNOWN, None, node.cluster)
+        elif node.name not in pairs and fates[node.name].became is not Became.FUSED:
+            diff.removed.append(node.name)
+    accounted = fused | set(pairs.values())
+    had = {node.cluster for node in before}
+    stands_in = {node.name for node in after if node.encapsulates and node.cluster in had - reopened}
+    diff.added = [name for name in after.nodes if name not in accounted and name not in stands_in]
+    diff.renamed = {new: old for old, new in pairs.items() if new != old}
+    renumbered = _renumbering(before, after, pairs)
+    for old, new in pairs.items():
+        earlier, later = before.nodes[old], after.nodes[new]
+        changes = _own_changes(earlier, later)
+        if not (changes and changes[0].kind == "folded"):
+            changes += _rewiring(earlier, later, pairs, fates, control_edges)
+        if changes := changes + _placement_changes(earlier, later, renumbered):
+            diff.changed[new] = changes
+    return diff
+
+
+def _renumbering(before: Graph, after: Graph, pairs: Mapping[str, str]) -> dict[str, str]:
+    """The later id of each earlier cluster: the largest overlaps are taken as the same cluster."""
+    overlaps = Counter((before.nodes[old].cluster, after.nodes[new].cluster) for old, new in pairs.items())
+    found: dict[str, str] = {}
+    taken = set()
+    for old, new in sorted(overlaps, key=lambda pair: (-overlaps[pair], pair[0] != pair[1], str(pair))):
+        if old is not None and new is not None and old not in found and new not in taken:
+            found[old] = new
+            taken.add(new)
+    return found
+
+
+def _own_changes(earlier: Node, later: Node) -> list[Change]:
+    if later.role is Role.CONSTANT and earlier.role is not Role.CONSTANT:
+        return [Change("folded", f"folded into a constant (was {earlier.op})")]
+    if earlier.op != later.op:
+        # Another op has other attributes, and listing them would only hide this.
+        return [Change("op", f"op {earlier.op} → {later.op}")]
+    changes = []
+    if earlier.attrs != later.attrs and not later.encapsulates:
+        for key in sorted(earlier.attrs.keys() | later.attrs.keys()):
+            old, new = earlier.attrs.get(key), later.attrs.get(key)
+            if old != new and repr(old) != repr(new) and not _is_bookkeeping(key, old, new, later):
+                values = ["absent" if value is None else format_value(value) for value in (old, new)]
+                change = "has other values" if values[0] == values[1] else " → ".join(values)
+                changes.append(Change("attribute", f"{key} {change}"))
+    if earlier.device and later.device and earlier.device not in later.device:
+        changes.append(Change("device", f"device {earlier.device} → {later.device}"))
+    return changes
+
+
+def _is_bookkeeping(key: str, old: AttrValue, new: AttrValue, later: Node) -> bool:
+    """Compilers add and drop notes of their own at every pass, with node names and cluster ids in them."""
+    holds_cluster = later.cluster is not None and "cluster" in key.lower()
+    return key.startswith("_") and (old is None or new is None or key == "_class" or holds_cluster)
+
+
+def _rewiring(
+    earlier: Node, later: Node, pairs: Mapping[str, str], fates: Mapping[str, Fate], control_edges: bool
+) -> list[Change]:
+    if earlier.inputs == later.inputs and all(pairs.get(edge.source) == edge.source for edge in later.inputs):
+        return []
+    expected: list[tuple[str, int | None]] = []
+    for source, port in earlier.inputs:
+        fate = fates.get(source)
+        if fate and fate.became is Became.UNKNOWN and fate.cluster is not None:
+            return []  # It now comes out of a cluster whose body is unknown.
+        if fate and fate.became is Became.FUSED and fate.target:
+            expected.append((fate.target, CONTROL if port == CONTROL else None))
+        else:
+            expected.append((pairs.get(source, source), port))
+    data, actual = [each for each in expected if each[1] != CONTROL], later.data_inputs()
+    same_data = len(data) == len(actual) and all(
+        source == edge.source and port in (None, edge.port)
+        for (source, port), edge in zip(data, actual, strict=True)
+    )
+    controls = ({source for source, port in edges if port == CONTROL} for edges in (expected, later.inputs))
+    if same_data and (not control_edges or next(controls) == next(controls)):
+        return []
+    old, new = (some(map(str, node.inputs), 4) or "none" for node in (earlier, later))
+    return [Change("rewired", f"inputs {old} → {new}")]
+
+
+def _placement_changes(earlier: Node, later: Node, renumbered: Mapping[str, str]) -> list[Change]:
+    if earlier.cluster is None and later.cluster is None:
+        if earlier.marked == later.marked:
+            return []
+        return [Change("marked", "marked for clustering") if later.marked else Change("unmarked", "unmarked")]
+    if earlier.cluster is None:
+        return [Change("moved", f"put in {cluster_title(str(later.cluster))}")]
+    if later.cluster is None:
+        return [Change("moved", f"dropped from {cluster_title(earlier.cluster)}")]
+    if renumbered.get(earlier.cluster) == later.cluster:
+        return []
+    return [Change("moved", f"moved from {cluster_title(earlier.cluster)} to {cluster_title(later.cluster)}")]

@@ -1,0 +1,148 @@
+"""One node's story through the passes."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import translate
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.diff import Diff
+from ngtf_viewer.analysis.history import Step
+from ngtf_viewer.analysis.origins import Became, Fate
+from ngtf_viewer.analysis.study import Study
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.model import Node, Reason, cluster_title
+from ngtf_viewer.words import some
+
+_MAX_SUGGESTION_CANDIDATES = 2000
+
+
+class Story(NamedTuple):
+    graph: str
+    name: str
+    op: str
+    # The name of a pass, and what it did to the node.
+    events: list[tuple[str, str]]
+    fate: Fate
+    reason: Reason | None
+    ending: str
+
+
+class Storyteller:
+    def __init__(self, study: Study, steps: Sequence[Step]) -> None:
+        self._study, self._steps = study, steps
+        self._absorbed = [
+            {each.name: each for each in step.diff.fusions} if step.diff else {} for step in steps
+        ]
+        self._encapsulated = [set(step.diff.encapsulated) if step.diff else set() for step in steps]
+
+    def names(self) -> dict[str, None]:
+        return {name: None for step in self._steps for name in step.graph.nodes}
+
+    def members(self, stand_in: str) -> list[str]:
+        """The nodes of the cluster that an encapsulating node of this name stands for."""
+        found = (step.stage.graph.nodes.get(stand_in) for step in self._steps)
+        cluster = next((node.cluster for node in found if node and node.cluster), "")
+        return [node.name for node in self._study.clusters.get(cluster, ())]
+
+    def tell(self, name: str, seen_at: int | None = None) -> Story:
+        """The story of the node that has this name at a step, by default the first at which one has."""
+        steps = self._steps
+        start = (
+            next(n for n, step in enumerate(steps) if name in step.graph.nodes)
+            if seen_at is None
+            else seen_at
+        )
+        first = steps[start].graph.nodes[name]
+        while (diff := steps[start].diff) is not None and (earlier := _earlier_name(diff, first.name)):
+            start, first = start - 1, diff.before.nodes[earlier]
+        events = [(steps[start].stage.name, self._birth(start, first))]
+        node: Node | None = first
+        fate = Fate(Became.KEPT, first.name, first.cluster)
+        for index in range(start + 1, len(steps)):
+            diff = steps[index].diff
+            if not node or diff is None:
+                break
+            now = diff.fates[node.name]
+            later = diff.after.nodes.get(now.target or "")
+            if happened := self._events(index, diff, node, now, later):
+                events.append((steps[index].stage.name, "; ".join(happened)))
+            # Renaming is the least that can be said, so it does not hide an earlier fusion.
+            is_news = now.became is not Became.KEPT and (now.became, fate.became) != (
+                Became.REPLACED,
+                Became.FUSED,
+            )
+            fate, node = Fate(now.became if is_news else fate.became, now.target, now.cluster), later
+        verdict = self._study.host.get(node.name) if node and self._study.dump.makes_clusters else None
+        ending = self._ending(first, fate, node, str(verdict) if verdict else None)
+        op = steps[start if seen_at is None else seen_at].graph.nodes.get(name, first).op
+        return Story(self._study.compiled.id, name, op, events, fate, verdict and verdict.reason, ending)
+
+    def _birth(self, index: int, node: Node) -> str:
+        fusion = self._absorbed[index].get(node.name)
+        if fusion or node.absorbed:
+            return f"{node.op}, made by fusing {some(fusion.absorbed if fusion else node.absorbed, 8)}"
+        made = f"added as {node.op}" if index else node.op
+        fused = f", a fusion of {some(node.fused_ops, 8)}" if node.fused_ops else ""
+        return made + fused + (f", for {node.origin}" if node.origin else "")
+
+    def _events(self, index: int, diff: Diff, node: Node, fate: Fate, later: Node | None) -> list[str]:
+        events = []
+        if fusion := self._absorbed[index].get(fate.target or "") if fate.became is Became.FUSED else None:
+            others = some((name for name in fusion.absorbed if name != node.name), 8)
+            events.append(f"fused into {fusion.name} ({fusion.op})" + (f", with {others}" if others else ""))
+        elif fate.became not in (Became.KEPT, Became.UNKNOWN) and not (later and later.name == node.name):
+            events.append(str(fate))
+        if later and fate.became is not Became.MERGED:
+            events += [change.detail for change in diff.changed.get(later.name, ())]
+        if fate.cluster in self._encapsulated[index]:
+            events.append(f"encapsulated with {cluster_title(str(fate.cluster))}")
+        return events
+
+    def _ending(self, first: Node, fate: Fate, node: Node | None, verdict: str | None) -> str:
+        is_itself = fate.became is Became.KEPT or (fate.became is Became.REPLACED and first.stem is not None)
+        parts = [] if is_itself or (fate.became is Became.UNKNOWN and fate.cluster) else [str(fate)]
+        if fate.became is Became.FUSED and fate.target == first.name and node:
+            parts = [f"fused, as {node.op}"]
+        if fate.cluster is not None:
+            parts.append(f"runs in {cluster_title(fate.cluster)}")
+        elif verdict and fate.became is not Became.FED:
+            parts.append(f"on the host: {verdict}")
+        if node and node.run_order is not None:
+            parts.append(f"runs as kernel {node.run_order}")
+        return "; ".join(parts) or "kept"
+
+
+def _earlier_name(diff: Diff, name: str) -> str | None:
+    earlier = diff.renamed.get(name, name)
+    fate = diff.fates.get(earlier)
+    return earlier if fate and fate.target == name else None
+
+
+def find_names(query: str, names: dict[str, None], label: str) -> list[str]:
+    """The nodes that a name, a tensor's name, a scope or a glob stands for."""
+    for exact in (query, re.sub(r"^\^|:\d+$", "", query)):
+        if exact in names:
+            return [exact]
+    glob = re.compile(translate(query))
+    scope = query.rstrip("/") + "/"
+    if found := [name for name in names if name.startswith(scope) or glob.match(name)]:
+        return found
+    similar = _suggestions(query, names)
+    advice = f"; did you mean {', '.join(similar)}?" if similar else ""
+    raise NgtfViewerError(f"{label}: has no node, scope or match for {query!r}{advice}")
+
+
+def _suggestions(query: str, names: Iterable[str]) -> list[str]:
+    wanted = query.lower()[:200]
+    by_lower = {name.lower(): name for name in names}
+    # difflib is slow, so it sees only the names that share the most pieces with the query.
+    pieces = {wanted[at : at + 3] for at in range(max(1, len(wanted) - 2))}
+    likely = sorted(by_lower, key=lambda name: (-sum(piece in name for piece in pieces), len(name)))
+    likely = likely[:_MAX_SUGGESTION_CANDIDATES]
+    close = difflib.get_close_matches(wanted, likely, 3, 0.7)
+    ends = {name.rpartition("/")[2]: name for name in reversed(likely)}
+    partial = [name for name in likely if wanted in name] + [
+        ends[end] for end in difflib.get_close_matches(wanted, ends)
+    ]
+    return [by_lower[name] for name in dict.fromkeys(close + partial)][:3]

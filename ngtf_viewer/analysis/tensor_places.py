@@ -1,0 +1,96 @@
+"""Finds the node of each recorded tensor, and explains tensors that are identical."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.scene import Scene, main_scene, pass_scene
+from ngtf_viewer.analysis.study import Study
+from ngtf_viewer.analysis.traversal import topological
+from ngtf_viewer.model import Node, Role
+from ngtf_viewer.model.tensors import Recorded
+
+_MAY_CHANGE_NOTHING = re.compile(
+    r"abs|add|bias|cast|clip|copy|div|drop|expand|flatten|max|min|mul|reshape|select|slice|squeeze|sub|transpose|where"
+)
+_NEVER_IDLE = re.compile(r"softmax|matmul|pool|arg")
+_MAX_IDLE_STEPS = 8
+
+
+def _slug(name: str) -> str:
+    """A name as it survives in a file name."""
+    return re.sub(r"[\W_]+", "_", name)
+
+
+class Place(NamedTuple):
+    """`node` is the recorded name itself if no graph has it."""
+
+    node: str
+    port: int
+    # Whether the tensor was recorded under the name of the fused node that absorbed `node`.
+    by_fusion: bool = False
+
+
+class Locator:
+    def __init__(self, scene: Scene | None, study: Study | None) -> None:
+        self.scene = scene
+        self.nodes = scene.graph.nodes if scene else {}
+        self.order = {node.name: n for n, node in enumerate(topological(scene.graph))} if scene else {}
+        # A fused node's output is its last member's.
+        self._heads = {
+            each.name: each.absorbed[-1]
+            for each in (study.fusions if study else ())
+            if each.absorbed and each.name not in each.absorbed
+        }
+        self._by_slug = {_slug(name): name for name in [*self._heads, *self.nodes]}
+        self._fused_as = {head: name for name, head in self._heads.items()}
+
+    def place(self, tensor: Recorded) -> Place:
+        exact = [(tensor.name, 0), (tensor.node, tensor.port)]
+        loose = [(self._by_slug.get(_slug(name), ""), port) for name, port in exact]
+        if numbered := re.fullmatch(r"(.+)_(\d{1,3})", _slug(tensor.name)):
+            loose.append((self._by_slug.get(numbered[1], ""), int(numbered[2])))
+        for name, port in exact + loose:
+            if name in self._heads and name not in self.nodes:
+                return Place(self._heads[name], port, by_fusion=True)
+            if name in self.nodes:
+                return Place(name, port)
+            if name in self._fused_as:
+                return Place(self._fused_as[name], port, by_fusion=True)
+        return Place(tensor.node, tensor.port)
+
+    def may_be_unchanged(self, earlier: str, later: str, has_zeros: bool) -> bool:
+        """Whether `later` could rightly give the very values of `earlier`."""
+        frontier = [later]
+        for _ in range(_MAX_IDLE_STEPS):
+            idle = (self.nodes[name] for name in frontier if _may_be_idle(self.nodes[name], has_zeros))
+            frontier = list({edge.source for node in idle for edge in node.data_inputs()})
+            if earlier in frontier:
+                return True
+        first, second = self.nodes[earlier], self.nodes[later]
+        return bool(first.inputs) and (first.op, first.inputs) == (second.op, second.inputs)
+
+
+def _may_be_idle(node: Node, has_zeros: bool) -> bool:
+    if node.role is not Role.COMPUTE:
+        return True
+    op = node.op.lower()
+    if "relu" in op or "relu" in node.attrs.values():
+        # Exact zeros before a ReLU were put there by the ReLU.
+        return not has_zeros
+    distinct_inputs = len(set(node.inputs)) == len(node.inputs)
+    return distinct_inputs and bool(_MAY_CHANGE_NOTHING.search(op)) and not _NEVER_IDLE.search(op)
+
+
+def best_locator(study: Study | None, tensors: Sequence[Recorded]) -> Locator:
+    """Tensors may be named after the user's graph or after the compiled one."""
+    if study is None:
+        return Locator(None, None)
+
+    def found(locator: Locator) -> int:
+        return sum(locator.place(tensor).node in locator.nodes for tensor in tensors)
+
+    main = Locator(main_scene(study), study)
+    if found(main) == len(tensors) or study.original is None:
+        return main
+    return max(main, Locator(pass_scene(study, study.compiled.final), study), key=found)
