@@ -1,0 +1,23 @@
+"""Text for people, as lines that both the terminal and the page can show."""
+
+from typing import Literal, NamedTuple
+
+Style = Literal["good", "bad", "verdict", "heading", "item", "detail", "note"]
+
+
+class Line(NamedTuple):
+    """`graph`, with `node` or `cluster`, is the place in the picture that the line is about."""
+
+    style: Style
+    text: str
+    graph: str | None = None
+    node: str | None = None
+    cluster: str | None = None
+
+
+def first_lines(lines: list[Line], most: int | None, noun: str) -> list[Line]:
+    """Keep the first `most` items with their details, and count the rest."""
+    starts = [at for at, line in enumerate(lines) if line.style == "item"]
+    if most is None or len(starts) <= most + 1:
+        return lines
+    return [*lines[: starts[most]], Line("note", f"and {len(starts) - most:,} more {noun}; --all lists them")]

@@ -1,0 +1,63 @@
+"""Cluster colours: Okabe and Ito's colour-blind-safe hues, each in five tints."""
+
+import re
+import zlib
+from collections import Counter
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.traversal import topological
+from ngtf_viewer.model import Graph
+from ngtf_viewer.words import natural
+
+_HUES = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00"]
+# The share of white. All are light enough for black text.
+_TINTS = [0.55, 0.4, 0.68, 0.47, 0.61]
+_MAX_SEEN_THROUGH_HOST = 3
+
+CHANGE_COLOURS = {"added": "#009e73", "removed": "#d55e00", "fused": "#cc79a7", "changed": "#e69f00"}
+
+
+class Colour(NamedTuple):
+    hue: str
+    fill: str
+    border: str
+
+
+def mix(colour: str, other: str, share: float) -> str:
+    pairs = zip(bytes.fromhex(colour[1:]), bytes.fromhex(other[1:]), strict=True)
+    return "#" + bytes(round(ours + (theirs - ours) * share) for ours, theirs in pairs).hex()
+
+
+def _neighbours(graph: Graph) -> dict[str, set[str]]:
+    """Clusters are neighbours if an edge joins them, or a path over the host."""
+    neighbours: dict[str, set[str]] = {node.cluster: set() for node in graph if node.cluster is not None}
+    upstream: dict[str, list[str]] = {}
+    for node in topological(graph) if len(neighbours) > 1 else ():
+        own = [graph.nodes[source].cluster for source, _ in node.inputs]
+        found = dict.fromkeys(filter(None, own))
+        found.update((each, None) for source, _ in node.inputs for each in upstream.get(source, ()))
+        if node.cluster is None:
+            upstream[node.name] = list(found)[:_MAX_SEEN_THROUGH_HOST]
+        else:
+            for other in found.keys() - {node.cluster}:
+                neighbours[node.cluster].add(other)
+                neighbours[other].add(node.cluster)
+    return neighbours
+
+
+def cluster_colours(graph: Graph) -> dict[str, Colour]:
+    """A cluster's id picks its colour, so it lasts from picture to picture unless a neighbour has it."""
+    neighbours = _neighbours(graph)
+    chosen: dict[str, tuple[int, int]] = {}
+    for cluster in sorted(neighbours, key=natural):
+        digits = re.search(r"[0-9]{1,9}$", cluster)
+        number = int(digits[0]) if digits else zlib.crc32(cluster.encode(errors="replace"))
+        taken = {chosen[other] for other in neighbours[cluster] if other in chosen}
+        hues_taken = Counter(hue for hue, _ in taken)
+        hue = min(((number + step) % len(_HUES) for step in range(len(_HUES))), key=hues_taken.__getitem__)
+        tints = [(number // len(_HUES) + step) % len(_TINTS) for step in range(len(_TINTS))]
+        chosen[cluster] = hue, next((tint for tint in tints if (hue, tint) not in taken), tints[0])
+    return {
+        cluster: Colour(_HUES[hue], mix(_HUES[hue], "#ffffff", _TINTS[tint]), mix(_HUES[hue], "#000000", 0.3))
+        for cluster, (hue, tint) in chosen.items()
+    }
