@@ -1,0 +1,5 @@
+"""`python -m ngtf_viewer`."""
+
+from ngtf_viewer.cli import main
+
+main(prog_name="ngtf-viewer")

@@ -1,0 +1,100 @@
+"""A child process whose output is both shown and logged, and which gets our signals."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import FrameType
+from typing import IO
+
+from ngtf_viewer.errors import NgtfViewerError
+
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_MAX_HELD = 1 << 20
+_LINGER_SECONDS = 2
+
+
+def run_logged(command: Sequence[str], environment: Mapping[str, str], log: IO[bytes]) -> int:
+    """The exit status, as a shell would give it."""
+    # On a terminal the child must share our process group to read the keyboard, and Ctrl-C then reaches
+    # it by itself. Elsewhere it gets its own, so that no signal arrives twice.
+    shares_terminal = os.name == "nt" or os.isatty(0)
+    try:
+        child = subprocess.Popen(
+            command,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=not shares_terminal,
+        )
+    except OSError as error:
+        raise NgtfViewerError(f"{command[0]}: cannot be run: {error.strerror}") from error
+
+    def pass_on(number: int, frame: FrameType | None) -> None:
+        with suppress(ProcessLookupError):
+            if not shares_terminal:
+                os.killpg(child.pid, number)
+            elif number != signal.SIGINT:
+                child.send_signal(number)
+
+    handlers = {number: signal.signal(number, pass_on) for number in _SIGNALS}
+    tees = [_Tee(child.stdout, sys.stdout.buffer, log), _Tee(child.stderr, sys.stderr.buffer, log)]
+    try:
+        for tee in tees:
+            tee.start()
+        status = child.wait()
+        for tee in tees:
+            tee.finish()
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if failure := tees[0].failure or tees[1].failure:
+        raise failure
+    return 128 - status if status < 0 else status
+
+
+class _Tee(threading.Thread):
+    """Logs whole lines only, so that the two streams never cut into each other."""
+
+    def __init__(self, pipe: IO[bytes] | None, shown: IO[bytes], log: IO[bytes]) -> None:
+        super().__init__(daemon=True)
+        assert pipe
+        self._pipe, self._shown, self._log = pipe, shown, log
+        self._held = b""
+        self._waiting = False
+        self.failure: OSError | None = None
+
+    def run(self) -> None:
+        while data := self._read():
+            with suppress(OSError):  # The run goes on if nobody reads our output any more.
+                self._shown.write(data)
+                self._shown.flush()
+            self._held += data
+            self._record(self._held.rfind(b"\n") + 1 if len(self._held) < _MAX_HELD else len(self._held))
+
+    def _read(self) -> bytes:
+        self._waiting = True
+        data = os.read(self._pipe.fileno(), 1 << 16)
+        self._waiting = False
+        return data
+
+    def _record(self, size: int) -> None:
+        lines, self._held = self._held[:size], self._held[size:]
+        try:
+            if not self._log.closed:
+                self._log.write(lines)
+                self._log.flush()
+        except OSError as error:
+            self.failure = error
+
+    def finish(self) -> None:
+        """A process that the command left running may keep the pipe open, and is not waited for."""
+        self.join(_LINGER_SECONDS)
+        while self.is_alive() and not self._waiting:
+            self.join(_LINGER_SECONDS)
+        if self._held:
+            self._held += b"\n"
+            self._record(len(self._held))

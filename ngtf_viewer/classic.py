@@ -1,0 +1,130 @@
+"""The functions of the nGraph bridge's classic diagnostics scripts, with their signatures.
+
+`input_binary` has no effect, since the format is told from the content.
+"""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ngtf_viewer.api.export import export, export_dot_into, write_node_map
+from ngtf_viewer.api.inputs import Location, NodeMap, Opened, map_label, open_dump, read_prefixes
+from ngtf_viewer.export_options import ExportOptions
+from ngtf_viewer.files.output import writing
+from ngtf_viewer.graphdef import rewrite
+from ngtf_viewer.graphdef.containers import read_graph_def
+from ngtf_viewer.loaders.overrides import warn_if_unmatched
+from ngtf_viewer.loaders.tensorflow import graph_source
+from ngtf_viewer.words import printable
+
+__all__ = [
+    "create_node_encapsulate_map_pkl",
+    "graphdef_to_dot",
+    "graphdef_to_tensorboard",
+    "load_file",
+    "modify_node_names",
+    "prepend_to_name",
+    "preprocess",
+    "protobuf_to_dot",
+    "protobuf_to_grouped_tensorboard",
+    "sanitize_node_names",
+]
+
+
+def _warn(message: str) -> None:
+    warnings.warn(printable(message), stacklevel=3)
+
+
+@contextmanager
+def _opened(source: Any, node_map: NodeMap | None = None) -> Iterator[Opened]:
+    opened = open_dump(source, node_map=node_map or None)
+    yield opened
+    for message in opened.dump.warnings:
+        _warn(message)
+
+
+def load_file(
+    graph_file: Location,
+    input_binary: bool = False,
+    modifier_function_list: Iterable[Callable[[Any], Any]] = (),
+) -> Any:
+    """The file's GraphDef, passed through each modifier. It is TensorFlow's class if that is imported."""
+    graph_def = read_graph_def(graph_source(graph_file), _warn)
+    for modify in modifier_function_list:
+        modified = modify(graph_def)
+        graph_def = graph_def if modified is None else modified
+    return graph_def
+
+
+def modify_node_names(graph_def: Any, node_map: Mapping[str, str]) -> Any:
+    """Rename nodes in place, all at once. A new name that is taken gets a number."""
+    rewrite.rename(graph_def, node_map)
+    return graph_def
+
+
+def prepend_to_name(graph_def: Any, node_map: NodeMap | None) -> Any:
+    """Put each node's prefix before its name, in place."""
+    if node_map:
+        prefixes, names = read_prefixes(node_map), {node.name for node in graph_def.node}
+        warn_if_unmatched(prefixes, names, map_label(node_map), "the graph", _warn)
+        rewrite.prepend(graph_def, prefixes)
+    return graph_def
+
+
+def sanitize_node_names(graph_def: Any) -> Any:
+    """Remove leading underscores, and `_class` entries that name no node, in place."""
+    rewrite.drop_stale_colocations(graph_def)
+    rewrite.sanitize(graph_def)
+    return graph_def
+
+
+def preprocess(
+    input_filename: Location, out_dir: Location, input_binary: bool = False, node_map: NodeMap | None = None
+) -> Any:
+    """Load a graph with the map's prefixes and importable names, and make `out_dir`."""
+    graph_def = sanitize_node_names(prepend_to_name(load_file(input_filename), node_map))
+    with writing(Path(out_dir)):
+        Path(out_dir).mkdir(parents=True, exist_ok=True)
+    return graph_def
+
+
+def _scopes_as_map(graph_def: Any) -> dict[str, str]:
+    """The clusters that `prepend_to_name` wrote into the names."""
+    scopes = ((node.name, node.name.partition("/")) for node in graph_def.node)
+    return {name: scope + slash for name, (scope, slash, _) in scopes if slash and scope.startswith("ngtf_")}
+
+
+def graphdef_to_dot(gdef: Any, dot_output: Location) -> None:
+    with _opened(gdef, _scopes_as_map(gdef)) as opened:
+        export(opened, dot_output, "dot")
+
+
+def graphdef_to_tensorboard(gdef: Any, tensorboard_output: Location) -> None:
+    scopes = _scopes_as_map(gdef)
+    with _opened(gdef, scopes) as opened:
+        export(opened, tensorboard_output, "tensorboard", ExportOptions(keep_scopes=bool(scopes)))
+
+
+def protobuf_to_dot(
+    input_filename: Location, dot_dir: Location, input_binary: bool = False, node_map: NodeMap | None = None
+) -> None:
+    """Write `dot_dir/<the input's file name>.dot`."""
+    with _opened(input_filename, node_map) as opened:
+        export_dot_into(opened, input_filename, dot_dir)
+
+
+def protobuf_to_grouped_tensorboard(
+    input_filename: Location,
+    tensorboard_dir: Location,
+    input_binary: bool = False,
+    node_map: NodeMap | None = None,
+) -> None:
+    with _opened(input_filename, node_map) as opened:
+        export(opened, tensorboard_dir, "tensorboard")
+
+
+def create_node_encapsulate_map_pkl(input_dir: Location, output_pkl_name: Location) -> None:
+    with _opened(input_dir) as opened:
+        write_node_map(opened, output_pkl_name, None)

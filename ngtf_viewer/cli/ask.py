@@ -1,0 +1,171 @@
+"""The commands that answer a question."""
+
+import click
+
+from ngtf_viewer.cli import options
+from ngtf_viewer.cli.console import session
+from ngtf_viewer.tolerances import ATOL, RTOL
+
+
+@click.command()
+@click.argument("path")
+@options.as_json
+@options.everything
+@click.option(
+    "--min-coverage",
+    type=click.FloatRange(0, 100),
+    metavar="PERCENT",
+    help="Exit with 1 if a smaller share of the compute ops is in clusters.",
+)
+@click.option(
+    "--max-clusters", type=click.IntRange(0), metavar="N", help="Exit with 1 if a graph has more clusters."
+)
+@options.any_graph
+@options.stage("Report on this pass, not on the final assignment.")
+@options.loading
+def report(
+    path: str,
+    as_json: bool,
+    everything: bool,
+    min_coverage: float | None,
+    max_clusters: int | None,
+    graph: str | None,
+    stage: str | None,
+    **loading: str | None,
+) -> None:
+    """Say what was accelerated, why not the rest, and what would help.
+
+    \b
+    Examples:
+      ngtf-viewer report dump
+      ngtf-viewer report dump --min-coverage 90 --max-clusters 2
+    """
+    with session() as out:
+        from ngtf_viewer.api import questions
+
+        opened = options.open_dump(out, path, **loading)
+        opened.stop_at(stage, graph)
+        out.answer(questions.report(opened, graph, min_coverage, max_clusters), as_json, everything)
+
+
+@click.command()
+@click.argument("path")
+@click.argument("node")
+@options.as_json
+@options.everything
+@options.any_graph
+@options.loading
+def why(
+    path: str, node: str, as_json: bool, everything: bool, graph: str | None, **loading: str | None
+) -> None:
+    """Tell a node's story through the passes.
+
+    NODE is a name from your graph or from the compiler's, a scope, or a glob.
+
+    \b
+    Examples:
+      ngtf-viewer why dump conv1/Conv2D
+      ngtf-viewer why dump 'conv*/Relu'
+    """
+    with session() as out:
+        from ngtf_viewer.api import questions
+
+        out.answer(questions.why(options.open_dump(out, path, **loading), node, graph), as_json, everything)
+
+
+@click.command()
+@click.argument("before", metavar="DUMP|BEFORE")
+@click.argument("after", required=False)
+@options.as_json
+@options.everything
+@click.option(
+    "-o", "--output", metavar="PICTURE", help="Also draw the changed region: .svg, .png, .pdf or .dot."
+)
+@click.option("--graph", metavar="ID", help="The graph to use.  [default: all of one dump; the last of two]")
+@options.stage("Of one dump, list what this pass changed. Of two, compare this pass.")
+@options.loading
+def diff(
+    before: str,
+    after: str | None,
+    as_json: bool,
+    everything: bool,
+    output: str | None,
+    graph: str | None,
+    stage: str | None,
+    **loading: str | None,
+) -> None:
+    """Show what each pass changed, or how two graphs or dumps differ.
+
+    \b
+    Examples:
+      ngtf-viewer diff dump
+      ngtf-viewer diff dump --pass declustered
+      ngtf-viewer diff before.pbtxt after.pbtxt -o changes.svg
+    """
+    with session() as out:
+        from ngtf_viewer.api import questions
+
+        first = options.open_dump(out, before, **loading)
+        second = options.open_dump(out, after, **loading) if after else None
+        if not second and not stage:
+            out.answer(questions.passes(first, graph), as_json)
+        if second or stage or output:
+            found = questions.difference(first, second, graph, stage)
+            if second or stage:
+                out.answer(questions.changes(found), as_json, everything)
+            if output:
+                from ngtf_viewer.api.pictures import write_diff
+
+                write_diff(found, output, [first, second or first])
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b", required=False)
+@click.option("--on", metavar="PATH", help="The dump or graph that gives the nodes' order and clusters.")
+@click.option(
+    "--rtol",
+    type=click.FloatRange(0),
+    default=RTOL,
+    show_default=True,
+    metavar="R",
+    help="Relative tolerance.",
+)
+@click.option(
+    "--atol",
+    type=click.FloatRange(0),
+    default=ATOL,
+    show_default=True,
+    metavar="A",
+    help="Absolute tolerance.",
+)
+@options.as_json
+@options.everything
+@options.one_graph
+@options.loading
+def compare(
+    a: str,
+    b: str | None,
+    on: str | None,
+    rtol: float,
+    atol: float,
+    as_json: bool,
+    everything: bool,
+    graph: str | None,
+    **loading: str | None,
+) -> None:
+    """Find the first node at which two runs differ.
+
+    A and B hold one tensor per node, as an .npz file or a folder of .npy files. A is the reference. With A
+    alone, this gives each tensor's statistics. The exit status is 1 if the runs differ.
+
+    \b
+    Example:
+      ngtf-viewer compare tensorflow.npz ngraph.npz --on dump
+    """
+    with session() as out:
+        from ngtf_viewer.api import questions
+
+        opened = options.open_dump(out, on, **loading) if on else None
+        found = questions.comparison([a, b] if b else [a], opened, graph, rtol, atol)
+        out.answer(questions.tensors(found), as_json, everything)

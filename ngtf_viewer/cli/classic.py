@@ -1,0 +1,83 @@
+"""The command lines of the three classic scripts."""
+
+from pathlib import Path
+
+import click
+
+from ngtf_viewer.cli import options
+from ngtf_viewer.cli.console import CONTEXT, session
+from ngtf_viewer.cli.write import tensorboard_hint
+from ngtf_viewer.words import plural
+
+
+@click.command(context_settings=CONTEXT)
+@click.argument("source", metavar="INPUT")
+@click.argument("out_dir")
+@click.option("-b", "--binary", is_flag=True, help="Has no effect: the format is told from the content.")
+@click.option(
+    "-v",
+    "--visualize",
+    type=click.Choice(["0", "1"]),
+    default="1",
+    show_default=True,
+    help="1 writes a TensorBoard log, 0 a dot file.",
+)
+@click.option(
+    "-c", "--cluster", "node_map", metavar="MAP", help="A node map from get_node_encapsulate_map.py."
+)
+def graph_viewer(source: str, out_dir: str, binary: bool, visualize: str, node_map: str | None) -> None:
+    """Write a graph into OUT_DIR, for TensorBoard or as a dot file.
+
+    \b
+    Example:
+      ngtf_graph_viewer.py -c nodemap.pkl network.pbtxt logs
+    """
+    with session() as out:
+        from ngtf_viewer.api.export import export, export_dot_into
+
+        opened = options.open_dump(out, source, node_map=node_map)
+        if visualize == "0":
+            out.tell(f"Wrote {export_dot_into(opened, source, out_dir)}")
+        else:
+            export(opened, out_dir, "tensorboard")
+            out.tell(tensorboard_hint(out_dir))
+
+
+@click.command(context_settings=CONTEXT)
+@click.argument("dump_dir")
+@click.argument("output", metavar="OUT.pkl")
+def encapsulate_map(dump_dir: str, output: str) -> None:
+    """Write a pickled map from each node's name to its cluster.
+
+    \b
+    Example:
+      get_node_encapsulate_map.py dump nodemap.pkl
+    """
+    with session() as out:
+        from ngtf_viewer.api.export import write_node_map
+
+        count = write_node_map(options.open_dump(out, dump_dir), output, None)
+        out.tell(f"Wrote {output}, with {plural(count, 'node')}")
+
+
+@click.command(context_settings=CONTEXT)
+@click.option("-f", "--file", metavar="FILE", help="One graph file.")
+@click.option("-d", "--directory", metavar="DIR", help="Every .pbtxt and .pb graph in this folder and below.")
+@click.option(
+    "-o", "--output", type=Path, metavar="OUT", help="The file or folder to write.  [default: in place]"
+)
+def remove_class(file: str | None, directory: str | None, output: Path | None) -> None:
+    """Remove the _class (colocation) attributes from graphs.
+
+    \b
+    Example:
+      remove_protobuf_class_attribute.py -d dump -o cleaned
+    """
+    if (file is None) == (directory is None):
+        raise click.UsageError("Give either --file or --directory.")
+    with session() as out:
+        from ngtf_viewer.api.sanitize import describe, file_output, folder_outputs, rewrite_files
+
+        outputs = folder_outputs(directory, output) if directory else file_output(str(file), output)
+        changes = rewrite_files(outputs, out.warn, names=False, colocations=True, weights=False)
+        out.tell(f"{plural(len(outputs), 'file')}: {describe(changes)}")

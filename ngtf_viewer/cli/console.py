@@ -1,0 +1,161 @@
+"""The terminal: results to stdout; warnings, progress and the one error to stderr."""
+
+import gc
+import os
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ngtf_viewer import progress
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.words import printable, shorten
+
+if TYPE_CHECKING:
+    from ngtf_viewer.api.questions import Answer
+    from ngtf_viewer.exporters.lines import Line
+
+CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+_STYLES: dict[str, dict[str, Any]] = {
+    "good": {"fg": "green", "bold": True},
+    "bad": {"fg": "red", "bold": True},
+    "verdict": {"bold": True},
+    "heading": {"bold": True},
+    "detail": {"dim": True},
+}
+_INDENTS = {"item": "  ", "note": "  ", "detail": "      "}
+_ASCII = str.maketrans({"→": "->", "×": "x", "…": "...", "µ": "u", "·": "-"})
+_PATIENCE_SECONDS = 1.0
+
+
+def say(text: str, err: bool = False, **style: Any) -> None:
+    """All text goes through here, since it may hold names from a graph."""
+    text, encoding = printable(text), (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        text = text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
+    click.echo(click.style(text, **style) if style and not os.environ.get("NO_COLOR") else text, err=err)
+
+
+def show(lines: Iterable["Line"]) -> None:
+    for index, line in enumerate(lines):
+        if line.style == "heading" and index:
+            say("")
+        say(_INDENTS.get(line.style, "") + line.text, **_STYLES.get(line.style, {}))
+
+
+class Session:
+    """One command's run. What it has to say waits until the work is done, so an error stands alone."""
+
+    def __init__(self) -> None:
+        self._warnings: list[list[str]] = [[]]
+        self._lines: list[Line] = []
+        self._text: list[str] = []
+        self._json: str | None = None
+        self.faults: list[str] = []
+        self.status = 0
+
+    def warn(self, message: str) -> None:
+        self._warnings[0].append(message)
+
+    def watch(self, warnings: list[str]) -> None:
+        """Show what this list holds at the end."""
+        self._warnings.append(warnings)
+
+    def tell(self, text: str) -> None:
+        self._text.append(text)
+
+    def answer(self, answer: "Answer", as_json: bool, everything: bool = False) -> None:
+        if as_json:
+            import json
+
+            self._json = json.dumps(answer.json(), indent=1)
+        else:
+            self._lines = answer.lines(not everything)
+        self.faults += answer.faults
+        self.status = int(answer.differs or bool(answer.faults))
+
+    def finish(self) -> None:
+        if self._json:
+            click.echo(self._json)
+        show(self._lines)
+        for text in self._text:
+            say(text)
+        for warning in dict.fromkeys(warning for listed in self._warnings for warning in listed):
+            say(f"warning: {warning}", err=True, fg="yellow")
+        for fault in self.faults:
+            say(f"failed: {fault}", err=True, fg="red")
+
+
+@contextmanager
+def session(spinner: bool = True) -> Iterator[Session]:
+    current = Session()
+    # Graphs are millions of objects without cycles, and looking for cycles would double the time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with _spinner(spinner and sys.stderr.isatty()):
+            yield current
+        current.finish()
+    except BrokenPipeError:
+        _silence_stdout()
+        raise SystemExit(141) from None
+    except (NgtfViewerError, OSError, MemoryError) as error:
+        if isinstance(error, OSError):
+            _silence_stdout()
+        with suppress(OSError):
+            say(f"error: {_describe(error)}", err=True)
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        say("interrupted", err=True)
+        raise SystemExit(130) from None
+    finally:
+        if collecting:
+            gc.freeze()
+            gc.enable()
+    if current.status:
+        raise SystemExit(current.status)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.filename or 'output'}: {error.strerror or error}"
+    return (
+        f"out of memory while {progress.current().lower()}" if isinstance(error, MemoryError) else str(error)
+    )
+
+
+def _silence_stdout() -> None:
+    """Python flushes it again at exit, and would complain a second time."""
+    with suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def _spinner(wanted: bool) -> Iterator[None]:
+    done = threading.Event()
+
+    def spin() -> None:
+        if done.wait(_PATIENCE_SECONDS):
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        console = Console(stderr=True)
+        with console.status("") as status:
+            while True:
+                status.update(Text(shorten(printable(progress.current()), max(20, console.width - 4))))
+                if done.wait(0.1):
+                    return
+
+    thread = threading.Thread(target=spin, daemon=True)
+    if wanted:
+        thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        if wanted:
+            thread.join()

@@ -1,0 +1,49 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from ngtf_viewer.cli.console import Session
+
+if TYPE_CHECKING:
+    from ngtf_viewer.api.inputs import Opened
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, with nothing left out.")
+everything = click.option("--all", "everything", is_flag=True, help="Do not shorten long lists.")
+one_graph = click.option("--graph", metavar="ID", help="The graph to use, such as 0002.  [default: the last]")
+any_graph = click.option("--graph", metavar="ID", help="Use only this graph, such as 0002.  [default: all]")
+
+
+def stage(help: str) -> Callable[[Command], Command]:
+    return click.option("--pass", "stage", metavar="NAME", help=help)
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+# A command passes these on to `open_dump` as they come.
+loading = together(
+    click.option("--original", metavar="FILE", help="Your own graph, from before the compiler saw it."),
+    click.option(
+        "-c", "--cluster", "node_map", metavar="MAP", help="Take clusters from a node map (pickle or JSON)."
+    ),
+    click.option("--cluster-attr", metavar="NAME", help="Take clusters from this node attribute."),
+)
+
+
+def open_dump(session: Session, path: str, **loading: str | None) -> "Opened":
+    from ngtf_viewer.api import inputs
+
+    opened = inputs.open_dump(path, **loading)
+    session.watch(opened.dump.warnings)
+    return opened

@@ -1,0 +1,124 @@
+"""The commands that write a file."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ngtf_viewer.cli import options
+from ngtf_viewer.cli.console import session
+from ngtf_viewer.export_options import DETAILS, FORMATS, ExportOptions, format_of
+from ngtf_viewer.words import plural
+
+
+def tensorboard_hint(folder: str) -> str:
+    return f"To view it, run: tensorboard --logdir {shlex.quote(folder)}"
+
+
+@click.command()
+@click.argument("path")
+@click.option(
+    "-o", "--output", required=True, metavar="OUT", help="The file to write, or a folder for TensorBoard."
+)
+@click.option(
+    "-f", "--format", type=click.Choice(FORMATS), help="[default: from OUT's extension, else tensorboard]"
+)
+@click.option(
+    "--graph", metavar="ID", help="The graph to draw.  [default: the last; all for TensorBoard and html]"
+)
+@options.stage(
+    "Draw this pass, or cluster_K for what the compiler made of a cluster.  [default: your own graph]"
+)
+@click.option(
+    "--detail", type=click.Choice(DETAILS), help="How much to show.  [default: overview; nodes for dot]"
+)
+@click.option("--focus", metavar="NODE", help="Draw only the surroundings of a node, a scope or a glob.")
+@click.option(
+    "--radius",
+    type=click.IntRange(0),
+    default=2,
+    show_default=True,
+    metavar="N",
+    help="How many edges --focus reaches.",
+)
+@click.option("--only-cluster", metavar="K", help="Draw only this cluster.")
+@click.option("--path", "between", nargs=2, metavar="FROM TO", help="Draw only what lies between two nodes.")
+@click.option(
+    "--keep-scopes", is_flag=True, help="In TensorBoard, keep your own scopes and only colour by cluster."
+)
+@options.loading
+def export(
+    path: str,
+    output: str,
+    format: str | None,
+    original: str | None,
+    node_map: str | None,
+    cluster_attr: str | None,
+    **choices: Any,
+) -> None:
+    """Write a picture, a dot file, a page or a TensorBoard log.
+
+    \b
+    Examples:
+      ngtf-viewer export dump -o overview.svg
+      ngtf-viewer export dump -o near.png --focus conv1/Relu --radius 3
+      ngtf-viewer export dump -o logs
+    """
+    with session() as out:
+        from ngtf_viewer.api.export import export
+
+        opened = options.open_dump(out, path, original=original, node_map=node_map, cluster_attr=cluster_attr)
+        format = format or format_of(output)
+        export(opened, output, format, ExportOptions(**choices))
+        if output != "-":
+            out.tell(f"Wrote {output}")
+        if format == "tensorboard":
+            out.tell(tensorboard_hint(output))
+
+
+@click.command("map")
+@click.argument("dump")
+@click.argument("output", metavar="OUT.pkl|OUT.json")
+@options.any_graph
+@options.loading
+def node_map(dump: str, output: str, graph: str | None, **loading: str | None) -> None:
+    """Write a map from each node's name to its cluster.
+
+    Nodes that were fused away get the cluster that ran them. Where graphs disagree, the last wins.
+
+    \b
+    Example:
+      ngtf-viewer map dump nodemap.pkl
+    """
+    with session() as out:
+        from ngtf_viewer.api.export import write_node_map
+
+        count = write_node_map(options.open_dump(out, dump, **loading), output, graph)
+        out.tell(f"Wrote {output}, with {plural(count, 'node')}")
+
+
+@click.command()
+@click.argument("source", metavar="IN")
+@click.option(
+    "-o", "--output", required=True, type=Path, metavar="OUT", help="The file to write. It may be IN."
+)
+@click.option("--strip-class", is_flag=True, help="Remove all _class (colocation) attributes.")
+@click.option("--strip-weights", is_flag=True, help="Remove the weights, and keep their shapes.")
+def sanitize(source: str, output: Path, strip_class: bool, strip_weights: bool) -> None:
+    """Rewrite a graph so that TensorFlow can import it.
+
+    Names lose their leading underscores, and _class entries that name no node are dropped. The format stays,
+    unless OUT changes the extension to .pb or .pbtxt.
+
+    \b
+    Example:
+      ngtf-viewer sanitize dump/declustered_0001.pbtxt -o clean.pbtxt --strip-weights
+    """
+    with session() as out:
+        from ngtf_viewer.api.sanitize import describe, rewrite_files
+
+        changes = rewrite_files(
+            {source: output}, out.warn, names=True, colocations=strip_class, weights=strip_weights
+        )
+        out.tell(f"Wrote {output}: {describe(changes)}")
