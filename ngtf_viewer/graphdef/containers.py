@@ -1,7 +1,7 @@
 """Tells from content which message a file holds, and finds the graphs in it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -99,7 +99,7 @@ def _is_saved_model(wire: bytes) -> bool:
 
 
 def _binary_kind(wire: bytes) -> str | None:
-    tests = {
+    tests: dict[str, Callable[[], bool]] = {
         "GraphDef": lambda: _is_graph(wire),
         "MetaGraphDef": lambda: _is_graph(schema.ShallowMetaGraph.FromString(wire).graph_def),
         "SavedModel": lambda: _is_saved_model(wire),

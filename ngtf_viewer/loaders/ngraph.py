@@ -6,6 +6,7 @@ from ngtf_viewer.graphdef.containers import text_kind
 from ngtf_viewer.loaders import bridge, ngraph_function
 from ngtf_viewer.loaders.bridge_facts import read_logs
 from ngtf_viewer.loaders.reading import Producer, Reading, Recipe
+from ngtf_viewer.loaders.tensorflow import SHOW_INFO_LINES
 from ngtf_viewer.model import ClusteringRules, CompiledGraph, Dump, Pass
 
 DIALECT = bridge.Dialect("ngraph", "ngraph", "NGTF")
@@ -73,6 +74,7 @@ PRODUCER = Producer(
             "NGRAPH_TF_VLOG_LEVEL": "5",
             "NGRAPH_ENABLE_SERIALIZE": "1",
             "NGRAPH_CPU_TRACING": "1",
+            **SHOW_INFO_LINES,
         },
         disable={"NGRAPH_TF_DISABLE": "1"},
         scattered=rf"{bridge.SCATTERED}|tf_function_(error_)?ngraph_cluster_\w+\.json|Function_\d+\.timeline\.json",

@@ -12,6 +12,8 @@ from ngtf_viewer.loaders.reading import Producer, Reading
 from ngtf_viewer.model import CompiledGraph, Dump, Graph, Pass
 from ngtf_viewer.words import some
 
+# Many users silence TensorFlow, which would silence the compiler's verbose lines too.
+SHOW_INFO_LINES = {"TF_CPP_MIN_LOG_LEVEL": "0"}
 _EXTENSION = re.compile(r"(\.(pbtxt|pb|txt|meta))?(\.gz)?$")
 
 
