@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from tests.support import NGRAPH, answer, error_of, run, write_graph
+
+TENSORS = NGRAPH / "tensors"
+
+
+def test_the_real_runs_agree():
+    found = answer("compare", TENSORS / "tensorflow.npz", TENSORS / "ngraph.npz", "--on", TENSORS)
+    assert found["first_divergence"] is None
+    assert len(found["tensors"]) == len(np.load(TENSORS / "ngraph.npz").files)
+
+
+def test_the_planted_fault_is_found():
+    found = answer(
+        "compare", TENSORS / "tensorflow.npz", TENSORS / "planted_fault.npz", "--on", TENSORS, status=1
+    )
+    assert found["first_divergence"] == {"node": "body/mul", "cluster": "1"}
+
+
+def test_graph_order_decides_and_not_the_names(tmp_path):
+    graph = write_graph(tmp_path / "g.pbtxt", "a Neg m; m Abs z; z Placeholder")
+    np.savez(tmp_path / "a.npz", a=[1.0], m=[2.0], z=[3.0])
+    np.savez(tmp_path / "b.npz", **{"a:0": [5.0], "m:0": [6.0], "z:0": [3.0], "extra": [0]})
+    found = answer("compare", tmp_path / "a.npz", tmp_path / "b.npz", "--on", graph, status=1)
+    assert (found["first_divergence"]["node"], found["only_in_b"]) == ("m", ["extra"])
+    run("compare", tmp_path / "a.npz", tmp_path / "b.npz", "--atol", 4)
+
+
+@pytest.mark.parametrize(
+    ("other", "flag"),
+    [
+        ([1.0, np.nan], "nan"),
+        ([1.0, np.inf], "inf"),
+        ([0.0, 0.0], "all_zero"),
+        ([[1.0, 2.0]], "shape_mismatch"),
+        ([1, 2], "dtype_mismatch"),
+    ],
+)
+def test_faults_are_flagged(tmp_path, other, flag):
+    np.savez(tmp_path / "a.npz", t=[1.0, 2.0])
+    (tmp_path / "b").mkdir()
+    np.save(tmp_path / "b/t.npy", other)
+    assert answer("compare", tmp_path / "a.npz", tmp_path / "b", status=1)["tensors"][0]["flags"] == [flag]
+
+
+def test_one_run_gives_statistics(tmp_path):
+    np.savez(tmp_path / "a.npz", t=[1.0, 3.0, np.nan])
+    assert "min 1  max 3  mean 2; 1 NaN" in run("compare", tmp_path / "a.npz").stdout
+
+
+def test_objects_are_never_unpickled(tmp_path):
+    np.savez(tmp_path / "a.npz", t=np.array([{}], dtype=object))
+    assert "a.npz/t.npy: holds pickled objects" in error_of("compare", tmp_path / "a.npz")
