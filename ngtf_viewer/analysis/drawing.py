@@ -49,6 +49,8 @@ class Drawing:
     boxes: list[Box] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     caption: str = ""
+    # Whether some links were replaced by a line of text at both ends.
+    has_markers: bool = False
 
     def add(self, box: Box) -> int:
         self.boxes.append(box)
@@ -67,7 +69,11 @@ def kind_of(scene: Scene, node: Node) -> Kind:
 
 def node_notes(scene: Scene, node: Node) -> list[str]:
     """What a picture says of a node besides its name and op."""
-    notes = [scene.changes.get(node.name, ""), scene.remark(node.name)]
+    change = scene.changes.get(node.name, "")
+    notes = [
+        *scene.details.get(node.name, [] if change == "fused" else [change])[:3],
+        scene.remark(node.name),
+    ]
     if fusion := scene.fusions.get(node.name):
         members = fusion.absorbed or node.fused_ops or ()
         lead = "fused" if fusion.op == node.op else f"fused as {fusion.op}"

@@ -30,8 +30,9 @@ class Scene:
     reasons: dict[str, str] = field(default_factory=dict)
     has_host: bool = False
     cluster_times_us: dict[str, float] = field(default_factory=dict)
-    # For a diff: added, removed, fused or changed.
+    # For a diff: added, removed, fused or changed, and how.
     changes: dict[str, str] = field(default_factory=dict)
+    details: dict[str, list[str]] = field(default_factory=dict)
 
     def is_gone(self, name: str) -> bool:
         """True for a node of the user's that runs nowhere."""
@@ -41,6 +42,12 @@ class Scene:
     def is_unneeded(self, name: str) -> bool:
         fate = self.fates.get(name)
         return bool(fate and fate.became is Became.UNNEEDED)
+
+    def users_ops(self, node: Node) -> list[str]:
+        """In the user's own graph, the node that shows a fusion stands for all the ops in it."""
+        fusion, nodes = self.fusions.get(node.name), self.graph.nodes
+        members = [nodes[name] for name in fusion.absorbed if name in nodes] if fusion and self.fates else []
+        return [member.op for member in members or [node]]
 
     def remark(self, name: str) -> str:
         """What happened to a node, in a few words."""
@@ -110,8 +117,7 @@ def original_scene(studies: Sequence[Study]) -> Scene:
 
 
 def main_scene(study: Study) -> Scene:
-    """The user's own graph if the dump has it, and otherwise the final assignment."""
-    return original_scene([study]) if study.original else pass_scene(study, study.compiled.final)
+    return pass_scene(study, study.main_stage)
 
 
 def _add_times(scene: Scene, study: Study, shown_as: Mapping[str, str]) -> None:

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import translate
 from typing import NamedTuple
 
@@ -78,6 +78,19 @@ class Storyteller:
         op = steps[start if seen_at is None else seen_at].graph.nodes.get(name, first).op
         return Story(self._study.compiled.id, name, op, events, fate, verdict and verdict.reason, ending)
 
+    def tell_all(self) -> list[dict[str, Story]]:
+        """For each step, the story of each of its nodes."""
+        told: list[dict[str, Story]] = []
+        for index, (_, graph, diff) in enumerate(self._steps):
+            earlier = {name: _earlier_name(diff, name) for name in graph.nodes} if diff is not None else {}
+            told.append(
+                {
+                    name: told[-1][old] if (old := earlier.get(name)) else self.tell(name, index)
+                    for name in graph.nodes
+                }
+            )
+        return told
+
     def _birth(self, index: int, node: Node) -> str:
         fusion = self._absorbed[index].get(node.name)
         if fusion or node.absorbed:
@@ -119,7 +132,7 @@ def _earlier_name(diff: Diff, name: str) -> str | None:
     return earlier if fate and fate.target == name else None
 
 
-def find_names(query: str, names: dict[str, None], label: str) -> list[str]:
+def find_names(query: str, names: Collection[str], label: str) -> list[str]:
     """The nodes that a name, a tensor's name, a scope or a glob stands for."""
     for exact in (query, re.sub(r"^\^|:\d+$", "", query)):
         if exact in names:

@@ -8,7 +8,7 @@ from ngtf_viewer.analysis.fusion import Fusion
 from ngtf_viewer.analysis.origins import Became, Trace, trace
 from ngtf_viewer.analysis.placement import Verdict, host_verdicts
 from ngtf_viewer.analysis.traversal import reachable
-from ngtf_viewer.model import CompiledGraph, Dump, Graph, Node, Role
+from ngtf_viewer.model import CompiledGraph, Dump, Graph, Node, Pass, Role
 from ngtf_viewer.words import natural, plural, some
 
 
@@ -25,6 +25,13 @@ class Study:
     def original(self) -> Graph | None:
         stage = self.compiled.original
         return stage.try_graph(self.dump.warn) if stage else None
+
+    @property
+    def main_stage(self) -> Pass:
+        """What to show first: the user's own graph if the dump has it, else the final assignment."""
+        original = self.compiled.original
+        is_apart = original and original not in self.compiled.passes and self.original is not None
+        return original if original and is_apart else self.compiled.final
 
     @cached_property
     def marks(self) -> Graph | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ngtf_viewer.analysis.scene import Scene, main_scene, pass_scene
+from ngtf_viewer.analysis.scene import Scene, original_scene, pass_scene
 from ngtf_viewer.analysis.study import Study
 from ngtf_viewer.analysis.traversal import topological
 from ngtf_viewer.model import Node, Role
@@ -90,7 +90,8 @@ def best_locator(study: Study | None, tensors: Sequence[Recorded]) -> Locator:
     def found(locator: Locator) -> int:
         return sum(locator.place(tensor).node in locator.nodes for tensor in tensors)
 
-    main = Locator(main_scene(study), study)
-    if found(main) == len(tensors) or study.original is None:
-        return main
-    return max(main, Locator(pass_scene(study, study.compiled.final), study), key=found)
+    own = Locator(original_scene([study]), study) if study.original else None
+    if own and found(own) == len(tensors):
+        return own
+    final = Locator(pass_scene(study, study.compiled.final), study)
+    return max(own or final, final, key=found)
