@@ -7,6 +7,7 @@ PICTURES = ("dot", "svg", "png", "pdf")
 FORMATS = (*PICTURES, "html", "tensorboard")
 # Coarsest first.
 DETAILS = ("clusters", "overview", "blocks", "layers", "nodes")
+LAYOUT_SECONDS = 20.0
 
 
 class ExportOptions(NamedTuple):
@@ -18,6 +19,9 @@ class ExportOptions(NamedTuple):
     only_cluster: str | None = None
     between: tuple[str, str] | None = None
     keep_scopes: bool = False
+    timeout: float = LAYOUT_SECONDS
+    # Two runs' tensors, for the page.
+    runs: tuple[str, str] | None = None
 
 
 def format_of(output: str | os.PathLike[str]) -> str:

@@ -1,11 +1,141 @@
-"""From a dump to the bytes of a dot file."""
+"""From a dump or a diff to a picture: which nodes, at which detail, and what to do if that is too much."""
 
-from ngtf_viewer.analysis.drawing import draw_nodes
-from ngtf_viewer.api.inputs import Opened
-from ngtf_viewer.export_options import ExportOptions
+from collections.abc import Collection, Iterable
+
+from ngtf_viewer import progress
+from ngtf_viewer.analysis import selection
+from ngtf_viewer.analysis.diff import Diff
+from ngtf_viewer.analysis.drawing import Drawing, draw_nodes
+from ngtf_viewer.analysis.outline import build_outline
+from ngtf_viewer.analysis.outline_drawing import add_stubs, draw_outline, untangle
+from ngtf_viewer.analysis.scene import Scene
+from ngtf_viewer.analysis.story import find_names
+from ngtf_viewer.api.inputs import Location, Opened
+from ngtf_viewer.errors import NgtfViewerError, Warn
+from ngtf_viewer.export_options import DETAILS, PICTURES, ExportOptions, format_of
+from ngtf_viewer.exporters.change_text import diff_summary
 from ngtf_viewer.exporters.dot import dot_source
+from ngtf_viewer.exporters.picture import LayoutFailed, render
+from ngtf_viewer.files.output import write_file
+from ngtf_viewer.model import cluster_title
+from ngtf_viewer.words import natural, plural, some
+
+_DEPTHS = {"clusters": 0, "overview": 0, "blocks": 1, "layers": None}
+# Whoever names a part of a graph wants to see its nodes, if they fit at all.
+_MAX_WHOLE_PART = 100
+# Graphviz needs hours for more, so there is no use in trying.
+_MAX_BOXES = 20_000
 
 
 def picture(opened: Opened, format: str, options: ExportOptions) -> bytes:
-    scene = opened.scene(options.graph, options.stage)
-    return dot_source(draw_nodes(scene, scene.graph.nodes)[0]).encode()
+    scene = _scene_with_the_part(opened, options)
+    return _picture(scene, _part(scene, options, opened.dump.label), format, options, opened.dump.warn)
+
+
+def write_diff(diff: Diff, output: Location, inputs: list[Opened]) -> None:
+    if (format := format_of(output)) not in PICTURES:
+        raise NgtfViewerError(f"{output}: a diff is drawn as one of {', '.join(PICTURES)}; name the file so")
+    for opened in inputs:
+        opened.check_output(output)
+    warn = inputs[-1].dump.warn
+    scene = selection.diff_scene(diff_summary(diff), diff, warn)
+    region = selection.surroundings(scene.graph, scene.changes, 1) if scene.changes else None
+    write_file(output, _picture(scene, region, format, ExportOptions(), warn))
+
+
+def _scene_with_the_part(opened: Opened, options: ExportOptions) -> Scene:
+    """A cluster may be another graph's, and a node may exist only after compilation."""
+    graph = options.graph
+    if graph is None and options.only_cluster:
+        wanted = _spellings(options.only_cluster)
+        owners = (study.compiled.id for study in opened.studies() if study.clusters.keys() & wanted)
+        graph = next(owners, None)
+    scene = opened.scene(graph, options.stage)
+    study = opened.study(graph)
+    named = [name for name in (options.focus, *(options.between or ())) if name in study.graph.nodes]
+    if options.stage is None and any(name not in scene.graph.nodes for name in named):
+        return opened.scene(graph, study.compiled.final.name)
+    return scene
+
+
+def _spellings(cluster: str) -> set[str]:
+    return {cluster, f"cluster_{cluster}", f"{cluster}/", cluster.rstrip("/").rpartition("_")[2]}
+
+
+def _part(scene: Scene, options: ExportOptions, label: str) -> set[str] | None:
+    """The nodes that meet all the narrowing options, or None if there are none of those."""
+    graph, parts = scene.graph, []
+
+    def named(query: str) -> list[str]:
+        return find_names(query, graph.nodes, label)
+
+    if options.focus:
+        parts.append(selection.surroundings(graph, named(options.focus), options.radius))
+        scene.title += f", within {plural(options.radius, 'edge')} of {options.focus}"
+    if options.only_cluster:
+        clusters = sorted({node.cluster for node in graph if node.cluster}, key=natural)
+        exact = {options.only_cluster} & set(clusters)
+        if not (found := exact or _spellings(options.only_cluster).intersection(clusters)):
+            raise NgtfViewerError(
+                f"{label}: has no cluster {options.only_cluster}; it has {some(clusters, 20) or 'none'}"
+            )
+        parts.append({node.name for node in graph if node.cluster == min(found)})
+        scene.title += f", only {cluster_title(min(found))}"
+    if options.between:
+        first, second = map(named, options.between)
+        parts.append(selection.between(graph, first, second) or selection.between(graph, second, first))
+        if not parts[-1]:
+            raise NgtfViewerError(f"{label}: no path joins {' and '.join(options.between)}")
+        scene.title += f", between {' and '.join(options.between)}"
+    if parts and not set.intersection(*parts):
+        raise NgtfViewerError(f"{label}: no node is in all the parts that were asked for")
+    return set.intersection(*parts) if parts else None
+
+
+def _drawing(scene: Scene, part: Collection[str] | None, detail: str) -> Drawing:
+    if detail == "nodes":
+        drawing, places = draw_nodes(
+            scene, (name for name in scene.graph.nodes if part is None or name in part)
+        )
+    else:
+        drawing, places = draw_outline(build_outline(scene, part, detail == "clusters"), _DEPTHS[detail])
+    if part is not None:
+        add_stubs(drawing, places)
+    return drawing
+
+
+def _picture(
+    scene: Scene, part: Collection[str] | None, format: str, options: ExportOptions, warn: Warn
+) -> bytes:
+    is_whole = format == "dot" or (part is not None and len(part) <= _MAX_WHOLE_PART)
+    wanted = options.detail or ("nodes" if is_whole else "overview")
+    if wanted not in DETAILS:
+        raise NgtfViewerError(f"unknown detail {wanted!r}; choose from {', '.join(DETAILS)}")
+    if format == "dot" and wanted == "nodes":
+        return dot_source(_drawing(scene, part, wanted)).encode()
+    failures: list[str] = []
+    for detail in _from_fine_to_coarse(wanted):
+        drawing = _drawing(scene, part, detail)
+        untangle(drawing)
+        if format == "dot":
+            return dot_source(drawing).encode()
+        boxes = f"{len(drawing.boxes):,} boxes"
+        drawing.caption = f"detail: {detail}, since {wanted} could not be laid out" if failures else ""
+        progress.announce(f"Laying out {boxes}")
+        try:
+            if len(drawing.boxes) > _MAX_BOXES:
+                raise LayoutFailed("Graphviz would take hours")
+            # An overview is small, and is given its time however impatient the caller is.
+            seconds = options.timeout if _DEPTHS.get(detail) != 0 else max(options.timeout, 60)
+            data = render(dot_source(drawing, fit_screen=True), format, seconds, warn)
+        except LayoutFailed as failure:
+            failures.append(f"{failure} on the {boxes} of --detail {detail}")
+            continue
+        if failures:
+            warn(f"{failures[0]}, so this shows --detail {detail}; --focus or `view` leads to any node")
+        return data
+    raise NgtfViewerError(f"{scene.title}: cannot be drawn: {failures[-1]}")
+
+
+def _from_fine_to_coarse(finest: str) -> Iterable[str]:
+    return reversed(DETAILS[: DETAILS.index(finest) + 1])

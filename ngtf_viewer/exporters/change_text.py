@@ -56,20 +56,29 @@ def diff_lines(diff: Diff, brief: bool) -> list[Line]:
         told = fate.became not in (Became.REMOVED, Became.UNKNOWN)
         return f"{name} ({diff.before.nodes[name].op})" + (f": {fate}" if told else "")
 
+    def about(name: str, text: str) -> Line:
+        return Line("item", text, node=name)
+
     sections = {
-        "Fused": [f"{name} ({op}): {some(absorbed, 12)}" for name, op, absorbed in diff.fusions],
-        "Added": [f"{name} ({diff.after.nodes[name].op})" for name in diff.added],
-        "Removed": list(map(removal, diff.removed)),
+        "Fused": [about(name, f"{name} ({op}): {some(absorbed, 12)}") for name, op, absorbed in diff.fusions],
+        "Added": [about(name, f"{name} ({diff.after.nodes[name].op})") for name in diff.added],
+        "Removed": [about(name, removal(name)) for name in diff.removed],
         "Changed": [
-            f"{name}: {'; '.join(each.detail for each in found)}" for name, found in diff.changed.items()
+            about(name, f"{name}: {'; '.join(each.detail for each in found)}")
+            for name, found in diff.changed.items()
         ],
-        "Renamed": [f"{old} → {new}" for new, old in diff.renamed.items()],
-        "Encapsulated": list(map(cluster_title, diff.encapsulated)),
+        "Renamed": [about(new, f"{old} → {new}") for new, old in diff.renamed.items()],
+        "Encapsulated": [
+            Line("item", cluster_title(cluster), cluster=cluster) for cluster in diff.encapsulated
+        ],
     }
     lines = [Line("verdict", f"{diff_summary(diff)}." if diff else "No change.")]
-    for title, texts in sections.items():
-        items = first_lines([Line("item", text) for text in texts], _MOST_ITEMS if brief else None, "nodes")
-        lines += [Line("heading", title), *items] if texts else []
+    for title, items in sections.items():
+        lines += (
+            [Line("heading", title), *first_lines(items, _MOST_ITEMS if brief else None, "nodes")]
+            if items
+            else []
+        )
     return lines
 
 

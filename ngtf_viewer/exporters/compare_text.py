@@ -24,7 +24,7 @@ def compare_lines(comparison: Comparison, brief: bool) -> list[Line]:
     width = min(56, max(len(row.name) for row in rows))
     table = [Line("item", f"{shorten(row.name, 56):{width}}  {_figures(row)}") for row in shown]
     lines = [
-        *_verdict(comparison),
+        *compare_verdict(comparison),
         Line("heading", "Tensors"),
         *first_lines(table, _MOST_ROWS if brief else None, "tensors"),
     ]
@@ -49,7 +49,7 @@ def compare_lines(comparison: Comparison, brief: bool) -> list[Line]:
     return lines
 
 
-def _verdict(comparison: Comparison) -> list[Line]:
+def compare_verdict(comparison: Comparison) -> list[Line]:
     rows, first = comparison.rows, comparison.first_divergence
     count = plural(len(rows), "tensor")
     broken = [row.name for row in rows if {"nan", "inf"} & set(row.flags)]
@@ -67,7 +67,9 @@ def _verdict(comparison: Comparison) -> list[Line]:
         if node and scene and scene.has_host
         else ""
     )
-    headline = Line("bad", f"First divergence: {first.node}{f' ({node.op})' if node else ''}{where}.")
+    headline = Line(
+        "bad", f"First divergence: {first.node}{f' ({node.op})' if node else ''}{where}.", node=first.node
+    )
     differing = f"{sum(row.agrees is False for row in rows):,} of {count} differ"
     if node is None:
         why = "It is only the first by name: --on PATH gives the graph's order"

@@ -9,7 +9,7 @@ from ngtf_viewer.analysis.traversal import topological
 from ngtf_viewer.model import Graph
 from ngtf_viewer.words import natural
 
-_HUES = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00"]
+HUES = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00"]
 # The share of white. All are light enough for black text.
 _TINTS = [0.55, 0.4, 0.68, 0.47, 0.61]
 _MAX_SEEN_THROUGH_HOST = 3
@@ -54,10 +54,10 @@ def cluster_colours(graph: Graph) -> dict[str, Colour]:
         number = int(digits[0]) if digits else zlib.crc32(cluster.encode(errors="replace"))
         taken = {chosen[other] for other in neighbours[cluster] if other in chosen}
         hues_taken = Counter(hue for hue, _ in taken)
-        hue = min(((number + step) % len(_HUES) for step in range(len(_HUES))), key=hues_taken.__getitem__)
-        tints = [(number // len(_HUES) + step) % len(_TINTS) for step in range(len(_TINTS))]
+        hue = min(((number + step) % len(HUES) for step in range(len(HUES))), key=hues_taken.__getitem__)
+        tints = [(number // len(HUES) + step) % len(_TINTS) for step in range(len(_TINTS))]
         chosen[cluster] = hue, next((tint for tint in tints if (hue, tint) not in taken), tints[0])
     return {
-        cluster: Colour(_HUES[hue], mix(_HUES[hue], "#ffffff", _TINTS[tint]), mix(_HUES[hue], "#000000", 0.3))
+        cluster: Colour(HUES[hue], mix(HUES[hue], "#ffffff", _TINTS[tint]), mix(HUES[hue], "#000000", 0.3))
         for cluster, (hue, tint) in chosen.items()
     }
