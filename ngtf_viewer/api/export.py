@@ -32,6 +32,10 @@ def export(opened: Opened, output: Location, format: str, options: ExportOptions
         )
     if format == "tensorboard":
         _write_tensorboard(opened, output, options)
+    elif format == "html":
+        from ngtf_viewer.api.page import page
+
+        write_file(output, page(opened, options))
     else:
         from ngtf_viewer.api.pictures import picture
 

@@ -26,6 +26,7 @@ for _command in (
     ask.why,
     ask.diff,
     ask.compare,
+    write.view,
     write.export,
     write.node_map,
     write.sanitize,

@@ -8,8 +8,17 @@ import click
 
 from ngtf_viewer.cli import options
 from ngtf_viewer.cli.console import session
-from ngtf_viewer.export_options import DETAILS, FORMATS, ExportOptions, format_of
+from ngtf_viewer.export_options import DETAILS, FORMATS, LAYOUT_SECONDS, ExportOptions, format_of
 from ngtf_viewer.words import plural
+
+radius = click.option(
+    "--radius",
+    type=click.IntRange(0),
+    default=2,
+    show_default=True,
+    metavar="N",
+    help="How many edges --focus reaches.",
+)
 
 
 def tensorboard_hint(folder: str) -> str:
@@ -34,18 +43,19 @@ def tensorboard_hint(folder: str) -> str:
     "--detail", type=click.Choice(DETAILS), help="How much to show.  [default: overview; nodes for dot]"
 )
 @click.option("--focus", metavar="NODE", help="Draw only the surroundings of a node, a scope or a glob.")
-@click.option(
-    "--radius",
-    type=click.IntRange(0),
-    default=2,
-    show_default=True,
-    metavar="N",
-    help="How many edges --focus reaches.",
-)
+@radius
 @click.option("--only-cluster", metavar="K", help="Draw only this cluster.")
 @click.option("--path", "between", nargs=2, metavar="FROM TO", help="Draw only what lies between two nodes.")
 @click.option(
     "--keep-scopes", is_flag=True, help="In TensorBoard, keep your own scopes and only colour by cluster."
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86400, min_open=True),
+    default=LAYOUT_SECONDS,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long a layout may take before a coarser one is drawn.",
 )
 @options.loading
 def export(
@@ -75,6 +85,52 @@ def export(
             out.tell(f"Wrote {output}")
         if format == "tensorboard":
             out.tell(tensorboard_hint(output))
+
+
+@click.command()
+@click.argument("path")
+@click.option(
+    "-o", "--output", metavar="PAGE.html", help="The file to write.  [default: NAME.view.html here]"
+)
+@click.option("--no-open", is_flag=True, help="Only write the page.")
+@options.any_graph
+@options.stage("Open the page at this pass.")
+@click.option("--focus", metavar="NODE", help="Open the page at this node's surroundings.")
+@radius
+@click.option(
+    "--compare", "runs", nargs=2, metavar="A B", help="Two runs' tensors, to colour nodes by error."
+)
+@options.loading
+def view(
+    path: str,
+    output: str | None,
+    no_open: bool,
+    graph: str | None,
+    stage: str | None,
+    focus: str | None,
+    radius: int,
+    runs: tuple[str, str] | None,
+    **loading: str | None,
+) -> None:
+    """Write one offline page that shows the whole dump, and open it.
+
+    The page holds no weights and makes no request, so it can be attached to a bug report.
+
+    \b
+    Examples:
+      ngtf-viewer view dump
+      ngtf-viewer view dump --compare tensorflow.npz ngraph.npz -o bug.html --no-open
+    """
+    with session() as out:
+        from ngtf_viewer.api.export import export
+        from ngtf_viewer.api.page import default_output, open_in_browser
+
+        opened = options.open_dump(out, path, **loading)
+        output = output or default_output(path)
+        export(opened, output, "html", ExportOptions(graph, stage, focus=focus, radius=radius, runs=runs))
+        if output != "-":
+            is_shown = no_open or open_in_browser(output)
+            out.tell(f"Wrote {output}" + ("" if is_shown else "; open it in a browser"))
 
 
 @click.command("map")

@@ -1,0 +1,51 @@
+"""Gathers what the page shows, and opens it."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from ngtf_viewer.analysis.report import make_report
+from ngtf_viewer.analysis.story import find_names
+from ngtf_viewer.api import questions
+from ngtf_viewer.api.inputs import Opened
+from ngtf_viewer.export_options import ExportOptions
+from ngtf_viewer.exporters.page.bundle import page_html
+from ngtf_viewer.exporters.page.content import PageContent
+from ngtf_viewer.tolerances import ATOL, RTOL
+
+
+def page(opened: Opened, options: ExportOptions) -> bytes:
+    studies, start = opened.studies(options.graph), {}
+    if options.stage or options.focus:
+        scene = opened.scene(options.graph, options.stage)
+        start = {"pass": options.stage} if options.stage else {}
+        if options.focus:
+            names = scene.graph.nodes | studies[-1].graph.nodes
+            start |= {
+                "node": find_names(options.focus, names, opened.dump.label)[0],
+                "focus": str(options.radius),
+            }
+    comparison = options.runs and questions.comparison(list(options.runs), opened, options.graph, RTOL, ATOL)
+    content = PageContent(make_report(studies), comparison)
+    return page_html(content.manifest(_name(opened.dump.label), start), content.chunks)
+
+
+def _name(path: str) -> str:
+    """Only the last part, since the page is made to be passed on."""
+    return "stdin" if path == "-" else Path(os.path.abspath(path)).name or "dump"
+
+
+def default_output(path: str) -> str:
+    """In the working directory, unless that would change the dump's own folder."""
+    name = re.sub(r"(\.(tar|zip|gz|xz|bz2|tgz|pbtxt|pb|json))+$", "", _name(path)) + ".view.html"
+    return os.path.join("..", name) if os.path.isdir(path) and os.path.samefile(path, ".") else name
+
+
+def open_in_browser(output: str) -> bool:
+    # Without a display, `webbrowser` would start a text browser, which cannot show the page.
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
+        return False
+    import webbrowser
+
+    return webbrowser.open(Path(output).resolve().as_uri())

@@ -1,0 +1,47 @@
+"""Joins the page's template, style, scripts and data into one file."""
+
+import base64
+import html
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ngtf_viewer.analysis.traversal import sources_first
+from ngtf_viewer.words import printable
+
+_WEB = Path(__file__).with_name("web")
+# The only forms of import and export that the scripts may use.
+_IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.MULTILINE)
+_EXPORT = re.compile(r"^export ((?:async )?(?:function|class|const) (\w+))", re.MULTILINE)
+
+
+def _asset(name: str) -> str:
+    return (_WEB / name).read_text(encoding="utf-8")
+
+
+def _script() -> str:
+    """Each module becomes a function that returns its exports, after the modules that it imports."""
+    parts = []
+    for module in sources_first(
+        ["main"], lambda name: (each[1] for each in _IMPORT.findall(_asset(f"{name}.js")))
+    ):
+        source = _IMPORT.sub(r"const \1 = \2Module;", _asset(f"{module}.js"))
+        exports = ", ".join(name for _, name in _EXPORT.findall(source))
+        body = _EXPORT.sub(r"\1", source)
+        parts.append(f"const {module}Module = (() => {{\n{body}return {{ {exports} }};\n}})();\n")
+    return "".join(parts)
+
+
+def page_html(manifest: dict[str, Any], chunks: Iterable[bytes]) -> bytes:
+    """Apart from the title, all that comes from a dump is JSON without a "<", or base64."""
+    data = [("manifest", json.dumps(manifest).replace("<", "\\u003c"))]
+    data += [(f"chunk{index}", base64.b64encode(chunk).decode()) for index, chunk in enumerate(chunks)]
+    slots = {
+        "title": html.escape(printable(manifest["title"])),
+        "style": f"<style>{_asset('page.css')}</style>",
+        "data": "\n".join(f'<script type="text/plain" id="{id}">{text}</script>' for id, text in data),
+        "script": f'<script type="module">{_script()}</script>',
+    }
+    return re.sub(r"\{\{(\w+)\}\}", lambda slot: slots[slot[1]], _asset("page.html")).encode()

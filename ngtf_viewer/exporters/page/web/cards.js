@@ -1,0 +1,126 @@
+/** What each box says, and how large that makes it. */
+
+import { valuesIn } from "./colouring.js";
+import { FONT } from "./theme.js";
+import { cell } from "./view.js";
+import { duration, plural, shorten, tally } from "./words.js";
+
+/** @import { Colouring } from "./colouring.js" */
+/** @import { Group, Item, Key, Size } from "./types.js" */
+/** @import { View } from "./view.js" */
+/**
+ * @typedef {object} Content
+ * @property {Item} item
+ * @property {string} name
+ * @property {string} kind
+ * @property {string[]} lines The first is the title.
+ * @property {Key | undefined} paint
+ * @property {[string, number][]} changes
+ * @property {boolean} isFused
+ */
+/** @typedef {Content & Size} Card */
+/** @typedef {{scope: string, cluster?: string}} Shared What the breadcrumbs say of all boxes. */
+
+export const TEXT = { title: 13, line: 12, leading: 15, padX: 9, padY: 5 };
+const MAX_LETTERS = 38;
+const SHORT_LINE = 22;
+const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+
+/**
+ * @param {string} text
+ * @param {boolean} [isTitle]
+ */
+export function textWidth(text, isTitle) {
+  ruler.font = isTitle ? `600 ${TEXT.title}px ${FONT}` : `${TEXT.line}px ${FONT}`;
+  return ruler.measureText(text).width;
+}
+
+/** @param {Group} group */
+export function groupName(group) {
+  return group.until ? `${group.title} to ${group.until}` : group.title;
+}
+
+/**
+ * What need not be repeated in each box.
+ * @param {View} view
+ * @param {Item[]} items
+ * @returns {Shared}
+ */
+export function sharedBy(view, items) {
+  const inside = items.filter((item) => !item.isNeighbour);
+  const names = inside.flatMap(({ group, start }) =>
+    group === undefined
+      ? view.names[start]
+      : [view.groups[group].title, view.groups[group].until || []].flat(),
+  );
+  let scope = names.length > 1 ? names[0].slice(0, names[0].lastIndexOf("/") + 1) : "";
+  while (!names.every((name) => name.startsWith(scope))) scope = scope.replace(/[^/]*\/$/, "");
+  const around = inside.length
+    ? view.path(view.groupAround(inside[0].start, inside[inside.length - 1].start))
+    : [];
+  const isOpen = (/** @type {number} */ group) => inside.every((item) => item.group !== group);
+  const cluster = around
+    .filter(isOpen)
+    .map((group) => view.groups[group])
+    .find((group) => group.kind === "cluster");
+  return { scope, cluster: items.some((item) => item.isNeighbour) ? cluster?.title : undefined };
+}
+
+/**
+ * @param {View} view
+ * @param {Item} item
+ * @param {(name: string) => string} local
+ */
+function nodeLines(view, { start, end, isNeighbour }, local) {
+  const [name, op] = [view.names[start], cell(view.structure.ops, start)];
+  const notes = cell(view.structure.notes, start);
+  const [title, folded] = [local(name), end - start > 1 ? ` +${end - start - 1} folded` : ""];
+  // Most nodes are named after their op, so a long name can run on into the op's line.
+  if (title.endsWith(`/${op}`) && title.length > SHORT_LINE && !isNeighbour) {
+    return [title.slice(0, -op.length), op + folded, ...notes];
+  }
+  const isTold =
+    name.endsWith(`/${op}`) || notes.some((note) => note.startsWith("fused: ") && note.includes(op));
+  return isNeighbour ? [title] : [title, ((isTold ? "" : op) + folded).trim(), ...notes];
+}
+
+/**
+ * @param {View} view
+ * @param {Item} item
+ * @param {Colouring} colouring
+ * @param {Shared} shared
+ * @returns {Card}
+ */
+export function makeCard(view, item, colouring, shared) {
+  const local = (/** @type {string} */ name) => (item.isNeighbour ? name : name.slice(shared.scope.length));
+  const group = item.group === undefined ? undefined : view.groups[item.group];
+  const paint = item.others ? undefined : colouring.paint(item);
+  const name = group ? groupName(group) : view.names[item.start];
+  const time = group?.kind === "cluster" ? view.clusters.get(group.cluster ?? "")?.time : null;
+  let lines = group
+    ? [
+        local(group.title),
+        group.until && `to ${local(group.until)}`,
+        ...(item.isNeighbour ? [] : group.lines),
+      ]
+    : nodeLines(view, item, local);
+  if (paint?.text === lines[0]) lines[0] += time ? ` · ${duration(time)}` : "";
+  else if (paint && (paint.text !== shared.cluster || item.isNeighbour)) {
+    const fitsBeside = !group && lines[1] && lines[1].length + paint.text.length < SHORT_LINE;
+    if (fitsBeside) lines[1] += ` · ${paint.text}`;
+    else lines.push(paint.text);
+  }
+  if (item.others) lines = [plural(item.others, "more neighbour")];
+  lines = [...lines.filter(Boolean), ...item.markers].map((line) => shorten(line, MAX_LETTERS));
+  return {
+    item,
+    name,
+    kind: group ? group.kind : cell(view.structure.kinds, item.start),
+    lines,
+    paint,
+    changes: item.isNeighbour ? [] : tally(valuesIn(item, (node) => cell(view.changes, node))),
+    isFused: !group && view.fused.has(item.start),
+    width: Math.ceil(Math.max(60, ...lines.map((line, at) => textWidth(line, !at)))) + 2 * TEXT.padX,
+    height: lines.length * TEXT.leading + 2 * TEXT.padY,
+  };
+}

@@ -1,0 +1,158 @@
+/** What colour stands for. Every coloured box also says its value in words. */
+
+import { manifest } from "./store.js";
+import { cell } from "./view.js";
+import { duration, tally } from "./words.js";
+
+/** @import { Item, Key } from "./types.js" */
+/** @import { View } from "./view.js" */
+/** @typedef {Map<string, {error: number, agrees: boolean}>} Errors */
+/** @typedef {{paint: (item: Item) => Key | undefined, legend: (shown: Key[]) => Key[]}} Colouring */
+
+const RAMP = ["#f0e442", "#e69f00", "#d55e00"];
+const MAX_KEYS = 8;
+
+/**
+ * The values of an item's nodes, other than the empty ones.
+ * @template T
+ * @param {Item} item
+ * @param {(node: number) => T | null | undefined} valueOf
+ */
+export function valuesIn(item, valueOf) {
+  const values = [];
+  for (let node = item.start; node < item.end; node++) {
+    const value = valueOf(node);
+    if (value !== null && value !== undefined) values.push(value);
+  }
+  return values;
+}
+
+/**
+ * @param {View} view
+ * @param {Item} item
+ */
+function clusterOf(view, item) {
+  if (item.group === undefined) return view.clusterOf(item.start);
+  return view.clusters.get(view.groups[item.group].cluster ?? "");
+}
+
+/**
+ * @param {View} view
+ * @returns {Colouring}
+ */
+function byCluster(view) {
+  return {
+    paint(item) {
+      const cluster = clusterOf(view, item);
+      if (cluster) return { hue: cluster.hue, text: cluster.title };
+      const reason = item.group === undefined && cell(view.structure.reasons, item.start);
+      return reason ? { text: `host: ${reason}` } : undefined;
+    },
+    legend(shown) {
+      const clusters = [...new Map(shown.filter((key) => key.hue).map((key) => [key.text, key])).values()];
+      const keys =
+        clusters.length > MAX_KEYS ? [{ hue: clusters[0].hue, text: "any colour: a cluster" }] : clusters;
+      return [...keys, { text: view.structure.hasHost ? "on the host" : "node" }];
+    },
+  };
+}
+
+/**
+ * @param {View} view
+ * @returns {Colouring}
+ */
+function byReason(view) {
+  const reasons = view.structure.reasons.values
+    .filter((each) => each !== null)
+    .sort()
+    .reverse();
+  const hueOf = (/** @type {string} */ reason) =>
+    manifest.hues[(1 + reasons.indexOf(reason)) % manifest.hues.length];
+  return {
+    paint(item) {
+      const [first, ...rest] = tally(valuesIn(item, (node) => cell(view.structure.reasons, node)));
+      if (!first) return undefined;
+      const count = item.group === undefined ? "" : `${first[1]} × `;
+      return { hue: hueOf(first[0]), text: `${count}${first[0]}${rest.length ? ", and more" : ""}` };
+    },
+    legend: () => [...reasons.map((text) => ({ hue: hueOf(text), text })), { text: "no op on the host" }],
+  };
+}
+
+/**
+ * @param {View} view
+ * @returns {Colouring}
+ */
+function byTime(view) {
+  const sum = (/** @type {number[]} */ times) => times.reduce((total, each) => total + each, 0);
+  const nodeTimes = (/** @type {Item} */ item) => valuesIn(item, (node) => cell(view.structure.times, node));
+  // A cluster's time includes kernels that belong to no known node.
+  const ofClusters = sum(view.structure.clusterFacts.map((cluster) => cluster.time ?? 0));
+  const total = ofClusters || sum(nodeTimes({ start: 0, end: view.names.length, markers: [] })) || 1;
+  return {
+    paint(item) {
+      const whole = view.groups[item.group ?? 0].kind === "cluster" ? clusterOf(view, item)?.time : null;
+      const times = typeof whole === "number" ? [whole] : nodeTimes(item);
+      if (!times.length) return undefined;
+      const share = (100 * sum(times)) / total;
+      return {
+        hue: RAMP[Number(share >= 5) + Number(share >= 20)],
+        text: `${duration(sum(times))}, ${share.toFixed(0)}%`,
+      };
+    },
+    legend: () => [
+      ...[`under 5% of ${duration(total)}`, "5 to 20%", "20% or more"].map((text, at) => ({
+        hue: RAMP[at],
+        text,
+      })),
+      { text: "no time recorded" },
+    ],
+  };
+}
+
+/**
+ * @param {View} view
+ * @param {Errors} errors
+ * @returns {Colouring}
+ */
+function byError(view, errors) {
+  const [agreeing, differing] = [manifest.hues[0], RAMP[2]];
+  return {
+    paint(item) {
+      const rows = valuesIn(item, (node) => errors.get(view.names[node]));
+      if (!rows.length) return undefined;
+      const agrees = rows.every((row) => row.agrees);
+      const worst = rows.reduce((most, row) => Math.max(most, row.error), 0);
+      const figure = worst >= 1e99 ? "" : `, error ${worst && worst.toExponential(1)}`;
+      return { hue: agrees ? agreeing : differing, text: (agrees ? "agrees" : "differs") + figure };
+    },
+    legend: () => [
+      { hue: agreeing, text: "agrees" },
+      { hue: differing, text: "differs, with its largest relative error" },
+      { text: "not recorded" },
+    ],
+  };
+}
+
+/** @type {[string, {title: string, make: (view: View, errors: Errors) => Colouring, applies: (view: View) => boolean}][]} */
+export const COLOURINGS = [
+  ["cluster", { title: "by cluster", make: byCluster, applies: () => true }],
+  [
+    "reason",
+    {
+      title: "by host reason",
+      make: byReason,
+      applies: (view) => view.structure.reasons.values.some(Boolean),
+    },
+  ],
+  [
+    "time",
+    {
+      title: "by time",
+      make: byTime,
+      applies: ({ structure }) =>
+        structure.times.values.some(Boolean) || structure.clusterFacts.some((each) => each.time),
+    },
+  ],
+  ["error", { title: "by error", make: byError, applies: () => manifest.errors !== null }],
+];

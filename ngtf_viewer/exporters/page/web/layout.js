@@ -1,0 +1,196 @@
+/** A layered layout that fits a screen: wide rows are stacked, and a tall graph is wrapped into columns. */
+
+import { rank } from "./ranking.js";
+import { order, space } from "./rows.js";
+
+/** @import { Layout, Size } from "./types.js" */
+/** @import { Edge } from "./ranking.js" */
+/** @import { Slot } from "./rows.js" */
+/** @typedef {{shift: number, top: number, gap: number}} Frame A row's place, and the gap beside its column. */
+
+const ROW_GAP = 22;
+const COLUMN_GAP = 36;
+const LANE = 7;
+const MARGIN = 10;
+const MAX_WRAPPED_LINKS = 4;
+const MAX_COLUMNS = 8;
+// A wrapped layout must be this much larger on the screen to be worth its detours.
+const MIN_GAIN = 1.07;
+const GOOD_SCALE = 0.95;
+
+/**
+ * @param {Size[]} sizes
+ * @param {Edge[]} edges
+ * @param {Size} screen
+ * @returns {Layout}
+ */
+export function layout(sizes, edges, screen) {
+  // Each link that wraps beside another makes both harder to follow.
+  const scale = (/** @type {Layout & {lanes: number}} */ { width, height, lanes }) =>
+    Math.min(GOOD_SCALE, screen.width / width, screen.height / height) * 0.96 ** Math.max(0, lanes - 1);
+  /** @type {Layout & {lanes: number} | undefined} */
+  let best;
+  const tried = new Set();
+  for (const share of [Infinity, 1.15, 0.85, 0.55, 0.4, 0.3]) {
+    const ranks = rank(sizes, edges, share * screen.width);
+    if (tried.has(String(ranks))) continue;
+    tried.add(String(ranks));
+    const layers = new Layers(sizes, edges, ranks);
+    for (let columns = 1; columns <= MAX_COLUMNS; columns++) {
+      const cuts = layers.cuts(columns);
+      const placed = cuts && layers.place(cuts);
+      if (placed && (!best || scale(placed) > MIN_GAIN * scale(best))) best = placed;
+      if (best && MIN_GAIN * scale(best) >= GOOD_SCALE) return best;
+    }
+  }
+  return /** @type {Layout} */ (best);
+}
+
+class Layers {
+  /**
+   * @param {Size[]} sizes
+   * @param {Edge[]} edges
+   * @param {number[]} ranks
+   */
+  constructor(sizes, edges, ranks) {
+    /** @type {Slot[][]} */
+    const rows = Array.from({ length: Math.max(0, ...ranks) + 1 }, () => []);
+    /** @type {(row: number, width: number) => Slot} */
+    const slot = (row, width) => rows[row][rows[row].push({ row, width, x: 0, above: [], below: [] }) - 1];
+    this.sizes = sizes;
+    this.edges = edges;
+    this.boxes = sizes.map((size, box) => slot(ranks[box], size.width));
+    /** For each edge, its slots from top to bottom. */
+    this.chains = edges.map(({ source, target }) => {
+      const [upper, lower] = [this.boxes[source], this.boxes[target]].sort((a, b) => a.row - b.row);
+      const chain = [upper];
+      for (let row = upper.row + 1; row <= lower.row; row++) {
+        const [last, next] = [chain[chain.length - 1], row < lower.row ? slot(row, 0) : lower];
+        last.below.push(next);
+        next.above.push(last);
+        chain.push(next);
+      }
+      return chain;
+    });
+    this.rows = order(rows);
+    space(this.rows);
+    this.heights = rows.map((_, row) =>
+      Math.max(0, ...sizes.map((size, box) => (ranks[box] === row ? size.height : 0))),
+    );
+  }
+
+  /**
+   * The first row of each column, and the end; or nothing if too many links would have to wrap.
+   * @param {number} columns
+   */
+  cuts(columns) {
+    let total = 0;
+    const tops = [0, ...this.heights.map((height) => (total += height + ROW_GAP))];
+    const cuts = [0];
+    for (let left = columns; left > 1; left--) {
+      const start = cuts[cuts.length - 1];
+      const even = (total - tops[start]) / left;
+      const cost = (/** @type {number} */ row) => {
+        const [links, miss] = [this.#linksInto(row), Math.abs((tops[row] - tops[start]) / even - 1)];
+        return links > MAX_WRAPPED_LINKS || miss > 0.5 ? Infinity : links + 10 * miss;
+      };
+      const [row] = [...this.rows.keys()]
+        .slice(start + 1)
+        .filter((each) => cost(each) < Infinity)
+        .sort((a, b) => cost(a) - cost(b));
+      if (row === undefined) return undefined;
+      cuts.push(row);
+    }
+    return [...cuts, this.rows.length];
+  }
+
+  /** @param {number} row */
+  #linksInto(row) {
+    return this.rows[row].reduce((sum, slot) => sum + slot.above.length, 0);
+  }
+
+  /**
+   * @param {number[]} cuts
+   */
+  place(cuts) {
+    const lanes = Math.max(0, ...cuts.slice(1, -1).map((row) => this.#linksInto(row)));
+    const margin = MARGIN + (lanes && ROW_GAP / 2 + lanes * LANE);
+    /** @type {Frame[]} */
+    const frames = [];
+    let [x, height] = [MARGIN, 0];
+    for (let column = 1; column < cuts.length; column++) {
+      const slots = this.rows.slice(cuts[column - 1], cuts[column]).flat();
+      const left = Math.min(...slots.map((slot) => slot.x - slot.width / 2));
+      const width = slots.length ? Math.max(...slots.map((slot) => slot.x + slot.width / 2)) - left : 0;
+      let top = margin;
+      for (let row = cuts[column - 1]; row < cuts[column]; row++) {
+        frames.push({ shift: x - left, top, gap: x + width + COLUMN_GAP / 2 });
+        // Links that run far sideways need a deeper gap.
+        const reach = Math.max(
+          0,
+          ...this.rows[row].flatMap((slot) => slot.below.map((each) => Math.abs(each.x - slot.x))),
+        );
+        height = Math.max(height, top + this.heights[row] + margin);
+        top += this.heights[row] + ROW_GAP + Math.min(ROW_GAP, reach / 30);
+      }
+      x += width + (column < cuts.length - 1 ? COLUMN_GAP + (lanes - 1) * LANE : MARGIN);
+    }
+    const boxes = this.boxes.map(({ x, row, width }, box) => ({
+      x: x + frames[row].shift - width / 2,
+      y: frames[row].top + (this.heights[row] - this.sizes[box].height) / 2,
+      ...this.sizes[box],
+    }));
+    return { width: x, height, lanes, boxes, routes: this.#routes(frames, boxes, cuts) };
+  }
+
+  /**
+   * Links run straight through the rows and bend only between them, so none crosses a box.
+   * @param {Frame[]} frames
+   * @param {Layout["boxes"]} boxes
+   * @param {number[]} cuts
+   */
+  #routes(frames, boxes, cuts) {
+    /** @type {(slot: Slot, near: Slot[], other: Slot) => number} */
+    const port = (slot, near, other) => {
+      const place = near.filter((each) => each.x < other.x).length - (near.length - 1) / 2;
+      return slot.x + frames[slot.row].shift + place * Math.min(14, (0.8 * slot.width) / near.length);
+    };
+    const lanesTaken = this.rows.map(() => 0);
+    return this.chains.map((chain, index) => {
+      const { source, target } = this.edges[index];
+      const isDown = chain[0] === this.boxes[source];
+      const [upper, lower] = isDown ? [boxes[source], boxes[target]] : [boxes[target], boxes[source]];
+      /** @type {Layout["routes"][0]} */
+      const route = [];
+      chain.slice(1).forEach((next, at) => {
+        const last = chain[at];
+        const from = { x: port(last, last.below, next), y: frames[last.row].top + this.heights[last.row] };
+        const to = { x: port(next, next.above, last), y: frames[next.row].top };
+        if (!at) route.push({ x: from.x, y: upper.y + upper.height });
+        route.push(from);
+        if (cuts.includes(next.row)) {
+          const lane = LANE * lanesTaken[next.row]++;
+          const [below, gap, above] = [
+            from.y + ROW_GAP / 2 + lane,
+            frames[last.row].gap + lane,
+            to.y - ROW_GAP / 1.2 - lane,
+          ];
+          const corners = [
+            [from.x, below],
+            [gap, below],
+            [gap, above],
+            [to.x, above],
+          ];
+          route.push(...corners.map(([x, y]) => ({ x, y, isCorner: true })));
+        }
+        route.push(to);
+        if (at === chain.length - 2) route.push({ x: to.x, y: lower.y });
+      });
+      // An arrow takes its direction from the last step, which therefore needs a length.
+      const steps = route.filter(
+        (point, at) => !at || point.x !== route[at - 1].x || point.y !== route[at - 1].y,
+      );
+      return isDown ? steps : steps.reverse();
+    });
+  }
+}

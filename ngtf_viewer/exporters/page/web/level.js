@@ -1,0 +1,139 @@
+/** Chooses the boxes and links to show: those of an open group, or those around a node. */
+
+import { cell } from "./view.js";
+
+/** @import { Details, Item, Level, Link } from "./types.js" */
+/** @import { View } from "./view.js" */
+
+const MAX_NEIGHBOURS = 5;
+const MAX_FOCUSED = 100;
+const MAX_PER_NODE = 24;
+
+/**
+ * The child of a group that holds a node.
+ * @param {View} view
+ * @param {number} group
+ * @param {number} node
+ * @returns {Item}
+ */
+function childHolding(view, group, node) {
+  let inner = view.parents[node];
+  if (inner === group) return { start: view.heads[node], end: view.unitEnd(view.heads[node]), markers: [] };
+  while (view.groups[inner].parent !== group) inner = view.groups[inner].parent;
+  return { group: inner, start: view.groups[inner].start, end: view.groups[inner].end, markers: [] };
+}
+
+/**
+ * One link for each pair of boxes. Where several edges meet, no single shape labels them.
+ * @param {Map<number, Link>} links
+ * @param {number} source
+ * @param {number} target
+ * @param {?string} label
+ */
+function addLink(links, source, target, label) {
+  const key = source * 2 ** 24 + target;
+  const known = links.get(key);
+  if (!known) links.set(key, { source, target, label });
+  else if (label !== null && label !== known.label) known.label = known.label === null ? label : "";
+}
+
+/**
+ * The children of a group, and its neighbours as they appear from where the two part.
+ * @param {View} view
+ * @param {number} group
+ * @returns {Level}
+ */
+export function groupLevel(view, group) {
+  const { start, end } = view.groups[group];
+  /** @type {Item[]} */
+  const items = [];
+  const boxOf = new Int32Array(view.names.length).fill(-1);
+  for (let node = start; node < end; node = items[items.length - 1].end) {
+    const item = childHolding(view, group, node);
+    boxOf.fill(items.push(item) - 1, item.start, item.end);
+  }
+  const path = view.path(group);
+  const isSpare = (/** @type {Item} */ item) => view.groups[item.group ?? 0].kind === "unneeded";
+  // A neighbour on both sides gets two boxes, so that the flow stays one way.
+  const sides = [boxOf.slice(), boxOf.slice()];
+  const box = (/** @type {number} */ side, /** @type {number} */ node) => {
+    if (sides[side][node] < 0) {
+      const around = path.findLast((each) => view.groups[each].start <= node && node < view.groups[each].end);
+      const item = { ...childHolding(view, around ?? 0, node), isNeighbour: true };
+      sides[side].fill(items.push(item) - 1, item.start, item.end);
+    }
+    return sides[side][node];
+  };
+  /** @type {Map<number, Link>} */
+  const links = new Map();
+  for (let link = 0; link < view.linkTargets.length; link++) {
+    const [source, target] = [view.linkSources[link], view.linkTargets[link]];
+    if (boxOf[source] !== boxOf[target]) {
+      addLink(links, box(0, source), box(1, target), cell(view.structure.linkLabels, link));
+    }
+  }
+  // Nearly every box feeds something that is not needed, so those edges are only counted.
+  const kept = [...links.values()].filter(
+    (link) => !isSpare(items[link.source]) && !isSpare(items[link.target]),
+  );
+  const spare = items.find(isSpare);
+  if (spare && links.size > kept.length) spare.markers.push(`» linked to ${links.size - kept.length} here`);
+  return withFewNeighbours({ items, links: kept });
+}
+
+/**
+ * Keeps the nearest neighbours on each side, and counts the rest in one box.
+ * @param {Level} level
+ * @returns {Level}
+ */
+function withFewNeighbours(level) {
+  const items = level.items.filter((item) => !item.isNeighbour);
+  const boxOf = level.items.map((item) => items.indexOf(item));
+  for (const side of /** @type {const} */ (["source", "target"])) {
+    const outside = [...new Set(level.links.map((link) => link[side]))].filter((box) => boxOf[box] < 0);
+    const distance = (/** @type {number} */ box) => Math.abs(level.items[box].start - items[0].start);
+    outside.sort((a, b) => distance(a) - distance(b));
+    const rest = outside.length > MAX_NEIGHBOURS ? outside.splice(MAX_NEIGHBOURS - 1) : [];
+    for (const box of outside) boxOf[box] = items.push(level.items[box]) - 1;
+    if (rest.length) items.push({ ...level.items[rest[0]], others: rest.length, markers: [] });
+    for (const box of rest) boxOf[box] = items.length - 1;
+  }
+  const links = new Map();
+  for (const link of level.links) addLink(links, boxOf[link.source], boxOf[link.target], link.label);
+  return { items, links: [...links.values()] };
+}
+
+/**
+ * Every node within some edges of one, nearest first, as far as there is room.
+ * @param {View} view
+ * @param {Details} details
+ * @param {number} centre
+ * @param {number} radius
+ * @returns {Level}
+ */
+export function focusLevel(view, details, centre, radius) {
+  const sides = (/** @type {number} */ node) => [
+    [...new Set(view.inputs(details, node).map((input) => input.source))],
+    view.consumers(details, node),
+  ];
+  const distances = new Map([[centre, 0]]);
+  for (const [node, distance] of distances) {
+    for (const near of distance < radius ? sides(node).flatMap((side) => side.slice(0, MAX_PER_NODE)) : []) {
+      if (!distances.has(near) && distances.size < MAX_FOCUSED) distances.set(near, distance + 1);
+    }
+  }
+  const nodes = [...distances.keys()].sort((a, b) => a - b);
+  const links = new Map();
+  const items = nodes.map((node, box) => {
+    for (const { source, port } of view.inputs(details, node)) {
+      const label = port < 0 ? null : (cell(details.shapes, source)[port] ?? "");
+      if (distances.has(source)) addLink(links, nodes.indexOf(source), box, label);
+    }
+    const hidden = sides(node).map((side) => side.filter((near) => !distances.has(near)).length);
+    const markers = ["from", "to"].flatMap((word, side) =>
+      hidden[side] ? `» ${word} ${hidden[side]} more` : [],
+    );
+    return { start: node, end: node + 1, markers };
+  });
+  return { items, links: [...links.values()] };
+}

@@ -1,0 +1,114 @@
+/** Finds the graph, the pass and the node that a place means. */
+
+import { chunk, manifest } from "./store.js";
+import { View } from "./view.js";
+
+/** @import { GraphEntry, Place, ViewEntry } from "./types.js" */
+/**
+ * `base` is the place of the overview. `members` are the nodes of the cluster that was asked for.
+ * @typedef {{place: Place, base: Place, graph: GraphEntry, step: number, view: View, group: number, node?: number, members: number[]}} Located
+ */
+
+/** @type {Map<ViewEntry, Promise<View>>} */
+const views = new Map();
+
+/** @param {ViewEntry} entry */
+function loadView(entry) {
+  const parts = () => Promise.all([chunk(entry.structure), chunk(entry.changes)]);
+  const view =
+    views.get(entry) ??
+    parts().then(([structure, changes]) => new View(structure, changes, () => chunk(entry.details)));
+  views.set(entry, view);
+  return view;
+}
+
+/**
+ * The views that the place allows, likeliest first.
+ * @param {Place} place
+ */
+function candidates(place) {
+  const named = manifest.graphs.filter((graph) => graph.id === place.graph);
+  const isMain = (/** @type {GraphEntry} */ graph) => Number(graph.id === manifest.mainGraph);
+  const graphs = named.length ? named : manifest.graphs.toSorted((a, b) => isMain(b) - isMain(a));
+  const all = graphs.flatMap((graph) =>
+    [...new Set([graph.mainView, graph.finalView, ...graph.views.keys()])].map((step) => ({ graph, step })),
+  );
+  const ofPass = all.filter(({ graph, step }) => graph.views[step].name === place.pass);
+  return ofPass.length ? ofPass : all;
+}
+
+/**
+ * @param {Place} place
+ * @returns {Promise<Located>}
+ */
+export async function locate(place) {
+  const allowed = candidates(place);
+  const wanted = (/** @type {View} */ view) =>
+    place.node === undefined
+      ? place.cluster === undefined || view.clusters.has(place.cluster)
+      : view.find(place.node) !== undefined;
+  let { graph, step } = allowed[0];
+  for (const each of allowed) {
+    if (wanted(await loadView(each.graph.views[each.step]))) {
+      ({ graph, step } = each);
+      break;
+    }
+  }
+  const view = await loadView(graph.views[step]);
+  const node = place.node === undefined ? undefined : view.find(place.node);
+  const members = place.cluster === undefined ? [] : view.membersOf(place.cluster);
+  let group = Number(place.group);
+  if (!view.groups[group]) {
+    const [first, last] = node === undefined ? [members[0], members[members.length - 1]] : [node, node];
+    group = first === undefined ? 0 : view.groupAround(first, last);
+  }
+  const base = {
+    graph: manifest.graphs.length > 1 ? graph.id : undefined,
+    pass: graph.views[step].name,
+    colour: place.colour,
+  };
+  return { place, base, graph, step, view, group, node, members };
+}
+
+/**
+ * The name that a node of one pass has in another.
+ * @param {GraphEntry} graph
+ * @param {string} name
+ * @param {number} from
+ * @param {number} to
+ */
+export async function follow(graph, name, from, to) {
+  /** @type {[string, string][][]} */
+  const renames = await chunk(graph.renames);
+  let now = name;
+  if (Math.max(from, to) >= graph.passCount) return now;
+  for (let step = from + 1; step <= to; step++) now = renames[step].find(([old]) => old === now)?.[1] ?? now;
+  for (let step = from; step > to; step--) {
+    const earlier = await loadView(graph.views[step - 1]);
+    const stays = earlier.find(now) !== undefined && !renames[step].some(([old]) => old === now);
+    if (!stays) now = renames[step].findLast(([, later]) => later === now)?.[0] ?? now;
+  }
+  return now;
+}
+
+/**
+ * The place in another pass that is most like this one.
+ * @param {Located} here
+ * @param {number} step
+ * @param {{name: string, step: number}} [selected] The node as it was when the reader chose it.
+ * @returns {Promise<Place>}
+ */
+export async function placeAtStep(here, step, selected) {
+  const { graph, place } = here;
+  const base = { ...here.base, pass: graph.views[step].name };
+  if (selected)
+    return { ...base, focus: place.focus, node: await follow(graph, selected.name, selected.step, step) };
+  if (!here.group) return base;
+  const { start, end } = here.view.groups[here.group];
+  const there = await loadView(graph.views[step]);
+  const node = there.find(
+    await follow(graph, here.view.names[here.view.heads[(start + end) >> 1]], here.step, step),
+  );
+  const path = node === undefined ? [0] : there.path(there.parents[node]);
+  return { ...base, group: String(path[Math.min(path.length, here.view.path(here.group).length) - 1]) };
+}

@@ -1,0 +1,27 @@
+/** The data inside the page, unpacked when first needed. */
+
+import { byId } from "./dom.js";
+
+/** @type {import("./types.js").Manifest} */
+export const manifest = JSON.parse(byId("manifest").textContent ?? "");
+
+/** @type {Map<number, Promise<any>>} */
+const chunks = new Map();
+
+/** @param {number} number */
+async function unpack(number) {
+  const packed = atob(byId(`chunk${number}`).textContent ?? "");
+  const bytes = new Uint8Array(packed.length);
+  for (let at = 0; at < packed.length; at++) bytes[at] = packed.charCodeAt(at);
+  return new Response(new Response(bytes).body?.pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+/**
+ * @param {number} number
+ * @returns {Promise<any>}
+ */
+export function chunk(number) {
+  const unpacked = chunks.get(number) ?? unpack(number);
+  chunks.set(number, unpacked);
+  return unpacked;
+}

@@ -1,0 +1,100 @@
+/** The menus and the breadcrumbs, which show where the reader is. */
+
+import { groupName } from "./cards.js";
+import { COLOURINGS } from "./colouring.js";
+import { button, byId, html } from "./dom.js";
+import { fragmentOf } from "./place.js";
+import { manifest } from "./store.js";
+import { plural, shorten } from "./words.js";
+
+/** @import { Located } from "./locate.js" */
+/** @import { Place } from "./types.js" */
+
+/** @param {string} id */
+export function menu(id) {
+  return /** @type {HTMLSelectElement} */ (byId(id));
+}
+
+/**
+ * @param {string} id
+ * @param {{value: string | number, text: string, isOff?: boolean}[]} choices
+ * @param {string | number} chosen
+ */
+function fill(id, choices, chosen) {
+  menu(id).replaceChildren(
+    ...choices.map(({ value, text, isOff }) =>
+      html("option", { value, disabled: isOff ? "" : undefined }, shorten(text, 70)),
+    ),
+  );
+  menu(id).value = String(chosen);
+}
+
+/**
+ * @param {Located} here
+ * @param {string} colour
+ */
+export function showMenus({ graph, step, view }, colour) {
+  fill(
+    "graph",
+    manifest.graphs.map(({ id, purpose }) => ({ value: id, text: `Graph ${id}: ${purpose}` })),
+    graph.id,
+  );
+  const passText = (/** @type {string} */ name, /** @type {number} */ at) =>
+    at < graph.passCount
+      ? `${at + 1}/${graph.passCount} ${name}${at || graph.mainView || graph.finalView === 0 ? "" : " (your graph)"}`
+      : `${name}, as compiled`;
+  fill(
+    "pass",
+    graph.views.map(({ name }, at) => ({ value: at, text: passText(name, at) })),
+    step,
+  );
+  fill(
+    "colour",
+    COLOURINGS.map(([value, each]) => ({ value, text: each.title, isOff: !each.applies(view) })),
+    colour,
+  );
+  byId("graph").hidden = manifest.graphs.length < 2;
+  byId("stepper").hidden = graph.views.length < 2;
+  byId("previous-pass").toggleAttribute("disabled", step === 0);
+  byId("next-pass").toggleAttribute("disabled", step === graph.views.length - 1);
+}
+
+/**
+ * @param {Located} here
+ * @param {number | undefined} radius
+ * @param {string} scope
+ * @param {(place: Place) => void} go
+ */
+export function showBreadcrumbs({ view, group, base, place }, radius, scope, go) {
+  const crumbs = view.path(radius === undefined ? group : 0).map((each) => {
+    const text = each ? shorten(groupName(view.groups[each]), 48) : "Overview";
+    const isLast = each === group && radius === undefined;
+    return isLast
+      ? html("b", {}, text)
+      : html("a", { href: fragmentOf({ ...base, group: String(each) }) }, text);
+  });
+  const parts = crumbs.flatMap((crumb, at) =>
+    at ? [html("span", { class: "muted" }, "›"), crumb] : [crumb],
+  );
+  if (radius === undefined) {
+    parts.push(
+      html(
+        "span",
+        { class: "muted" },
+        `· ${plural(view.groups[group].end - view.groups[group].start, "node")}`,
+      ),
+    );
+  } else {
+    const resize = (/** @type {number} */ by) => () =>
+      go({ ...place, focus: String(Math.max(1, radius + by)) });
+    const title = `Within ${plural(radius, "edge")} of ${shorten(place.node ?? "", 48)}`;
+    parts.push(
+      html("span", { class: "muted" }, "›"),
+      html("b", {}, title),
+      button("Less", resize(-1)),
+      button("More", resize(1)),
+    );
+  }
+  if (scope) parts.push(html("span", { class: "muted" }, `· names start with ${shorten(scope, 48)}`));
+  byId("breadcrumbs").replaceChildren(...parts);
+}

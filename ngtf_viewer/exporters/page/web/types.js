@@ -1,0 +1,103 @@
+/** The data that content.py and view_data.py write, and the shapes that the modules pass around. */
+
+/**
+ * @template T
+ * @typedef {{values: T[], rows: number[]}} Column
+ */
+
+/** @typedef {{style: string, text: string, graph: ?string, node: ?string, cluster: ?string}} Line */
+
+/**
+ * The numbers are those of chunks.
+ * @typedef {{name: string, structure: number, details: number, changes: number, storySteps: number, diff: Line[]}} ViewEntry
+ */
+
+/**
+ * The first `passCount` views are the passes; the rest show what clusters were compiled to.
+ * @typedef {object} GraphEntry
+ * @property {string} id
+ * @property {string} purpose
+ * @property {ViewEntry[]} views
+ * @property {number} mainView
+ * @property {number} finalView
+ * @property {number} passCount
+ * @property {number} stories
+ * @property {number} renames
+ */
+
+/**
+ * @typedef {object} Manifest
+ * @property {string} title
+ * @property {string} producer
+ * @property {Line[]} report
+ * @property {string[]} warnings
+ * @property {GraphEntry[]} graphs
+ * @property {string} mainGraph
+ * @property {Place} start
+ * @property {?number} errors
+ * @property {string[]} hues
+ * @property {[string, string][]} changeColours
+ */
+
+/**
+ * A group holds the nodes from `start` up to `end`.
+ * @typedef {{kind: string, title: string, until: string, parent: number, lines: string[], cluster: ?string, start: number, end: number}} Group
+ */
+
+/** @typedef {{id: string, title: string, hue: string, time: ?number}} Cluster */
+
+/**
+ * Nodes are in the outline's depth-first order. A unit is its head and the nodes that follow it.
+ * @typedef {object} Structure
+ * @property {string[]} names
+ * @property {Column<string>} ops
+ * @property {Column<string>} kinds
+ * @property {Column<?string>} clusters
+ * @property {Column<?string>} reasons
+ * @property {Column<string[]>} notes
+ * @property {Column<?number>} times
+ * @property {number[]} fused
+ * @property {number[]} unitSizes
+ * @property {Group[]} groups
+ * @property {number[]} linkTargets Each as its distance from the one before.
+ * @property {number[]} linkSpans The target less the source.
+ * @property {Column<?string>} linkLabels Null for a control edge.
+ * @property {Cluster[]} clusterFacts
+ * @property {boolean} hasHost
+ */
+
+/**
+ * @typedef {object} Details
+ * @property {Column<[string, string][]>} attrs
+ * @property {Column<string>} devices
+ * @property {Column<string[]>} shapes
+ * @property {number[][]} inputs Per input: the node less its source, then the port, which is -1 for control.
+ * @property {[number, string[]][]} absorbed
+ */
+
+/** @typedef {[ending: string, events: [string, string][]]} Story */
+
+/**
+ * What the URL's fragment says.
+ * @typedef {{graph?: string, pass?: string, group?: string, node?: string, cluster?: string, focus?: string, colour?: string}} Place
+ */
+
+/**
+ * One box: a group, a unit, a single node, or a count of neighbours. It holds the nodes `start` to `end`.
+ * @typedef {{group?: number, start: number, end: number, isNeighbour?: boolean, others?: number, markers: string[]}} Item
+ */
+
+/** @typedef {{source: number, target: number, label: ?string}} Link */
+/** @typedef {{items: Item[], links: Link[]}} Level */
+/** @typedef {{x: number, y: number}} Point */
+/** @typedef {{width: number, height: number}} Size */
+/** @typedef {Point & Size} Rect */
+
+/**
+ * The points of a route are joined by curves, or by straight lines where `isCorner` is set.
+ * @typedef {Size & {boxes: Rect[], routes: (Point & {isCorner?: boolean})[][]}} Layout
+ */
+
+/** @typedef {{text: string, hue?: ?string, glyph?: string, isDashed?: boolean}} Key */
+
+export {};

@@ -1,0 +1,121 @@
+/** One pass of one graph: its nodes, its outline and its links. Nodes and groups are numbers. */
+
+/** @import { Column, Details, Structure } from "./types.js" */
+
+/**
+ * @template T
+ * @param {Column<T>} column
+ * @param {number} row
+ */
+export function cell(column, row) {
+  return column.values[column.rows[row]];
+}
+
+export class View {
+  /** @type {Map<string, number> | undefined} */
+  #numbers;
+  /** @type {number[][] | undefined} */
+  #consumers;
+
+  /**
+   * @param {Structure} structure
+   * @param {Column<?string>} changes
+   * @param {() => Promise<Details>} loadDetails
+   */
+  constructor(structure, changes, loadDetails) {
+    this.structure = structure;
+    this.names = structure.names;
+    this.groups = structure.groups;
+    this.changes = changes;
+    this.loadDetails = loadDetails;
+    this.clusters = new Map(structure.clusterFacts.map((cluster) => [cluster.id, cluster]));
+    this.fused = new Set(structure.fused);
+
+    /** The head of each node's unit. */
+    this.heads = new Int32Array(this.names.length);
+    /** The innermost group of each node. */
+    this.parents = new Int32Array(this.names.length);
+    let head = 0;
+    for (const size of structure.unitSizes) this.heads.fill(head, head, (head += size));
+    this.groups.forEach((group, number) => this.parents.fill(number, group.start, group.end));
+
+    let target = 0;
+    this.linkTargets = new Int32Array(structure.linkTargets.map((step) => (target += step)));
+    this.linkSources = this.linkTargets.map((end, link) => end - structure.linkSpans[link]);
+  }
+
+  /** @param {string} name */
+  find(name) {
+    if (!this.#numbers) {
+      const numbers = (this.#numbers = new Map());
+      this.names.forEach((each, node) => numbers.set(each, node));
+    }
+    return this.#numbers.get(name);
+  }
+
+  /** @param {number} node */
+  clusterOf(node) {
+    const id = cell(this.structure.clusters, node);
+    return id === null ? undefined : this.clusters.get(id);
+  }
+
+  /** @param {string} cluster */
+  membersOf(cluster) {
+    const { values, rows } = this.structure.clusters;
+    const wanted = values.indexOf(cluster);
+    return [...rows.keys()].filter((node) => rows[node] === wanted);
+  }
+
+  /** @param {number} head */
+  unitEnd(head) {
+    let end = head + 1;
+    while (this.heads[end] === head) end++;
+    return end;
+  }
+
+  /**
+   * The groups from the overview down to this one.
+   * @param {number} group
+   */
+  path(group) {
+    const path = [];
+    for (let each = group; each >= 0; each = this.groups[each].parent) path.unshift(each);
+    return path;
+  }
+
+  /**
+   * The innermost group that holds all the nodes from `first` to `last`.
+   * @param {number} first
+   * @param {number} last
+   */
+  groupAround(first, last) {
+    return this.path(this.parents[first]).findLast((group) => last < this.groups[group].end) ?? 0;
+  }
+
+  /**
+   * @param {Details} details
+   * @param {number} node
+   */
+  inputs(details, node) {
+    const flat = details.inputs[node];
+    return Array.from({ length: flat.length / 2 }, (_, at) => ({
+      source: node - flat[2 * at],
+      port: flat[2 * at + 1],
+    }));
+  }
+
+  /**
+   * @param {Details} details
+   * @param {number} node
+   */
+  consumers(details, node) {
+    if (!this.#consumers) {
+      /** @type {number[][]} */
+      const found = (this.#consumers = this.names.map(() => []));
+      details.inputs.forEach((flat, user) => {
+        for (let at = 0; at < flat.length; at += 2) found[user - flat[at]].push(user);
+      });
+    }
+    return [...new Set(this.#consumers[node])];
+  }
+}

@@ -1,0 +1,200 @@
+"""The page in Chromium. Every test also checks that it logged no error and made no request."""
+
+import base64
+import gzip
+import re
+from itertools import combinations
+from urllib.parse import quote
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import expect
+
+from ngtf_viewer.classic import load_file
+from ngtf_viewer.words import printable
+from tests.support import CNN, NGRAPH, ODD_NAMES, answer, odd_graph, run, write_graph
+
+RESNET = NGRAPH / "resnet50_without_add.tar.xz"
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    pages = {}
+
+    def write(*arguments):
+        if arguments not in pages:
+            pages[arguments] = tmp_path_factory.mktemp("page") / "page.html"
+            run("view", *arguments, "-o", pages[arguments], "--no-open")
+        return pages[arguments]
+
+    return write
+
+
+@pytest.fixture
+def visit(browser, written):
+    page, faults = browser.new_page(viewport={"width": 1440, "height": 900}), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("dialog", lambda dialog: faults.append(dialog.message))
+    page.on("request", lambda request: request.url.endswith("page.html") or faults.append(request.url))
+
+    def open_page(*arguments, fragment=""):
+        page.goto(written(*arguments).as_uri() + fragment)
+        page.locator(".box").first.wait_for()
+        return page
+
+    yield open_page
+    page.close()
+    assert not faults
+
+
+def box(page, name):
+    return page.locator(f'.box[data-name="{name}"]')
+
+
+def selected(page):
+    return page.locator("#panel h2")
+
+
+def test_a_group_opens_with_its_neighbours_and_history_works(visit):
+    page = visit(RESNET)
+    expect(page.locator("#report")).to_contain_text("supporting Add would join 17 clusters into 1")
+    box(page, "cluster 386").click()
+    expect(page.locator("#breadcrumbs")).to_contain_text("Overview›cluster 386")
+    expect(page.locator(".neighbour[data-name='add_3/add']")).to_be_visible()
+    page.go_back()
+    expect(box(page, "cluster 386")).to_be_visible()
+    page.go_forward()
+    page.reload()
+    expect(box(page, "activation_12/Relu")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(box(page, "cluster 386")).to_be_visible()
+
+
+def test_search_reveals_a_node_inside_a_closed_group(visit):
+    page = visit(RESNET)
+    for query, count in [("cluster 386", 12), ("MatMul", 2), ("res3b_branch2a/Conv2D", 2)]:
+        page.fill("#search", query)
+        expect(page.locator("#hits p")).to_have_text(f"{count} nodes")
+    expect(box(page, "cluster 386")).to_contain_text("2 found")
+    page.keyboard.press("Enter")
+    expect(selected(page)).to_have_text("res3b_branch2a/Conv2D")
+    expect(page.locator(".box.selected")).to_be_in_viewport()
+
+
+def test_the_panel_tells_what_why_tells_and_links_onward(visit):
+    page = visit(CNN)
+    box(page, "conv3/Relu").click()
+    (story,) = answer("why", CNN, "conv3/Relu")["nodes"]
+    expect(page.get_by_label("Story").locator("dd")).to_have_text([step["event"] for step in story["steps"]])
+    page.get_by_label("Absorbed").get_by_text("conv3/Conv2D").click()
+    expect(page.get_by_label("Attributes")).to_contain_text("paddingSAME")
+    page.get_by_label("Inputs").get_by_text("norm1").click()
+    page.get_by_text("Show neighbourhood").click()
+    expect(box(page, "conv2/Relu")).to_be_visible()
+    expect(box(page, "gate")).to_have_count(0)
+
+
+def test_the_selection_follows_a_fusion_through_the_passes_and_back(visit):
+    page = visit(CNN, fragment="#node=conv1/Conv2D")
+    page.click("#next-pass")
+    expect(selected(page)).to_have_text("conv1/Relu")
+    expect(box(page, "conv1/Relu").locator(".badge")).to_have_text("fused")
+    page.select_option("#pass", label="5/7 declustered")
+    expect(page.locator("#pass-changes")).to_contain_text("6 dropped from")
+    expect(box(page, "flip").locator(".badge")).to_have_text("changed")
+    page.select_option("#pass", index=0)
+    expect(selected(page)).to_have_text("conv1/Conv2D")
+
+
+def test_a_fragment_finds_its_node_in_any_pass_or_says_that_there_is_none(visit):
+    page = visit(CNN, fragment="#node=_arg_input_0_0")
+    expect(selected(page)).to_have_text("_arg_input_0_0")
+    expect(visit(CNN, fragment="#node=nowhere").locator("#notice")).to_contain_text("nowhere is not in")
+
+
+def test_findings_lead_to_their_places_and_graphs_switch(visit):
+    page = visit(RESNET)
+    page.locator("#report a", has_text="cluster 381").click()
+    expect(page.locator("#breadcrumbs b")).to_have_text("cluster 381")
+    page.locator("#report a", has_text="unsupported op").click()
+    expect(page.locator("#panel")).to_contain_text("on the host: unsupported op")
+    page.keyboard.press("Escape")
+    expect(page.locator("#panel")).to_be_hidden()
+    page.select_option("#graph", "0001")
+    expect(box(page, "cluster 381")).to_have_count(0)
+
+
+def test_each_colouring_has_a_legend_and_words(visit):
+    page = visit(CNN)
+    for colouring, name, words, key in [
+        ("reason", "gate", "unsupported op", "too small"),
+        ("time", "pool1", "9 µs", "20%"),
+    ]:
+        page.select_option("#colour", colouring)
+        expect(page.locator("#legend")).to_contain_text(key)
+        expect(box(page, name)).to_contain_text(words)
+    tensors = NGRAPH / "tensors"
+    page = visit(tensors, "--compare", tensors / "tensorflow.npz", tensors / "planted_fault.npz")
+    expect(box(page, "body/mul")).to_contain_text("differs")
+    expect(page.locator("#report")).to_contain_text("First divergence: body/mul")
+
+
+def test_the_view_zooms_turns_dark_and_saves(visit):
+    page = visit(CNN)
+    width = box(page, "gate").bounding_box()["width"]
+    page.keyboard.press("+")
+    assert box(page, "gate").bounding_box()["width"] > width
+    page.keyboard.press("d")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    saved = {}
+    for format in ("svg", "png"):
+        with page.expect_download() as download:
+            page.click(f"#save-{format}")
+        saved[format] = download.value.path().read_bytes()
+    assert {"gate", "on the host"} <= set(ElementTree.fromstring(saved["svg"]).itertext())
+    assert saved["png"].startswith(b"\x89PNG")
+
+
+def test_any_name_stays_text(visit, tmp_path):
+    graph = odd_graph(tmp_path)
+    for name in ODD_NAMES:
+        page = visit(graph, fragment=f"#node={quote(name)}")
+        expect(selected(page)).to_have_text(printable(name))
+        expect(page.locator(".box.selected text").first).to_have_text(printable(name))
+    page.fill("#search", "<img")
+    expect(page.locator("#hits a")).to_have_count(1)
+    expect(page.locator("img")).to_have_count(0)
+
+
+@pytest.mark.parametrize("dump", [CNN, NGRAPH / "loop", RESNET], ids=lambda path: path.name)
+def test_the_overview_is_whole_and_readable_on_first_opening(visit, dump):
+    page = visit(dump)
+    boxes = page.locator(".box").evaluate_all(
+        "all => all.map(box => [...box.querySelectorAll('.outline, :scope > text')].map(e => e.getBoundingClientRect()))"
+    )
+    for outline, *texts in boxes:
+        assert outline["left"] >= 320 and outline["right"] <= 1440 and outline["bottom"] <= 900
+        assert all(text["right"] < outline["right"] and text["height"] >= 10 for text in texts)
+    for (a, *_), (b, *_) in combinations(boxes, 2):
+        assert min(a["right"], b["right"]) < max(a["x"], b["x"]) or min(a["bottom"], b["bottom"]) < max(
+            a["y"], b["y"]
+        )
+
+
+def test_the_page_holds_no_weights_and_no_path(written, tmp_path):
+    graph_def = load_file(CNN / "network.pb")
+    tensor = next(node for node in graph_def.node if node.name == "conv1/w").attr["value"].tensor
+    tensor.ClearField("tensor_content")
+    tensor.float_val.extend([0.123456] * 108)
+    text = written(write_graph(tmp_path / "g.pbtxt", graph_def)).read_text(encoding="utf-8")
+    data = b"".join(
+        gzip.decompress(base64.b64decode(each)) for each in re.findall(r'id="chunk\d+">([^<]*)', text)
+    )
+    assert b"conv1/w" in data and b"0.1234" not in data and str(tmp_path) not in text
+
+
+def test_the_default_page_is_not_written_into_the_dump(copy_of, monkeypatch):
+    monkeypatch.chdir(folder := copy_of(CNN))
+    run("view", ".", "--no-open")
+    assert (folder.parent / "cnn.view.html").exists()
