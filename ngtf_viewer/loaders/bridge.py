@@ -27,9 +27,8 @@ SCATTERED = (
 
 class Dialect(NamedTuple):
     producer: str
-    # The word in attribute and file names, and the one in the log's summary lines.
+    # The word in attribute and file names.
     prefix: str
-    summary_tag: str
 
     def convention(self) -> Convention:
         return Convention(self._annotate, self._attach_bodies)
@@ -76,8 +75,8 @@ def _pass_files(folder: Folder) -> dict[str, dict[str, Source]]:
     return {graph_id: found[graph_id] for graph_id in sorted(known, key=natural)}
 
 
-def pass_files(folder: Folder) -> list[Source]:
-    return [file for passes in _pass_files(folder).values() for file in passes.values()]
+def by_op(ops_by_inputs: dict[tuple[int, ...], str]) -> dict[str, tuple[int, ...]]:
+    return {op: inputs for inputs, ops in ops_by_inputs.items() for op in ops.split()}
 
 
 def load_folder(folder: Folder, reading: Reading, dialect: Dialect) -> Dump | None:
@@ -108,7 +107,7 @@ def _other_graph(folder: Folder, files: dict[str, dict[str, Source]], reading: R
 def load_log(log: BridgeLog, reading: Reading, dialect: Dialect, folder: Folder | None = None) -> Dump | None:
     """A dump of which only the log is left."""
     graphs = bridge_facts.graphs_from_log(log)
-    if not log.is_the_bridges or (log.summary_tag or "NGTF") != dialect.summary_tag:
+    if not log.is_the_bridges:
         return None
     original = _other_graph(folder, {}, reading) if folder else None
     for compiled in graphs:

@@ -85,7 +85,9 @@ def _claim_block(compiled: CompiledGraph, ids: set[str], blocks: list[Block]) ->
 
 
 def _placement_log(graph: Graph, block: Block, details: Details) -> PlacementLog:
-    op_reasons = block.op_reasons or {}
+    op_reasons = dict(block.op_reasons or {})
+    for op in details.unsupported_ops:
+        op_reasons[op] = list(dict.fromkeys([*op_reasons.get(op, ()), Reason.UNSUPPORTED_OP]))
     # The verbose line about confirmation is printed for unsupported ops too.
     node_reasons = {
         name: reason
@@ -96,7 +98,7 @@ def _placement_log(graph: Graph, block: Block, details: Details) -> PlacementLog
     edges = [
         edge for edge in details.split_edges if edge.source in graph.nodes and edge.target in graph.nodes
     ]
-    return PlacementLog(block.op_reasons, node_reasons, block.splits, edges)
+    return PlacementLog(op_reasons, node_reasons, block.splits, edges)
 
 
 def _failure(log: BridgeLog, dump: Dump) -> Failure | None:

@@ -38,6 +38,7 @@ class Details:
 
     rejections: dict[str, Reason] = field(default_factory=dict)
     split_edges: dict[SplitEdge, None] = field(default_factory=dict)
+    unsupported_ops: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -55,7 +56,6 @@ class BridgeLog:
         self.details: dict[str | None, Details] = {}
         self.timings: dict[str, Timing] = {}
         self.watch = failure_log.FailureWatch()
-        self.summary_tag: str | None = None
         self.disabled = False
         self.dumped: set[str] = set()
         # The last nodes translated and the last cluster started, up to a failure.
@@ -67,7 +67,7 @@ class BridgeLog:
         readers: dict[str, tuple[str, Callable[[re.Match[str]], None]]] = {
             " graph to ": (r"Dumping \w+ graph to (\S*?([a-z_]+)_(\d{4}(?:_\d{4})?)\.pbtxt)", self._dumping),
             " sub-graph logs": (r"(New|Ending) sub-graph logs", self._boundary),
-            "TF_SUMMARY: ": (r"(NGTF|OVTF)_SUMMARY: (.*)", self._summary),
+            "TF_SUMMARY: ": (r"(?:NGTF|OVTF)_SUMMARY: (.*)", self._summary),
             ": DEADNESS:": (r"(\d+)->(\d+): (DEADNESS:.*)", self._split),
             "NONCONTRACTION: ": (
                 r"NONCONTRACTION: (DEADNESS|BACKEND|STATICINPUT|PATHEXISTS)(?: \(\w*\))?: "
@@ -82,7 +82,8 @@ class BridgeLog:
             "Constructing op ": (r"Constructing op (\S+) which is", self._constructing),
             "Compute starting for": (r"Compute starting for cluster (\d+)", self._starting),
             "_CACHE_PROFILE": (r"_CACHE_PROFILE", self._compiled),
-            "will not run because": (r"will not run because \w+ is disabled", self._disabling),
+            " disabled": (r"will not run because \S+ is disabled|is available but disabled", self._disabling),
+            "UNSUPPORTED (": (r"NONCONTRACTION: UNSUPPORTED \((\w+)\)", self._unsupported),
         }
         if keep_placements:
             readers["OP_placement:"] = (
@@ -93,7 +94,8 @@ class BridgeLog:
 
     @property
     def is_the_bridges(self) -> bool:
-        return bool(self.blocks or self.dumped or self.timings or self.disabled or self.watch.in_compiler)
+        has_failed = "encapsulate" in self.watch.in_compiler
+        return bool(self.blocks or self.dumped or self.timings or self.disabled or has_failed)
 
     def read(self, source: Source) -> None:
         # Most of a verbose log's NONCONTRACTION lines say nothing, and are best never looked at.
@@ -124,7 +126,7 @@ class BridgeLog:
         self._open = None
 
     def _summary(self, match: re.Match[str]) -> None:
-        self.summary_tag, text = match.groups()
+        text = match[1]
         if (histogram := re.match(r"Op_(\w+):(.*)", text)) and histogram[1] in _HISTOGRAMS:
             block, reason = self._block(), _HISTOGRAMS[histogram[1]]
             block.op_reasons = block.op_reasons or {}
@@ -144,6 +146,9 @@ class BridgeLog:
 
     def _split_edge(self, match: re.Match[str]) -> None:
         self._details().split_edges[SplitEdge(*match.groups())] = None
+
+    def _unsupported(self, match: re.Match[str]) -> None:
+        self._details().unsupported_ops.add(match[1])
 
     def _rejection(self, match: re.Match[str]) -> None:
         failed = Reason.FAILED_TYPE_CONSTRAINT if match[1] == "type" else Reason.FAILED_CONFIRMATION

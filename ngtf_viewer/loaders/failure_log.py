@@ -2,6 +2,8 @@
 
 import re
 
+from ngtf_viewer.files.log_lines import lines_with, possible_logs
+from ngtf_viewer.files.source import Source
 from ngtf_viewer.model import Failure
 
 KEYWORDS = (b"OP_REQUIRES failed", b"Traceback (most", b"Error", b"Exception", b"{{node ", b"Check failed: ")
@@ -20,13 +22,14 @@ class FailureWatch:
 
     def __init__(self) -> None:
         self.failure: Failure | None = None
-        self.in_compiler = False
+        # The source file of the compiler's kernel, if it was that which failed.
+        self.in_compiler = ""
         self._in_traceback = False
 
     def read(self, line: str) -> None:
         if kernel := _KERNEL_ERROR.search(line):
             if _COMPILER_FILE.search(kernel[1]) and not self.in_compiler:
-                self.failure, self.in_compiler = Failure(kernel[2]), True
+                self.failure, self.in_compiler = Failure(kernel[2]), kernel[1]
         elif "Traceback (most" in line:
             self._in_traceback = True
         elif found := _FATAL.search(line) or (self._in_traceback and _EXCEPTION.search(line)):
@@ -38,3 +41,10 @@ class FailureWatch:
                 self.failure = self.failure._replace(cluster=cluster[1])
             elif not self.failure.node:
                 self.failure = self.failure._replace(node=named[1])
+
+
+def failure_in(files: list[Source]) -> Failure | None:
+    watch = FailureWatch()
+    for line in (line for log in possible_logs(files) for line in lines_with(log, KEYWORDS)):
+        watch.read(line)
+    return watch.failure

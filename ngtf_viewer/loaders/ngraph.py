@@ -9,7 +9,7 @@ from ngtf_viewer.loaders.reading import Producer, Reading, Recipe
 from ngtf_viewer.loaders.tensorflow import SHOW_INFO_LINES
 from ngtf_viewer.model import ClusteringRules, CompiledGraph, Dump, Pass
 
-DIALECT = bridge.Dialect("ngraph", "ngraph", "NGTF")
+DIALECT = bridge.Dialect("ngraph", "ngraph")
 
 # As bridge 0.18 has them. A dump marks them only on the ops that it accepted.
 _STATIC_INPUTS = {
@@ -25,7 +25,7 @@ _STATIC_INPUTS = {
 RULES = ClusteringRules(
     min_size=2,
     uncounted_ops=frozenset({"Const", "Identity"}),
-    static_inputs={op: inputs for inputs, ops in _STATIC_INPUTS.items() for op in ops.split()},
+    static_inputs=bridge.by_op(_STATIC_INPUTS),
     variable_ops=frozenset({"NGraphVariable"}),
 )
 
@@ -61,9 +61,11 @@ PRODUCER = Producer(
         "passes": "NGRAPH_TF_DUMP_GRAPHS=1",
         "original": "NGRAPH_TF_DUMP_GRAPHS=1",
         "reasons": "NGRAPH_TF_LOG_PLACEMENT=1",
+        "splits": "NGRAPH_TF_LOG_PLACEMENT=1",
         "bodies": "NGRAPH_TF_DUMP_CLUSTERS=1",
         "times": "NGRAPH_CPU_TRACING=1 NGRAPH_ENABLE_SERIALIZE=1",
         "details": "NGRAPH_TF_VLOG_LEVEL=5",
+        "compilation": "NGRAPH_TF_VLOG_LEVEL=5",
         "enable": "no call of ngraph_bridge.disable(), and NGRAPH_TF_DISABLE unset",
     },
     recipe=Recipe(

@@ -1,0 +1,100 @@
+"""OpenVINO-TensorFlow, which took over the nGraph bridge's layout."""
+
+import re
+
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.log_lines import lines_with, possible_logs
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.graphdef.containers import text_kind
+from ngtf_viewer.loaders import bridge
+from ngtf_viewer.loaders.bridge_facts import cluster_ids, read_logs
+from ngtf_viewer.loaders.reading import Producer, Reading, Recipe
+from ngtf_viewer.loaders.tensorflow import SHOW_INFO_LINES
+from ngtf_viewer.model import ClusteringRules, Dump, cluster_title
+from ngtf_viewer.words import natural
+
+DIALECT = bridge.Dialect("openvino", "ovtf")
+
+# As version 2.3 has them. Its least size grows with graphs of about a thousand nodes and more.
+RULES = ClusteringRules(
+    min_size=6,
+    uncounted_ops=frozenset({"Const"}),
+    static_inputs=bridge.by_op(
+        {
+            (0,): "Conv2DBackpropInput Conv3DBackpropInputV2 Split",
+            (1,): "All Any ArgMax ArgMin BatchToSpaceND ExpandDims Max Mean Min MirrorPad Pad PadV2 Prod "
+            "Reshape SpaceToBatchND Sum Tile",
+            (2,): "GatherV2 ScatterNd",
+            (-1,): "ConcatV2",
+            (1, 2): "Slice SplitV",
+            (1, 2, 3): "CropAndResize StridedSlice",
+        }
+    ),
+    variable_ops=frozenset({"VarHandleOp", "Variable", "VariableV2"}),
+)
+_CLUSTER_FILE = r"ovtf_cluster_(\d+)\.(\w+)"
+_ATTRIBUTE = re.compile(rb"""["']_?(ovtf|ngraph)_(?:marked_for_clustering|cluster)["']""")
+_OUR_LINES = (b"OVTF_SUMMARY", b"openvino-tensorflow is", b"/openvino_tensorflow/")
+_NGRAPH_LINES = (b"NGTF_SUMMARY", b"/ngraph_bridge/")
+
+
+def _is_our_log(file: Source) -> bool:
+    first = next(lines_with(file, _OUR_LINES + _NGRAPH_LINES), "").encode()
+    return any(sign in first for sign in _OUR_LINES)
+
+
+def _is_ours(folder: Folder) -> bool:
+    if any(folder.matching(_CLUSTER_FILE)):
+        return True
+    for _, file in folder.matching(r"(marked|clustered|declustered|encapsulated)(_\d+)+\.pbtxt"):
+        for chunk in file.text_chunks():
+            if found := _ATTRIBUTE.search(chunk):
+                return found[1] == b"ovtf"
+    return any(map(_is_our_log, possible_logs(folder.top_level())))
+
+
+def _load_folder(folder: Folder, reading: Reading) -> Dump | None:
+    dump = bridge.load_folder(folder, reading, DIALECT) if _is_ours(folder) else None
+    translated = {match[1] for match, _ in folder.matching(_CLUSTER_FILE) if match[2] == "xml"}
+    for compiled in dump.graphs if dump and translated else ():
+        for cluster in sorted(cluster_ids(compiled) - translated, key=natural):
+            reading.warn(
+                f"{cluster_title(cluster)} has no OpenVINO IR (ovtf_cluster_{cluster}.xml) beside its "
+                "siblings', so it probably fell back to TensorFlow, although it counts as accelerated; "
+                "with OPENVINO_TF_VLOG_LEVEL=1 the log tells"
+            )
+    return dump
+
+
+def _load_file(source: Source, reading: Reading) -> Dump | None:
+    is_log = not text_kind(source) and possible_logs([source]) and _is_our_log(source)
+    return bridge.load_log(read_logs([source], keep_placements=True), reading, DIALECT) if is_log else None
+
+
+PRODUCER = Producer(
+    DIALECT.producer,
+    _load_folder,
+    _load_file,
+    DIALECT.convention(),
+    makes_clusters=True,
+    rules=RULES,
+    switches={
+        "passes": "OPENVINO_TF_DUMP_GRAPHS=1",
+        "reasons": "OPENVINO_TF_LOG_PLACEMENT=1",
+        "splits": "OPENVINO_TF_LOG_PLACEMENT=1",
+        "bodies": "OPENVINO_TF_DUMP_CLUSTERS=1",
+        "compilation": "OPENVINO_TF_VLOG_LEVEL=1",
+        "enable": "no call of openvino_tensorflow.disable(), and OPENVINO_TF_DISABLE unset",
+    },
+    recipe=Recipe(
+        environment={
+            "OPENVINO_TF_DUMP_GRAPHS": "1",
+            "OPENVINO_TF_DUMP_CLUSTERS": "1",
+            "OPENVINO_TF_LOG_PLACEMENT": "1",
+            "OPENVINO_TF_VLOG_LEVEL": "1",
+            **SHOW_INFO_LINES,
+        },
+        disable={"OPENVINO_TF_DISABLE": "1"},
+        scattered=bridge.SCATTERED,
+    ),
+)
