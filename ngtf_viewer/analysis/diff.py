@@ -32,11 +32,19 @@ class Diff:
     changed: dict[str, list[Change]] = field(default_factory=dict)
     # The earlier name of each node that was renamed.
     renamed: dict[str, str] = field(default_factory=dict)
+    # The same, where only the producer's running number changed. That is no change.
+    renumbered: dict[str, str] = field(default_factory=dict)
     # The clusters that one node now stands for.
     encapsulated: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return any([self.added, self.removed, self.changed, self.fusions, self.renamed, self.encapsulated])
+
+    def earlier_name(self, name: str) -> str | None:
+        """What a node of the later graph was called, if it is not new."""
+        earlier = self.renamed.get(name) or self.renumbered.get(name, name)
+        fate = self.fates.get(earlier)
+        return earlier if fate and fate.target == name else None
 
     def with_change(self, kind: str) -> list[str]:
         return [name for name, changes in self.changed.items() if any(each.kind == kind for each in changes)]
@@ -62,7 +70,10 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True) -> Diff
     had = {node.cluster for node in before}
     stands_in = {node.name for node in after if node.encapsulates and node.cluster in had - reopened}
     diff.added = [name for name in after.nodes if name not in accounted and name not in stands_in]
-    diff.renamed = {new: old for old, new in pairs.items() if new != old}
+    for old, new in pairs.items():
+        if new != old:
+            stem = before.nodes[old].stem
+            (diff.renumbered if stem and stem == after.nodes[new].stem else diff.renamed)[new] = old
     renumbered = _renumbering(before, after, pairs)
     for old, new in pairs.items():
         earlier, later = before.nodes[old], after.nodes[new]

@@ -103,7 +103,7 @@ class _Folder:
         return bool(fate and fate.cluster is None and fate.became in (Became.REMOVED, Became.MERGED))
 
     def _passes_on(self, node: Node) -> bool:
-        is_plumbing = node.role is Role.PLUMBING and node.op != "argument"
+        is_plumbing = node.role is Role.PLUMBING and node.op != "argument" and len(node.data_inputs()) < 2
         return node.name in self._used and (is_plumbing or self._was_optimised_away(node.name))
 
     def _supplies(self) -> list[Node]:

@@ -2,12 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.model import Graph, Node, Role
+
+_SYNONYMS = {
+    **dict.fromkeys(["BiasAdd", "AddN"], "Add"),
+    **dict.fromkeys(["relu", "LeakyReLU", "clip"], "Activation"),
+}
 
 
 class Fusion(NamedTuple):
@@ -22,7 +27,7 @@ class Fusion(NamedTuple):
 def _family(op: str) -> str:
     """Fusions name ops loosely: a BiasAdd may have been an AddV2."""
     bare = re.sub(r"V\d$", "", op)
-    return "Add" if bare in ("BiasAdd", "AddN") else bare
+    return _SYNONYMS.get(bare, bare)
 
 
 def _kind(node: Node) -> str:
@@ -72,6 +77,34 @@ def members_downstream(
             break
         members.append(found.name)
         current = found
+    return members
+
+
+def members_from_inputs(
+    inputs: Sequence[str],
+    pattern: tuple[str, ...],
+    consumers: Mapping[str, list[Node]],
+    is_gone: Callable[[Node], bool],
+) -> list[str]:
+    """The vanished nodes of the pattern that need nothing but these inputs and each other."""
+    missing, known, members = Counter(map(_family, pattern)), set(inputs), []
+    queue = list(inputs)
+    for name in queue:
+        for node in consumers.get(name, ()):
+            if (
+                node.name in known
+                or not is_gone(node)
+                or any(e.source not in known for e in node.data_inputs())
+            ):
+                continue
+            ops = Counter(map(_family, node.fused_ops or (node.op,)))
+            if node.role is Role.COMPUTE and ops <= missing:
+                missing -= ops
+                members.append(node.name)
+            elif node.role is Role.COMPUTE:
+                continue
+            known.add(node.name)
+            queue.append(node.name)
     return members
 
 

@@ -1,6 +1,6 @@
 """Opens function bodies at their call sites."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from typing import NamedTuple
 
 from ngtf_viewer import limits
@@ -42,6 +42,8 @@ class _Opener:
         self._functions, self._nodes, self._warn = functions, nodes, warn
         self._names = UniqueNames(set(nodes))
         self.frames: dict[str, Frame] = {}
+        # For each frame, the new name of each node that it can see.
+        self._visible: dict[Frame | None, ChainMap[str, str]] = {None: ChainMap()}
         self._callees = {
             name: Counter(callee for node in body for callee in self._openable(node))
             for name, body in functions.items()
@@ -120,11 +122,15 @@ class _Opener:
     def _copy_body(
         self, body: Graph, frame: Frame, arguments: list[Edge], cluster: str | None
     ) -> tuple[list[Node], list[Edge]]:
-        names = {name: self._names.claim(f"{frame.scope}/{name}") for name in (*body.parameters, *body.nodes)}
+        # A name with a stem is its producer's full name already.
+        wanted = {name: f"{frame.scope}/{name}" for name in body.parameters}
+        wanted |= {node.name: node.name if node.stem else f"{frame.scope}/{node.name}" for node in body}
+        names = {name: self._names.claim(full) for name, full in wanted.items()}
+        visible = self._visible[frame] = self._visible[frame.parent].new_child(names)
 
         def inside(edge: Edge) -> Edge:
             # A name that the body does not define belongs to an enclosing graph.
-            return Edge(names.get(edge.source, edge.source), edge.port)
+            return Edge(names.get(edge.source) or visible.get(edge.source, edge.source), edge.port)
 
         copies = [
             Node(name, "argument", tuple(arguments[index : index + 1]), Role.PLUMBING)

@@ -66,6 +66,7 @@ class _Tracer:
         self._before, self._after = before, after
         self._order = topological(before)
         self._fates: dict[str, Fate] = {}
+        self._absorbed: dict[str, tuple[str, ...]] = {}
         self._earlier = {later: earlier for earlier, later in pairs.items()}
         for earlier, later in pairs.items():
             self._keep(before.nodes[earlier], after.nodes[later])
@@ -75,7 +76,14 @@ class _Tracer:
         self._follow_edges()
         needed = reachable(list(self._fates), self._needs)
         self._merge_twins(needed)
-        fusions = [found for node in self._after if (found := self._fuse(node))]
+        has_new_names = any(
+            node.fused_ops is not None and node.name not in self._earlier for node in self._after
+        )
+        found = {
+            node.name: self._fuse(node)
+            for node in (topological(self._after) if has_new_names else self._after)
+        }
+        fusions = [each for name in self._after.nodes if (each := found[name])]
         self._merge_twins(needed)
         is_hidden = any(node.encapsulates for node in self._after)
         for name in self._before.nodes.keys() - self._fates.keys():
@@ -195,11 +203,35 @@ class _Tracer:
         anchor = self._before.nodes.get(self._earlier.get(node.name, ""))
         if anchor and anchor.fused_ops is not None and len(anchor.fused_ops) >= len(node.fused_ops):
             return None
-        members = node.absorbed or (self._find_members(anchor, node.fused_ops) if anchor else ())
+        # Listed names count unless they were renumbered since.
+        members = node.absorbed if node.stem is None else ()
+        if not members and not node.origin and (node.stem or node.name not in self._before.nodes):
+            members = self._members_behind_inputs(node, node.fused_ops)
+        members = members or node.absorbed or (self._find_members(anchor, node.fused_ops) if anchor else ())
+        self._absorbed[node.name] = members
         for name in members:
-            if name in self._before.nodes:
+            if name in self._before.nodes and (node.stem is None or name not in self._fates):
                 self._fates[name] = Fate(Became.FUSED, node.name, node.cluster)
         return Fusion(node.name, node.op, members)
+
+    def _members_behind_inputs(self, node: Node, pattern: tuple[str, ...]) -> tuple[str, ...]:
+        """For a fused node with a new name: the vanished nodes that compute from its inputs."""
+
+        def unpaired_sources(name: str) -> list[str]:
+            later = self._after.nodes.get(name)
+            passes_on = later and later.role is not Role.COMPUTE and name not in self._earlier
+            return [edge.source for edge in later.data_inputs()] if later and passes_on else []
+
+        sources = reachable([edge.source for edge in node.data_inputs()], unpaired_sources)
+        inputs = [
+            each for name in sources for each in self._absorbed.get(name) or [self._earlier.get(name, name)]
+        ]
+
+        def is_free(earlier: Node) -> bool:
+            return earlier.name not in self._fates or self._fates[earlier.name].target == node.name
+
+        members = fusion.members_from_inputs(inputs, pattern, self._consumers, is_free)
+        return tuple(sorted(members, key=self._positions.__getitem__))
 
     def _find_members(self, anchor: Node, pattern: tuple[str, ...]) -> tuple[str, ...]:
         def vanished(node: Node) -> bool:

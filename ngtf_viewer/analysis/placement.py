@@ -32,7 +32,7 @@ def host_verdicts(
     graph: Graph, marks: Graph | None, log: PlacementLog | None, rules: ClusteringRules | None, settled: bool
 ) -> dict[str, Verdict]:
     accepted_ops = {node.op for node in marks or () if node.marked}
-    op_reasons = (log.op_reasons if log else None) or {}
+    op_reasons = log.op_reasons if log else {}
 
     def verdict(node: Node) -> Verdict:
         listed = op_reasons.get(node.op, [])

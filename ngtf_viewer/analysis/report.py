@@ -87,7 +87,7 @@ class Report:
     @property
     def working_graphs(self) -> list[GraphReport]:
         """The graphs that do more than set up, or all if none does."""
-        return [each for each in self.graphs if not each.study.is_setup] or self.graphs
+        return [each for each in self.graphs if not each.study.is_setup or each.not_in_graph] or self.graphs
 
 
 def make_report(studies: list[Study]) -> Report:
@@ -107,7 +107,7 @@ def _graph_report(study: Study) -> GraphReport:
             groups.setdefault((study.host[node.name], node.op), []).append(node.name)
     host = [HostGroup(*key, names) for key, names in groups.items()]
     host.sort(key=lambda group: (list(Reason).index(group.verdict.reason), group.verdict, -len(group.names)))
-    expected, ran = Counter(compiled.kernels), Counter(compiled.run_order or ())
+    ran = dict.fromkeys(compiled.run_order or ())
     study.fusions  # noqa: B018 (its warnings belong in the report)
     return GraphReport(
         study,
@@ -117,8 +117,8 @@ def _graph_report(study: Study) -> GraphReport:
         host,
         _splits(study),
         what_if(study),
-        never_run=[] if compiled.run_order is None else list(expected - ran),
-        not_in_graph=[name for name in ran if name not in expected],
+        never_run=[name for name in compiled.kernels if name not in ran],
+        not_in_graph=[name for name in ran if name not in compiled.kernels],
     )
 
 
@@ -171,13 +171,17 @@ def _open_questions(report: Report) -> list[OpenQuestion]:
         ("why nodes stayed on the host", "details" if has_log else "reasons", unexplained),
         (
             "why clusters did not merge",
-            "reasons",
+            "splits",
             not has_log and any(len(each.clusters) > 1 for each in graphs),
         ),
         ("what the fused nodes absorbed", "original", untraced),
         ("what each pass changed", "passes", not has_passes),
         ("where the time went", "times", clusters and all(each.facts.time_us is None for each in clusters)),
-        ("how long compilation took", "details", clusters and not any(each.facts.calls for each in clusters)),
+        (
+            "how long compilation took",
+            "compilation",
+            clusters and not any(each.facts.calls for each in clusters),
+        ),
         (
             "in which order the kernels ran",
             "order",

@@ -54,7 +54,7 @@ class Storyteller:
             else seen_at
         )
         first = steps[start].graph.nodes[name]
-        while (diff := steps[start].diff) is not None and (earlier := _earlier_name(diff, first.name)):
+        while (diff := steps[start].diff) is not None and (earlier := diff.earlier_name(first.name)):
             start, first = start - 1, diff.before.nodes[earlier]
         events = [(steps[start].stage.name, self._birth(start, first))]
         node: Node | None = first
@@ -82,7 +82,7 @@ class Storyteller:
         """For each step, the story of each of its nodes."""
         told: list[dict[str, Story]] = []
         for index, (_, graph, diff) in enumerate(self._steps):
-            earlier = {name: _earlier_name(diff, name) for name in graph.nodes} if diff is not None else {}
+            earlier = {name: diff.earlier_name(name) for name in graph.nodes} if diff is not None else {}
             told.append(
                 {
                     name: told[-1][old] if (old := earlier.get(name)) else self.tell(name, index)
@@ -104,6 +104,8 @@ class Storyteller:
         if fusion := self._absorbed[index].get(fate.target or "") if fate.became is Became.FUSED else None:
             others = some((name for name in fusion.absorbed if name != node.name), 8)
             events.append(f"fused into {fusion.name} ({fusion.op})" + (f", with {others}" if others else ""))
+        elif fate.target in diff.renumbered:
+            events += [f"renumbered to {fate.target}"] if index == len(self._steps) - 1 else []
         elif fate.became not in (Became.KEPT, Became.UNKNOWN) and not (later and later.name == node.name):
             events.append(str(fate))
         if later and fate.became is not Became.MERGED:
@@ -124,12 +126,6 @@ class Storyteller:
         if node and node.run_order is not None:
             parts.append(f"runs as kernel {node.run_order}")
         return "; ".join(parts) or "kept"
-
-
-def _earlier_name(diff: Diff, name: str) -> str | None:
-    earlier = diff.renamed.get(name, name)
-    fate = diff.fates.get(earlier)
-    return earlier if fate and fate.target == name else None
 
 
 def find_names(query: str, names: Collection[str], label: str) -> list[str]:

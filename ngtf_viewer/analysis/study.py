@@ -61,9 +61,7 @@ class Study:
         if untraced := sum(not each.absorbed for each in fusions):
             advice = "" if self.original else "; name your own graph with --original"
             count = plural(untraced, "fused node")
-            self.dump.warn(
-                f"graph {self.compiled.id}: {count} could not be traced to what they absorbed{advice}"
-            )
+            self.dump.warn(f"graph {self.compiled.id}: the members of {count} could not be traced{advice}")
         return fusions
 
     @cached_property
@@ -107,6 +105,8 @@ class Study:
     @cached_property
     def is_setup(self) -> bool:
         """True for a graph that only initialises, checks or saves variables, or computes nothing."""
+        if self.compiled.setup:
+            return True
         roles = {node.role for node in self.graph}
         if Role.COMPUTE not in roles:
             return bool(roles)
@@ -119,16 +119,31 @@ class Study:
         after_variables = reachable(variables, lambda name: (node.name for node in consumers[name]))
         return all(self.graph.nodes[name].role is not Role.COMPUTE for name in after_variables)
 
+    def _behind_packing(self, name: str) -> str:
+        """Plumbing that the compiler named says nothing, so the op before it stands in."""
+
+        def sources(each: str) -> list[str]:
+            node = self.graph.nodes.get(each)
+            return (
+                [edge.source for edge in node.data_inputs()[:1]]
+                if node and node.stem and node.role is Role.PLUMBING
+                else []
+            )
+
+        return list(reachable([name], sources))[-1]
+
     @cached_property
     def purpose(self) -> str:
         """What the graph is for, in a few words."""
         fetched = [edge.source for node in self.graph if node.role is Role.OUTPUT for edge in node.inputs[:1]]
         fetched += [edge.source for edge in self.graph.results]
+        if self.compiled.setup:
+            return self.compiled.setup
         if self.is_setup:
             has_variables = any(node.role is Role.VARIABLE for node in self.graph)
             return ("variable lookup" if fetched else "initialisation") if has_variables else "no computation"
         used = {edge.source for node in self.graph for edge in node.inputs} | set(fetched)
         ends = [node for node in self.graph if node.name not in used and node.inputs]
         targets = [node.name for node in ends if node.role is not Role.OUTPUT]
-        parts = [f"fetches {some(dict.fromkeys(fetched), 2)}"] if fetched else []
+        parts = [f"fetches {some(dict.fromkeys(map(self._behind_packing, fetched)), 2)}"] if fetched else []
         return ", ".join(parts + ([f"runs {some(targets, 2)}"] if targets else [])) or "graph"

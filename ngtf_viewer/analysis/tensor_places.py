@@ -32,14 +32,17 @@ class Place(NamedTuple):
 
 
 class Locator:
-    def __init__(self, scene: Scene | None, study: Study | None) -> None:
-        self.scene = scene
-        self.nodes = scene.graph.nodes if scene else {}
-        self.order = {node.name: n for n, node in enumerate(topological(scene.graph))} if scene else {}
+    """Of several graphs, the earlier ones' nodes come first, and the last to have a name keeps it."""
+
+    def __init__(self, graphs: Sequence[tuple[Scene, Study]]) -> None:
+        self.has_host = any(scene.has_host for scene, _ in graphs)
+        self.nodes = {node.name: node for scene, _ in graphs for node in topological(scene.graph)}
+        self.order = {name: position for position, name in enumerate(self.nodes)}
         # A fused node's output is its last member's.
         self._heads = {
             each.name: each.absorbed[-1]
-            for each in (study.fusions if study else ())
+            for _, study in graphs
+            for each in study.fusions
             if each.absorbed and each.name not in each.absorbed
         }
         self._by_slug = {_slug(name): name for name in [*self._heads, *self.nodes]}
@@ -82,16 +85,20 @@ def _may_be_idle(node: Node, has_zeros: bool) -> bool:
     return distinct_inputs and bool(_MAY_CHANGE_NOTHING.search(op)) and not _NEVER_IDLE.search(op)
 
 
-def best_locator(study: Study | None, tensors: Sequence[Recorded]) -> Locator:
-    """Tensors may be named after the user's graph or after the compiled one."""
-    if study is None:
-        return Locator(None, None)
+def best_locator(studies: Sequence[Study], tensors: Sequence[Recorded]) -> Locator:
+    """Tensors may be named after the user's graph or the compiled one, and lie in several graphs."""
+    chosen: list[tuple[Scene, Study]] = []
+    for study in reversed(studies):
+        scenes = [original_scene([study])] if study.original else []
+        scenes.append(pass_scene(study, study.compiled.final))
+        lost = [_lost(Locator([(scene, study)]), tensors) for scene in scenes]
+        fewest = min(lost, key=len)
+        if len(fewest) < len(tensors):
+            chosen.insert(0, (scenes[lost.index(fewest)], study))
+        if not (tensors := fewest):
+            break
+    return Locator(chosen)
 
-    def found(locator: Locator) -> int:
-        return sum(locator.place(tensor).node in locator.nodes for tensor in tensors)
 
-    own = Locator(original_scene([study]), study) if study.original else None
-    if own and found(own) == len(tensors):
-        return own
-    final = Locator(pass_scene(study, study.compiled.final), study)
-    return max(own or final, final, key=found)
+def _lost(locator: Locator, tensors: Sequence[Recorded]) -> list[Recorded]:
+    return [tensor for tensor in tensors if locator.place(tensor).node not in locator.nodes]

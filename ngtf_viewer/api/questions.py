@@ -101,7 +101,7 @@ def comparison(
     from ngtf_viewer.loaders.tensors import read_tensors
 
     tensors = [read_tensors(open_path(run)) for run in runs]
-    locator = best_locator(on.study(graph) if on else None, [tensor for run in tensors for tensor in run])
+    locator = best_locator(on.studies(graph) if on else [], [tensor for run in tensors for tensor in run])
     found = compare(tensors, locator, rtol, atol)
     if not found.rows:
         examples = " and ".join(names[0] for names in found.unpaired)

@@ -141,7 +141,7 @@ def diff(
 )
 @options.as_json
 @options.everything
-@options.one_graph
+@options.any_graph
 @options.loading
 def compare(
     a: str,

@@ -14,7 +14,6 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, with nothing left out.")
 everything = click.option("--all", "everything", is_flag=True, help="Do not shorten long lists.")
-one_graph = click.option("--graph", metavar="ID", help="The graph to use, such as 0002.  [default: the last]")
 any_graph = click.option("--graph", metavar="ID", help="Use only this graph, such as 0002.  [default: all]")
 
 

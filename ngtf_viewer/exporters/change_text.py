@@ -22,6 +22,7 @@ _CHANGE_WORDS = {
     "unmarked": "unmarked",
 }
 _MOST_ITEMS = 20
+_TITLE_WIDTH = 56
 _MOST_FULL_STORIES = 3
 
 
@@ -36,7 +37,7 @@ def diff_summary(diff: Diff) -> str:
     kinds = Counter(kind for changes in diff.changed.values() for kind in {each.kind for each in changes})
     parts += [f"{kinds[kind]:,} {words}" for kind, words in _CHANGE_WORDS.items() if kinds[kind]]
     moves = [
-        (diff.before.nodes[diff.renamed.get(name, name)], diff.after.nodes[name])
+        (diff.before.nodes[diff.earlier_name(name) or name], diff.after.nodes[name])
         for name in diff.with_change("moved")
     ]
     if joined := [new.cluster for old, new in moves if old.cluster is None]:
@@ -91,10 +92,13 @@ def history_lines(study: Study, steps: Sequence[Step]) -> list[Line]:
             rows[-1][0].append(step.stage.name)
         else:
             rows.append(([step.stage.name], text))
-    titles = [
-        ", ".join(names) if len(names) < 3 else f"{names[0]} and {len(names) - 1} more" for names, _ in rows
-    ]
-    width = min(44, max(map(len, titles), default=0))
+
+    def title(names: list[str]) -> str:
+        fits = len(names) == 1 or (len(names) == 2 and len(", ".join(names)) <= _TITLE_WIDTH)
+        return ", ".join(names) if fits else f"{names[0]} and {len(names) - 1} more"
+
+    titles = [title(names) for names, _ in rows]
+    width = min(_TITLE_WIDTH, max(map(len, titles), default=0))
     lines = [Line("item", f"{title:{width}}  {text}") for title, (_, text) in zip(titles, rows, strict=True)]
     return [Line("heading", f"Graph {study.compiled.id}: {study.purpose}"), *lines]
 

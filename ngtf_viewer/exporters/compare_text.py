@@ -59,14 +59,9 @@ def compare_verdict(comparison: Comparison) -> list[Line]:
     if first is None:
         largest = max(row.errors.absolute for row in rows if row.errors)
         return [Line("good", f"The runs agree on {count}; the largest error is {largest:.2g}."), *notes]
-    node, scene = comparison.locator.nodes.get(first.node), comparison.locator.scene
-    where = (
-        f", in {cluster_title(first.cluster)}"
-        if first.cluster
-        else ", on the host"
-        if node and scene and scene.has_host
-        else ""
-    )
+    node = comparison.locator.nodes.get(first.node)
+    on_host = ", on the host" if node and comparison.locator.has_host else ""
+    where = f", in {cluster_title(first.cluster)}" if first.cluster else on_host
     headline = Line(
         "bad", f"First divergence: {first.node}{f' ({node.op})' if node else ''}{where}.", node=first.node
     )

@@ -186,10 +186,12 @@ class _Writer:
         keys += [("<TD>»</TD>", "edges set aside")] * drawing.has_markers
         legend = "".join(f'{key}<TD><FONT POINT-SIZE="10">{text}  </FONT></TD>' for key, text in keys)
         title = _label(filter(None, [drawing.scene.title, drawing.caption]), as_html=True)
-        return (
-            f'<<TABLE BORDER="0" COLOR="#777777"><TR><TD COLSPAN="{2 * len(keys) + 1}" CELLPADDING="6">{title}</TD>'
-            f'</TR><TR><TD><FONT POINT-SIZE="10">Legend: </FONT></TD>{legend}</TR><TR><TD></TD></TR></TABLE>>'
-        )
+        rows = [
+            f'<TD COLSPAN="{2 * len(keys) + 1}" CELLPADDING="6">{title}</TD>',
+            f'<TD><FONT POINT-SIZE="10">Legend: </FONT></TD>{legend}',
+            "<TD></TD>",
+        ]
+        return f'<<TABLE BORDER="0" COLOR="#777777"><TR>{"</TR><TR>".join(rows)}</TR></TABLE>>'
 
 
 def _add_link(dot: graphviz.Digraph, start: str, end: str, link: Link, **style: str) -> None:

@@ -40,9 +40,7 @@ def render(dot: str, format: str, seconds: float, warn: Warn) -> bytes:
         raise LayoutFailed(f"Graphviz failed ({last_words or f'status {child.returncode}'})")
     share, _, picture = child.stdout.partition(b"\n")
     if float(share) < 1:
-        warn(
-            f"the picture is too large for a PNG, so it is at {float(share):.0%} of its size; SVG has no limit"
-        )
+        warn(f"too large for a PNG, so it is at {float(share):.0%} of its size; SVG has no such limit")
     # A fixed date of the same length makes a PDF the same every time, and moves none of its offsets.
     return (
         re.sub(rb"(?<=/CreationDate \(D:)\d{14}", b"19700101000000", picture) if format == "pdf" else picture

@@ -55,22 +55,29 @@ def _verdict(report: Report) -> list[Line]:
         return [headline, Line("item", failure.message)]
     if dump.disabled:
         return [Line("bad", "The bridge was disabled, so nothing was accelerated.")]
+    if not dump.makes_clusters:
+        return _fusion_verdict(report.working_graphs)
     named = len(report.working_graphs) > 1
     return [_headline(each, named) for each in report.working_graphs[-_MOST_ITEMS:]]
+
+
+def _fusion_verdict(graphs: list[GraphReport]) -> list[Line]:
+    fusions = [fusion for graph in graphs for fusion in graph.study.fusions]
+    absorbed = sum(len(fusion.absorbed) for fusion in fusions)
+    text = plural(len(fusions), "fused node") if fusions else "No fused nodes"
+    text += f" took in {plural(absorbed, 'op')}" if absorbed else ""
+    fused = Line("verdict", text + (f", in {len(graphs)} graphs." if len(graphs) > 1 else "."))
+    if faults := sum(len(graph.never_run) + len(graph.not_in_graph) for graph in graphs):
+        return [
+            Line("bad", f"The execution order and the graph disagree on {plural(faults, 'kernel')}."),
+            fused,
+        ]
+    return [fused]
 
 
 def _headline(graph: GraphReport, named: bool) -> Line:
     study, coverage, clusters = graph.study, graph.coverage, plural(len(graph.clusters), "cluster")
     lead = f"Graph {study.compiled.id}: " if named else ""
-    if not study.dump.makes_clusters:
-        faults = len(graph.never_run) + len(graph.not_in_graph)
-        absorbed = sum(len(each.absorbed) for each in study.fusions)
-        fused = plural(len(study.fusions), "fused node") if study.fusions else "No fused nodes"
-        text = f"{fused}{f' took in {absorbed:,} ops' if absorbed else ''}."
-        text += (
-            f" The execution order and the graph disagree on {plural(faults, 'kernel')}." if faults else ""
-        )
-        return Line("bad" if faults else "verdict", lead + text, study.compiled.id)
     if coverage is None:
         unsettled = "The dump stops before clustering is final, so it does not show what was accelerated."
         closed = f"{clusters}, but the dump does not show all that is inside."
@@ -213,13 +220,19 @@ def _fusion_lines(graph: GraphReport) -> list[Line]:
 
 
 def _order_lines(graph: GraphReport, most: int | None) -> list[Line]:
-    order = graph.study.compiled.run_order
+    order, nodes = graph.study.compiled.run_order, graph.study.compiled.kernels
     if order is None:
         return []
-    faults = [Line("item", f"in the graph, but never run: {name}", node=name) for name in graph.never_run]
-    faults += [Line("item", f"run, but not in the graph: {name}") for name in graph.not_in_graph]
+
+    def line(lead: str, name: str) -> Line:
+        node = nodes.get(name, name)
+        alias = f" ({node} in the last pass)" if node != name else ""
+        return Line("item", lead + name + alias, node=nodes.get(name))
+
+    faults = [line("in the graph, but never run: ", name) for name in graph.never_run]
+    faults += [line("run, but not in the graph: ", name) for name in graph.not_in_graph]
     agreed = [Line("note", f"{plural(len(order), 'kernel')} ran; the order and the graph agree")]
-    ran = [Line("item", f"{place}. {name}", node=name) for place, name in enumerate(order)]
+    ran = [Line("item", f"{place}. {name}", node=nodes.get(name)) for place, name in enumerate(order)]
     return (first_lines(faults, most and 4 * most, "kernels") or agreed) + first_lines(
         ran, most and 2 * most, "kernels"
     )

@@ -6,13 +6,17 @@ from collections.abc import Callable
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.files.source import Source, from_file
-from ngtf_viewer.loaders import ngraph, tensorflow
+from ngtf_viewer.loaders import mindspore, mxnet, ngraph, openvino, tensorflow, xla
 from ngtf_viewer.loaders.reading import Reading
 from ngtf_viewer.model import Dump, Pass
 
 # The first that recognises the input loads it.
 PRODUCERS = [
+    xla.PRODUCER,
+    openvino.PRODUCER,
     ngraph.PRODUCER,
+    mindspore.PRODUCER,
+    mxnet.PRODUCER,
     tensorflow.PRODUCER,
 ]
 

@@ -75,8 +75,7 @@ class Failure(NamedTuple):
 class PlacementLog:
     """What the compiler itself said about one graph."""
 
-    # The reasons given for each op type; None if the log has no such summary.
-    op_reasons: dict[str, list[Reason]] | None = None
+    op_reasons: dict[str, list[Reason]] = field(default_factory=dict)
     node_reasons: dict[str, Reason] = field(default_factory=dict)
     splits: list[Split] = field(default_factory=list)
     split_edges: list[SplitEdge] = field(default_factory=list)
@@ -124,9 +123,11 @@ class CompiledGraph:
     settled: bool = True
     log: PlacementLog | None = None
     clusters: dict[str, ClusterFacts] = field(default_factory=dict)
-    # Kernel names in the order they ran, and the kernels that should have.
+    # Kernel names in the order they ran. Then the node of each kernel that should have run, by such a name.
     run_order: list[str] | None = None
-    kernels: list[str] = field(default_factory=list)
+    kernels: dict[str, str] = field(default_factory=dict)
+    # What the graph is for, if the producer's naming shows that it is of no interest.
+    setup: str | None = None
 
     def stages(self) -> list[Pass]:
         """The original graph, then every pass."""
@@ -134,13 +135,17 @@ class CompiledGraph:
         return lead + self.passes
 
     def find_pass(self, name: str) -> Pass:
+        """By its name, or by a part of it that no other has."""
         named = {each.name: each for each in [*self.prelude, *self.stages()]}
         if self.original:
             named.setdefault("original", self.original)
         named |= {facts.compiled.name: facts.compiled for facts in self.clusters.values() if facts.compiled}
-        if name not in named:
-            raise NgtfViewerError(f"graph {self.id} has no pass {name!r}; it has {some(named, 20)}")
-        return named[name]
+        fitting = [name] if name in named else [each for each in named if name in each]
+        if len(fitting) != 1:
+            raise NgtfViewerError(
+                f"graph {self.id} has no pass {name!r}; it has {some(fitting or named, 20)}"
+            )
+        return named[fitting[0]]
 
 
 @dataclass

@@ -20,7 +20,7 @@ def test_all_convolutions_of_resnet_are_in_its_cluster():
 
 
 def test_without_an_original_the_untraced_fusions_are_counted():
-    assert "3 fused nodes could not be traced" in run("report", CNN / "declustered_0001.pbtxt").stderr
+    assert "of 3 fused nodes could not be traced" in run("report", CNN / "declustered_0001.pbtxt").stderr
     assert not run("report", CNN / "declustered_0001.pbtxt", "--original", CNN / "network.pb").stderr
 
 

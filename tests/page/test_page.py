@@ -171,7 +171,8 @@ def test_any_name_stays_text(visit, tmp_path):
 def test_the_overview_is_whole_and_readable_on_first_opening(visit, dump):
     page = visit(dump)
     boxes = page.locator(".box").evaluate_all(
-        "all => all.map(box => [...box.querySelectorAll('.outline, :scope > text')].map(e => e.getBoundingClientRect()))"
+        "all => all.map(box => [...box.querySelectorAll('.outline, :scope > text')]"
+        ".map(part => part.getBoundingClientRect()))"
     )
     for outline, *texts in boxes:
         assert outline["left"] >= 320 and outline["right"] <= 1440 and outline["bottom"] <= 900

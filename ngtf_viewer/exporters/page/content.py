@@ -12,7 +12,7 @@ from ngtf_viewer.analysis.story import Story, Storyteller
 from ngtf_viewer.analysis.study import Study
 from ngtf_viewer.exporters.change_text import diff_lines
 from ngtf_viewer.exporters.lines import Line
-from ngtf_viewer.exporters.page.view_data import Json, column, view_data
+from ngtf_viewer.exporters.page.view_data import Json, column, steps, view_data
 from ngtf_viewer.exporters.palette import CHANGE_COLOURS, HUES
 from ngtf_viewer.exporters.report_text import report_lines
 
@@ -63,29 +63,29 @@ class PageContent:
         }
 
     def _graph(self, study: Study) -> Json:
-        compiled, steps = study.compiled, history(study)
-        stories = Storyteller(study, steps).tell_all()
+        compiled, passes = study.compiled, history(study)
+        stories = Storyteller(study, passes).tell_all()
         # By identity, since all the passes of a node share one story.
         distinct = {id(story): story for told in stories for story in told.values()}
         texts: dict[Any, int] = {}
         numbers = {key: texts.setdefault(_story(story), len(texts)) for key, story in distinct.items()}
         views = []
-        for step, told in zip(steps, stories, strict=True):
+        for step, told in zip(passes, stories, strict=True):
             story_numbers = {name: numbers[id(story)] for name, story in told.items()}
             views.append(self._view(pass_scene(study, step.stage), step, story_numbers))
         for facts in compiled.clusters.values():
             if facts.compiled and facts.compiled.try_graph(study.dump.warn):
                 views.append(self._view(pass_scene(study, facts.compiled), None, {}))
-        stages = [step.stage for step in steps]
+        stages = [step.stage for step in passes]
         return {
             "id": compiled.id,
             "purpose": study.purpose,
             "views": views,
             "mainView": stages.index(study.main_stage),
             "finalView": stages.index(compiled.final),
-            "passCount": len(steps),
+            "passCount": len(passes),
             "stories": self._store(list(texts)),
-            "renames": self._store([_renames(step) for step in steps]),
+            "renames": self._store([_renames(step) for step in passes]),
         }
 
     def _view(self, scene: Scene, step: Step | None, stories: dict[str, int]) -> Json:
@@ -98,9 +98,7 @@ class PageContent:
             "structure": self._store(structure),
             "details": self._store(details),
             "changes": self._store(column(map(changes.get, names))),
-            "storySteps": self._store(
-                [now - before for now, before in zip(numbers, [0, *numbers], strict=False)]
-            ),
+            "storySteps": self._store(steps(numbers)),
             "diff": [] if diff is None else _lines(diff_lines(diff, brief=True)),
         }
 

@@ -1,6 +1,7 @@
 """One scene as the columns that the page reads. web/types.js describes them."""
 
 from collections.abc import Hashable, Iterable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ngtf_viewer.analysis.drawing import edge_label, kind_of
@@ -22,6 +23,11 @@ def column(values: Iterable[Hashable]) -> Json:
     return {"values": list(numbers), "rows": rows}
 
 
+def steps(numbers: list[int]) -> list[int]:
+    """Differences between near numbers repeat, and so compress well."""
+    return [now - before for before, now in pairwise([0, *numbers])]
+
+
 class ViewData(NamedTuple):
     names: list[str]
     # What the first picture needs, and what only the panel does.
@@ -33,7 +39,6 @@ def view_data(scene: Scene) -> ViewData:
     outline = build_outline(scene)
     nodes, heads, groups = _in_depth_first_order(outline)
     places = {node.name: place for place, node in enumerate(nodes)}
-    # Differences between near numbers repeat, and so compress well.
     links = sorted(
         (heads[target], heads[source], edge) for (source, target), edge in outline.units.links.items()
     )
@@ -51,7 +56,7 @@ def view_data(scene: Scene) -> ViewData:
         "fused": sorted(places[name] for name in scene.fusions if name in places),
         "unitSizes": [len(outline.units.members[unit]) for unit in heads],
         "groups": groups,
-        "linkTargets": [link[0] - earlier[0] for link, earlier in zip(links, [(0,), *links], strict=False)],
+        "linkTargets": steps([target for target, _, _ in links]),
         "linkSpans": [target - source for target, source, _ in links],
         "linkLabels": column(
             None if e.port == CONTROL else edge_label(by_name[e.source], e) for _, _, e in links

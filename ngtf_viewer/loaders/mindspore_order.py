@@ -1,0 +1,76 @@
+"""The order in which MindSpore ran a graph's kernels, from its csv files or from a log."""
+
+import re
+from collections.abc import Iterable
+
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.log_lines import lines_with, possible_logs
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.loaders.mindspore_graph import VIRTUAL_OPS, stem_of
+from ngtf_viewer.model import Graph, Node, Role
+
+_LOG_LINE = re.compile(
+    r"Index\[(\d{1,9})\], node name\[(.*?)\], logic id(?:.*?node info\[@?kernel_graph_?(\d+))?"
+)
+
+
+def orders_in_logs(files: Iterable[Source]) -> dict[str, list[str]]:
+    """By graph. Where a log lists a graph again, the last listing counts."""
+    listings: dict[str, dict[int, str]] = {}
+    graph_id = "0"
+    for line in (line for log in possible_logs(files) for line in lines_with(log, [b"], node name["])):
+        if found := _LOG_LINE.search(line):
+            graph_id, index = found[3] or graph_id, int(found[1])
+            if index in listings.setdefault(graph_id, {}):
+                listings[graph_id] = {}
+            listings[graph_id][index] = found[2]
+    return {graph_id: [name for _, name in sorted(listing.items())] for graph_id, listing in listings.items()}
+
+
+def read_orders(folder: Folder) -> dict[str, list[str]]:
+    """By graph. Of several ranks, the first counts."""
+    orders: dict[str, list[str]] = {}
+    for match, file in folder.matching(r"ms_execution_order_graph_(\d+)\.csv", nested=True):
+        rows = (line.strip(' \t",;') for line in file.text().split("\n"))
+        orders.setdefault(
+            match[1], [row for row in rows if row and not row.startswith(("NodeExecutionOrder", "#"))]
+        )
+    return orders or orders_in_logs(folder.top_level())
+
+
+def _kernels(graph: Graph) -> list[Node]:
+    return [node for node in graph if node.stem is not None and node.op not in VIRTUAL_OPS]
+
+
+def place_kernels(order: list[str], final: Graph, before_renumbering: Graph | None) -> dict[str, str]:
+    """Give each kernel its place in the order. Returns the kernels' names, by their names in the order."""
+    kernels, listed = _kernels(final), set(order)
+    earlier = _kernels(before_renumbering) if before_renumbering else []
+    if [node.stem for node in earlier] == [node.stem for node in kernels]:
+        spellings = [[node.name for node in nodes] for nodes in (earlier, kernels)]
+        # Swapped suffixes give both spellings the same names, and then the order file's is the earlier.
+        names = max(spellings, key=lambda spelling: len(listed.intersection(spelling)))
+    else:
+        names = _paired_by_stem(order, kernels)
+    places = {name: place for place, name in reversed(list(enumerate(order)))}
+    for name, node in zip(names, kernels, strict=True):
+        node.run_order = places.get(name)
+        if earlier_node := before_renumbering and before_renumbering.nodes.get(name):
+            earlier_node.run_order = node.run_order
+    # Control flow is in the order only where it runs as a kernel.
+    pairs = zip(names, kernels, strict=True)
+    return {name: node.name for name, node in pairs if node.role is Role.COMPUTE or name in listed}
+
+
+def _paired_by_stem(order: list[str], kernels: list[Node]) -> list[str]:
+    """With suffixes that cannot be trusted, kernels of one stem are taken to run in the graph's order."""
+    waiting: dict[str | None, list[str]] = {}
+    for name in reversed(dict.fromkeys(order)):
+        waiting.setdefault(stem_of(name), []).append(name)
+    listed = set(order)
+    return [
+        waiting[node.stem].pop()
+        if waiting.get(node.stem)
+        else node.name + " (renumbered)" * (node.name in listed)
+        for node in kernels
+    ]
