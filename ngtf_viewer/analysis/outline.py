@@ -24,6 +24,7 @@ _MAX_SEGMENTS = 24
 _MAX_SEGMENT_BOXES = 56
 _MAX_SCOPE_DEPTH = 16
 _MAJOR_SHARE = 0.08
+_DOMINANT_SHARE = 0.7
 
 GroupKind = Literal["graph", "cluster", "host", "unneeded", "scope", "family", "segment"]
 
@@ -88,7 +89,7 @@ def _open_dominant(group: Group) -> None:
         largest = max(working, key=lambda each: len(units_in(each)), default=0)
         if isinstance(largest, int) or largest.kind in ("segment", "family"):
             return
-        is_dominant = len(largest.units) > 0.8 * sum(len(units_in(each)) for each in working)
+        is_dominant = len(largest.units) > _DOMINANT_SHARE * sum(len(units_in(each)) for each in working)
         if not is_dominant or len(group.children) + len(largest.children) > MAX_BOXES + 1:
             return
         place = group.children.index(largest)
@@ -153,6 +154,20 @@ class _Builder:
     def _by_scope(self, units: list[int], room: int) -> list[Item]:
         if len(units) <= room:
             return list(units)
+        items = self._scopes(units)
+        # A scope that holds nearly everything hides it, and makes false cycles with the little beside it.
+        for _ in range(_MAX_SCOPE_DEPTH):
+            largest = max(items, key=lambda item: len(units_in(item)))
+            if len(units_in(largest)) <= _DOMINANT_SHARE * len(units):
+                break
+            items = [
+                each
+                for item in items
+                for each in (self._scopes(units_in(item)) if item is largest else [item])
+            ]
+        return _dissolve_small(items, room)
+
+    def _scopes(self, units: list[int]) -> list[Item]:
         names = [self._heads[unit].name for unit in units]
         start = os.path.commonprefix(names).rfind("/") + 1
         scopes: dict[str, list[int]] = {}
@@ -163,9 +178,10 @@ class _Builder:
             # A node and the scope of the same name.
             own = min(units, key=lambda unit: len(self._heads[unit].name))
             return [_group("scope", self._heads[own].name, (unit for unit in units if unit != own)), own]
-        return _dissolve_small(
-            [_group("scope", *each) if len(each[1]) > 1 else each[1][0] for each in scopes.items()], room
-        )
+        return [
+            _group("scope", scope, inside) if len(inside) > 1 else inside[0]
+            for scope, inside in scopes.items()
+        ]
 
     def _title(self, item: Item) -> str:
         return self._heads[item].name if isinstance(item, int) else item.title

@@ -105,7 +105,7 @@ export function makeCard(view, item, colouring, shared) {
       ]
     : nodeLines(view, item, local);
   if (paint?.text === lines[0]) lines[0] += time ? ` · ${duration(time)}` : "";
-  else if (paint && (paint.text !== shared.cluster || item.isNeighbour)) {
+  else if (paint?.text && (paint.text !== shared.cluster || item.isNeighbour)) {
     const fitsBeside = !group && lines[1] && lines[1].length + paint.text.length < SHORT_LINE;
     if (fitsBeside) lines[1] += ` · ${paint.text}`;
     else lines.push(paint.text);

@@ -46,10 +46,14 @@ function byCluster(view) {
       const cluster = clusterOf(view, item);
       if (cluster) return { hue: cluster.hue, text: cluster.title };
       const reason = item.group === undefined && cell(view.structure.reasons, item.start);
-      return reason ? { text: `host: ${reason}` } : undefined;
+      // Where the compiler only fuses, that is what there is to see.
+      const isFused = !view.structure.hasHost && item.group === undefined && view.fused.has(item.start);
+      return reason ? { text: `host: ${reason}` } : isFused ? { hue: manifest.hues[0], text: "" } : undefined;
     },
     legend(shown) {
-      const clusters = [...new Map(shown.filter((key) => key.hue).map((key) => [key.text, key])).values()];
+      const clusters = [
+        ...new Map(shown.filter((key) => key.hue && key.text).map((key) => [key.text, key])).values(),
+      ];
       const keys =
         clusters.length > MAX_KEYS ? [{ hue: clusters[0].hue, text: "any colour: a cluster" }] : clusters;
       return [...keys, { text: view.structure.hasHost ? "on the host" : "node" }];

@@ -31,22 +31,12 @@ function lineElement({ style, text, graph, node, cluster }, base) {
 export function showFindings({ base, graph, step }) {
   const lines = manifest.report.map((line) => lineElement(line, { colour: base.colour }));
   const { name, diff } = graph.views[step];
-  if (diff.length) {
-    const [summary, ...rest] = diff.map((line) => lineElement(line, base));
-    const list = rest.length > 0 && html("details", {}, html("summary", {}, "The nodes"), ...rest);
-    const changes = html(
-      "section",
-      { id: "pass-changes" },
-      html("h3", {}, `What ${printable(name)} changed`),
-      summary,
-      list,
-    );
-    const afterVerdict = manifest.report.findIndex((line) => line.style === "heading");
-    lines.splice(afterVerdict < 0 ? lines.length : afterVerdict, 0, changes);
-  }
-  const warnings = manifest.warnings.map((text) => html("p", { class: "item" }, printable(text)));
-  byId("report").replaceChildren(
-    ...lines,
-    ...(warnings.length ? [html("h3", {}, "Warnings"), ...warnings] : []),
-  );
+  const warnings = manifest.warnings.map((text) => html("p", { class: "warning" }, printable(text)));
+  const [summary, ...rest] = diff.map((line) => lineElement(line, base));
+  const list = rest.length > 0 && html("details", {}, html("summary", {}, "The nodes"), ...rest);
+  const title = html("h3", {}, `What ${printable(name)} changed`);
+  const changes = summary ? [html("section", { id: "pass-changes" }, title, summary, list)] : [];
+  const afterVerdict = manifest.report.findIndex((line) => line.style === "heading");
+  lines.splice(afterVerdict < 0 ? lines.length : afterVerdict, 0, ...warnings, ...changes);
+  byId("report").replaceChildren(...lines);
 }
