@@ -1,16 +1,32 @@
 """JSON input, with errors that name the place."""
 
 import json
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ngtf_viewer.files.source import Source
 
+_STRING_OR_COMMENT = re.compile(r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)|(?:#|//).*|/\*[\s\S]*?(?:\*/|\Z)')
+
+
+def _without_comments(text: str) -> str:
+    """JSON has none, but people who edit it write them. The lines keep their numbers."""
+    return _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+
+
+def json_head(source: Source) -> str:
+    """The start of the content, for telling what it is."""
+    return _without_comments(source.text_head[:8192].decode(errors="replace")).lstrip()
+
 
 def read_json(source: Source) -> Any:
+    text = source.text()
     try:
-        return json.loads(source.text())
+        with suppress(json.JSONDecodeError):
+            return json.loads(text)
+        return json.loads(_without_comments(text))
     except json.JSONDecodeError as error:
         cut_short = not error.doc[error.pos :].strip() or error.msg.startswith("Unterminated")
         cause = "the JSON is truncated" if cut_short else f"bad JSON at column {error.colno}: {error.msg}"

@@ -23,7 +23,8 @@ def parse_block(
     text: bytes, message_class: Any, source: Source, first_line: int, lost: dict[str, int]
 ) -> bytes:
     """Encode complete top-level fields. What had to be skipped is added to `lost`, with its line."""
-    decoded = text.decode(errors="surrogateescape")
+    # In a string, C++ takes a byte that is not UTF-8 as it is. Its \x escape says the same to Python.
+    decoded = text.decode(errors="backslashreplace")
     has_any = _THEIRS in decoded
     if has_any:
         decoded = _replace_outside_strings(decoded, re.escape(_THEIRS), _OURS)

@@ -32,7 +32,8 @@ def _compiled(graph_id: str, versions: list[_Version]) -> CompiledGraph:
 def _load(files: list[Source], reading: Reading) -> Dump | None:
     models: dict[frozenset[str], list[_Version]] = {}
     for file in files:
-        if is_symbol(file) or is_debug_text(file):
+        # A symbol that is damaged at its very start should be refused, not overlooked.
+        if is_symbol(file) or is_debug_text(file) or file.name.endswith("-symbol.json"):
             stage = Pass(
                 re.sub(r"\.(json|txt)(\.gz)?$", "", file.basename), partial(read_graph, file, reading.warn)
             )
@@ -40,7 +41,7 @@ def _load(files: list[Source], reading: Reading) -> Dump | None:
             variables = frozenset(node.name for node in stage.graph if node.op == "Variable")
             fused_nodes = sum(node.fused_ops is not None for node in stage.graph)
             models.setdefault(variables, []).append(
-                _Version(fused_nodes, not is_symbol(file), file.name, stage)
+                _Version(fused_nodes, is_debug_text(file), file.name, stage)
             )
     graphs = [_compiled(str(index), sorted(versions)) for index, versions in enumerate(models.values())]
     return reading.dump("mxnet", graphs) if graphs else None

@@ -6,12 +6,12 @@ from typing import Any
 
 from ngtf_viewer import limits
 from ngtf_viewer.errors import Warn
-from ngtf_viewer.files.json_file import attr_value, read_json, well_formed
+from ngtf_viewer.files.json_file import attr_value, json_head, read_json, well_formed
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.model import CONTROL, AttrValue, Edge, Graph, Node, Role
 from ngtf_viewer.words import UniqueNames, plural, shorten, some
 
-_JSON_START = re.compile(rb'\s*\{\s*"(nodes|arg_nodes|node_row_ptr|heads|attrs)"\s*:')
+_JSON_START = re.compile(r'\{\s*"(nodes|arg_nodes|node_row_ptr|heads|attrs)"\s*:')
 _PARAMETER = re.compile(r"(weight|bias|gamma|beta|mean|var)\d*$")
 _CONTROL_FLOW = ("_foreach", "_while_loop", "_cond")
 _PLUMBING = ("_copy", "identity", "BlockGrad")
@@ -28,8 +28,8 @@ _ENTRY = re.compile(r"(arg|output)\[\d+\]=(.+)\((\d{1,9})\)(?: version=\d+)?")
 
 
 def is_symbol(source: Source) -> bool:
-    head = source.text_head
-    return bool(_JSON_START.match(head) and re.search(rb'"(op"\s*:\s*"null|arg_nodes)"', head))
+    has_variables = re.search(rb'"(op"\s*:\s*"null|arg_nodes)"', source.text_head)
+    return bool(has_variables and _JSON_START.match(json_head(source)))
 
 
 def is_debug_text(source: Source) -> bool:
@@ -38,7 +38,7 @@ def is_debug_text(source: Source) -> bool:
 
 def read_graph(source: Source, warn: Warn) -> Graph:
     reader = _Reader(source)
-    graph = reader.symbol(read_json(source), "", 0) if is_symbol(source) else reader.debug_text()
+    graph = reader.debug_text() if is_debug_text(source) else reader.symbol(read_json(source), "", 0)
     graph.functions = reader.functions
     if reader.repeated:
         repeated = f"{plural(len(reader.repeated), 'repeated node name')} ({some(reader.repeated)})"

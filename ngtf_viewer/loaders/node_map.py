@@ -9,7 +9,7 @@ from typing import Any
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.foreign import not_a
-from ngtf_viewer.files.json_file import read_json
+from ngtf_viewer.files.json_file import json_head, read_json
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.words import shorten
 
@@ -63,7 +63,7 @@ def _unpickle(source: Source) -> Any:
 
 
 def read_node_map(source: Source) -> dict[str, str]:
-    is_json = source.text_head.lstrip().startswith((b"{", b"["))
+    is_json = json_head(source).startswith(("{", "["))
     return scope_prefixes(read_json(source) if is_json else _unpickle(source), source.label)
 
 

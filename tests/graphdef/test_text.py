@@ -111,3 +111,13 @@ def test_real_dumps_read_as_the_reference_reads_them(path):
 def test_an_error_names_its_line_in_the_file(fault, line):
     with pytest.raises(NgtfViewerError, match=f"test.pbtxt, line {line}:"):
         parse('node {\n  name: "a"\n  op: "A"\n}\nnode {\n' + fault)
+
+
+def test_a_byte_that_is_not_utf_8_is_itself_in_a_string_and_an_error_elsewhere():
+    def read(value):
+        source = sources.from_bytes("test.pbtxt", b'node { attr { key: "k" value { %s } } }' % value)
+        return GraphDef.FromString(text_to_wire(source, GraphDef, True, {})).node[0].attr["k"]
+
+    assert read(b's: "a\xcab"').s == b"a\xcab"
+    with pytest.raises(NgtfViewerError, match="line 1"):
+        read(b"type: \xca")

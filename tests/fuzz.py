@@ -1,0 +1,186 @@
+"""Mutates the samples and feeds them to each parser. For a long run: python -m tests.fuzz SECONDS [NAME…]"""
+
+import io
+import json
+import pickle
+import random
+import re
+import sys
+import time
+import traceback
+import warnings
+from functools import cache
+
+from google.protobuf import text_format
+from tensorboard.compat.proto.graph_pb2 import GraphDef
+
+from ngtf_viewer import NgtfViewerError
+from ngtf_viewer.analysis.report import make_report
+from ngtf_viewer.api import questions
+from ngtf_viewer.api.inputs import Opened
+from ngtf_viewer.api.page import page
+from ngtf_viewer.api.pictures import picture
+from ngtf_viewer.export_options import ExportOptions
+from ngtf_viewer.exporters.tensorboard import run_log
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.source import Source, from_bytes
+from ngtf_viewer.graphdef.events import event_file
+from ngtf_viewer.graphdef.text import text_to_wire
+from ngtf_viewer.loaders import load_dump
+from ngtf_viewer.loaders.node_map import read_node_map
+from ngtf_viewer.loaders.tensors import read_tensors
+from tests.support import CNN, NGRAPH, SAMPLES
+
+SPLINTERS = [
+    *(bytes([each]) for each in b"{}[]()<>\"'\\#:,;@%^$-/\n\r\t\0\xff "),
+    *b"-1 1e999 nan 99999999999999999999 null true [] {} \\x \\777 \\ud800 \xed\xa0\x80 \xc2\xb2 node".split(),
+    b"9" * 5000,
+]
+
+
+def mutate(data, choose):
+    for _ in range(choose.choice([1, 1, 1, 2, 5])):
+        pieces = re.split(choose.choice([rb"(?<=\n)", rb"\b", rb"(?<=[,}\]])"]), data)
+        here, there = choose.randrange(len(pieces)), choose.randrange(len(pieces))
+        at = choose.randrange(len(data) + 1)
+        data = choose.choice(
+            [
+                data[:at],
+                data[:at] + choose.randbytes(1) + data[at + 1 :],
+                data[:at] + choose.choice(SPLINTERS) + data[at:],
+                b"".join([*pieces[:here], choose.choice(SPLINTERS), *pieces[here + 1 :]]),
+                b"".join([*pieces[:here], pieces[there], *pieces[here + 1 :]]),
+                b"".join([*pieces[:here], pieces[there], *pieces[here:]]),
+                b"".join([*pieces[:here], *pieces[here + choose.choice([1, 1, 4]) :]]),
+            ]
+        )
+    return data
+
+
+def use(opened):
+    """Whatever loads must also get through every output."""
+    opened = Opened(load_dump(opened), [])
+    report = questions.report(opened, None)
+    json.dumps(report.json(), allow_nan=False)
+    report.lines(True)
+    make_report(opened.studies())
+    picture(opened, "dot", ExportOptions())
+    run_log(opened.scene(None, None))
+    page(opened, ExportOptions())
+
+
+@cache
+def _files(folder):
+    return {
+        file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()
+    }
+
+
+def _source(name, data):
+    return Source(f"sample/{name}", name, len(data), lambda: io.BytesIO(data))
+
+
+def alone(*paths):
+    return lambda choose: use(from_bytes("sample", mutate(choose.choice(paths).read_bytes(), choose)))
+
+
+def in_folder(pattern, *folders):
+    def attempt(choose):
+        files = dict(_files(choose.choice(folders)))
+        victim = choose.choice([name for name in sorted(files) if re.search(pattern, name)])
+        files[victim] = mutate(files[victim], choose)
+        use(Folder("sample", [_source(*each) for each in sorted(files.items())]))
+
+    return attempt
+
+
+def against_the_reference(choose):
+    text = mutate(
+        choose.choice([CNN / "encapsulated_0001.pbtxt", CNN / "ngraph_cluster_0.pbtxt"]).read_bytes(), choose
+    )
+    source, lost = from_bytes("sample", text), {}
+    try:
+        expected = text_format.Parse(
+            b"".join(source.text_chunks()).decode(errors="backslashreplace"), GraphDef()
+        )
+    except (text_format.ParseError, ValueError):
+        expected = None
+    try:
+        wire = text_to_wire(source, GraphDef, True, lost)
+    except NgtfViewerError:
+        assert expected is None, "refused what the reference reads"
+        raise
+    assert expected is not None or lost, "read what the reference refuses"
+    assert expected is None or str(GraphDef.FromString(wire)) == str(expected)
+
+
+def event_payload(choose):
+    """With right checksums, so that the damage gets past them."""
+    use(from_bytes("sample", event_file(mutate((CNN / "network.pb").read_bytes(), choose), {})))
+
+
+def node_map(choose):
+    mapping = {"conv1/Relu": "ngtf_3/", "pool1": 3}
+    forms = [json.dumps(mapping).encode(), (NGRAPH / "cnn_nodemap_python2.pkl").read_bytes()]
+    forms += [pickle.dumps(mapping, protocol) for protocol in (0, 2, 5)]
+    found = read_node_map(from_bytes("sample", mutate(choose.choice(forms), choose)))
+    assert all(isinstance(each, str) for pair in found.items() for each in pair)
+
+
+def tensor(choose):
+    data = choose.choice(
+        [data for name, data in sorted(_files(SAMPLES / "mindspore").items()) if ".npy" in name]
+    )
+    for each in read_tensors(from_bytes("sample", mutate(data, choose))):
+        each.load()
+
+
+TARGETS = {
+    "pbtxt": against_the_reference,
+    "graphs": alone(SAMPLES / "xla/build_xla_ops_1.pbtxt", CNN / "declustered_0001.pbtxt"),
+    "binary": alone(CNN / "network.pb", SAMPLES / "grappler/saved_model/saved_model.pb"),
+    "records": alone(*(SAMPLES / "grappler/events").iterdir()),
+    "events": event_payload,
+    "logs": in_folder("log.txt", NGRAPH / "fails", SAMPLES / "openvino", SAMPLES / "xla"),
+    "lone_logs": alone(NGRAPH / "loop/log.txt", SAMPLES / "openvino/log.txt"),
+    "functions": in_folder(r"\d\.(timeline\.)?json", CNN),
+    "ir": alone(*sorted((SAMPLES / "mindspore/ir").glob("*.ir"))),
+    "orders": in_folder(r"\.(csv|txt)|graph_b", SAMPLES / "mindspore"),
+    "symbols": in_folder(r"symbol|debug", SAMPLES / "mxnet"),
+    "maps": node_map,
+    "tensors": tensor,
+}
+
+
+def attempt(name, seed):
+    """Whether the input was accepted. Anything but that or an error naming the file is raised."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            TARGETS[name](random.Random(seed))
+    except NgtfViewerError as error:
+        assert str(error).startswith("sample"), error
+        return False
+    return True
+
+
+def main(seconds, *names):
+    faults = set()
+    for name in names or TARGETS:
+        deadline, seed = time.monotonic() + float(seconds), 0
+        while time.monotonic() < deadline:
+            try:
+                attempt(name, seed := seed + 1)
+            except Exception as error:
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                if (kind := (type(error), place.filename, place.lineno)) not in faults:
+                    faults.add(kind)
+                    print(
+                        f"{name}, seed {seed}: {error!r:.200} at {place.filename}:{place.lineno}", flush=True
+                    )
+        print(f"{name}: {seed:,} inputs", flush=True)
+    sys.exit(bool(faults))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
