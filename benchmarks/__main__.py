@@ -1,0 +1,43 @@
+"""Measures everything, and prints the tables of docs/speed.md."""
+
+import compileall
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks import inputs, page, scale, speed
+from benchmarks.measure import ROOT
+
+_PARTS = {
+    each.__name__: each
+    for each in (speed.reading, speed.weights, speed.start, scale.growth, scale.shapes, page.page)
+}
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(list(_PARTS)))
+@click.option(
+    "--dump",
+    type=click.Path(exists=True, resolve_path=True, path_type=Path),
+    help="An nGraph dump with its network.pbtxt, as a folder or a tar.  [default: nine ResNet-50s, 23,787 nodes]",
+)
+def main(parts: tuple[str, ...], dump: Path | None) -> None:
+    """Run the named parts, or all. It takes about 20 minutes and 4 GB of temporary space."""
+    compileall.compile_dir(ROOT / "ngtf_viewer", quiet=1)  # As an installation does.
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        dump = (
+            inputs.unpacked(dump, scratch)
+            if dump and dump.is_file()
+            else dump or inputs.towers(scratch, 24_000)
+        )
+        for name in parts or _PARTS:
+            print(
+                f"\n## {name.capitalize()}\n\n| Work | Measured | Target | |\n|---|---|---|---|", flush=True
+            )
+            for row in _PARTS[name](dump, scratch):
+                print(row, flush=True)
+
+
+main()

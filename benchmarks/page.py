@@ -1,0 +1,93 @@
+"""The page in Chromium, beside TensorBoard and Netron on the same graph. These are wall-clock times."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from benchmarks import inputs
+from benchmarks.measure import Row, tool
+
+_PATIENCE_SECONDS = 90
+# Does something, and gives the milliseconds until the frame after the page has changed.
+_TIMED = """([selector, text]) => new Promise(done => {
+  const target = document.querySelector(selector), start = performance.now();
+  const drawn = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
+  new MutationObserver(drawn).observe(document.querySelector("#canvas > g"), {childList: true});
+  if (text) { target.focus(); target.value = text; }
+  target.dispatchEvent(new Event(text ? "input" : "click"));
+})"""
+
+
+def _first_picture(page: Any, address: str, selector: str) -> float | None:
+    from playwright.sync_api import Error
+
+    start = time.perf_counter()
+    try:
+        page.goto(address, wait_until="commit")
+        page.wait_for_function(f"() => {selector}", timeout=_PATIENCE_SECONDS * 1000)
+    except Error:
+        return None
+    return time.perf_counter() - start
+
+
+def _seconds(value: float | None) -> str:
+    return f"nothing after {_PATIENCE_SECONDS} s" if value is None else f"{value:.2f} s"
+
+
+def _ours(browser: Any, dump: Path, scratch: Path, name: str, most: float) -> Iterator[Row]:
+    tool("view", dump, "-o", scratch / "page.html", "--no-open")
+    runs = []
+    for _ in range(3):
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        first = _first_picture(page, (scratch / "page.html").as_uri(), "document.querySelector('.box')")
+        assert first
+        runs.append(
+            (first, page.evaluate(_TIMED, [".box.group", ""]), page.evaluate(_TIMED, ["#search", "conv"]))
+        )
+        page.close()
+    first, opening, search = (sorted(each)[1] for each in zip(*runs, strict=True))
+    yield Row(f"First picture, {name}", _seconds(first), f"{most} s", first <= most)
+    yield Row(f"Opening a group, {name}", f"{opening:.0f} ms", "200 ms", opening <= 200)
+    yield Row(f"Search, {name}", f"{search:.0f} ms", "100 ms", search <= 100)
+
+
+def _peers(browser: Any, network: Path, scratch: Path) -> Iterator[Row]:
+    from tests import browsers
+
+    tool("export", network, "-o", scratch / "peer")
+    with browsers.tensorboard(scratch / "peer") as address:
+        page, start = browsers.local_page(browser, address), time.perf_counter()
+        page.goto(f"{address}/#graphs")
+        page.locator(browsers.TENSORBOARD_NODES).first.wait_for(state="attached", timeout=600_000)
+        yield Row("TensorBoard's first picture of the same graph", _seconds(time.perf_counter() - start))
+        page.close()
+    if find_spec("netron"):
+        port = browsers.free_port()
+        serve = f"import netron; netron.start({str(network)!r}, ('127.0.0.1', {port}), False); netron.wait()"
+        with subprocess.Popen([sys.executable, "-c", serve], stdout=subprocess.DEVNULL) as server:
+            try:
+                browsers.wait_for(address := f"http://127.0.0.1:{port}")
+                page = browsers.local_page(browser, address)
+                # It asks for consent, and whether to draw a large graph.
+                page.add_init_script(
+                    "setInterval(() => document.getElementById('message-button')?.click(), 100)"
+                )
+                drawn = "document.querySelector('body.default .graph-node')"
+                yield Row(
+                    "Netron's first picture of the same graph", _seconds(_first_picture(page, address, drawn))
+                )
+            finally:
+                server.terminate()
+
+
+def page(dump: Path, scratch: Path) -> Iterator[Row]:
+    from tests.browsers import chromium
+
+    with chromium() as browser:
+        yield from _ours(browser, inputs.towers(scratch, 250_000), scratch, "250,000 nodes", 1)
+        yield from _ours(browser, dump, scratch, "the dump", 0.5)
+        yield from _peers(browser, dump / "network.pbtxt", scratch)
