@@ -212,7 +212,14 @@ class _Builder:
         edges = [edge for edge in edges if max(sizes[edge[0]], sizes[edge[1]]) <= major_size]
         cuts = layering.narrow_cuts(layering.crossings(places, edges)[: len(items) - len(major)], parts)
         runs = ([items[each] for each in order[start:end]] for start, end in pairwise(cuts))
-        return [*(_group("segment", self._title(run[0]), run, self._title(run[-1])) for run in runs), *major]
+        return [*map(self._segment, runs), *major]
+
+    def _segment(self, run: list[Item]) -> Group:
+        """Named after its first and last layers, not after the inputs that they take."""
+        layers = [
+            item for item in run if isinstance(item, Group) or self._heads[item].role is Role.COMPUTE
+        ] or run
+        return _group("segment", self._title(layers[0]), run, self._title(layers[-1]))
 
     def _families(self, items: list[Item], ranks: list[int]) -> list[Item]:
         """Numbered siblings of one rank, between which no path can lead."""

@@ -18,8 +18,8 @@ def group_box(outline: Outline, group: Group) -> Box:
     heads = [unit[0] for unit in members]
     clusters = {head.cluster for head in heads}
     cluster = next(iter(clusters)) if len(clusters) == 1 else None
-    total = sum(map(len, members))
-    size = plural(total, "node") + (f", {total - len(heads):,} folded" if total > len(heads) else "")
+    folded = sum(map(len, members)) - len(heads)
+    size = plural(len(heads), "node") + (f" + {folded:,} folded" if folded else "")
     ops = Counter(op for head in heads if head.role is Role.COMPUTE for op in scene.users_ops(head))
     ops = ops or Counter(head.op for head in heads)
     lines = [size, tally(ops, 2 if sum(len(op) for op, _ in ops.most_common(2)) < 24 else 1)]

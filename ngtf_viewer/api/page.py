@@ -33,12 +33,13 @@ def page(opened: Opened, options: ExportOptions) -> bytes:
 
 def _name(path: str) -> str:
     """Only the last part, since the page is made to be passed on."""
-    return "stdin" if path == "-" else Path(os.path.abspath(path)).name or "dump"
+    name = "stdin" if path == "-" else Path(os.path.abspath(path)).name
+    return re.sub(r"(\.(tar|zip|gz|xz|bz2|tgz|pbtxt|pb|json))+$", "", name) or "dump"
 
 
 def default_output(path: str) -> str:
     """In the working directory, unless that would change the dump's own folder."""
-    name = re.sub(r"(\.(tar|zip|gz|xz|bz2|tgz|pbtxt|pb|json))+$", "", _name(path)) + ".view.html"
+    name = f"{_name(path)}.view.html"
     return os.path.join("..", name) if os.path.isdir(path) and os.path.samefile(path, ".") else name
 
 

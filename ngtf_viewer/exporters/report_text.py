@@ -5,6 +5,7 @@ from itertools import groupby
 
 from ngtf_viewer.analysis.report import ClusterSummary, GraphReport, Report
 from ngtf_viewer.exporters.lines import Line, first_lines
+from ngtf_viewer.exporters.verdict_text import verdict_lines
 from ngtf_viewer.model import Edge, Role, cluster_title
 from ngtf_viewer.words import duration, plural, shorten, some, tally
 
@@ -19,7 +20,7 @@ _NAME_WIDTH = 48
 
 
 def report_lines(report: Report, brief: bool = True) -> list[Line]:
-    lines = _verdict(report)
+    lines = verdict_lines(report)
     working = report.working_graphs
     # A brief report should fit a screen, so several graphs share the room.
     most = max(2, _MOST_ITEMS + 1 - len(working)) if brief else None
@@ -44,56 +45,6 @@ def _names(names: list[str], most: int = 3) -> str:
     return some((shorten(name, _NAME_WIDTH) for name in names), most)
 
 
-def _verdict(report: Report) -> list[Line]:
-    dump, main = report.dump, report.working_graphs[-1]
-    if failure := dump.failure:
-        owners = (each for each in report.graphs if failure.cluster in each.study.clusters)
-        graph_id = next(owners, main).study.compiled.id
-        place = f" in {cluster_title(failure.cluster)}" if failure.cluster else ""
-        place += f"{',' if place else ''} at node {failure.node}" if failure.node else ""
-        headline = Line("bad", f"The run failed{place}.", graph_id, failure.node, failure.cluster)
-        return [headline, Line("item", failure.message)]
-    if dump.disabled:
-        return [Line("bad", "The bridge was disabled, so nothing was accelerated.")]
-    if not dump.makes_clusters:
-        return _fusion_verdict(report.working_graphs)
-    named = len(report.working_graphs) > 1
-    return [_headline(each, named) for each in report.working_graphs[-_MOST_ITEMS:]]
-
-
-def _fusion_verdict(graphs: list[GraphReport]) -> list[Line]:
-    fusions = [fusion for graph in graphs for fusion in graph.study.fusions]
-    absorbed = sum(len(fusion.absorbed) for fusion in fusions)
-    text = plural(len(fusions), "fused node") if fusions else "No fused nodes"
-    text += f" took in {plural(absorbed, 'op')}" if absorbed else ""
-    fused = Line("verdict", text + (f", in {len(graphs)} graphs." if len(graphs) > 1 else "."))
-    if faults := sum(len(graph.never_run) + len(graph.not_in_graph) for graph in graphs):
-        return [
-            Line("bad", f"The execution order and the graph disagree on {plural(faults, 'kernel')}."),
-            fused,
-        ]
-    return [fused]
-
-
-def _headline(graph: GraphReport, named: bool) -> Line:
-    study, coverage, clusters = graph.study, graph.coverage, plural(len(graph.clusters), "cluster")
-    lead = f"Graph {study.compiled.id}: " if named else ""
-    if coverage is None:
-        unsettled = "The dump stops before clustering is final, so it does not show what was accelerated."
-        closed = f"{clusters}, but the dump does not show all that is inside."
-        return Line("verdict", lead + (closed if study.compiled.settled else unsettled), study.compiled.id)
-    ops = plural(coverage.total, "compute op")
-    if not coverage.total:
-        return Line("verdict", f"{lead}There is no compute op to accelerate.", study.compiled.id)
-    if not coverage.accelerated:
-        return Line("bad", f"{lead}Nothing was accelerated: 0 of {ops}.", study.compiled.id)
-    if coverage.accelerated == coverage.total:
-        return Line("good", f"{lead}Fully accelerated: 100% of {ops}, in {clusters}.", study.compiled.id)
-    # Rounding must not turn "nearly" into "all" or "none".
-    share = f"{coverage.accelerated:,} of {ops} ({min(99, max(1, round(coverage.percent)))}%)"
-    return Line("verdict", f"{lead}Partly accelerated: {share}, in {clusters}.", study.compiled.id)
-
-
 def _one_line(graph: GraphReport) -> str:
     clusters = f", {plural(len(graph.clusters), 'cluster')}" if graph.clusters else ""
     return f"{graph.study.purpose}, {plural(len(graph.study.graph.nodes), 'node')}{clusters}"
@@ -114,10 +65,10 @@ def _graph_lines(graph: GraphReport, most: int | None) -> list[Line]:
     if compute and not graph.clusters:
         lines.append(Line("item", f"Ops: {tally(compute, 6)}"))
     sections = {
-        "Clusters": first_lines(_cluster_lines(graph, most), most, "clusters"),
         "On the host": first_lines(_host_lines(graph), most and most + 2, "kinds of op"),
-        "Why clusters did not merge": first_lines(_split_lines(graph), most and most // 2, "pairs"),
         "What if (a prediction)": first_lines(_what_if_lines(graph), most and most - 1, "ops"),
+        "Clusters": first_lines(_cluster_lines(graph, most), most, "clusters"),
+        "Why clusters did not merge": first_lines(_split_lines(graph), most and most // 2, "pairs"),
         "Fused": first_lines(
             _fusion_lines(graph), most and (most - 1 if graph.clusters else 4 * most), "fusions"
         ),

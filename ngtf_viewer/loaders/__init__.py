@@ -9,6 +9,7 @@ from ngtf_viewer.files.source import Source, from_file
 from ngtf_viewer.loaders import mindspore, mxnet, ngraph, openvino, tensorflow, xla
 from ngtf_viewer.loaders.reading import Reading
 from ngtf_viewer.model import Dump, Pass
+from ngtf_viewer.words import some
 
 # The first that recognises the input loads it.
 PRODUCERS = [
@@ -58,5 +59,11 @@ def _load_folder(outermost: Folder, reading: Reading) -> Dump:
                 return dump
         # Archives usually wrap their content in one more folder.
         folder = folder.only_subfolder()
+    subfolders = {file.name.partition("/")[0]: None for file in outermost.files if "/" in file.name}
     state = "holds no graph and no compiler's log" if outermost.files else "is empty"
-    raise NgtfViewerError(f"{outermost.label}: the folder {state}; `ngtf-viewer capture` makes a dump")
+    advice = (
+        f"if the dump is in {some(subfolders)}, name that"
+        if subfolders
+        else "`ngtf-viewer capture` makes a dump"
+    )
+    raise NgtfViewerError(f"{outermost.label}: the folder {state}; {advice}")

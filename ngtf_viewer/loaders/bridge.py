@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.graphdef.containers import looks_like_graph
+from ngtf_viewer.graphdef.containers import looks_like_graph, text_kind
 from ngtf_viewer.loaders import bridge_facts
 from ngtf_viewer.loaders.bridge_log import BridgeLog
 from ngtf_viewer.loaders.graph_file import as_function, lazy_pass
@@ -120,6 +120,12 @@ def load_log(log: BridgeLog, reading: Reading, dialect: Dialect, folder: Folder 
     dump.disabled = log.disabled and not log.blocks
     reading.warn(f"{reading.label}: no pass was dumped, so all that is known comes from the log")
     return dump
+
+
+def load_log_file(source: Source, reading: Reading, dialect: Dialect) -> Dump | None:
+    if text_kind(source):
+        return None  # A graph, which need not be searched for a log's lines.
+    return load_log(bridge_facts.read_logs([source], keep_placements=True), reading, dialect)
 
 
 def _graphs(files: dict[str, dict[str, Source]], reading: Reading) -> list[CompiledGraph]:

@@ -16,6 +16,7 @@ from ngtf_viewer.loaders.reading import Producer, Reading, Recipe
 from ngtf_viewer.model import CompiledGraph, Dump, Graph, Node, Pass
 from ngtf_viewer.words import UniqueNames
 
+_OWN_PLACE = re.compile(r"([^/]+/)?(rank_\d+/)?(verbose_ir_files/.*|[^/]+)")
 _SOURCE_LINE = re.compile(r"^\s*(Source nodes of )?(\S+) = @([^\s:]+):([^\s{]*)", re.MULTILINE)
 _DUMP_SETTINGS = {
     "common_dump_settings": {
@@ -61,7 +62,9 @@ def _pass_files(folder: Folder, reading: Reading) -> list[_File]:
     matches = reversed(list(folder.matching(r"(.*)_(\d{4,9})\.ir", nested=True)))
     numbered = {(int(match[2]), match[1]): source for match, source in matches}
     named = [(name, numbered[number, name]) for number, name in sorted(numbered)]
-    named = named or [(match[1], source) for match, source in folder.matching(r"(.*)\.ir")]
+    # Passes that lie deeper belong to a dump of their own, in a subfolder.
+    if not any(_OWN_PLACE.fullmatch(source.name) for _, source in named):
+        named = [(match[1], source) for match, source in folder.matching(r"(.*)\.ir")]
     files = [_File(name, entry_of(source) or "", source) for name, source in named]
     readable = [file for file in files if file.entry]
     for file in files if readable else ():

@@ -2,9 +2,7 @@
 
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.graphdef.containers import text_kind
 from ngtf_viewer.loaders import bridge, ngraph_function
-from ngtf_viewer.loaders.bridge_facts import read_logs
 from ngtf_viewer.loaders.reading import Producer, Reading, Recipe
 from ngtf_viewer.loaders.tensorflow import SHOW_INFO_LINES
 from ngtf_viewer.model import ClusteringRules, CompiledGraph, Dump, Pass
@@ -39,10 +37,7 @@ def _load_folder(folder: Folder, reading: Reading) -> Dump | None:
 
 def _load_file(source: Source, reading: Reading) -> Dump | None:
     if not ngraph_function.is_function(source):
-        is_graph = text_kind(source) is not None
-        return (
-            None if is_graph else bridge.load_log(read_logs([source], keep_placements=True), reading, DIALECT)
-        )
+        return bridge.load_log_file(source, reading, DIALECT)
     graph = ngraph_function.read_function(source, reading.sibling(ngraph_function.timeline_name(source)))
     only = Pass("function", lambda: graph)
     dump = reading.dump(DIALECT.producer, [CompiledGraph("0", [only], only)])

@@ -7,7 +7,7 @@ from ngtf_viewer.files.log_lines import lines_with, possible_logs
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.graphdef.containers import text_kind
 from ngtf_viewer.loaders import bridge
-from ngtf_viewer.loaders.bridge_facts import cluster_ids, read_logs
+from ngtf_viewer.loaders.bridge_facts import cluster_ids
 from ngtf_viewer.loaders.reading import Producer, Reading, Recipe
 from ngtf_viewer.loaders.tensorflow import SHOW_INFO_LINES
 from ngtf_viewer.model import ClusteringRules, Dump, cluster_title
@@ -67,8 +67,8 @@ def _load_folder(folder: Folder, reading: Reading) -> Dump | None:
 
 
 def _load_file(source: Source, reading: Reading) -> Dump | None:
-    is_log = not text_kind(source) and possible_logs([source]) and _is_our_log(source)
-    return bridge.load_log(read_logs([source], keep_placements=True), reading, DIALECT) if is_log else None
+    is_ours = not text_kind(source) and any(map(_is_our_log, possible_logs([source])))
+    return bridge.load_log_file(source, reading, DIALECT) if is_ours else None
 
 
 PRODUCER = Producer(

@@ -3,12 +3,13 @@
 import { Camera } from "./camera.js";
 import { COLOURINGS } from "./colouring.js";
 import { byId } from "./dom.js";
+import { draw } from "./draw.js";
 import { showFindings } from "./findings.js";
 import { showLegend } from "./legend.js";
 import { focusLevel, groupLevel } from "./level.js";
 import { locate, placeAtStep } from "./locate.js";
 import { panelContent, showPanel } from "./panel.js";
-import { compose, draw } from "./picture.js";
+import { compose } from "./picture.js";
 import { fragmentOf, parsePlace } from "./place.js";
 import { Finder } from "./search.js";
 import { chunk, manifest } from "./store.js";

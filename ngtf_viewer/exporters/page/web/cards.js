@@ -80,7 +80,7 @@ function nodeLines(view, { start, end, isNeighbour }, local) {
     return [title.slice(0, -op.length), op + folded, ...notes];
   }
   const isTold =
-    name.endsWith(`/${op}`) || notes.some((note) => note.startsWith("fused: ") && note.includes(op));
+    `/${name}`.endsWith(`/${op}`) || notes.some((note) => note.startsWith("fused: ") && note.includes(op));
   return isNeighbour ? [title] : [title, ((isTold ? "" : op) + folded).trim(), ...notes];
 }
 

@@ -1,21 +1,19 @@
-/** A level as SVG. */
+/** A level made ready to draw: its cards, the links that remain, their layout and a legend. */
 
-import { TEXT, makeCard, sharedBy, textWidth } from "./cards.js";
-import { svg } from "./dom.js";
+import { makeCard, sharedBy } from "./cards.js";
 import { layout } from "./layout.js";
 import { untangle } from "./ranking.js";
 import { manifest } from "./store.js";
-import { FONT, ink, theme, tint } from "./theme.js";
-import { printable, shorten } from "./words.js";
+import { shorten } from "./words.js";
 
 /** @import { Card } from "./cards.js" */
 /** @import { Colouring } from "./colouring.js" */
-/** @import { Key, Layout, Level, Link, Rect, Size } from "./types.js" */
+/** @import { Key, Layout, Level, Link, Size } from "./types.js" */
 /** @import { View } from "./view.js" */
 /** @typedef {{cards: Card[], links: Link[], layout: Layout, scope: string, legend: Key[]}} Picture */
 
-const CHANGE_HUES = new Map(manifest.changeColours);
-const STACK = 3;
+export const CHANGE_HUES = new Map(manifest.changeColours);
+const MARKER_LINE = 30;
 
 /**
  * @param {View} view
@@ -36,15 +34,15 @@ export function compose(view, level, colouring, screen) {
   const cards = plain.map((card, box) => {
     const sources = aside.filter((link) => link.target === box).map((link) => link.source);
     const targets = aside.filter((link) => link.source === box).map((link) => link.target);
-    /** @type {(word: string, ends: number[]) => string[]} */
-    const marker = (word, ends) =>
-      ends.length
-        ? [`» ${word} ${ends.length > 1 ? `${ends.length} others` : shorten(plain[ends[0]].lines[0], 22)}`]
-        : [];
-    const markers = [...card.item.markers, ...marker("from", sources), ...marker("to", targets)];
-    return markers.length > card.item.markers.length
-      ? makeCard(view, { ...card.item, markers }, colouring, shared)
-      : card;
+    /** @type {(word: string, ends: number[]) => string} */
+    const marker = (word, ends) => {
+      const named = ends.length === 1 ? shorten(plain[ends[0]].lines[0], 22) : `${ends.length} others`;
+      return ends.length ? `${word} ${named}` : "";
+    };
+    const texts = [marker("from", sources), marker("to", targets)].filter(Boolean);
+    const lines = texts.join().length < MARKER_LINE ? [texts.join(", ")] : texts;
+    const markers = [...card.item.markers, ...lines.map((line) => `» ${line}`)];
+    return texts.length ? makeCard(view, { ...card.item, markers }, colouring, shared) : card;
   });
   return {
     cards,
@@ -83,183 +81,6 @@ function legendOf(cards, links, colouring) {
 }
 
 /** @param {Card} card */
-function isGone(card) {
+export function isGone(card) {
   return ["gone", "stub", "unneeded"].includes(card.kind);
-}
-
-/** @param {Layout["routes"][0]} route */
-function pathOf(route) {
-  const steps = route.slice(1).map((to, at) => {
-    const [from, next] = [route[at], route[at + 2]];
-    if (to.isCorner) {
-      const near = (/** @type {{x: number, y: number}} */ other) =>
-        [other.x - to.x, other.y - to.y].map(
-          (gap, axis) => (axis ? to.y : to.x) + Math.sign(gap) * Math.min(6, Math.abs(gap) / 2),
-        );
-      return `L${near(from)}Q${to.x},${to.y} ${near(next)}`;
-    }
-    if (from.isCorner || from.x === to.x) return `L${to.x},${to.y}`;
-    // The straight end keeps the arrow pointing at its box.
-    const end = to.y - Math.sign(to.y - from.y) * 6;
-    const middle = (from.y + end) / 2;
-    return `C${from.x},${middle} ${to.x},${middle} ${to.x},${end}V${to.y}`;
-  });
-  return `M${route[0].x},${route[0].y}${steps.join("")}`;
-}
-
-/**
- * A pill on a box's upper edge.
- * @param {string} text
- * @param {string} hue
- * @param {number} right
- * @param {number} y
- */
-function badge(text, hue, right, y) {
-  const width = textWidth(text) * 0.88 + 10;
-  return svg(
-    "g",
-    { class: "badge", transform: `translate(${right - width},${y})` },
-    svg("rect", { width, height: 14, rx: 7, fill: tint(hue, 0.45), stroke: hue }),
-    svg(
-      "text",
-      { x: width / 2, y: 10.5, "font-size": 10.5, "text-anchor": "middle", fill: theme.text },
-      text,
-    ),
-  );
-}
-
-/**
- * @param {Card} card
- * @param {Rect} rect
- * @param {{isSelected: boolean, hits: number}} state
- */
-function boxElement(card, { x, y, width, height }, state) {
-  const { item, paint } = card;
-  const isGroup = item.group !== undefined;
-  const isFaint = item.isNeighbour || isGone(card);
-  const strength = item.isNeighbour ? 0.1 : card.kind === "minor" ? 0.16 : 0.34;
-  const look = {
-    width,
-    height,
-    rx: card.kind === "terminal" ? Math.min(14, height / 2) : 5,
-    fill: paint?.hue ? tint(paint.hue, strength) : isFaint ? theme.canvas : theme.surface,
-    stroke: paint?.hue ? ink(paint.hue) : theme.edge,
-    "stroke-dasharray": isFaint ? "4 3" : undefined,
-  };
-  const texts = card.lines.map((line, at) => {
-    const isQuiet = at > 0 || isFaint;
-    const font = at
-      ? { "font-size": TEXT.line }
-      : { "font-size": TEXT.title, "font-weight": card.kind === "minor" ? 400 : 600 };
-    return svg(
-      "text",
-      {
-        x: TEXT.padX,
-        y: TEXT.padY + TEXT.leading * at + 11.5,
-        ...font,
-        fill: isQuiet ? theme.muted : theme.text,
-      },
-      line,
-    );
-  });
-  const [change, count] = card.changes[0] ?? [];
-  const halo = {
-    x: -4,
-    y: -4,
-    width: width + 8 + STACK * +isGroup,
-    height: height + 8 + STACK * +isGroup,
-    rx: look.rx + 4,
-  };
-  return svg(
-    "g",
-    {
-      class: [
-        "box",
-        isGroup ? "group" : "node",
-        item.isNeighbour && "neighbour",
-        state.isSelected && "selected",
-      ]
-        .filter(Boolean)
-        .join(" "),
-      transform: `translate(${x},${y})`,
-      role: "button",
-      tabindex: 0,
-      "data-name": printable(card.name),
-    },
-    svg("title", {}, printable(card.name)),
-    state.isSelected && svg("rect", { ...halo, fill: "none", stroke: theme.accent, "stroke-width": 2.5 }),
-    isGroup && svg("rect", { ...look, x: STACK, y: STACK }),
-    svg("rect", { ...look, class: "outline", "stroke-width": card.isFused ? 3 : 1 }),
-    ...texts,
-    change &&
-      badge(
-        item.end - item.start > 1 ? `${count} ${change}` : change,
-        CHANGE_HUES.get(change) ?? theme.edge,
-        width + 5,
-        -10,
-      ),
-    state.hits > 0 && badge(isGroup ? `${state.hits} found` : "found", theme.accent, width + 5, height - 4),
-  );
-}
-
-/**
- * The shape on a link, where there is room for it beside the start.
- * @param {Picture} picture
- * @param {number} index
- */
-function linkLabel({ links, layout }, index) {
-  const { label, source } = links[index];
-  const [start, next] = layout.routes[index];
-  if (!label || links.some((link, other) => link.source === source && layout.routes[other][0].x > start.x))
-    return false;
-  const look = {
-    "font-size": 10.5,
-    fill: theme.muted,
-    stroke: theme.canvas,
-    "stroke-width": 3,
-    "paint-order": "stroke",
-  };
-  return next.y >= start.y && svg("text", { x: start.x + 5, y: start.y + 12, ...look }, shorten(label, 24));
-}
-
-/**
- * @param {Picture} picture
- * @param {(card: Card) => {isSelected: boolean, hits: number}} stateOf
- */
-export function draw(picture, stateOf) {
-  const { cards, links, layout } = picture;
-  const arrow = {
-    id: "arrow",
-    viewBox: "0 0 8 8",
-    refX: 8,
-    refY: 4,
-    markerWidth: 7,
-    markerHeight: 7,
-    orient: "auto",
-  };
-  const boxes = cards.map((card, box) => boxElement(card, layout.boxes[box], stateOf(card)));
-  const paths = links.map((link, index) =>
-    svg("path", {
-      class: "link",
-      d: pathOf(layout.routes[index]),
-      "stroke-dasharray": link.label === null ? "4 4" : undefined,
-    }),
-  );
-  const root = svg(
-    "g",
-    { "font-family": FONT },
-    svg(
-      "marker",
-      { ...arrow, markerUnits: "userSpaceOnUse" },
-      svg("path", { d: "M0,0L8,4L0,8Z", fill: theme.edge }),
-    ),
-    svg(
-      "g",
-      { fill: "none", stroke: theme.edge, "stroke-width": 1.2, "marker-end": "url(#arrow)" },
-      ...paths,
-    ),
-    ...links.map((_, index) => linkLabel(picture, index)),
-    ...boxes,
-  );
-  return { root, boxes, paths };
 }
