@@ -20,7 +20,7 @@ _PARTS = {
 @click.option(
     "--dump",
     type=click.Path(exists=True, resolve_path=True, path_type=Path),
-    help="An nGraph dump with its network.pbtxt, as a folder or a tar.  [default: nine ResNet-50s, 23,787 nodes]",
+    help="An nGraph dump with its network.pbtxt: a folder or a tar.  [default: nine ResNet-50s]",
 )
 def main(parts: tuple[str, ...], dump: Path | None) -> None:
     """Run the named parts, or all. It takes about 20 minutes and 4 GB of temporary space."""

@@ -6,31 +6,34 @@ import subprocess
 import sys
 import time
 import urllib.request
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
 from playwright.sync_api import sync_playwright
 
 TENSORBOARD_NODES = "tf-graph-scene g.node[data-name]"
 
 
-def find_chromium():
+def find_chromium() -> str | None:
     return next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 
 
 @contextmanager
-def chromium():
+def chromium() -> Iterator[Any]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium())
         yield browser
         browser.close()
 
 
-def free_port():
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+        return int(probe.getsockname()[1])
 
 
-def wait_for(url, is_ready=bool):
+def wait_for(url: str, is_ready: Callable[[bytes], bool] = bool) -> None:
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for _ in range(600):
         with suppress(OSError), opener.open(url) as response:
@@ -41,7 +44,7 @@ def wait_for(url, is_ready=bool):
 
 
 @contextmanager
-def tensorboard(logdir):
+def tensorboard(logdir: Path) -> Iterator[str]:
     """Yields its address once it has read a graph. The slow loader is the one that checks checksums."""
     port = free_port()
     flags = [f"--logdir={logdir}", "--host=127.0.0.1", f"--port={port}", "--load_fast=false"]
@@ -58,7 +61,7 @@ def tensorboard(logdir):
         server.wait()
 
 
-def local_page(browser, address):
+def local_page(browser: Any, address: str) -> Any:
     """A page that can reach nothing but `address`."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.route(lambda url: not url.startswith(address), lambda route: route.abort())

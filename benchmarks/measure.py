@@ -14,7 +14,8 @@ child = os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ)
 signal.signal(signal.SIGALRM, lambda *_: os.kill(child, signal.SIGKILL))
 signal.alarm(int(sys.argv[1]))
 _, status, usage = os.wait4(child, 0)
-print(f"\\n{os.waitstatus_to_exitcode(status)}", usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=sys.stderr)
+seconds = usage.ru_utime + usage.ru_stime
+print(f"\\n{os.waitstatus_to_exitcode(status)}", seconds, usage.ru_maxrss, file=sys.stderr)
 """
 
 

@@ -8,7 +8,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from benchmarks import inputs
+from playwright.sync_api import Error
+
+from benchmarks import browsers, inputs
 from benchmarks.measure import Row, tool
 
 _PATIENCE_SECONDS = 90
@@ -23,8 +25,6 @@ _TIMED = """([selector, text]) => new Promise(done => {
 
 
 def _first_picture(page: Any, address: str, selector: str) -> float | None:
-    from playwright.sync_api import Error
-
     start = time.perf_counter()
     try:
         page.goto(address, wait_until="commit")
@@ -56,8 +56,6 @@ def _ours(browser: Any, dump: Path, scratch: Path, name: str, most: float) -> It
 
 
 def _peers(browser: Any, network: Path, scratch: Path) -> Iterator[Row]:
-    from tests import browsers
-
     tool("export", network, "-o", scratch / "peer")
     with browsers.tensorboard(scratch / "peer") as address:
         page, start = browsers.local_page(browser, address), time.perf_counter()
@@ -85,9 +83,7 @@ def _peers(browser: Any, network: Path, scratch: Path) -> Iterator[Row]:
 
 
 def page(dump: Path, scratch: Path) -> Iterator[Row]:
-    from tests.browsers import chromium
-
-    with chromium() as browser:
+    with browsers.chromium() as browser:
         yield from _ours(browser, inputs.towers(scratch, 250_000), scratch, "250,000 nodes", 1)
         yield from _ours(browser, dump, scratch, "the dump", 0.5)
         yield from _peers(browser, dump / "network.pbtxt", scratch)

@@ -30,10 +30,10 @@ def copy_of(tmp_path):
 
 @pytest.fixture(scope="session")
 def browser():
-    from tests.browsers import chromium, find_chromium
+    from benchmarks.browsers import chromium, find_chromium
 
     if not find_chromium():
-        missing = pytest.fail if os.environ.get("NGTF_REQUIRE_BROWSER") else pytest.skip
+        missing = pytest.fail if os.environ.get("NGTF_NO_SKIPS") else pytest.skip
         missing("no Chromium on PATH; on Debian, run `apt-get install chromium`")
     with chromium() as launched:
         yield launched

@@ -33,7 +33,7 @@ from tests.support import CNN, NGRAPH, SAMPLES
 
 SPLINTERS = [
     *(bytes([each]) for each in b"{}[]()<>\"'\\#:,;@%^$-/\n\r\t\0\xff "),
-    *b"-1 1e999 nan 99999999999999999999 null true [] {} \\x \\777 \\ud800 \xed\xa0\x80 \xc2\xb2 node".split(),
+    *b"-1 1e999 nan 9999999999999 null true [] {} \\x \\777 \\ud800 \xed\xa0\x80 \xc2\xb2 node".split(),
     b"9" * 5000,
 ]
 

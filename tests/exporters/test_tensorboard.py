@@ -1,4 +1,4 @@
-from tests import browsers
+from benchmarks import browsers
 from tests.support import CNN, ODD_NAMES, logged_graph, odd_graph, run, write_graph
 
 
