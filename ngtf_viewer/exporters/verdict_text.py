@@ -30,7 +30,8 @@ def _fusion_verdict(graphs: list[GraphReport]) -> list[Line]:
     absorbed = sum(len(fusion.absorbed) for fusion in fusions)
     text = plural(len(fusions), "fused node")
     if not fusions:
-        text = f"{plural(sum(len(graph.study.graph.nodes) for graph in graphs), 'node')}, none fused or clustered"
+        nodes = sum(len(graph.study.graph.nodes) for graph in graphs)
+        text = f"{plural(nodes, 'node')}, none fused or clustered"
     text += f" took in {plural(absorbed, 'op')}" if absorbed else ""
     fused = Line("verdict", text + (f", in {len(graphs)} graphs." if len(graphs) > 1 else "."))
     if faults := sum(len(graph.never_run) + len(graph.not_in_graph) for graph in graphs):

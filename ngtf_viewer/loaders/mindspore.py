@@ -113,7 +113,7 @@ def _load_folder(folder: Folder, reading: Reading) -> Dump | None:
     files = _pass_files(folder, reading)
     if not files:
         return None
-    fusions, orders, graphs = _fusion_sources(folder), read_orders(folder), []
+    fusions, orders, graphs = _fusion_sources(folder), read_orders(folder, reading.warn), []
     for graph_id, sequence in _sequences(files).items():
         names = UniqueNames()
         passes = [Pass(names.claim(name), partial(read_ir, source, fusions)) for name, _, source in sequence]

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable
 
+from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.log_lines import lines_with, possible_logs
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.mindspore_graph import VIRTUAL_OPS, stem_of
 from ngtf_viewer.model import Graph, Node, Role
 
+_HEADER = re.compile(r"node.?execution.?order", re.IGNORECASE)
 _LOG_LINE = re.compile(
     r"Index\[(\d{1,9})\], node name\[(.*?)\], logic id(?:.*?node info\[@?kernel_graph_?(\d+))?"
 )
@@ -27,14 +29,26 @@ def orders_in_logs(files: Iterable[Source]) -> dict[str, list[str]]:
     return {graph_id: [name for _, name in sorted(listing.items())] for graph_id, listing in listings.items()}
 
 
-def read_orders(folder: Folder) -> dict[str, list[str]]:
+def _csv_order(source: Source) -> list[str]:
+    """The column under the header, which need not be the first if a spreadsheet has saved the file."""
+    lines = (line for line in source.text().split("\n") if not line.startswith(("#", "```")))
+    rows = [[cell.strip(' "') for cell in re.split("[,;\t]", line)] for line in lines]
+    cells = ((down, across, cell) for down, row in enumerate(rows) for across, cell in enumerate(row))
+    header = next((found for found in cells if _HEADER.match(found[2])), None)
+    if header is None:
+        raise source.error("lacks the header NodeExecutionOrder-FullNameWithScope", 1)
+    down, across, _ = header
+    return [row[across] for row in rows[down + 1 :] if any(row[across : across + 1])]
+
+
+def read_orders(folder: Folder, warn: Warn) -> dict[str, list[str]]:
     """By graph. Of several ranks, the first counts."""
     orders: dict[str, list[str]] = {}
     for match, file in folder.matching(r"ms_execution_order_graph_(\d+)\.csv", nested=True):
-        rows = (line.strip(' \t",;') for line in file.text().split("\n"))
-        orders.setdefault(
-            match[1], [row for row in rows if row and not row.startswith(("NodeExecutionOrder", "#"))]
-        )
+        try:
+            orders.setdefault(match[1], _csv_order(file))
+        except NgtfViewerError as error:
+            warn(f"{error}; it is left out")
     return orders or orders_in_logs(folder.top_level())
 
 

@@ -51,6 +51,17 @@ def test_a_kernel_taken_out_of_the_order_is_the_one_reported(copy_of, kernel):
     assert f"never run: {kernel}" in run("report", order.parents[3]).stdout
 
 
+def test_an_order_that_a_spreadsheet_saved_reads_the_same_and_an_empty_one_blames_no_kernel(copy_of):
+    order = copy_of(MINDSPORE) / ORDER_FILE
+    order.write_text(
+        "sep=;\n" + "".join(f'{n};"{name}"\n' for n, name in enumerate(order.read_text().split()))
+    )
+    assert answer("report", order.parents[3])["graphs"][0]["execution_order"] == ORDER
+    order.write_text("")
+    report = answer("report", order.parents[3])
+    assert not report["graphs"][0]["never_run"] and "lacks the header" in report["warnings"][0]
+
+
 def test_renumbering_misleads_nothing_even_without_the_earlier_pass(copy_of):
     folder = copy_of(MINDSPORE)
     (folder / "ir/graph_before_reset_id_0_0165.ir").unlink()
