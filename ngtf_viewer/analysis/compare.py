@@ -90,6 +90,7 @@ def _flags(figures: Sequence[Statistics]) -> list[str]:
     raised = {
         "shape_mismatch": figures[0].shape != figures[-1].shape,
         "dtype_mismatch": figures[0].dtype != figures[-1].dtype,
+        "not_numeric": any(each.dtype.startswith("void") for each in figures),
         "nan": any(each.nan for each in figures),
         "inf": any(each.inf for each in figures),
         "all_zero": any(each.all_zero for each in figures),

@@ -145,7 +145,8 @@ def _rewiring(
     if same_data and (not control_edges or next(controls) == next(controls)):
         return []
     old, new = (some(map(str, node.inputs), 4) or "none" for node in (earlier, later))
-    return [Change("rewired", f"inputs {old} → {new}")]
+    # An input that keeps its name, though fusion made it another node, has not moved.
+    return [] if earlier.inputs == later.inputs else [Change("rewired", f"inputs {old} → {new}")]
 
 
 def _placement_changes(earlier: Node, later: Node, renumbered: Mapping[str, str]) -> list[Change]:

@@ -1,18 +1,12 @@
-"""Finds the nodes of an earlier graph that a fused node took in, when it names only their op types."""
+"""Finds the nodes of an earlier graph that each node of a later one took in."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
-from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.analysis import fusion_patterns as patterns
+from ngtf_viewer.analysis.traversal import reachable, topological
 from ngtf_viewer.model import Graph, Node, Role
-
-_SYNONYMS = {
-    **dict.fromkeys(["BiasAdd", "AddN"], "Add"),
-    **dict.fromkeys(["relu", "LeakyReLU", "clip"], "Activation"),
-}
 
 
 class Fusion(NamedTuple):
@@ -23,91 +17,117 @@ class Fusion(NamedTuple):
     absorbed: tuple[str, ...]
 
 
-@cache
-def _family(op: str) -> str:
-    """Fusions name ops loosely: a BiasAdd may have been an AddV2."""
-    bare = re.sub(r"V\d$", "", op)
-    return _SYNONYMS.get(bare, bare)
+class FusionFinder:
+    """`earlier` has the earlier name of each later node that has one, and `targets` the reverse.
 
+    Members are added to `targets` as they are found, so that no node is taken in twice.
+    """
 
-def _kind(node: Node) -> str:
-    return _family(node.fused_ops[0] if node.fused_ops else node.op)
+    def __init__(
+        self,
+        before: Graph,
+        order: list[Node],
+        after: Graph,
+        earlier: Mapping[str, str],
+        targets: dict[str, str | None],
+        constants: Callable[[], set[str]],
+    ) -> None:
+        self._before, self._order, self._after = before, order, after
+        self._earlier, self._targets, self._constants = earlier, targets, constants
+        self._absorbed: dict[str, tuple[str, ...]] = {}
 
+    def run(self) -> list[Fusion]:
+        fused = [node for node in self._after if node.fused_ops is not None]
+        if any(node.name not in self._earlier for node in fused):
+            # Such a node is traced from its inputs, which may be fused nodes too.
+            fused = [node for node in topological(self._after) if node.fused_ops is not None]
+        for node in fused:
+            self._record(node, self._members(node, node.fused_ops or ()))
+        for node in self._after:
+            if node.fused_ops is None and node.role is Role.COMPUTE and not node.encapsulates:
+                self._record(node, self._members_of_rewrite(node))
+        found = (node for node in self._after if node.name in self._absorbed)
+        return [Fusion(node.name, node.op, self._absorbed[node.name]) for node in found]
 
-def members_upstream(
-    anchor: Node, pattern: tuple[str, ...], graph: Graph, is_gone: Callable[[Node], bool]
-) -> list[str]:
-    """For a fused node that took its last member's name: the vanished nodes that lead to `anchor`."""
-    missing = Counter(map(_family, pattern))
-    first = _family(pattern[0]) if pattern else None
-    matched: list[str] = []
+    def _record(self, node: Node, members: tuple[str, ...] | None) -> None:
+        if members is not None:
+            self._absorbed[node.name] = members
+            for name in members:
+                # A listed name may have been renumbered since, and be another node's now.
+                if name in self._before.nodes and (node.stem is None or name not in self._targets):
+                    self._targets[name] = node.name
 
-    def sources(name: str) -> list[str]:
-        node = graph.nodes[name]
-        kinds = [_family(op) for op in node.fused_ops or (node.op,)]
-        if missing[kinds[0]] > 0:
-            missing.subtract(kinds)
-            matched.append(name)
-            if kinds[0] == first and missing[first] <= 0:
-                return []
-        inputs = (graph.nodes.get(edge.source) for edge in node.data_inputs())
-        return [each.name for each in inputs if each and is_gone(each)]
+    @cached_property
+    def _consumers(self) -> dict[str, list[Node]]:
+        return self._before.consumers()
 
-    region = reachable([anchor.name], sources)
-    if pattern and not +missing and anchor.name in matched and len(pattern) > 1:
-        return matched
-    # The pattern names a composite such as Gelu, or nothing, so all that vanished belongs to it.
-    return [name for name in region if graph.nodes[name].role is Role.COMPUTE]
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {node.name: position for position, node in enumerate(self._order)}
 
+    def _in_order(self, names: list[str]) -> tuple[str, ...]:
+        return tuple(sorted(names, key=self._positions.__getitem__))
 
-def members_downstream(
-    anchor: Node,
-    pattern: tuple[str, ...],
-    consumers: Mapping[str, list[Node]],
-    is_gone: Callable[[Node], bool],
-) -> list[str]:
-    """For a fused node that kept its first member's name: the rest of the pattern after `anchor`."""
-    members, current = [anchor.name], anchor
-    for op in pattern[len(anchor.fused_ops or (anchor.op,)) :]:
-        near = [each for each in consumers[current.name] if is_gone(each)]
-        # A reshaping op may lie between two members.
-        near += [each for between in near for each in consumers[between.name] if is_gone(each)]
-        found = next((each for each in near if _kind(each) == _family(op)), None)
-        if found is None:
-            break
-        members.append(found.name)
-        current = found
-    return members
+    def _anchor(self, node: Node) -> Node | None:
+        return self._before.nodes.get(self._earlier.get(node.name, ""))
 
+    def _has_vanished(self, node: Node) -> bool:
+        could_compute = node.role in (Role.COMPUTE, Role.PLUMBING)
+        return could_compute and node.name not in self._targets and node.name not in self._constants()
 
-def members_from_inputs(
-    inputs: Sequence[str],
-    pattern: tuple[str, ...],
-    consumers: Mapping[str, list[Node]],
-    is_gone: Callable[[Node], bool],
-) -> list[str]:
-    """The vanished nodes of the pattern that need nothing but these inputs and each other."""
-    missing, known, members = Counter(map(_family, pattern)), set(inputs), []
-    queue = list(inputs)
-    for name in queue:
-        for node in consumers.get(name, ()):
-            if (
-                node.name in known
-                or not is_gone(node)
-                or any(e.source not in known for e in node.data_inputs())
-            ):
-                continue
-            ops = Counter(map(_family, node.fused_ops or (node.op,)))
-            if node.role is Role.COMPUTE and ops <= missing:
-                missing -= ops
-                members.append(node.name)
-            elif node.role is Role.COMPUTE:
-                continue
-            known.add(node.name)
-            queue.append(node.name)
-    return members
+    def _members(self, node: Node, pattern: tuple[str, ...]) -> tuple[str, ...] | None:
+        """None if the earlier graph had this fusion already."""
+        anchor = self._anchor(node)
+        if anchor and anchor.fused_ops is not None and len(anchor.fused_ops) >= len(pattern):
+            return None
+        members = node.absorbed if node.stem is None else ()
+        if not members and not node.origin and (node.stem or node.name not in self._before.nodes):
+            members = self._members_behind_inputs(node, pattern)
+        return members or node.absorbed or (self._members_around(anchor, pattern) if anchor else ())
 
+    def _members_behind_inputs(self, node: Node, pattern: tuple[str, ...]) -> tuple[str, ...]:
+        """For a fused node with a new name: the vanished nodes that compute from its inputs."""
 
-def starts_pattern(anchor: Node, pattern: tuple[str, ...]) -> bool:
-    kinds = list(map(_family, pattern))
-    return len(kinds) > 1 and _kind(anchor) == kinds[0] and kinds[0] not in kinds[1:]
+        def unpaired_sources(name: str) -> list[str]:
+            later = self._after.nodes.get(name)
+            passes_on = later and later.role is not Role.COMPUTE and name not in self._earlier
+            return [edge.source for edge in later.data_inputs()] if later and passes_on else []
+
+        def is_free(earlier: Node) -> bool:
+            return self._targets.get(earlier.name, node.name) == node.name
+
+        sources = reachable([edge.source for edge in node.data_inputs()], unpaired_sources)
+        inputs = [
+            each for name in sources for each in self._absorbed.get(name) or [self._earlier.get(name, name)]
+        ]
+        return self._in_order(patterns.members_from_inputs(inputs, pattern, self._consumers, is_free))
+
+    def _members_around(self, anchor: Node, pattern: tuple[str, ...]) -> tuple[str, ...]:
+        """For a fused node that took a member's name."""
+
+        def is_gone_or_hollow(node: Node) -> bool:
+            target = self._targets.get(node.name)
+            return self._after.nodes[target].op != node.op if target else node.name not in self._targets
+
+        if patterns.starts_pattern(anchor, pattern):
+            members = patterns.members_downstream(anchor, pattern, self._consumers, is_gone_or_hollow)
+        else:
+            members = patterns.members_upstream(anchor, pattern, self._before, self._has_vanished)
+        return self._in_order(members) if len(members) > 1 else ()
+
+    def _members_of_rewrite(self, node: Node) -> tuple[str, ...] | None:
+        """An ordinary op can replace several too, as AddN does a chain of Adds. It then has their inputs."""
+        anchor = self._anchor(node)
+        if not anchor or anchor.role is not Role.COMPUTE or self._targets[anchor.name] != node.name:
+            return None
+        if anchor.op in node.op and not node.origin:
+            return None  # The same op, or oneDNN's name for it.
+        members = patterns.members_upstream(anchor, (), self._before, self._has_vanished)
+        sources = (edge.source for name in members for edge in self._before.nodes[name].data_inputs())
+        outside = {
+            self._targets.get(name)
+            for name in sources
+            if name not in members and name not in self._constants()
+        }
+        has_their_inputs = outside - {None} <= {edge.source for edge in node.inputs}
+        return self._in_order(members) if len(members) > 1 and has_their_inputs else None

@@ -136,6 +136,9 @@ class _Opener:
             Node(name, "argument", tuple(arguments[index : index + 1]), Role.PLUMBING)
             for index, name in enumerate(body.parameters)
         ]
+        # An argument's name holds its call's, and lasts no better than that.
+        for argument in copies if any(node.stem for node in body) else ():
+            argument.stem = argument.op
         for node in body:
             copies.append(node.copy())
             copies[-1].inputs = tuple(map(inside, node.inputs))

@@ -31,7 +31,7 @@ class _Side:
         for node in self.free.values():
             inputs = tuple((self.upstream.get(source), port) for source, port in node.data_inputs())
             attrs = None if node.encapsulates else signatures.of_attrs(node)
-            self.upstream[node.name] = signatures.of((node.op, node.stem, attrs, inputs))
+            self.upstream[node.name] = signatures.of((node.op, attrs, inputs))
         uses: dict[str, list[int]] = {name: [] for name in self.free}
 
         def record_uses(node: Node) -> None:
@@ -53,6 +53,10 @@ class _Matcher:
         self._after = _Side(after, pairs, self._signatures)
 
     def run(self) -> None:
+        for node in list(self._after.free.values()):
+            origin = self._before.free.get(node.origin or "")
+            if origin and origin.op == node.op:
+                self._pair(origin.name, node.name)
         self._pair_by(lambda side, node: (side.upstream[node.name], side.downstream[node.name]), ties=True)
         for earlier, later in list(self._pairs.items()):
             self._pair_inputs(earlier, later)
@@ -102,12 +106,19 @@ class _Matcher:
         return first.op == second.op and (same_attrs or bool(first.data_inputs()))
 
     def _pair_onward(self) -> None:
-        """The same op on the same inputs is the same node."""
+        """The same op on the same inputs is the same node. Of equal constants, any will do."""
+        ours, theirs = (
+            {name: side.upstream[name] for name, node in side.free.items() if not node.data_inputs()}
+            for side in (self._before, self._after)
+        )
         waiting: dict[Hashable, list[str]] = {}
         for node in reversed(self._after.free.values()):
-            if inputs := tuple(map(tuple, node.data_inputs())):
+            if inputs := tuple((theirs.get(source, source), port) for source, port in node.data_inputs()):
                 waiting.setdefault((node.op, inputs), []).append(node.name)
         for node in list(self._before.free.values()):
-            sources = tuple((self._pairs.get(source), port) for source, port in node.data_inputs())
+            sources = tuple(
+                (ours.get(source, self._pairs.get(source)), port) for source, port in node.data_inputs()
+            )
             if found := waiting.get((node.op, sources)):
                 self._pair(node.name, found.pop())
+                self._pair_inputs(node.name, self._pairs[node.name])

@@ -5,8 +5,7 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from ngtf_viewer.analysis import fusion
-from ngtf_viewer.analysis.fusion import Fusion
+from ngtf_viewer.analysis.fusion import Fusion, FusionFinder
 from ngtf_viewer.analysis.signatures import Signatures
 from ngtf_viewer.analysis.traversal import reachable, topological
 from ngtf_viewer.model import Graph, Node, Role
@@ -66,7 +65,6 @@ class _Tracer:
         self._before, self._after = before, after
         self._order = topological(before)
         self._fates: dict[str, Fate] = {}
-        self._absorbed: dict[str, tuple[str, ...]] = {}
         self._earlier = {later: earlier for earlier, later in pairs.items()}
         for earlier, later in pairs.items():
             self._keep(before.nodes[earlier], after.nodes[later])
@@ -76,14 +74,7 @@ class _Tracer:
         self._follow_edges()
         needed = reachable(list(self._fates), self._needs)
         self._merge_twins(needed)
-        has_new_names = any(
-            node.fused_ops is not None and node.name not in self._earlier for node in self._after
-        )
-        found = {
-            node.name: self._fuse(node)
-            for node in (topological(self._after) if has_new_names else self._after)
-        }
-        fusions = [each for name in self._after.nodes if (each := found[name])]
+        fusions = self._follow_fusions()
         self._merge_twins(needed)
         is_hidden = any(node.encapsulates for node in self._after)
         for name in self._before.nodes.keys() - self._fates.keys():
@@ -126,7 +117,8 @@ class _Tracer:
             )
             lost = [source for source in sources if source and source.name not in self._fates]
             for old, replacement in zip(lost, gained, strict=False) if len(lost) == len(gained) else ():
-                if old.role is replacement.role is Role.COMPUTE and not replacement.absorbed:
+                stands_for_many = replacement.absorbed or replacement.encapsulates
+                if old.role is replacement.role is Role.COMPUTE and not stands_for_many:
                     new.discard(replacement.name)
                     self._keep(old, replacement)
                     queue.append(replacement.name)
@@ -189,61 +181,16 @@ class _Tracer:
                 cluster = twin.cluster if nodes[name].role is Role.COMPUTE else None
                 self._fates[name] = Fate(Became.MERGED, twin.target, cluster)
 
-    @cached_property
-    def _consumers(self) -> dict[str, list[Node]]:
-        return self._before.consumers()
-
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {node.name: position for position, node in enumerate(self._order)}
-
-    def _fuse(self, node: Node) -> Fusion | None:
-        if node.fused_ops is None:
-            return None
-        anchor = self._before.nodes.get(self._earlier.get(node.name, ""))
-        if anchor and anchor.fused_ops is not None and len(anchor.fused_ops) >= len(node.fused_ops):
-            return None
-        # Listed names count unless they were renumbered since.
-        members = node.absorbed if node.stem is None else ()
-        if not members and not node.origin and (node.stem or node.name not in self._before.nodes):
-            members = self._members_behind_inputs(node, node.fused_ops)
-        members = members or node.absorbed or (self._find_members(anchor, node.fused_ops) if anchor else ())
-        self._absorbed[node.name] = members
-        for name in members:
-            if name in self._before.nodes and (node.stem is None or name not in self._fates):
-                self._fates[name] = Fate(Became.FUSED, node.name, node.cluster)
-        return Fusion(node.name, node.op, members)
-
-    def _members_behind_inputs(self, node: Node, pattern: tuple[str, ...]) -> tuple[str, ...]:
-        """For a fused node with a new name: the vanished nodes that compute from its inputs."""
-
-        def unpaired_sources(name: str) -> list[str]:
-            later = self._after.nodes.get(name)
-            passes_on = later and later.role is not Role.COMPUTE and name not in self._earlier
-            return [edge.source for edge in later.data_inputs()] if later and passes_on else []
-
-        sources = reachable([edge.source for edge in node.data_inputs()], unpaired_sources)
-        inputs = [
-            each for name in sources for each in self._absorbed.get(name) or [self._earlier.get(name, name)]
-        ]
-
-        def is_free(earlier: Node) -> bool:
-            return earlier.name not in self._fates or self._fates[earlier.name].target == node.name
-
-        members = fusion.members_from_inputs(inputs, pattern, self._consumers, is_free)
-        return tuple(sorted(members, key=self._positions.__getitem__))
-
-    def _find_members(self, anchor: Node, pattern: tuple[str, ...]) -> tuple[str, ...]:
-        def vanished(node: Node) -> bool:
-            could_compute = node.role in (Role.COMPUTE, Role.PLUMBING) and node.name not in self._constant
-            return could_compute and node.name not in self._fates
-
-        def vanished_or_hollow(node: Node) -> bool:
-            fate = self._fates.get(node.name)
-            return not fate or bool(fate.target and self._after.nodes[fate.target].op != node.op)
-
-        if fusion.starts_pattern(anchor, pattern):
-            members = fusion.members_downstream(anchor, pattern, self._consumers, vanished_or_hollow)
-        else:
-            members = fusion.members_upstream(anchor, pattern, self._before, vanished)
-        return tuple(sorted(members, key=self._positions.__getitem__)) if len(members) > 1 else ()
+    def _follow_fusions(self) -> list[Fusion]:
+        targets = {name: fate.target for name, fate in self._fates.items()}
+        finder = FusionFinder(
+            self._before, self._order, self._after, self._earlier, targets, lambda: self._constant
+        )
+        fusions = finder.run()
+        for fusion in fusions:
+            for name in fusion.absorbed:
+                if targets.get(name) == fusion.name:
+                    self._fates[name] = Fate(
+                        Became.FUSED, fusion.name, self._after.nodes[fusion.name].cluster
+                    )
+        return fusions

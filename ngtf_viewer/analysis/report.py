@@ -162,7 +162,7 @@ def _open_questions(report: Report) -> list[OpenQuestion]:
         for group in each.host
     )
     has_log = all(study.compiled.log for study in studies)
-    has_passes = all(len(study.compiled.passes) > 1 and study.compiled.settled for study in studies)
+    has_passes = all(len(study.compiled.passes) > 1 for study in studies)
     untraced = any(not each.absorbed for study in studies if not study.original for each in study.fusions)
     unlocated = dump.failure and dump.failure.cluster and not dump.failure.node
     wanted = [
@@ -206,7 +206,7 @@ def failed_gates(report: Report, min_coverage: float | None, max_clusters: int |
         graph, coverage = f"graph {each.study.compiled.id}", each.coverage
         if min_coverage is not None and coverage is None:
             failed.append(f"{graph}: the dump does not show its coverage")
-        elif min_coverage is not None and coverage and coverage.percent < min_coverage:
+        elif min_coverage is not None and coverage and not coverage.percent >= min_coverage:
             share = f"{coverage.percent:.1f}% ({coverage.accelerated:,} of {coverage.total:,} compute ops)"
             failed.append(f"{graph}: coverage is {share}, below --min-coverage {min_coverage:g}")
         if max_clusters is not None and len(each.clusters) > max_clusters:

@@ -48,35 +48,45 @@ class Storyteller:
     def tell(self, name: str, seen_at: int | None = None) -> Story:
         """The story of the node that has this name at a step, by default the first at which one has."""
         steps = self._steps
-        start = (
-            next(n for n, step in enumerate(steps) if name in step.graph.nodes)
-            if seen_at is None
-            else seen_at
-        )
-        first = steps[start].graph.nodes[name]
+        if seen_at is None:
+            seen_at = next(n for n, step in enumerate(steps) if name in step.graph.nodes)
+        start, first = seen_at, steps[seen_at].graph.nodes[name]
         while (diff := steps[start].diff) is not None and (earlier := diff.earlier_name(first.name)):
             start, first = start - 1, diff.before.nodes[earlier]
-        events = [(steps[start].stage.name, self._birth(start, first))]
-        node: Node | None = first
-        fate = Fate(Became.KEPT, first.name, first.cluster)
-        for index in range(start + 1, len(steps)):
-            diff = steps[index].diff
-            if not node or diff is None:
-                break
-            now = diff.fates[node.name]
-            later = diff.after.nodes.get(now.target or "")
-            if happened := self._events(index, diff, node, now, later):
-                events.append((steps[index].stage.name, "; ".join(happened)))
-            # Renaming is the least that can be said, so it does not hide an earlier fusion.
-            is_news = now.became is not Became.KEPT and (now.became, fate.became) != (
-                Became.REPLACED,
-                Became.FUSED,
-            )
-            fate, node = Fate(now.became if is_news else fate.became, now.target, now.cluster), later
+        events, fate, node = self._follow(start, first)
         verdict = self._study.host.get(node.name) if node and self._study.dump.makes_clusters else None
         ending = self._ending(first, fate, node, str(verdict) if verdict else None)
-        op = steps[start if seen_at is None else seen_at].graph.nodes.get(name, first).op
+        op = steps[seen_at].graph.nodes[name].op
         return Story(self._study.compiled.id, name, op, events, fate, verdict and verdict.reason, ending)
+
+    def _follow(self, start: int, first: Node) -> tuple[list[tuple[str, str]], Fate, Node | None]:
+        """What each pass did, and the fate and the node at the pass with the final assignment."""
+        events = [(self._steps[start].stage.name, self._birth(start, first))]
+        node: Node | None = first
+        fate, own_op = Fate(Became.KEPT, first.name, first.cluster), first.op
+        outcome = None
+        for index, (stage, _, diff) in enumerate(self._steps[start + 1 :], start + 1):
+            if self._steps[index - 1].stage is self._study.compiled.final:
+                outcome = fate, node
+            if not node or diff is None:
+                break
+            now, ops = diff.fates[node.name], node.fused_ops or (node.op,)
+            own_op = ops[0] if len(ops) == 1 else own_op
+            later = diff.after.nodes.get(now.target or "")
+            happened = self._events(index, diff, node, now, later)
+            if len(ops) > 1 and own_op in ops and (part := _split_off(diff, own_op, later)):
+                now, later, happened = (
+                    Fate(Became.FUSED, part.name, part.cluster),
+                    part,
+                    [f"split off into {part.name}"],
+                )
+            if happened:
+                events.append((stage.name, "; ".join(happened)))
+            # These say the least, so they do not hide an earlier fusion.
+            is_minor = now.became in (Became.REPLACED, Became.UNKNOWN) and fate.became is Became.FUSED
+            became = fate.became if is_minor or now.became is Became.KEPT else now.became
+            fate, node = Fate(became, now.target or (fate.target if is_minor else None), now.cluster), later
+        return events, *(outcome or (fate, node))
 
     def tell_all(self) -> list[dict[str, Story]]:
         """For each step, the story of each of its nodes."""
@@ -126,6 +136,20 @@ class Storyteller:
         if node and node.run_order is not None:
             parts.append(f"runs as kernel {node.run_order}")
         return "; ".join(parts) or "kept"
+
+
+def _split_off(diff: Diff, op: str, rest: Node | None) -> Node | None:
+    """Where a fused node has lost an op, the new fused node that has it: by preference, a neighbour."""
+    if rest and op in (rest.fused_ops or (op,)):
+        return None
+    made = (diff.after.nodes[each.name] for each in diff.fusions if diff.earlier_name(each.name) is None)
+    parts = [node for node in made if op in (node.fused_ops or ())]
+    near = {rest.name, *(edge.source for edge in rest.inputs)} if rest else set()
+    return max(
+        parts,
+        key=lambda part: not near.isdisjoint([part.name, *(e.source for e in part.inputs)]),
+        default=None,
+    )
 
 
 def find_names(query: str, names: Collection[str], label: str) -> list[str]:

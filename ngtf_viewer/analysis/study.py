@@ -94,7 +94,7 @@ class Study:
     def users_name(self, name: str) -> str:
         """The name that a compiled node has in the user's own graph, if it has one."""
         node = self.graph.nodes.get(name)
-        return (node and node.origin) or self._users_names.get(name, name)
+        return self._users_names.get(name) or (node and node.origin) or name
 
     @cached_property
     def host(self) -> dict[str, Verdict]:

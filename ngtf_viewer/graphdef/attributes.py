@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from ngtf_viewer.graphdef.schema import DataType
-from ngtf_viewer.graphdef.text_weights import fingerprint
+from ngtf_viewer.graphdef.text_weights import LARGE, fingerprint
 from ngtf_viewer.model import AttrValue, DType, FunctionRef, Shape, Tensor
 
 _MAX_SHOWN_VALUES = 16
@@ -50,15 +50,18 @@ def holds_weights(tensor: Any, most_values: int) -> bool:
 
 def _tensor(proto: Any) -> Tensor:
     dtype, shape, content = dtype_from_proto(proto.dtype), _shape(proto.tensor_shape), proto.tensor_content
+    field, layout = _VALUE_FIELDS.get(dtype.name, ("", ""))
+    count = math.prod(shape.dims or ())
+    if layout and not content and 0 < count * struct.calcsize(layout) <= LARGE:
+        # A list may leave out the repeats of its last value, or all of its zeros.
+        listed = list(getattr(proto, field)[:count]) or [0]
+        content = struct.pack(f"<{count}{layout}", *listed, *listed[-1:] * (count - len(listed)))
     values: tuple[Any, ...] = ()
-    if dtype.name in _VALUE_FIELDS and not holds_weights(proto, _MAX_SHOWN_VALUES):
-        field, layout = _VALUE_FIELDS[dtype.name]
-        count = math.prod(shape.dims or ())
-        if layout and content and len(content) == count * struct.calcsize(layout):
+    if field and not holds_weights(proto, _MAX_SHOWN_VALUES):
+        if not layout:
+            values = tuple(map(_text, getattr(proto, field)[:_MAX_SHOWN_VALUES]))
+        elif content and len(content) == count * struct.calcsize(layout):
             values = struct.unpack(f"<{count}{layout}", content)
-        else:
-            listed = getattr(proto, field)[:_MAX_SHOWN_VALUES]
-            values = tuple(listed if layout else map(_text, listed))
     if values:
         checksum = zlib.crc32(repr(values).encode())
     else:

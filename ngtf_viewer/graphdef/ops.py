@@ -53,6 +53,8 @@ _LEADING_OP = re.compile(
 )
 _FEED = re.compile(r"_arg_(.+)_\d+_\d+|_recv_(.+)_\d+")
 _REWRITTEN = re.compile(r"(.*/)?ArithmeticOptimizer/[A-Za-z0-9]+_(?:Mul_)?(.+)")
+# The nGraph bridge renames a variable that a graph only reads.
+_TRACKED = re.compile(r"(.+)/peek/_\d+")
 _COMPOSITION = "/unary_ops_composition"
 
 
@@ -67,11 +69,14 @@ def leading_ops(fused_op: str) -> tuple[str, ...]:
 
 
 def origin_of(name: str, role: Role) -> str | None:
-    """The user's node that Session.run or Grappler named this one after."""
+    """The user's node that Session.run or an optimiser named this one after."""
     if role is Role.INPUT and (feed := _FEED.fullmatch(name)):
         return feed[1] or feed[2]
     if name.endswith(_COMPOSITION):
-        return name.removesuffix(_COMPOSITION)
+        last_member = name.removesuffix(_COMPOSITION)
+        return origin_of(last_member, role) or last_member
+    if role is Role.VARIABLE and (tracked := _TRACKED.fullmatch(name)):
+        return tracked[1]
     if "ArithmeticOptimizer/" in name and role is Role.COMPUTE and (rewritten := _REWRITTEN.fullmatch(name)):
         return (rewritten[1] or "") + rewritten[2]
     return None

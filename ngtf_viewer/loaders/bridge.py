@@ -157,6 +157,10 @@ def _compiled(graph_id: str, passes: list[Pass], reading: Reading) -> CompiledGr
     final = next((each for each in settled + early if each.try_graph(reading.warn)), None)
     if final is None:
         return None
+    if final.name == "clustered":
+        reading.warn(
+            f"graph {graph_id}: the dump stops at `clustered`, so small clusters have yet to be dropped"
+        )
     marks = named.get("clustered") or named.get("marked")
     return CompiledGraph(graph_id, passes, final, marks=marks, settled=final in settled)
 

@@ -18,6 +18,7 @@ from ngtf_viewer.model import (
     Reason,
     Role,
 )
+from ngtf_viewer.words import some
 
 
 def read_logs(files: list[Source], keep_placements: bool) -> BridgeLog:
@@ -63,6 +64,10 @@ def apply_log(log: BridgeLog, dump: Dump) -> None:
             facts.steady_ms = timing.steady_ms / timing.steady_calls if timing.steady_calls else None
     if unclaimed and len(unclaimed) == len(log.blocks) and dump.graphs:
         dump.warn(f"{dump.label}: the log's summaries fit none of the graphs; is it from another run?")
+    elif lost := sorted(
+        {block.graph_id for block in unclaimed if block.graph_id} - {each.id for each in dump.graphs}
+    ):
+        dump.warn(f"{dump.label}: lacks the files of graph {some(lost)}; `report` on the log alone shows it")
     dump.failure = _failure(log, dump)
 
 

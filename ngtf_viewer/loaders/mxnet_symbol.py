@@ -106,21 +106,20 @@ class _Reader:
                     self.symbol(each, f"{place}, subgraph, ", depth + 1)
                     for each in entry.get("subgraphs", ())
                 ]
-            self._attach(node, bodies)
+            self._attach(node, bodies, names)
             nodes.append(node)
         with well_formed(self._source, "an MXNet symbol", f"{within}heads"):
             return Graph({node.name: node for node in nodes}, results=tuple(map(edge, heads)))
 
-    def _attach(self, node: Node, bodies: list[Graph]) -> None:
+    def _attach(self, node: Node, bodies: list[Graph], names: UniqueNames) -> None:
         if node.op in _CONTROL_FLOW:
             node.calls = tuple(f"{node.name}_{index}" for index in range(len(bodies)))
             self.functions.update(zip(node.calls, bodies, strict=True))
         elif bodies:
             members = [member for member in bodies[0] if member.op != "Variable"]
-            node.fused_ops, node.absorbed = (
-                tuple(each.op for each in members),
-                tuple(each.name for each in members),
-            )
+            node.fused_ops = tuple(each.op for each in members)
+            # A block that is called twice repeats its names, and these get the plain symbol's numbers.
+            node.absorbed = tuple(self._claim(names, each.name) for each in members)
 
     def debug_text(self) -> Graph:
         """Names are those of the latest node that has them, since the text is in topological order."""

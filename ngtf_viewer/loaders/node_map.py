@@ -78,6 +78,6 @@ def scope_prefixes(node_map: Any, label: str) -> dict[str, str]:
         if isinstance(value, bool) or not isinstance(value, str | int):
             kind = type(value).__name__
             raise NgtfViewerError(f'{label}: {name!r} maps to a {kind}, not to a cluster like "ngtf_3/" or 3')
-        number = re.fullmatch(r"(?:ngtf_)?(-?[0-9]+)/?", str(value))
-        prefixes[name] = f"ngtf_{number[1]}/" if number else str(value)
+        number = re.fullmatch(r"ngtf_(-?[0-9]+)/?|(-?[0-9]+)", str(value))
+        prefixes[name] = f"ngtf_{number[1] or number[2]}/" if number else str(value)
     return prefixes

@@ -171,7 +171,7 @@ class Dump:
         if graph_id is None:
             return self.graphs[-1]
         for graph in self.graphs:
-            if graph.id.lstrip("0") == graph_id.lstrip("0"):
+            if graph.id.lstrip("0") == str(graph_id).lstrip("0"):
                 return graph
         known = some((graph.id for graph in self.graphs), 20)
         raise NgtfViewerError(f"{self.label}: has no graph {graph_id!r}; it has {known}")

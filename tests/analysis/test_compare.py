@@ -53,3 +53,19 @@ def test_one_run_gives_statistics(tmp_path):
 def test_objects_are_never_unpickled(tmp_path):
     np.savez(tmp_path / "a.npz", t=np.array([{}], dtype=object))
     assert "a.npz/t.npy: holds pickled objects" in error_of("compare", tmp_path / "a.npz")
+
+
+def test_two_single_arrays_pair_whatever_their_names(tmp_path):
+    np.save(tmp_path / "ours.npy", [1.0])
+    np.save(tmp_path / "theirs.npy", [2.0])
+    assert (
+        answer("compare", tmp_path / "ours.npy", tmp_path / "theirs.npy", status=1)["tensors"][0][
+            "max_abs_error"
+        ]
+        == 1
+    )
+
+
+def test_raw_bytes_are_said_to_be_unchecked(tmp_path):
+    np.savez(tmp_path / "a.npz", t=np.zeros(2, "V2"))
+    assert "not checked for NaN" in run("compare", tmp_path / "a.npz").stdout

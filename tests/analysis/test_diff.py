@@ -2,6 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ngtf_viewer.analysis.diff import diff_graphs
+from ngtf_viewer.classic import load_file, prepend_to_name
 from ngtf_viewer.model import Edge, Graph
 from tests.strategies import graphs
 from tests.support import CNN, answer, graph_of, run, write_graph
@@ -46,3 +47,24 @@ def test_two_files_give_the_contracts_json(tmp_path):
     after = write_graph(tmp_path / "b.pbtxt", "x Placeholder; a Neg x; b Exp a")
     expected = {"schema": 1, "added": ["b"], "removed": [], "changed": ["a"], "fused": []}
     assert expected.items() <= answer("diff", before, after).items()
+
+
+def test_one_edit_does_not_hide_that_the_rest_was_only_renamed(tmp_path):
+    graph_def = load_file(CNN / "network.pb")
+    prepend_to_name(graph_def, {node.name: "m/" for node in graph_def.node})
+    next(node for node in graph_def.node if node.name == "m/pool1").attr["padding"].s = b"OTHER"
+    diff = answer("diff", CNN / "network.pb", write_graph(tmp_path / "g.pbtxt", graph_def))
+    assert (diff["added"], diff["removed"], diff["changed"]) == ([], [], ["m/pool1"])
+
+
+def test_a_constant_is_the_same_however_it_is_spelled(tmp_path):
+    text = 'node {{ name: "c" op: "Const" attr {{ key: "value" value {{ tensor {{ {} }} }} }} }}'.format
+    shape = "dtype: DT_INT32 tensor_shape { dim { size: 2 } } "
+    for first, second, changed in [
+        ('tensor_content: "\\1\\0\\0\\0\\1\\0\\0\\0"', "int_val: 1", []),
+        ("int_val: [0, 0]", "", []),
+        ("int_val: [1, 2]", "int_val: 1", ["c"]),
+    ]:
+        (tmp_path / "a").write_text(text(shape + first))
+        (tmp_path / "b").write_text(text(shape + second))
+        assert answer("diff", tmp_path / "a", tmp_path / "b")["changed"] == changed

@@ -1,7 +1,12 @@
+import pytest
+
 import ngtf_viewer
 from ngtf_viewer.analysis.origins import trace
+from ngtf_viewer.api import questions
+from ngtf_viewer.api.inputs import Opened
 from ngtf_viewer.classic import load_file
-from tests.support import CNN, NGRAPH, answer, error_of, graph_of, run, truth
+from ngtf_viewer.model import CompiledGraph, Dump, Pass
+from tests.support import CNN, NGRAPH, answer, error_of, graph_of, run, truth, write_graph
 
 
 def test_a_fused_node_names_what_it_absorbed():
@@ -79,3 +84,58 @@ def test_why_takes_compiled_names_scopes_and_globs():
 
 def test_a_typo_gets_suggestions():
     assert "did you mean conv1/Conv2D" in error_of("why", CNN, "conv1/conv2")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "members"),
+    [
+        (
+            "s Add x y; t Add s y; out Abs t",
+            "ArithmeticOptimizer/AddOpsRewrite_t AddN x y y; out Abs ArithmeticOptimizer/AddOpsRewrite_t",
+            ["s", "t"],
+        ),
+        ("k Const; m Mul x k; out Maximum x m", "out LeakyRelu x", ["m", "out"]),
+        ("a Neg x; b Neg a; out MaxPool b", "out _MklNativeMaxPool x", None),
+    ],
+)
+def test_an_ordinary_op_that_replaces_several_has_absorbed_them(tmp_path, before, after, members):
+    paths = [
+        write_graph(tmp_path / name, f"x Placeholder; y Placeholder; {rows}")
+        for name, rows in (("before", before), ("after", after))
+    ]
+    assert [each["absorbed"] for each in answer("diff", *paths)["fused"]] == ([members] if members else [])
+
+
+def test_a_variable_that_the_bridge_renames_is_still_there(tmp_path):
+    write_graph(tmp_path / "declustered_0001.pbtxt", "w NGraphVariable; y Neg w")
+    write_graph(tmp_path / "tracked_0001.pbtxt", "w/peek/_7 NGraphVariable; y Neg w/peek/_7")
+    assert answer("why", tmp_path, "w")["nodes"][0]["summary"] == "on the host: variable"
+    assert answer("diff", tmp_path, "--pass", "tracked")["renamed"] == [{"from": "w", "to": "w/peek/_7"}]
+
+
+def test_a_cluster_without_its_body_hides_no_earlier_fusion(copy_of):
+    for file in [*(folder := copy_of(CNN)).glob("*clustered_*"), *folder.glob("ngraph_cluster*")]:
+        file.unlink()
+    assert answer("why", folder, "conv1/Conv2D")["nodes"][0]["summary"] == "fused into conv1/Relu"
+
+
+def test_a_member_follows_its_op_when_a_fused_node_is_split():
+    def fused(graph, **patterns):
+        for name, ops in patterns.items():
+            node = graph.nodes[name]
+            node.fused_ops, node.absorbed, node.stem = ops, tuple(f"inner/{op}" for op in ops), name
+        return graph
+
+    graphs = [
+        graph_of("x Placeholder; a Abs x; s Sum a"),
+        fused(graph_of("x Placeholder; both Kernel x"), both=("Abs", "Sum")),
+        fused(
+            graph_of("x Placeholder; first Kernel x; second Kernel first"), first=("Abs",), second=("Sum",)
+        ),
+    ]
+    passes = [Pass(str(n), lambda graph=graph: graph) for n, graph in enumerate(graphs)]
+    opened = Opened(Dump("test", "test", [CompiledGraph("0", passes, passes[-1])]), [])
+    assert [questions.why(opened, name, None).json()["nodes"][0]["target"] for name in "as"] == [
+        "first",
+        "second",
+    ]

@@ -77,3 +77,12 @@ def test_a_malformed_symbol_is_refused_with_its_place(tmp_path, damage, place):
 def test_a_truncated_file_is_refused_with_its_line(tmp_path, name):
     (tmp_path / name).write_text((MXNET / name).read_text()[:900])
     assert f"{name}, line " in error_of("report", tmp_path / name)
+
+
+def test_a_block_that_is_called_twice_has_two_fates(tmp_path):
+    for file in MXNET.glob("*symbol.json"):
+        (tmp_path / file.name).write_text(file.read_text().replace('"c2_conv"', '"c1_conv"'))
+    targets = [
+        story["target"] for story in answer("why", tmp_path, "c1_conv*")["nodes"] if story["op"] != "Variable"
+    ]
+    assert targets == ["sg_mkldnn_conv_bn_act_0", "sg_mkldnn_conv_act_1"]

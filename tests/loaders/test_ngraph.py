@@ -112,3 +112,13 @@ def test_foreign_files_are_ignored(copy_of):
     (folder / "notes_0001.pbtxt").write_text("item { id: 1 }")
     (folder / "photo.jpg").write_bytes(b"\xff\xd8\xff" + bytes(range(256)))
     assert answer("report", folder) == answer("report", CNN)
+
+
+def test_clusters_that_are_not_final_are_said_to_be(copy_of):
+    folder = keep_only(copy_of(CNN), "*marked_*", "clustered_*", "network.pb")
+    assert "yet to be dropped" in run("why", folder, "flip").stderr
+
+
+def test_a_graph_that_only_the_log_has_is_named(copy_of):
+    folder = keep_only(copy_of(NGRAPH / "train"), "*_0000.*", "*_0001.*", "log.txt")
+    assert "lacks the files of graph 0002" in run("report", folder).stderr
