@@ -49,14 +49,18 @@ class Dump:
         return questions.why(self._opened, node, graph).json()
 
     def diff(
-        self, after: "Dump | None" = None, *, graph: str | None = None, pass_name: str | None = None
+        self,
+        after: "Dump | Location | None" = None,
+        *,
+        graph: str | None = None,
+        pass_name: str | None = None,
     ) -> Json:
         """How `after` differs from this dump. Without it, what one pass or each pass changed."""
         from ngtf_viewer.api import questions
 
         if after is None and pass_name is None:
             return questions.passes(self._opened, graph).json()
-        other = after._opened if after else None
+        other = _as_opened(after)
         return questions.changes(questions.difference(self._opened, other, graph, pass_name)).json()
 
     def node_map(self, *, graph: str | None = None) -> dict[str, str]:
@@ -106,6 +110,10 @@ def load(
     return Dump(open_dump(source, original, node_map, cluster_attr))
 
 
+def _as_opened(dump: Dump | Location | None) -> "Opened | None":
+    return None if dump is None else (dump if isinstance(dump, Dump) else load(dump))._opened
+
+
 def compare(
     a: Location,
     b: Location | None = None,
@@ -118,7 +126,7 @@ def compare(
     """Compare the per-node tensors of two runs, or describe those of one."""
     from ngtf_viewer.api import questions
 
-    opened = None if on is None else (on if isinstance(on, Dump) else load(on))._opened
+    opened = _as_opened(on)
     return questions.tensors(
         questions.comparison([a] if b is None else [a, b], opened, graph, rtol, atol)
     ).json()

@@ -1,5 +1,6 @@
 """The answers of `report`, `why`, `diff` and `compare`, each as lines and as JSON."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -101,6 +102,11 @@ def comparison(
     from ngtf_viewer.loaders.tensors import read_tensors
 
     tensors = [read_tensors(open_path(run)) for run in runs]
+    if all(
+        os.fspath(run).endswith(".npy") and len(found) == 1 for run, found in zip(runs, tensors, strict=True)
+    ):
+        # Two single arrays are meant for each other, whatever their names.
+        tensors = [[tensors[0][0]._replace(load=found[0].load)] for found in tensors]
     locator = best_locator(on.studies(graph) if on else [], [tensor for run in tensors for tensor in run])
     found = compare(tensors, locator, rtol, atol)
     if not found.rows:

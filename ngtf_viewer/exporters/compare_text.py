@@ -67,7 +67,7 @@ def compare_verdict(comparison: Comparison) -> list[Line]:
     )
     differing = f"{sum(row.agrees is False for row in rows):,} of {count} differ"
     if node is None:
-        why = "It is only the first by name: --on PATH gives the graph's order"
+        why = "It is only the first by name: --on with a graph that has this node gives the true order"
     elif node.role in (Role.INPUT, Role.VARIABLE):
         why = "The runs started from different values, so make those equal first"
     else:
@@ -103,6 +103,8 @@ def _figures(row: Row) -> str:
             f"{count:,} {what}{where}" for what, count in (("NaN", each.nan), ("Inf", each.inf)) if count
         ]
         notes += [f"all zero{where}"] if each.all_zero else []
+    if "not_numeric" in row.flags:
+        notes.append("not checked for NaN or range, since NumPy does not know its type; save it as float32")
     return "; ".join([text.rstrip(), *notes])
 
 

@@ -12,11 +12,11 @@ def test_the_public_names():
 def test_answers_are_the_commands_json():
     dump, tensors = ngtf_viewer.load(CNN), NGRAPH / "tensors"
     assert (dump.producer, dump.graph_ids, dump.warnings) == ("ngraph", ["0001"], [])
-    assert dump.report() == answer("report", CNN)
+    assert dump.report() == dump.report(graph=1) == answer("report", CNN)
     assert dump.why("gate") == answer("why", CNN, "gate")
     assert dump.diff() == answer("diff", CNN)
     assert dump.diff(pass_name="marked") == answer("diff", CNN, "--pass", "marked")
-    assert dump.diff(ngtf_viewer.load(tensors)) == answer("diff", CNN, tensors)
+    assert dump.diff(ngtf_viewer.load(tensors)) == dump.diff(tensors) == answer("diff", CNN, tensors)
     runs = tensors / "tensorflow.npz", tensors / "ngraph.npz"
     assert ngtf_viewer.compare(*runs, on=tensors) == answer("compare", *runs, "--on", tensors)
 

@@ -113,6 +113,22 @@ def test_a_fragment_finds_its_node_in_any_pass_or_says_that_there_is_none(visit)
     expect(visit(CNN, fragment="#node=nowhere").locator("#notice")).to_contain_text("nowhere is not in")
 
 
+def test_a_fragment_with_an_unknown_place_says_so(visit):
+    for fragment, notice in [
+        ("#pass=nope", "no pass nope"),
+        ("#graph=7", "no graph 7"),
+        ("#cluster=99", "99 is not"),
+    ]:
+        expect(visit(CNN, fragment=fragment).locator("#notice")).to_contain_text(notice)
+    expect(visit(CNN, fragment="#graph=1&pass=declus").locator("#pass")).to_have_value("4")
+
+
+def test_quick_steps_add_up(visit):
+    page = visit(CNN)
+    page.evaluate("for (let n = 0; n < 4; n++) document.getElementById('next-pass').click()")
+    expect(page.locator("#pass")).to_have_value("4")
+
+
 def test_findings_lead_to_their_places_and_graphs_switch(visit):
     page = visit(RESNET)
     page.locator("#report a", has_text="cluster 381").click()

@@ -7,7 +7,7 @@ import { draw } from "./draw.js";
 import { showFindings } from "./findings.js";
 import { showLegend } from "./legend.js";
 import { focusLevel, groupLevel } from "./level.js";
-import { locate, placeAtStep } from "./locate.js";
+import { locate, placeAtStep, shortfall } from "./locate.js";
 import { panelContent, showPanel } from "./panel.js";
 import { compose } from "./picture.js";
 import { fragmentOf, parsePlace } from "./place.js";
@@ -70,6 +70,9 @@ export class App {
   /** @type {string | undefined} */
   #steppingTo;
   #turn = 0;
+  // The pass that is on its way, so that quick steps add up.
+  /** @type {number | undefined} */
+  #wantedStep;
 
   /** @param {boolean} [afresh] Whether to lay the picture out again in any case. */
   async show(afresh) {
@@ -87,6 +90,7 @@ export class App {
       this.#selected = place.node === undefined ? undefined : { name: place.node, step: here.step };
     if (fragmentOf(here.base) !== fragmentOf(this.here?.base ?? {})) showFindings(here);
     this.here = here;
+    if (here.step === this.#wantedStep) this.#wantedStep = undefined;
     this.finder.moveTo(here);
     const [colour, colouring] =
       COLOURINGS.find(
@@ -111,14 +115,7 @@ export class App {
     this.paint();
     const chosen = this.picture.cards.findIndex((card) => this.#isSelected(card));
     if (chosen >= 0) this.camera.reveal(this.picture.layout.boxes[chosen]);
-    const isMissing = place.node !== undefined && node === undefined;
-    notify(
-      isMissing
-        ? `${place.node} is not in ${here.base.pass}.`
-        : view.names.length
-          ? ""
-          : "This graph has no nodes.",
-    );
+    notify(shortfall(here));
   }
 
   /** @param {Card} card */
@@ -182,10 +179,17 @@ export class App {
     else go({ ...base, group: String(Math.max(0, view.groups[group].parent)) });
   }
 
+  /** @param {number} passes */
+  stepBy(passes) {
+    return this.stepTo((this.#wantedStep ?? this.here?.step ?? 0) + passes);
+  }
+
   /** @param {number} step */
   async stepTo(step) {
     if (!this.here?.graph.views[step]) return;
+    this.#wantedStep = step;
     const place = await placeAtStep(this.here, step, this.#selected);
+    if (step !== this.#wantedStep) return;
     this.#steppingTo = new URL(fragmentOf(place), location.href).hash;
     go(place);
   }

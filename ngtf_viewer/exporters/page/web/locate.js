@@ -23,18 +23,42 @@ function loadView(entry) {
 }
 
 /**
+ * @param {string} id
+ * @param {string} [wanted]
+ */
+function isSameId(id, wanted) {
+  return id.replace(/^0+/, "") === wanted?.replace(/^0+/, "");
+}
+
+/**
+ * What the place asked for and this is not, if anything.
+ * @param {Located} here
+ */
+export function shortfall({ place, base, graph, view, node, members }) {
+  if (place.graph !== undefined && !isSameId(graph.id, place.graph))
+    return `There is no graph ${place.graph}.`;
+  const isOriginal = place.pass === "original";
+  if (place.pass && !isOriginal && !base.pass?.includes(place.pass)) return `There is no pass ${place.pass}.`;
+  if (place.node !== undefined && node === undefined) return `${place.node} is not in ${base.pass}.`;
+  if (place.cluster !== undefined && !members.length)
+    return `Cluster ${place.cluster} is not in ${base.pass}.`;
+  return view.names.length ? "" : "This graph has no nodes.";
+}
+
+/**
  * The views that the place allows, likeliest first.
  * @param {Place} place
  */
 function candidates(place) {
-  const named = manifest.graphs.filter((graph) => graph.id === place.graph);
+  const named = manifest.graphs.filter((graph) => isSameId(graph.id, place.graph));
   const isMain = (/** @type {GraphEntry} */ graph) => Number(graph.id === manifest.mainGraph);
   const graphs = named.length ? named : manifest.graphs.toSorted((a, b) => isMain(b) - isMain(a));
   const all = graphs.flatMap((graph) =>
     [...new Set([graph.mainView, graph.finalView, ...graph.views.keys()])].map((step) => ({ graph, step })),
   );
   const ofPass = all.filter(({ graph, step }) => graph.views[step].name === place.pass);
-  return ofPass.length ? ofPass : all;
+  const ofPart = all.filter(({ graph, step }) => place.pass && graph.views[step].name.includes(place.pass));
+  return ofPass.length ? ofPass : ofPart.length ? ofPart : all;
 }
 
 /**

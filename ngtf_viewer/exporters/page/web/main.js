@@ -49,8 +49,8 @@ function toggleFocus() {
 
 /** @type {[button: ?string, keys: string[], action: () => void][]} */
 const ACTIONS = [
-  ["previous-pass", ["["], () => app.stepTo((app.here?.step ?? 0) - 1)],
-  ["next-pass", ["]"], () => app.stepTo((app.here?.step ?? 0) + 1)],
+  ["previous-pass", ["["], () => app.stepBy(-1)],
+  ["next-pass", ["]"], () => app.stepBy(1)],
   ["zoom-in", ["+", "="], () => app.camera.zoom(ZOOM)],
   ["zoom-out", ["-"], () => app.camera.zoom(1 / ZOOM)],
   ["fit", ["f", "0"], () => app.picture && app.camera.fit(app.picture.layout)],
