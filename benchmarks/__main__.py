@@ -23,7 +23,7 @@ _PARTS = {
     help="An nGraph dump with its network.pbtxt: a folder or a tar.  [default: nine ResNet-50s]",
 )
 def main(parts: tuple[str, ...], dump: Path | None) -> None:
-    """Run the named parts, or all. It takes about 20 minutes and 4 GB of temporary space."""
+    """Run the named parts, or all. It takes about 25 minutes and 4 GB of temporary space."""
     compileall.compile_dir(ROOT / "ngtf_viewer", quiet=1)  # As an installation does.
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)

@@ -66,7 +66,7 @@ def _peers(browser: Any, network: Path, scratch: Path) -> Iterator[Row]:
     if find_spec("netron"):
         port = browsers.free_port()
         serve = f"import netron; netron.start({str(network)!r}, ('127.0.0.1', {port}), False); netron.wait()"
-        with subprocess.Popen([sys.executable, "-c", serve], stdout=subprocess.DEVNULL) as server:
+        with subprocess.Popen([sys.executable, "-c", serve], stderr=subprocess.DEVNULL) as server:
             try:
                 browsers.wait_for(address := f"http://127.0.0.1:{port}")
                 page = browsers.local_page(browser, address)

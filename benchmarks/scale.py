@@ -34,9 +34,9 @@ def growth(dump: Path, scratch: Path) -> Iterator[Row]:
     sizes = [towers * inputs.TOWER_NODES for towers in (10, 100)]
     small, large = (_commands(inputs.towers(scratch, size), scratch) for size in sizes)
     for name in small:
-        yield _growth(
-            f"`{name}`, {sizes[0]:,} → {sizes[1]:,} nodes", tool(*small[name], runs=2), tool(*large[name])
-        )
+        # In turns, so that a slow spell of the machine meets both sizes.
+        turns = [(tool(*small[name]), tool(*large[name])) for _ in range(3)]
+        yield _growth(f"`{name}`, {sizes[0]:,} → {sizes[1]:,} nodes", *map(min, zip(*turns, strict=True)))
 
 
 def shapes(dump: Path, scratch: Path) -> Iterator[Row]:

@@ -64,6 +64,11 @@ class Session:
         """Show what this list holds at the end."""
         self._warnings.append(warnings)
 
+    def keep(self, loaded: object) -> None:
+        """Exiting is quicker than freeing a big graph node by node, so a cycle holds it until then."""
+        cycle = [loaded]
+        cycle.append(cycle)
+
     def tell(self, text: str) -> None:
         self._text.append(text)
 

@@ -45,4 +45,5 @@ def open_dump(session: Session, path: str, **loading: str | None) -> "Opened":
 
     opened = inputs.open_dump(path, **loading)
     session.watch(opened.dump.warnings)
+    session.keep(opened)
     return opened

@@ -1,6 +1,7 @@
 """A serialised GraphDef as a model Graph."""
 
 from collections.abc import Callable, Mapping
+from sys import intern
 from typing import Any
 
 from ngtf_viewer import limits
@@ -16,9 +17,9 @@ Annotate = Callable[[Node], None]
 
 def parse_input(text: str) -> Edge:
     if text.startswith("^"):
-        return Edge(text[1:], CONTROL)
+        return Edge(intern(text[1:]), CONTROL)
     source, colon, port = text.rpartition(":")
-    return Edge(source, int(port)) if colon and _is_port(port) else Edge(text)
+    return Edge(intern(source), int(port)) if colon and _is_port(port) else Edge(intern(text))
 
 
 def _is_port(text: str) -> bool:
@@ -82,7 +83,8 @@ class _Builder:
                 if sum(map(len, key)) < 4096:
                     self._kinds[key] = kind
             node = kind.copy()
-            node.name = proto.name
+            # With one string per name, in all passes and edges, lookups never compare letters.
+            node.name = intern(proto.name)
             if not node.name or not node.op:
                 place = f"node {len(nodes) + 1}" + (f" ({node.name})" if node.name else "")
                 raise NgtfViewerError(f"{self._label}: {place} has no {'op' if node.name else 'name'}")
