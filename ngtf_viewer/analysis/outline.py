@@ -53,11 +53,13 @@ def units_in(item: Item) -> list[int]:
     return [item] if isinstance(item, int) else item.units
 
 
-def build_outline(scene: Scene, only: Container[str] | None = None, closed_clusters: bool = False) -> Outline:
+def build_outline(
+    scene: Scene, only: Container[str] | None = None, closed_clusters: bool = False, always_fold: bool = False
+) -> Outline:
     """With `closed_clusters`, each cluster is one box of the overview, however small the graph."""
     progress.announce(f"Outlining {scene.title}")
     order = [node for node in topological(scene.graph) if only is None or node.name in only]
-    is_small = len(order) <= MAX_BOXES and not closed_clusters
+    is_small = len(order) <= MAX_BOXES and not closed_clusters and not always_fold
     units = unfolded(order) if is_small else fold(scene, order)
     root = _group("graph", scene.title, range(len(units.members)))
     if not is_small:

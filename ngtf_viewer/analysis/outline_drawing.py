@@ -115,11 +115,9 @@ def _set_aside(drawing: Drawing, pairs: set[layering.Pair], marked: set[int] | N
         others.setdefault((target, "from"), []).append(source)
         others.setdefault((source, "to"), []).append(target)
     for (place, word), ends in sorted(others.items()):
-        named = (
-            shorten(drawing.boxes[ends[0]].title, _MARKER_WIDTH)
-            if len(ends) == 1
-            else f"{len(ends):,} others"
-        )
+        boxes = [drawing.boxes[end] for end in ends]
+        named = shorten(boxes[0].title, _MARKER_WIDTH) if len(ends) == 1 else f"{len(ends):,} others"
+        named = "outside" if all(box.kind is Kind.STUB for box in boxes) else named
         drawing.boxes[place].lines += [f"» {word} {named}"] if marked is None or place in marked else []
     drawing.links = [link for link in drawing.links if (link.source, link.target) not in pairs]
     drawing.has_markers |= bool(pairs)

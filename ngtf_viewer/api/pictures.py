@@ -98,7 +98,10 @@ def _drawing(scene: Scene, part: Collection[str] | None, detail: str) -> Drawing
             scene, (name for name in scene.graph.nodes if part is None or name in part)
         )
     else:
-        drawing, places = draw_outline(build_outline(scene, part, detail == "clusters"), _DEPTHS[detail])
+        outline = build_outline(
+            scene, part, closed_clusters=detail == "clusters", always_fold=detail == "layers"
+        )
+        drawing, places = draw_outline(outline, _DEPTHS[detail])
     if part is not None:
         add_stubs(drawing, places)
     return drawing

@@ -36,7 +36,8 @@ def test_a_png_that_must_shrink_says_so():
 
 def test_detail_runs_from_clusters_to_nodes():
     assert {"cluster 3 · 108 µs", "host"} <= texts(CNN, "--detail", "clusters")
-    assert "pool1" in texts(CNN, "--detail", "nodes") - texts(CNN, "--detail", "clusters")
+    assert "pool1" in texts(CNN, "--detail", "layers") - texts(CNN, "--detail", "clusters")
+    assert "conv1/w" in texts(CNN, "--detail", "nodes") - texts(CNN, "--detail", "layers")
 
 
 @pytest.mark.parametrize(

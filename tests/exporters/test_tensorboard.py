@@ -1,3 +1,8 @@
+import json
+
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+from tensorboard.compat.proto.config_pb2 import RunMetadata
+
 from benchmarks import browsers
 from tests.support import CNN, ODD_NAMES, logged_graph, odd_graph, run, write_graph
 
@@ -55,3 +60,17 @@ def test_real_tensorboard_draws_odd_names(browser, tmp_path):
     run("export", odd_graph(tmp_path), "-o", tmp_path / "log", "--keep-scopes")
     drawn = drawn_by_tensorboard(browser, tmp_path / "log")
     assert len(drawn) == len({name.partition("/")[0] for name in ODD_NAMES})
+
+
+def test_a_clusters_group_spans_the_time_of_its_timeline(tmp_path):
+    run("export", CNN, "--pass", "declustered", "-o", tmp_path)
+    (file,) = tmp_path.iterdir()
+    events = LegacyEventFileLoader(str(file)).Load()
+    (tagged,) = (event.tagged_run_metadata for event in events if event.HasField("tagged_run_metadata"))
+    (device,) = RunMetadata.FromString(tagged.run_metadata).step_stats.dev_stats
+    members = [each for each in device.node_stats if each.node_name.startswith("ngtf_3/")]
+    span = max(m.all_start_micros + m.all_end_rel_micros for m in members) - min(
+        m.all_start_micros for m in members
+    )
+    timeline = json.loads((CNN / "Function_0.timeline.json").read_text())["traceEvents"]
+    assert span == sum(event["dur"] for event in timeline)
