@@ -125,7 +125,8 @@ def _is_bookkeeping(key: str, old: AttrValue, new: AttrValue, later: Node) -> bo
 def _rewiring(
     earlier: Node, later: Node, pairs: Mapping[str, str], fates: Mapping[str, Fate], control_edges: bool
 ) -> list[Change]:
-    if earlier.inputs == later.inputs and all(pairs.get(edge.source) == edge.source for edge in later.inputs):
+    # An input that keeps its name, though fusion made it another node, has not moved.
+    if earlier.inputs == later.inputs:
         return []
     expected: list[tuple[str, int | None]] = []
     for source, port in earlier.inputs:
@@ -145,8 +146,7 @@ def _rewiring(
     if same_data and (not control_edges or next(controls) == next(controls)):
         return []
     old, new = (some(map(str, node.inputs), 4) or "none" for node in (earlier, later))
-    # An input that keeps its name, though fusion made it another node, has not moved.
-    return [] if earlier.inputs == later.inputs else [Change("rewired", f"inputs {old} → {new}")]
+    return [Change("rewired", f"inputs {old} → {new}")]
 
 
 def _placement_changes(earlier: Node, later: Node, renumbered: Mapping[str, str]) -> list[Change]:

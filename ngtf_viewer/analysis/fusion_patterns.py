@@ -35,7 +35,7 @@ def members_upstream(
 
     def sources(name: str) -> list[str]:
         node = graph.nodes[name]
-        kinds = [_family(op) for op in node.fused_ops or (node.op,)]
+        kinds = [_family(op) for op in node.ops_done()]
         if missing[kinds[0]] > 0:
             missing.subtract(kinds)
             matched.append(name)
@@ -59,7 +59,7 @@ def members_downstream(
 ) -> list[str]:
     """For a fused node that kept its first member's name: the rest of the pattern after `anchor`."""
     members, current = [anchor.name], anchor
-    for op in pattern[len(anchor.fused_ops or (anchor.op,)) :]:
+    for op in pattern[len(anchor.ops_done()) :]:
         near = [each for each in consumers[current.name] if is_gone(each)]
         # A reshaping op may lie between two members.
         near += [each for between in near for each in consumers[between.name] if is_gone(each)]
@@ -88,7 +88,7 @@ def members_from_inputs(
                 or any(e.source not in known for e in node.data_inputs())
             ):
                 continue
-            ops = Counter(map(_family, node.fused_ops or (node.op,)))
+            ops = Counter(map(_family, node.ops_done()))
             if node.role is Role.COMPUTE and ops <= missing:
                 missing -= ops
                 members.append(node.name)

@@ -70,7 +70,7 @@ class Storyteller:
                 outcome = fate, node
             if not node or diff is None:
                 break
-            now, ops = diff.fates[node.name], node.fused_ops or (node.op,)
+            now, ops = diff.fates[node.name], node.ops_done()
             own_op = ops[0] if len(ops) == 1 else own_op
             later = diff.after.nodes.get(now.target or "")
             happened = self._events(index, diff, node, now, later)

@@ -135,10 +135,10 @@ class Study:
     @cached_property
     def purpose(self) -> str:
         """What the graph is for, in a few words."""
-        fetched = [edge.source for node in self.graph if node.role is Role.OUTPUT for edge in node.inputs[:1]]
-        fetched += [edge.source for edge in self.graph.results]
         if self.compiled.setup:
             return self.compiled.setup
+        fetched = [edge.source for node in self.graph if node.role is Role.OUTPUT for edge in node.inputs[:1]]
+        fetched += [edge.source for edge in self.graph.results]
         if self.is_setup:
             has_variables = any(node.role is Role.VARIABLE for node in self.graph)
             return ("variable lookup" if fetched else "initialisation") if has_variables else "no computation"

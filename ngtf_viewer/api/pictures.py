@@ -87,9 +87,11 @@ def _part(scene: Scene, options: ExportOptions, label: str) -> set[str] | None:
         if not parts[-1]:
             raise NgtfViewerError(f"{label}: no path joins {' and '.join(options.between)}")
         scene.title += f", between {' and '.join(options.between)}"
-    if parts and not set.intersection(*parts):
+    if not parts:
+        return None
+    if not (common := set.intersection(*parts)):
         raise NgtfViewerError(f"{label}: no node is in all the parts that were asked for")
-    return set.intersection(*parts) if parts else None
+    return common
 
 
 def _drawing(scene: Scene, part: Collection[str] | None, detail: str) -> Drawing:

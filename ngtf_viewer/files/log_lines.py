@@ -36,6 +36,12 @@ def lines_with(source: Source, keywords: Sequence[bytes]) -> Iterator[str]:
     yield from _matches(held, keywords)
 
 
+def log_lines_with(files: Iterable[Source], keywords: Sequence[bytes]) -> Iterator[str]:
+    """`lines_with`, for each of the files that could be a log."""
+    for log in possible_logs(files):
+        yield from lines_with(log, keywords)
+
+
 def _matches(text: bytes, keywords: Sequence[bytes]) -> Iterator[str]:
     if b"\x1b" in text:
         text = _COLOUR.sub(b"", text)

@@ -13,7 +13,6 @@ from ngtf_viewer.model import (
     Failure,
     Graph,
     Node,
-    Pass,
     PlacementLog,
     Reason,
     Role,
@@ -40,8 +39,7 @@ def graphs_from_log(log: BridgeLog) -> list[CompiledGraph]:
             role = ROLES.get(op, Role.COMPUTE)
             nodes[name] = Node(name, op, role=role, cluster=cluster, origin=origin_of(name, role))
             nodes[name].fused_ops = () if op.startswith("_Fused") else None
-        only = Pass("log", lambda: Graph(nodes))
-        return CompiledGraph(block.graph_id or f"log{index}", [only], only)
+        return CompiledGraph.of_one_pass(block.graph_id or f"log{index}", "log", Graph(nodes))
 
     return [compiled(index, block) for index, block in enumerate(log.blocks, 1) if block.placements]
 
@@ -90,7 +88,7 @@ def _claim_block(compiled: CompiledGraph, ids: set[str], blocks: list[Block]) ->
 
 
 def _placement_log(graph: Graph, block: Block, details: Details) -> PlacementLog:
-    op_reasons = dict(block.op_reasons or {})
+    op_reasons = dict(block.op_reasons)
     for op in details.unsupported_ops:
         op_reasons[op] = list(dict.fromkeys([*op_reasons.get(op, ()), Reason.UNSUPPORTED_OP]))
     # The verbose line about confirmation is printed for unsupported ops too.

@@ -26,7 +26,7 @@ class Block:
     graph_id: str | None = None
     node_count: int | None = None
     cluster_ids: set[str] = field(default_factory=set)
-    op_reasons: dict[str, list[Reason]] | None = None
+    op_reasons: dict[str, list[Reason]] = field(default_factory=dict)
     splits: list[Split] = field(default_factory=list)
     # Name, op and cluster.
     placements: list[tuple[str, str, str | None]] = field(default_factory=list)
@@ -129,7 +129,6 @@ class BridgeLog:
         text = match[1]
         if (histogram := re.match(r"Op_(\w+):(.*)", text)) and histogram[1] in _HISTOGRAMS:
             block, reason = self._block(), _HISTOGRAMS[histogram[1]]
-            block.op_reasons = block.op_reasons or {}
             for op in re.findall(r"([^\s,]+) -> \d", histogram[2]):
                 block.op_reasons.setdefault(op, []).append(reason)
         elif count := re.match(rf"Number of nodes in the graph: {_NUMBER}", text):

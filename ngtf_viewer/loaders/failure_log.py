@@ -2,7 +2,7 @@
 
 import re
 
-from ngtf_viewer.files.log_lines import lines_with, possible_logs
+from ngtf_viewer.files.log_lines import log_lines_with
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.model import Failure
 
@@ -45,6 +45,6 @@ class FailureWatch:
 
 def failure_in(files: list[Source]) -> Failure | None:
     watch = FailureWatch()
-    for line in (line for log in possible_logs(files) for line in lines_with(log, KEYWORDS)):
+    for line in log_lines_with(files, KEYWORDS):
         watch.read(line)
     return watch.failure

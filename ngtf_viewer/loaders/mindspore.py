@@ -136,8 +136,9 @@ def _from_order(graph_id: str, order: list[str]) -> CompiledGraph:
     nodes = {
         name: Node(name, stem_of(name).rpartition("/")[2], run_order=at) for at, name in enumerate(order)
     }
-    only = Pass("log", lambda: Graph(nodes))
-    return CompiledGraph(graph_id, [only], only, run_order=order, kernels={name: name for name in nodes})
+    compiled = CompiledGraph.of_one_pass(graph_id, "log", Graph(nodes))
+    compiled.run_order, compiled.kernels = order, {name: name for name in nodes}
+    return compiled
 
 
 def _load_file(source: Source, reading: Reading) -> Dump | None:
@@ -146,8 +147,9 @@ def _load_file(source: Source, reading: Reading) -> Dump | None:
             _File(re.sub(r"(_\d{4,})?\.ir$", "", source.basename), entry, source),
             read_ir(source, {}),
         )
-        only = Pass(file.name, lambda: graph)
-        return reading.dump("mindspore", [CompiledGraph(file.kernel_graph or "0", [only], only)])
+        return reading.dump(
+            "mindspore", [CompiledGraph.of_one_pass(file.kernel_graph or "0", file.name, graph)]
+        )
     if orders := orders_in_logs([source]):
         reading.warn(f"{source.label}: lists kernels but no edges; put it in the folder with the .ir files")
         return reading.dump("mindspore", [_from_order(*each) for each in orders.items()])

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.files.folder import Folder
-from ngtf_viewer.files.log_lines import lines_with, possible_logs
+from ngtf_viewer.files.log_lines import log_lines_with
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.mindspore_graph import VIRTUAL_OPS, stem_of
 from ngtf_viewer.model import Graph, Node, Role
@@ -20,7 +20,7 @@ def orders_in_logs(files: Iterable[Source]) -> dict[str, list[str]]:
     """By graph. Where a log lists a graph again, the last listing counts."""
     listings: dict[str, dict[int, str]] = {}
     graph_id = "0"
-    for line in (line for log in possible_logs(files) for line in lines_with(log, [b"], node name["])):
+    for line in log_lines_with(files, [b"], node name["]):
         if found := _LOG_LINE.search(line):
             graph_id, index = found[3] or graph_id, int(found[1])
             if index in listings.setdefault(graph_id, {}):

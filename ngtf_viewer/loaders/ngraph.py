@@ -5,7 +5,7 @@ from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders import bridge, ngraph_function
 from ngtf_viewer.loaders.reading import Producer, Reading, Recipe
 from ngtf_viewer.loaders.tensorflow import SHOW_INFO_LINES
-from ngtf_viewer.model import ClusteringRules, CompiledGraph, Dump, Pass
+from ngtf_viewer.model import ClusteringRules, CompiledGraph, Dump
 
 DIALECT = bridge.Dialect("ngraph", "ngraph")
 
@@ -39,8 +39,7 @@ def _load_file(source: Source, reading: Reading) -> Dump | None:
     if not ngraph_function.is_function(source):
         return bridge.load_log_file(source, reading, DIALECT)
     graph = ngraph_function.read_function(source, reading.sibling(ngraph_function.timeline_name(source)))
-    only = Pass("function", lambda: graph)
-    dump = reading.dump(DIALECT.producer, [CompiledGraph("0", [only], only)])
+    dump = reading.dump(DIALECT.producer, [CompiledGraph.of_one_pass("0", "function", graph)])
     dump.makes_clusters = False
     return dump
 

@@ -9,7 +9,7 @@ from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.json_file import attr_value, read_json, well_formed
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.model import ClusterFacts, CompiledGraph, Edge, Graph, Node, Pass, Role, Shape
+from ngtf_viewer.model import CONTROL, ClusterFacts, CompiledGraph, Edge, Graph, Node, Pass, Role, Shape
 
 _ROLES = {"Parameter": Role.INPUT, "Result": Role.OUTPUT, "Constant": Role.CONSTANT}
 _NOT_ATTRS = {"name", "op", "inputs", "outputs", "control_deps", "value"}
@@ -36,7 +36,7 @@ def _node(op: dict[str, Any]) -> Node:
         Edge(each) if isinstance(each, str) else Edge(str(each["node"]), int(each["index"]))
         for each in op.get("inputs", [])
     ]
-    inputs += [Edge(str(name), -1) for name in op.get("control_deps", [])]
+    inputs += [Edge(str(name), CONTROL) for name in op.get("control_deps", [])]
     attrs = {key: attr_value(value) for key, value in op.items() if key not in _NOT_ATTRS}
     dims = op.get("output_shape", op.get("shape"))
     known = isinstance(dims, list) and all(isinstance(size, int) for size in dims)

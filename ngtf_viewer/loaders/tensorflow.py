@@ -22,10 +22,11 @@ def _stem(source: Source) -> str:
 
 
 def _single(graph_id: str, name: str, graph: Graph) -> CompiledGraph:
-    only = Pass(name, lambda: graph)
-    marks = only if any(node.marked and node.cluster is None for node in graph) else None
+    compiled = CompiledGraph.of_one_pass(graph_id, name, graph)
     # Nodes that are marked but in no cluster show that clustering has yet to happen.
-    return CompiledGraph(graph_id, [only], only, marks=marks, settled=marks is None)
+    if any(node.marked and node.cluster is None for node in graph):
+        compiled.marks, compiled.settled = compiled.final, False
+    return compiled
 
 
 def _dump(graphs: list[CompiledGraph], reading: Reading) -> Dump:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 
 from ngtf_viewer.files.folder import Folder
-from ngtf_viewer.files.log_lines import lines_with, possible_logs
+from ngtf_viewer.files.log_lines import log_lines_with
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders import failure_log
 from ngtf_viewer.loaders.graph_file import lazy_pass
@@ -98,7 +98,7 @@ def _compiled(number: int, passes: list[Pass], reading: Reading) -> CompiledGrap
 
 
 def _apply_log(files: list[Source], dump: Dump) -> None:
-    lines = (line for log in possible_logs(files) for line in lines_with(log, [b"uncompilable node"]))
+    lines = log_lines_with(files, [b"uncompilable node"])
     reasons = {refusal[1]: Reason.UNSUPPORTED_OP for refusal in filter(None, map(_REFUSAL.search, lines))}
     dump.failure = failure_log.failure_in(files)
     if dump.failure and (launcher := re.fullmatch(r"(cluster_\d+)_\d+/\w+", dump.failure.node or "")):

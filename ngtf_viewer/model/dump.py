@@ -129,6 +129,11 @@ class CompiledGraph:
     # What the graph is for, if the producer's naming shows that it is of no interest.
     setup: str | None = None
 
+    @classmethod
+    def of_one_pass(cls, graph_id: str, name: str, graph: Graph) -> "CompiledGraph":
+        only = Pass(name, lambda: graph)
+        return cls(graph_id, [only], only)
+
     def stages(self) -> list[Pass]:
         """The original graph, then every pass."""
         lead = [self.original] if self.original and self.original not in self.passes else []

@@ -72,6 +72,10 @@ class Node:
     def data_inputs(self) -> list[Edge]:
         return [edge for edge in self.inputs if edge.port != CONTROL]
 
+    def ops_done(self) -> tuple[str, ...]:
+        """The ops that a fused node lists, or else the node's own."""
+        return self.fused_ops or (self.op,)
+
     def copy(self) -> "Node":
         """Several times faster than dataclasses.replace."""
         return Node(*_node_values(self))

@@ -51,7 +51,6 @@ class PageContent:
             )
         return {
             "title": title,
-            "producer": dump.producer,
             "report": _lines(lines),
             "warnings": [warning.replace(dump.label, title) for warning in dump.warnings],
             "graphs": graphs,

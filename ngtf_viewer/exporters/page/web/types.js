@@ -28,7 +28,6 @@
 /**
  * @typedef {object} Manifest
  * @property {string} title
- * @property {string} producer
  * @property {Line[]} report
  * @property {string[]} warnings
  * @property {GraphEntry[]} graphs
