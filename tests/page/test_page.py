@@ -211,6 +211,15 @@ def test_the_page_holds_no_weights_and_no_path(written, tmp_path):
     assert b"conv1/w" in data and b"0.1234" not in data and str(tmp_path) not in text
 
 
+@pytest.mark.parametrize(("spelling", "shown"), [(".", ""), ("{}", "d/"), ("../d/", "d/"), ("../d", "d/")])
+def test_a_warning_loses_the_dumps_path_and_nothing_else(copy_of, tmp_path, monkeypatch, spelling, shown):
+    monkeypatch.chdir(folder := copy_of(CNN).rename(tmp_path / "d"))
+    (folder / "marked_0001.pbtxt").write_text('node {\n  name: "a"\n')
+    run("view", spelling.format(folder), "-o", tmp_path / "page.html", "--no-open")
+    text = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert f'"{shown}marked_0001.pbtxt, line 2: the file is truncated' in text
+
+
 def test_the_default_page_is_not_written_into_the_dump(copy_of, monkeypatch):
     monkeypatch.chdir(folder := copy_of(CNN))
     run("view", ".", "--no-open")

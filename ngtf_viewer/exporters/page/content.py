@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from typing import TYPE_CHECKING, Any
 
 from ngtf_viewer.analysis.history import Step, history
@@ -22,6 +23,11 @@ if TYPE_CHECKING:
 
 def _lines(lines: list[Line]) -> list[Json]:
     return [line._replace(text=line.text.removesuffix("; --all lists them"))._asdict() for line in lines]
+
+
+def _without_path(message: str, path: str, title: str) -> str:
+    """Only where the path stands whole: one such as "." is also a part of other words."""
+    return re.sub(rf"(?<![\w./)-]){re.escape(path)}(?![\w.-])", lambda _: title, message)
 
 
 class PageContent:
@@ -52,7 +58,7 @@ class PageContent:
         return {
             "title": title,
             "report": _lines(lines),
-            "warnings": [warning.replace(dump.label, title) for warning in dump.warnings],
+            "warnings": [_without_path(warning, dump.label, title) for warning in dump.warnings],
             "graphs": graphs,
             "mainGraph": report.working_graphs[-1].study.compiled.id,
             "start": start,
