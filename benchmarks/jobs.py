@@ -75,7 +75,7 @@ def svg(path: str) -> Work:
     from ngtf_viewer.export_options import ExportOptions
 
     opened = open_dump(path)
-    assert opened.study().graph and opened.study().original
+    assert opened.findings().graph and opened.findings().original
     return lambda: picture(opened, "svg", ExportOptions())
 
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ngtf_viewer.api.export import export, export_dot_into, write_node_map
-from ngtf_viewer.api.inputs import Location, NodeMap, Opened, map_label, open_dump, read_prefixes
+from ngtf_viewer.api.inputs import LoadedDump, Location, NodeMap, map_label, open_dump, read_prefixes
 from ngtf_viewer.export_options import ExportOptions
 from ngtf_viewer.files.output import writing
-from ngtf_viewer.graphdef import rewrite
-from ngtf_viewer.graphdef.containers import read_graph_def
+from ngtf_viewer.formats.graphdef import rewrite
+from ngtf_viewer.formats.graphdef.containers import read_graph_def
 from ngtf_viewer.loaders.overrides import warn_if_unmatched
-from ngtf_viewer.loaders.tensorflow import graph_source
+from ngtf_viewer.loaders.tensorflow.producer import graph_source
 from ngtf_viewer.words import printable
 
 __all__ = [
@@ -38,10 +38,10 @@ def _warn(message: str) -> None:
 
 
 @contextmanager
-def _opened(source: Any, node_map: NodeMap | None = None) -> Iterator[Opened]:
-    opened = open_dump(source, node_map=node_map or None)
-    yield opened
-    for message in opened.dump.warnings:
+def _loaded(source: Any, node_map: NodeMap | None = None) -> Iterator[LoadedDump]:
+    loaded = open_dump(source, node_map=node_map or None)
+    yield loaded
+    for message in loaded.dump.warnings:
         _warn(message)
 
 
@@ -97,22 +97,22 @@ def _scopes_as_map(graph_def: Any) -> dict[str, str]:
 
 
 def graphdef_to_dot(gdef: Any, dot_output: Location) -> None:
-    with _opened(gdef, _scopes_as_map(gdef)) as opened:
-        export(opened, dot_output, "dot")
+    with _loaded(gdef, _scopes_as_map(gdef)) as loaded:
+        export(loaded, dot_output, "dot")
 
 
 def graphdef_to_tensorboard(gdef: Any, tensorboard_output: Location) -> None:
     scopes = _scopes_as_map(gdef)
-    with _opened(gdef, scopes) as opened:
-        export(opened, tensorboard_output, "tensorboard", ExportOptions(keep_scopes=bool(scopes)))
+    with _loaded(gdef, scopes) as loaded:
+        export(loaded, tensorboard_output, "tensorboard", ExportOptions(keep_scopes=bool(scopes)))
 
 
 def protobuf_to_dot(
     input_filename: Location, dot_dir: Location, input_binary: bool = False, node_map: NodeMap | None = None
 ) -> None:
     """Write `dot_dir/<the input's file name>.dot`."""
-    with _opened(input_filename, node_map) as opened:
-        export_dot_into(opened, input_filename, dot_dir)
+    with _loaded(input_filename, node_map) as loaded:
+        export_dot_into(loaded, input_filename, dot_dir)
 
 
 def protobuf_to_grouped_tensorboard(
@@ -121,10 +121,10 @@ def protobuf_to_grouped_tensorboard(
     input_binary: bool = False,
     node_map: NodeMap | None = None,
 ) -> None:
-    with _opened(input_filename, node_map) as opened:
-        export(opened, tensorboard_dir, "tensorboard")
+    with _loaded(input_filename, node_map) as loaded:
+        export(loaded, tensorboard_dir, "tensorboard")
 
 
 def create_node_encapsulate_map_pkl(input_dir: Location, output_pkl_name: Location) -> None:
-    with _opened(input_dir) as opened:
-        write_node_map(opened, output_pkl_name, None)
+    with _loaded(input_dir) as loaded:
+        write_node_map(loaded, output_pkl_name, None)

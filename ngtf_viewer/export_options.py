@@ -12,7 +12,7 @@ LAYOUT_SECONDS = 20.0
 
 class ExportOptions(NamedTuple):
     graph: str | None = None
-    stage: str | None = None
+    pass_name: str | None = None
     detail: str | None = None
     focus: str | None = None
     radius: int = 2

@@ -15,17 +15,17 @@ from google.protobuf import text_format
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from ngtf_viewer import NgtfViewerError
-from ngtf_viewer.analysis.report import make_report
+from ngtf_viewer.analysis.answers.report import make_report
 from ngtf_viewer.api import questions
-from ngtf_viewer.api.inputs import Opened
+from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.api.page import page
 from ngtf_viewer.api.pictures import picture
 from ngtf_viewer.export_options import ExportOptions
 from ngtf_viewer.exporters.tensorboard import run_log
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source, from_bytes
-from ngtf_viewer.graphdef.events import event_file
-from ngtf_viewer.graphdef.text import text_to_wire
+from ngtf_viewer.formats.graphdef.events import event_file
+from ngtf_viewer.formats.graphdef.text import text_to_wire
 from ngtf_viewer.loaders import load_dump
 from ngtf_viewer.loaders.node_map import read_node_map
 from ngtf_viewer.loaders.tensors import read_tensors
@@ -59,11 +59,11 @@ def mutate(data, choose):
 
 def use(opened):
     """Whatever loads must also get through every output."""
-    opened = Opened(load_dump(opened), [])
+    opened = LoadedDump(load_dump(opened), [])
     report = questions.report(opened, None)
     json.dumps(report.json(), allow_nan=False)
     report.lines(True)
-    make_report(opened.studies())
+    make_report(opened.all_findings())
     picture(opened, "dot", ExportOptions())
     run_log(opened.scene(None, None))
     page(opened, ExportOptions())

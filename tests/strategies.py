@@ -4,7 +4,7 @@ import random
 
 from hypothesis import strategies as st
 
-from ngtf_viewer.graphdef.ops import ROLES
+from ngtf_viewer.formats.graphdef.ops import ROLES
 from ngtf_viewer.model import CONTROL, Edge, Graph, Node, Role
 
 _SOURCES = ["Const", "VariableV2", "Placeholder"]

@@ -10,8 +10,9 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from ngtf_viewer.cli import main
-from ngtf_viewer.graphdef.ops import ROLES
-from ngtf_viewer.graphdef.to_model import parse_input
+from ngtf_viewer.formats.graphdef.ops import ROLES
+from ngtf_viewer.formats.graphdef.to_model import parse_input
+from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY
 from ngtf_viewer.model import Graph, Node, Role
 
 ROOT = Path(__file__).parent.parent
@@ -72,7 +73,8 @@ def graph_of(sketch):
                 name, op, tuple(map(parse_input, inputs)), ROLES.get(op, Role.COMPUTE), cluster=cluster
             )
             for name, op, inputs, cluster in _rows(sketch)
-        }
+        },
+        vocabulary=VOCABULARY,
     )
 
 

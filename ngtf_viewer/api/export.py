@@ -4,22 +4,22 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ngtf_viewer.analysis.node_map import clusters_by_name
-from ngtf_viewer.analysis.scene import Scene, original_scene, pass_scene
-from ngtf_viewer.analysis.study import Study
-from ngtf_viewer.api.inputs import Location, Opened
+from ngtf_viewer.analysis.answers.node_map import clusters_by_name
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.api.inputs import LoadedDump, Location
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.export_options import FORMATS, PICTURES, ExportOptions
 from ngtf_viewer.exporters.node_map import node_map_file, scopes_by_name
 from ngtf_viewer.files.output import write_file
+from ngtf_viewer.views.scene import Scene, original_scene, pass_scene
 
 _DEFAULTS = ExportOptions()
 
 
-def export(opened: Opened, output: Location, format: str, options: ExportOptions = _DEFAULTS) -> None:
+def export(loaded: LoadedDump, output: Location, format: str, options: ExportOptions = _DEFAULTS) -> None:
     if format not in FORMATS:
         raise NgtfViewerError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
-    opened.check_output(output)
+    loaded.check_output(output)
     narrowing = [
         options.detail,
         options.only_cluster,
@@ -31,35 +31,35 @@ def export(opened: Opened, output: Location, format: str, options: ExportOptions
             f"{output}: drawing only a part, or less detail, needs one of {', '.join(PICTURES)}"
         )
     if format == "tensorboard":
-        _write_tensorboard(opened, output, options)
+        _write_tensorboard(loaded, output, options)
     elif format == "html":
         from ngtf_viewer.api.page import page
 
-        write_file(output, page(opened, options))
+        write_file(output, page(loaded, options))
     else:
         from ngtf_viewer.api.pictures import picture
 
-        write_file(output, picture(opened, format, options))
+        write_file(output, picture(loaded, format, options))
 
 
-def export_dot_into(opened: Opened, source: Location, folder: Location) -> Path:
-    """As the classic script names it."""
+def export_dot_into(loaded: LoadedDump, source: Location, folder: Location) -> Path:
+    """Write a dot file into a folder, named as the classic script names it."""
     output = Path(folder, f"{'stdin' if source == '-' else Path(source).absolute().name}.dot")
-    export(opened, output, "dot")
+    export(loaded, output, "dot")
     return output
 
 
-def _write_tensorboard(opened: Opened, folder: Location, options: ExportOptions) -> None:
+def _write_tensorboard(loaded: LoadedDump, folder: Location, options: ExportOptions) -> None:
     from ngtf_viewer.exporters.tensorboard import run_log, write_runs
 
     if Path(folder).exists() and not Path(folder).is_dir():
         raise NgtfViewerError(f"{folder}: is a file, but TensorBoard logs need a folder")
-    if options.stage:
-        logs = {"": run_log(opened.scene(options.graph, options.stage), options.keep_scopes)}
+    if options.pass_name:
+        logs = {"": run_log(loaded.scene(options.graph, options.pass_name), options.keep_scopes)}
     else:
         runs = [
             (name, run_log(scene, options.keep_scopes))
-            for name, scene in _runs(opened.studies(options.graph))
+            for name, scene in _runs(loaded.all_findings(options.graph))
         ]
         # TensorBoard sorts runs by name.
         width = max(2, len(str(len(runs))))
@@ -71,34 +71,37 @@ def _write_tensorboard(opened: Opened, folder: Location, options: ExportOptions)
     write_runs(Path(folder), logs)
 
 
-def _runs(studies: list[Study]) -> Iterator[tuple[str, Scene]]:
+def _runs(all_findings: list[Findings]) -> Iterator[tuple[str, Scene]]:
     """The original graph coloured by cluster, then each pass, then what each cluster was compiled to."""
-    original = studies[-1].compiled.original
-    if original not in studies[-1].compiled.passes and studies[-1].original:
-        yield "original", original_scene([study for study in studies if study.compiled.original is original])
-    for study in studies:
-        lead = f"{study.compiled.id}_" if len(studies) > 1 else ""
-        inner = [facts.compiled for facts in study.compiled.clusters.values() if facts.compiled]
-        for stage in study.compiled.passes + inner:
-            if stage is study.compiled.final or stage.try_graph(study.dump.warn):
-                yield lead + stage.name, pass_scene(study, stage)
+    original = all_findings[-1].compiled.original
+    if original not in all_findings[-1].compiled.passes and all_findings[-1].original:
+        yield (
+            "original",
+            original_scene([findings for findings in all_findings if findings.compiled.original is original]),
+        )
+    for findings in all_findings:
+        lead = f"{findings.compiled.id}_" if len(all_findings) > 1 else ""
+        inner = [facts.compiled for facts in findings.compiled.clusters.values() if facts.compiled]
+        for pass_ in findings.compiled.passes + inner:
+            if pass_ is findings.compiled.final or pass_.try_graph(findings.dump.warn):
+                yield lead + pass_.name, pass_scene(findings, pass_)
 
 
-def node_map(opened: Opened, graph: str | None) -> dict[str, str]:
-    found = scopes_by_name(clusters_by_name(opened.studies(graph)))
+def node_map(loaded: LoadedDump, graph: str | None) -> dict[str, str]:
+    found = scopes_by_name(clusters_by_name(loaded.all_findings(graph)))
     if not found:
-        opened.dump.warn(f"{opened.dump.label}: no node is in a cluster, so the map is empty")
-    for study in opened.studies(graph):
-        if study.has_closed_clusters:
-            opened.dump.warn(
-                f"graph {study.compiled.id}: the map lacks the nodes of clusters whose bodies were not dumped"
+        loaded.dump.warn(f"{loaded.dump.label}: no node is in a cluster, so the map is empty")
+    for findings in loaded.all_findings(graph):
+        if findings.has_closed_clusters:
+            loaded.dump.warn(
+                f"graph {findings.compiled.id}: the map lacks the clusters whose bodies were not dumped"
             )
     return found
 
 
-def write_node_map(opened: Opened, output: Location, graph: str | None) -> int:
-    """Returns the number of nodes."""
-    opened.check_output(output)
-    found = node_map(opened, graph)
+def write_node_map(loaded: LoadedDump, output: Location, graph: str | None) -> int:
+    """Write the map, and return its number of nodes."""
+    loaded.check_output(output)
+    found = node_map(loaded, graph)
     write_file(output, node_map_file(found, as_json=Path(output).suffix.lower() == ".json"))
     return len(found)

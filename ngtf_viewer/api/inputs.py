@@ -2,66 +2,87 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ngtf_viewer.analysis.scene import Scene, main_scene, pass_scene
-from ngtf_viewer.analysis.study import Study
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.opening.passes import OpenedPasses
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.files.output import refuse_overwriting
 from ngtf_viewer.files.source import Source, from_bytes, open_source
 from ngtf_viewer.loaders import load_dump, overrides
-from ngtf_viewer.model import Dump
+from ngtf_viewer.model import CompiledGraph, DumpContents
+from ngtf_viewer.views.scene import Scene, main_scene, pass_scene
+from ngtf_viewer.words import some
 
 Location = str | os.PathLike[str]
 NodeMap = Location | Mapping[str, str | int]
 
 
 @dataclass
-class Opened:
-    dump: Dump
+class LoadedDump:
+    """A dump's contents, with the findings about each of its graphs."""
+
+    dump: DumpContents
     # The files that no output may replace.
     paths: list[Path]
+    signature: str | None = None
 
     @cached_property
-    def _studies(self) -> dict[int, Study]:
-        return {id(compiled): Study(self.dump, compiled) for compiled in self.dump.graphs}
+    def opened(self) -> OpenedPasses:
+        return OpenedPasses(self.dump.warn)
 
-    def study(self, graph_id: str | None = None) -> Study:
-        """By default the last graph."""
-        return self._studies[id(self.dump.find_graph(graph_id))]
+    @cached_property
+    def _findings(self) -> dict[int, Findings]:
+        return {id(each): Findings(self.dump, each, self.opened, self.signature) for each in self.dump.graphs}
 
-    def studies(self, graph_id: str | None = None) -> list[Study]:
-        """By default all graphs."""
-        return [self._studies[id(compiled)] for compiled in self.dump.select_graphs(graph_id)]
+    def findings(self, graph_id: str | None = None) -> Findings:
+        """Return the findings about one graph, by default the last."""
+        return self._findings[id(self.dump.find_graph(graph_id))]
 
-    def scene(self, graph: str | None, stage: str | None) -> Scene:
-        study = self.study(graph)
-        if stage and graph is None:
+    def all_findings(self, graph_id: str | None = None) -> list[Findings]:
+        """Return the findings about one graph, or by default about all."""
+        return [self._findings[id(compiled)] for compiled in self.dump.select_graphs(graph_id)]
+
+    def scene(self, graph: str | None, pass_name: str | None) -> Scene:
+        findings = self.findings(graph)
+        if pass_name and graph is None:
             # Cluster ids run on across graphs, so a cluster's own function needs no --graph.
             owners = (
-                each for each in self.studies() if stage.removeprefix("cluster_") in each.compiled.clusters
+                each
+                for each in self.all_findings()
+                if pass_name.removeprefix("cluster_") in each.compiled.clusters
             )
-            study = next(owners, study)
-        scene = pass_scene(study, study.compiled.find_pass(stage)) if stage else main_scene(study)
+            findings = next(owners, findings)
+        scene = (
+            pass_scene(findings, findings.compiled.find_pass(pass_name))
+            if pass_name
+            else main_scene(findings)
+        )
         if len(self.dump.graphs) > 1:
-            scene.title += f", graph {study.compiled.id}"
+            scene.title += f", graph {findings.compiled.id}"
         return scene
 
-    def stop_at(self, stage: str | None, graph_id: str | None) -> None:
-        """Take this pass as the final one. Call it before asking for a study."""
-        for compiled in self.dump.select_graphs(graph_id) if stage else ():
-            chosen = compiled.find_pass(str(stage))
-            later = compiled.passes[compiled.passes.index(compiled.final) :]
-            has_clusters = any(node.cluster is not None for node in chosen.graph)
-            compiled.settled = compiled.settled and (chosen in later or has_clusters)
-            compiled.final = chosen
+    def stopped_at(self, pass_name: str | None, graph_id: str | None) -> "LoadedDump":
+        """Return the dump as if this pass had the final assignment."""
+        if not pass_name:
+            return self
+        stopped = {id(each): _stopped_at(each, pass_name) for each in self.dump.select_graphs(graph_id)}
+        graphs = [stopped.get(id(each), each) for each in self.dump.graphs]
+        return replace(self, dump=replace(self.dump, graphs=graphs))
 
     def check_output(self, output: Location) -> None:
         refuse_overwriting(output, self.paths)
+
+
+def _stopped_at(compiled: CompiledGraph, pass_name: str) -> CompiledGraph:
+    chosen = compiled.find_pass(pass_name)
+    later = compiled.passes[compiled.passes.index(compiled.final) :]
+    has_clusters = any(node.cluster is not None for part in chosen.graph.with_functions() for node in part)
+    return replace(compiled, final=chosen, settled=compiled.settled and (chosen in later or has_clusters))
 
 
 def open_dump(
@@ -69,19 +90,40 @@ def open_dump(
     original: Location | None = None,
     node_map: NodeMap | None = None,
     cluster_attr: str | None = None,
-) -> Opened:
+    signature: str | None = None,
+) -> LoadedDump:
     """`source` is a location or a GraphDef."""
     if node_map is not None and cluster_attr is not None:
         raise NgtfViewerError("give a node map or a cluster attribute, not both")
     prefixes = None if node_map is None else read_prefixes(node_map)
-    opened = _from_message(source) if hasattr(source, "SerializeToString") else open_path(source)
-    dump = load_dump(opened, original)
+    files = _from_message(source) if hasattr(source, "SerializeToString") else open_path(source)
+    dump = load_dump(files, original)
     if prefixes is not None:
-        overrides.apply_node_map(dump, prefixes, map_label(node_map))
+        overrides.apply_node_map(dump, prefixes)
     if cluster_attr is not None:
         overrides.apply_cluster_attr(dump, cluster_attr)
+    if signature is not None:
+        _check_signature(dump, signature)
     named = [Path(each) for each in (source, original, node_map) if isinstance(each, str | os.PathLike)]
-    return Opened(dump, named + _files_of(opened))
+    loaded = LoadedDump(dump, named + _files_of(files), signature)
+    if prefixes is not None:
+        overrides.warn_if_unmatched(prefixes, _node_names(loaded), map_label(node_map), dump.label, dump.warn)
+    return loaded
+
+
+def _check_signature(dump: DumpContents, name: str) -> None:
+    known = {each.name: None for compiled in dump.graphs for each in compiled.final.graph.signatures}
+    if name not in known:
+        raise NgtfViewerError(f"{dump.label}: has no signature {name!r}; it has {some(known, 20) or 'none'}")
+
+
+def _node_names(loaded: LoadedDump) -> set[str]:
+    """Return every name by which a node map may know a node."""
+    names: set[str] = set()
+    for pass_ in {each for compiled in loaded.dump.graphs for each in (compiled.final, compiled.original)}:
+        if pass_ and (opened := loaded.opened.try_get(pass_)):
+            names.update(opened.nodes, *(part.nodes for part in pass_.graph.with_functions()))
+    return names
 
 
 def _from_message(graph_def: Any) -> Source:
@@ -89,10 +131,10 @@ def _from_message(graph_def: Any) -> Source:
     return from_bytes("graph", graph_def.SerializeToString() or b"versions { producer: 1 }")
 
 
-def _files_of(opened: Folder | Source) -> list[Path]:
-    """Of a folder, the files that could be the dump's. What this tool writes may be written again."""
+def _files_of(loaded: Folder | Source) -> list[Path]:
+    """Return the files of a folder that could be the dump's. This tool's own outputs may be replaced."""
     outputs = (".dot", ".svg", ".png", ".pdf", ".html", ".pkl")
-    files = opened.files if isinstance(opened, Folder) else []
+    files = loaded.files if isinstance(loaded, Folder) else []
     return [
         file.path
         for file in files

@@ -10,7 +10,7 @@ from ngtf_viewer.export_options import ExportOptions, format_of
 from ngtf_viewer.tolerances import ATOL, RTOL
 
 if TYPE_CHECKING:
-    from ngtf_viewer.api.inputs import Opened
+    from ngtf_viewer.api.inputs import LoadedDump
 
 Location = str | os.PathLike[str]
 Json = dict[str, Any]
@@ -22,31 +22,31 @@ class Dump:
     In a notebook it displays as its picture.
     """
 
-    def __init__(self, opened: "Opened") -> None:
-        self._opened = opened
+    def __init__(self, loaded: "LoadedDump") -> None:
+        self._loaded = loaded
 
     @property
     def producer(self) -> str:
-        return self._opened.dump.producer
+        return self._loaded.dump.producer
 
     @property
     def graph_ids(self) -> list[str]:
-        return [compiled.id for compiled in self._opened.dump.graphs]
+        return [compiled.id for compiled in self._loaded.dump.graphs]
 
     @property
     def warnings(self) -> list[str]:
         """Files are read when first needed, so this list can grow with each call."""
-        return list(self._opened.dump.warnings)
+        return list(self._loaded.dump.warnings)
 
-    def report(self, *, graph: str | None = None) -> Json:
+    def report(self, *, graph: str | None = None, pass_name: str | None = None) -> Json:
         from ngtf_viewer.api import questions
 
-        return questions.report(self._opened, graph).json()
+        return questions.report(self._loaded.stopped_at(pass_name, graph), graph).json()
 
     def why(self, node: str, *, graph: str | None = None) -> Json:
         from ngtf_viewer.api import questions
 
-        return questions.why(self._opened, node, graph).json()
+        return questions.why(self._loaded, node, graph).json()
 
     def diff(
         self,
@@ -59,14 +59,14 @@ class Dump:
         from ngtf_viewer.api import questions
 
         if after is None and pass_name is None:
-            return questions.passes(self._opened, graph).json()
-        other = _as_opened(after)
-        return questions.changes(questions.difference(self._opened, other, graph, pass_name)).json()
+            return questions.passes(self._loaded, graph).json()
+        other = _as_loaded(after)
+        return questions.changes(questions.difference(self._loaded, other, graph, pass_name)).json()
 
     def node_map(self, *, graph: str | None = None) -> dict[str, str]:
         from ngtf_viewer.api.export import node_map
 
-        return node_map(self._opened, graph)
+        return node_map(self._loaded, graph)
 
     def export(
         self,
@@ -86,15 +86,15 @@ class Dump:
 
         cluster = None if only_cluster is None else str(only_cluster)
         options = ExportOptions(graph, pass_name, detail, focus, radius, cluster, path, keep_scopes)
-        export(self._opened, output, format or format_of(output), options)
+        export(self._loaded, output, format or format_of(output), options)
 
     def _repr_svg_(self) -> str:
         from ngtf_viewer.api.pictures import picture
 
-        return picture(self._opened, "svg", ExportOptions()).decode()
+        return picture(self._loaded, "svg", ExportOptions()).decode()
 
     def __repr__(self) -> str:
-        return f"<Dump {self._opened.dump.label!r}: {self.producer}, graphs {self.graph_ids}>"
+        return f"<Dump {self._loaded.dump.label!r}: {self.producer}, graphs {self.graph_ids}>"
 
 
 def load(
@@ -103,15 +103,16 @@ def load(
     original: Location | None = None,
     node_map: Location | Mapping[str, str | int] | None = None,
     cluster_attr: str | None = None,
+    signature: str | None = None,
 ) -> Dump:
     """Load a dump folder, an archive of one, a graph file, or a GraphDef object."""
     from ngtf_viewer.api.inputs import open_dump
 
-    return Dump(open_dump(source, original, node_map, cluster_attr))
+    return Dump(open_dump(source, original, node_map, cluster_attr, signature))
 
 
-def _as_opened(dump: Dump | Location | None) -> "Opened | None":
-    return None if dump is None else (dump if isinstance(dump, Dump) else load(dump))._opened
+def _as_loaded(dump: Dump | Location | None) -> "LoadedDump | None":
+    return None if dump is None else (dump if isinstance(dump, Dump) else load(dump))._loaded
 
 
 def compare(
@@ -126,9 +127,9 @@ def compare(
     """Compare the per-node tensors of two runs, or describe those of one."""
     from ngtf_viewer.api import questions
 
-    opened = _as_opened(on)
+    loaded = _as_loaded(on)
     return questions.tensors(
-        questions.comparison([a] if b is None else [a, b], opened, graph, rtol, atol)
+        questions.comparison([a] if b is None else [a, b], loaded, graph, rtol, atol)
     ).json()
 
 

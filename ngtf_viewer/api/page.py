@@ -5,34 +5,34 @@ import re
 import sys
 from pathlib import Path
 
-from ngtf_viewer.analysis.report import make_report
-from ngtf_viewer.analysis.story import find_names
+from ngtf_viewer.analysis.answers.report import make_report
+from ngtf_viewer.analysis.answers.search import find_names
 from ngtf_viewer.api import questions
-from ngtf_viewer.api.inputs import Opened
+from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.export_options import ExportOptions
 from ngtf_viewer.exporters.page.bundle import page_html
 from ngtf_viewer.exporters.page.content import PageContent
 from ngtf_viewer.tolerances import ATOL, RTOL
 
 
-def page(opened: Opened, options: ExportOptions) -> bytes:
-    studies, start = opened.studies(options.graph), {}
-    if options.stage or options.focus:
-        scene = opened.scene(options.graph, options.stage)
-        start = {"pass": options.stage} if options.stage else {}
+def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
+    all_findings, start = loaded.all_findings(options.graph), {}
+    if options.pass_name or options.focus:
+        scene = loaded.scene(options.graph, options.pass_name)
+        start = {"pass": options.pass_name} if options.pass_name else {}
         if options.focus:
-            names = scene.graph.nodes | studies[-1].graph.nodes
+            names = scene.graph.nodes | all_findings[-1].graph.nodes
             start |= {
-                "node": find_names(options.focus, names, opened.dump.label)[0],
+                "node": find_names(options.focus, names, loaded.dump.label, scene.unneeded())[0],
                 "focus": str(options.radius),
             }
-    comparison = options.runs and questions.comparison(list(options.runs), opened, options.graph, RTOL, ATOL)
-    content = PageContent(make_report(studies), comparison)
-    return page_html(content.manifest(_name(opened.dump.label), start), content.chunks)
+    comparison = options.runs and questions.comparison(list(options.runs), loaded, options.graph, RTOL, ATOL)
+    content = PageContent(make_report(all_findings), comparison)
+    return page_html(content.manifest(_name(loaded.dump.label), start), content.chunks)
 
 
 def _name(path: str) -> str:
-    """Only the last part, since the page is made to be passed on."""
+    """Name a dump by the last part of its path only, since the page is made to be passed on."""
     name = "stdin" if path == "-" else Path(os.path.abspath(path)).name
     return re.sub(r"(\.(tar|zip|gz|xz|bz2|tgz|pbtxt|pb|json))+$", "", name) or "dump"
 

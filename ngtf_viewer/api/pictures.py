@@ -3,21 +3,21 @@
 from collections.abc import Collection, Iterable
 
 from ngtf_viewer import progress
-from ngtf_viewer.analysis import selection
-from ngtf_viewer.analysis.diff import Diff
-from ngtf_viewer.analysis.drawing import Drawing, draw_nodes
-from ngtf_viewer.analysis.outline import build_outline
-from ngtf_viewer.analysis.outline_drawing import add_stubs, draw_outline, untangle
-from ngtf_viewer.analysis.scene import Scene
-from ngtf_viewer.analysis.story import find_names
-from ngtf_viewer.api.inputs import Location, Opened
+from ngtf_viewer.analysis.answers.search import find_names
+from ngtf_viewer.analysis.provenance.diff import Diff
+from ngtf_viewer.api.inputs import LoadedDump, Location
 from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.export_options import DETAILS, PICTURES, ExportOptions, format_of
-from ngtf_viewer.exporters.change_text import diff_summary
-from ngtf_viewer.exporters.dot import dot_source
-from ngtf_viewer.exporters.picture import LayoutFailed, render
+from ngtf_viewer.exporters.pictures.dot import dot_source
+from ngtf_viewer.exporters.pictures.render import LayoutFailed, render
+from ngtf_viewer.exporters.text.changes import diff_summary
 from ngtf_viewer.files.output import write_file
 from ngtf_viewer.model import cluster_title
+from ngtf_viewer.views import selection
+from ngtf_viewer.views.drawing import Drawing, draw_nodes
+from ngtf_viewer.views.outline import build_outline
+from ngtf_viewer.views.outline_drawing import add_stubs, draw_outline, untangle
+from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import natural, plural, some
 
 _DEPTHS = {"clusters": 0, "overview": 0, "blocks": 1, "layers": None}
@@ -27,34 +27,36 @@ _MAX_WHOLE_PART = 100
 _MAX_BOXES = 20_000
 
 
-def picture(opened: Opened, format: str, options: ExportOptions) -> bytes:
-    scene = _scene_with_the_part(opened, options)
-    return _picture(scene, _part(scene, options, opened.dump.label), format, options, opened.dump.warn)
+def picture(loaded: LoadedDump, format: str, options: ExportOptions) -> bytes:
+    scene = _scene_with_the_part(loaded, options)
+    return _picture(scene, _part(scene, options, loaded.dump.label), format, options, loaded.dump.warn)
 
 
-def write_diff(diff: Diff, output: Location, inputs: list[Opened]) -> None:
+def write_diff(diff: Diff, output: Location, inputs: list[LoadedDump]) -> None:
     if (format := format_of(output)) not in PICTURES:
         raise NgtfViewerError(f"{output}: a diff is drawn as one of {', '.join(PICTURES)}; name the file so")
-    for opened in inputs:
-        opened.check_output(output)
+    for loaded in inputs:
+        loaded.check_output(output)
     warn = inputs[-1].dump.warn
-    scene = selection.diff_scene(diff_summary(diff), diff, warn)
+    scene = selection.diff_scene(diff_summary(diff), diff)
     region = selection.surroundings(scene.graph, scene.changes, 1) if scene.changes else None
     write_file(output, _picture(scene, region, format, ExportOptions(), warn))
 
 
-def _scene_with_the_part(opened: Opened, options: ExportOptions) -> Scene:
-    """A cluster may be another graph's, and a node may exist only after compilation."""
+def _scene_with_the_part(loaded: LoadedDump, options: ExportOptions) -> Scene:
+    """Choose the graph that has the cluster asked for, and the pass that has the nodes asked for."""
     graph = options.graph
     if graph is None and options.only_cluster:
         wanted = _spellings(options.only_cluster)
-        owners = (study.compiled.id for study in opened.studies() if study.clusters.keys() & wanted)
+        owners = (
+            findings.compiled.id for findings in loaded.all_findings() if findings.clusters.keys() & wanted
+        )
         graph = next(owners, None)
-    scene = opened.scene(graph, options.stage)
-    study = opened.study(graph)
-    named = [name for name in (options.focus, *(options.between or ())) if name in study.graph.nodes]
-    if options.stage is None and any(name not in scene.graph.nodes for name in named):
-        return opened.scene(graph, study.compiled.final.name)
+    scene = loaded.scene(graph, options.pass_name)
+    findings = loaded.findings(graph)
+    named = [name for name in (options.focus, *(options.between or ())) if name in findings.graph.nodes]
+    if options.pass_name is None and any(name not in scene.graph.nodes for name in named):
+        return loaded.scene(graph, findings.compiled.final.name)
     return scene
 
 
@@ -67,7 +69,7 @@ def _part(scene: Scene, options: ExportOptions, label: str) -> set[str] | None:
     graph, parts = scene.graph, []
 
     def named(query: str) -> list[str]:
-        return find_names(query, graph.nodes, label)
+        return find_names(query, graph.nodes, label, scene.unneeded())
 
     if options.focus:
         parts.append(selection.surroundings(graph, named(options.focus), options.radius))

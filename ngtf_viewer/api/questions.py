@@ -4,21 +4,23 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ngtf_viewer.analysis.diff import Diff
-from ngtf_viewer.analysis.history import diff_passes, history
-from ngtf_viewer.analysis.report import failed_gates, make_report
-from ngtf_viewer.analysis.story import Storyteller, find_names
-from ngtf_viewer.api.inputs import Location, Opened
+from ngtf_viewer.analysis.answers.report import failed_gates, make_report
+from ngtf_viewer.analysis.answers.search import find_names
+from ngtf_viewer.analysis.answers.story import Storyteller
+from ngtf_viewer.analysis.provenance.diff import Diff
+from ngtf_viewer.analysis.provenance.history import OpenedPass, diff_passes, history
+from ngtf_viewer.api.inputs import LoadedDump, Location
 from ngtf_viewer.errors import NgtfViewerError
-from ngtf_viewer.exporters import change_text, json_output
-from ngtf_viewer.exporters.lines import Line
-from ngtf_viewer.exporters.report_text import report_lines
+from ngtf_viewer.exporters import json_output
+from ngtf_viewer.exporters.text import changes as change_text
+from ngtf_viewer.exporters.text.lines import Line
+from ngtf_viewer.exporters.text.report import report_lines
 from ngtf_viewer.files.folder import open_path
-from ngtf_viewer.model import Graph
+from ngtf_viewer.model import Pass
 from ngtf_viewer.words import plural, some
 
 if TYPE_CHECKING:
-    from ngtf_viewer.analysis.compare import Comparison
+    from ngtf_viewer.analysis.tensors.compare import Comparison
 
 
 class Answer(NamedTuple):
@@ -31,19 +33,27 @@ class Answer(NamedTuple):
 
 
 def report(
-    opened: Opened, graph: str | None, min_coverage: float | None = None, max_clusters: int | None = None
+    loaded: LoadedDump,
+    graph: str | None,
+    min_coverage: float | None = None,
+    max_clusters: int | None = None,
+    by_layer: bool = False,
 ) -> Answer:
-    found = make_report(opened.studies(graph))
+    found = make_report(loaded.all_findings(graph))
     faults = tuple(failed_gates(found, min_coverage, max_clusters))
-    return Answer(lambda brief: report_lines(found, brief), lambda: json_output.report_json(found), faults)
+    return Answer(
+        lambda brief: report_lines(found, brief, by_layer), lambda: json_output.report_json(found), faults
+    )
 
 
-def why(opened: Opened, query: str, graph: str | None) -> Answer:
-    tellers = [Storyteller(study, history(study)) for study in opened.studies(graph)]
-    known = [teller.names() for teller in tellers]
-    everything = {name: None for each in known for name in each}
+def why(loaded: LoadedDump, query: str, graph: str | None) -> Answer:
+    graphs = loaded.all_findings(graph)
+    tellers = list(map(Storyteller, graphs))
+    known = [teller.nodes() for teller in tellers]
+    everything = {name: node for each in known for name, node in each.items()}
     members = [] if query in everything else [name for teller in tellers for name in teller.members(query)]
-    names = members or find_names(query, everything, opened.dump.label)
+    unneeded = {name for each in graphs for name in each.whole_graph.nodes if name not in each.graph.nodes}
+    names = members or find_names(query, everything, loaded.dump.label, unneeded)
     stories = [
         teller.tell(name) for name in names for teller, has in zip(tellers, known, strict=True) if name in has
     ]
@@ -53,40 +63,51 @@ def why(opened: Opened, query: str, graph: str | None) -> Answer:
     )
 
 
-def passes(opened: Opened, graph: str | None) -> Answer:
-    histories = [(study, history(study, with_prelude=True)) for study in opened.studies(graph)]
-    if all(len(steps) < 2 for _, steps in histories):
+def passes(loaded: LoadedDump, graph: str | None) -> Answer:
+    histories = [
+        (findings, history(findings.compiled, loaded.opened, with_snapshots=True))
+        for findings in loaded.all_findings(graph)
+    ]
+    if all(len(entries) < 2 for _, entries in histories):
         raise NgtfViewerError(
-            f"{opened.dump.label}: has only one pass; name a second graph or dump to compare it with"
+            f"{loaded.dump.label}: has only one pass; name a second graph or dump to compare it with"
         )
     return Answer(
         lambda brief: [line for each in histories for line in change_text.history_lines(*each)],
-        lambda: json_output.history_json((study.compiled.id, steps) for study, steps in histories),
+        lambda: json_output.history_json((findings.compiled.id, entries) for findings, entries in histories),
     )
 
 
-def difference(before: Opened, after: Opened | None, graph: str | None, stage: str | None) -> Diff:
-    """Between two dumps; or within one, what a pass did, and by default what all did together."""
+def difference(
+    before: LoadedDump, after: LoadedDump | None, graph: str | None, pass_name: str | None
+) -> Diff:
+    """Compare two dumps. Within one, compare a pass with the one before, or by default the first and last."""
     if after is not None:
-        return diff_passes(_chosen(before, graph, stage), _chosen(after, graph, stage), after.dump.warn)
+        return diff_passes(*(_opened(each, _chosen(each, graph, pass_name)) for each in (before, after)))
     compiled = before.dump.find_graph(graph)
-    stages = compiled.stages()
-    last = compiled.find_pass(stage) if stage else compiled.final
-    if last not in stages[1:]:
+    order = compiled.original_and_passes()
+    last = compiled.find_pass(pass_name) if pass_name else compiled.final
+    if last not in order[1:]:
         raise NgtfViewerError(
             f"{before.dump.label}: no pass comes before {last.name}, so there is nothing to compare"
         )
-    first = stages[stages.index(last) - 1] if stage else stages[0]
-    return diff_passes(first.graph, last.graph, before.dump.warn)
+    first = order[order.index(last) - 1] if pass_name else order[0]
+    return diff_passes(_opened(before, first), _opened(before, last))
 
 
-def _chosen(opened: Opened, graph: str | None, stage: str | None) -> Graph:
-    """A single file beside a dump has no graphs and passes to choose from."""
-    graphs = opened.dump.graphs
-    if len(graphs) == 1 and len(graphs[0].stages()) == 1:
-        return graphs[0].final.graph
-    compiled = opened.dump.find_graph(graph)
-    return (compiled.find_pass(stage) if stage else compiled.final).graph
+def _opened(loaded: LoadedDump, pass_: Pass) -> OpenedPass:
+    """Of a saved model, only what its signature needs is compared."""
+    findings = next((each for each in loaded.all_findings() if each.compiled.final is pass_), None)
+    return OpenedPass(pass_, findings.graph if findings else loaded.opened.get(pass_), None)
+
+
+def _chosen(loaded: LoadedDump, graph: str | None, pass_name: str | None) -> Pass:
+    """Find the pass that the options name. They do not apply to a single file beside a dump."""
+    graphs = loaded.dump.graphs
+    if len(graphs) == 1 and len(graphs[0].original_and_passes()) == 1:
+        return graphs[0].final
+    compiled = loaded.dump.find_graph(graph)
+    return compiled.find_pass(pass_name) if pass_name else compiled.final
 
 
 def changes(diff: Diff) -> Answer:
@@ -94,11 +115,11 @@ def changes(diff: Diff) -> Answer:
 
 
 def comparison(
-    runs: list[Location], on: Opened | None, graph: str | None, rtol: float, atol: float
+    runs: list[Location], on: LoadedDump | None, graph: str | None, rtol: float, atol: float
 ) -> "Comparison":
     # These import NumPy, which the other commands do without.
-    from ngtf_viewer.analysis.compare import compare
-    from ngtf_viewer.analysis.tensor_places import best_locator
+    from ngtf_viewer.analysis.tensors.compare import compare
+    from ngtf_viewer.analysis.tensors.locating import best_locator
     from ngtf_viewer.loaders.tensors import read_tensors
 
     tensors = [read_tensors(open_path(run)) for run in runs]
@@ -107,7 +128,9 @@ def comparison(
     ):
         # Two single arrays are meant for each other, whatever their names.
         tensors = [[tensors[0][0]._replace(load=found[0].load)] for found in tensors]
-    locator = best_locator(on.studies(graph) if on else [], [tensor for run in tensors for tensor in run])
+    locator = best_locator(
+        on.all_findings(graph) if on else [], [tensor for run in tensors for tensor in run]
+    )
     found = compare(tensors, locator, rtol, atol)
     if not found.rows:
         examples = " and ".join(names[0] for names in found.unpaired)
@@ -120,7 +143,7 @@ def comparison(
 
 
 def tensors(found: "Comparison") -> Answer:
-    from ngtf_viewer.exporters.compare_text import compare_lines
+    from ngtf_viewer.exporters.text.compare import compare_lines
 
     differs = found.first_divergence is not None
     return Answer(

@@ -8,8 +8,8 @@ from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.files.output import write_files
 from ngtf_viewer.files.source import open_source
-from ngtf_viewer.graphdef.containers import looks_like_graph
-from ngtf_viewer.graphdef.rewrite_file import rewritten
+from ngtf_viewer.formats.graphdef.containers import looks_like_graph
+from ngtf_viewer.formats.graphdef.rewrite_file import rewritten
 from ngtf_viewer.words import plural
 
 

@@ -11,6 +11,7 @@ from ngtf_viewer.tolerances import ATOL, RTOL
 @click.argument("path")
 @options.as_json
 @options.everything
+@click.option("--layers", "by_layer", is_flag=True, help="Show one row per layer of your model.")
 @click.option(
     "--min-coverage",
     type=click.FloatRange(0, 100),
@@ -21,16 +22,17 @@ from ngtf_viewer.tolerances import ATOL, RTOL
     "--max-clusters", type=click.IntRange(0), metavar="N", help="Exit with 1 if a graph has more clusters."
 )
 @options.any_graph
-@options.stage("Report on this pass, not on the final assignment.")
+@options.pass_name("Report on this pass, not on the final assignment.")
 @options.loading
 def report(
     path: str,
     as_json: bool,
     everything: bool,
+    by_layer: bool,
     min_coverage: float | None,
     max_clusters: int | None,
     graph: str | None,
-    stage: str | None,
+    pass_name: str | None,
     **loading: str | None,
 ) -> None:
     """Say what was accelerated, why not the rest, and what would help.
@@ -38,14 +40,14 @@ def report(
     \b
     Examples:
       ngtf-viewer report dump
+      ngtf-viewer report saved_model --layers
       ngtf-viewer report dump --min-coverage 90 --max-clusters 2
     """
     with session() as out:
         from ngtf_viewer.api import questions
 
-        opened = options.open_dump(out, path, **loading)
-        opened.stop_at(stage, graph)
-        out.answer(questions.report(opened, graph, min_coverage, max_clusters), as_json, everything)
+        loaded = options.open_dump(out, path, **loading).stopped_at(pass_name, graph)
+        out.answer(questions.report(loaded, graph, min_coverage, max_clusters, by_layer), as_json, everything)
 
 
 @click.command()
@@ -60,7 +62,7 @@ def why(
 ) -> None:
     """Tell a node's story through the passes.
 
-    NODE is a name from your graph or from the compiler's, a scope, or a glob.
+    NODE is a name from your graph or from the compiler's, any part of its path, or a glob.
 
     \b
     Examples:
@@ -82,7 +84,7 @@ def why(
     "-o", "--output", metavar="PICTURE", help="Also draw the changed region: .svg, .png, .pdf or .dot."
 )
 @click.option("--graph", metavar="ID", help="The graph to use.  [default: all of one dump; the last of two]")
-@options.stage("Of one dump, list what this pass changed. Of two, compare this pass.")
+@options.pass_name("Of one dump, list what this pass changed. Of two, compare this pass.")
 @options.loading
 def diff(
     before: str,
@@ -91,7 +93,7 @@ def diff(
     everything: bool,
     output: str | None,
     graph: str | None,
-    stage: str | None,
+    pass_name: str | None,
     **loading: str | None,
 ) -> None:
     """Show what each pass changed, or how two graphs or dumps differ.
@@ -107,11 +109,11 @@ def diff(
 
         first = options.open_dump(out, before, **loading)
         second = options.open_dump(out, after, **loading) if after else None
-        if not second and not stage:
+        if not second and not pass_name:
             out.answer(questions.passes(first, graph), as_json)
-        if second or stage or output:
-            found = questions.difference(first, second, graph, stage)
-            if second or stage:
+        if second or pass_name or output:
+            found = questions.difference(first, second, graph, pass_name)
+            if second or pass_name:
                 out.answer(questions.changes(found), as_json, everything)
             if output:
                 from ngtf_viewer.api.pictures import write_diff
@@ -166,6 +168,6 @@ def compare(
     with session() as out:
         from ngtf_viewer.api import questions
 
-        opened = options.open_dump(out, on, **loading) if on else None
-        found = questions.comparison([a, b] if b else [a], opened, graph, rtol, atol)
+        loaded = options.open_dump(out, on, **loading) if on else None
+        found = questions.comparison([a, b] if b else [a], loaded, graph, rtol, atol)
         out.answer(questions.tensors(found), as_json, everything)

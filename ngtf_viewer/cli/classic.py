@@ -35,11 +35,11 @@ def graph_viewer(source: str, out_dir: str, binary: bool, visualize: str, node_m
     with session() as out:
         from ngtf_viewer.api.export import export, export_dot_into
 
-        opened = options.open_dump(out, source, node_map=node_map)
+        loaded = options.open_dump(out, source, node_map=node_map)
         if visualize == "0":
-            out.tell(f"Wrote {export_dot_into(opened, source, out_dir)}")
+            out.tell(f"Wrote {export_dot_into(loaded, source, out_dir)}")
         else:
-            export(opened, out_dir, "tensorboard")
+            export(loaded, out_dir, "tensorboard")
             out.tell(tensorboard_hint(out_dir))
 
 

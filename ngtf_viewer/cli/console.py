@@ -16,7 +16,7 @@ from ngtf_viewer.words import printable, shorten
 
 if TYPE_CHECKING:
     from ngtf_viewer.api.questions import Answer
-    from ngtf_viewer.exporters.lines import Line
+    from ngtf_viewer.exporters.text.lines import Line
 
 CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _STYLES: dict[str, dict[str, Any]] = {

@@ -8,7 +8,7 @@ import click
 from ngtf_viewer.cli.console import Session
 
 if TYPE_CHECKING:
-    from ngtf_viewer.api.inputs import Opened
+    from ngtf_viewer.api.inputs import LoadedDump
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -17,8 +17,8 @@ everything = click.option("--all", "everything", is_flag=True, help="Do not shor
 any_graph = click.option("--graph", metavar="ID", help="Use only this graph, such as 0002.  [default: all]")
 
 
-def stage(help: str) -> Callable[[Command], Command]:
-    return click.option("--pass", "stage", metavar="NAME", help=help)
+def pass_name(help: str) -> Callable[[Command], Command]:
+    return click.option("--pass", "pass_name", metavar="NAME", help=help)
 
 
 def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -36,14 +36,19 @@ loading = together(
     click.option(
         "-c", "--cluster", "node_map", metavar="MAP", help="Take clusters from a node map (pickle or JSON)."
     ),
+    click.option(
+        "--signature",
+        metavar="NAME",
+        help="The signature of a SavedModel to use.  [default: serving_default]",
+    ),
     click.option("--cluster-attr", metavar="NAME", help="Take clusters from this node attribute."),
 )
 
 
-def open_dump(session: Session, path: str, **loading: str | None) -> "Opened":
+def open_dump(session: Session, path: str, **loading: str | None) -> "LoadedDump":
     from ngtf_viewer.api import inputs
 
-    opened = inputs.open_dump(path, **loading)
-    session.watch(opened.dump.warnings)
-    session.keep(opened)
-    return opened
+    loaded = inputs.open_dump(path, **loading)
+    session.watch(loaded.dump.warnings)
+    session.keep(loaded)
+    return loaded

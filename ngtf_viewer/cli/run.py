@@ -31,7 +31,8 @@ def capture(command: tuple[str, ...], producer: str, output: Path | None, disabl
       ngtf-viewer capture --producer xla -- python train.py --steps 2
     """
     with session(spinner=False):
-        from ngtf_viewer.api import capture, questions
+        from ngtf_viewer.api import questions
+        from ngtf_viewer.capture import run as capture
 
         folder, status = capture.capture(command, producer, output, disable)
     with session() as out:

@@ -36,7 +36,7 @@ def tensorboard_hint(folder: str) -> str:
 @click.option(
     "--graph", metavar="ID", help="The graph to draw.  [default: the last; all for TensorBoard and html]"
 )
-@options.stage(
+@options.pass_name(
     "Draw this pass, or cluster_K for what the compiler made of a cluster.  [default: your own graph]"
 )
 @click.option(
@@ -65,6 +65,7 @@ def export(
     original: str | None,
     node_map: str | None,
     cluster_attr: str | None,
+    signature: str | None,
     **choices: Any,
 ) -> None:
     """Write a picture, a dot file, a page or a TensorBoard log.
@@ -78,9 +79,11 @@ def export(
     with session() as out:
         from ngtf_viewer.api.export import export
 
-        opened = options.open_dump(out, path, original=original, node_map=node_map, cluster_attr=cluster_attr)
+        loaded = options.open_dump(
+            out, path, original=original, node_map=node_map, cluster_attr=cluster_attr, signature=signature
+        )
         format = format or format_of(output)
-        export(opened, output, format, ExportOptions(**choices))
+        export(loaded, output, format, ExportOptions(**choices))
         if output != "-":
             out.tell(f"Wrote {output}")
         if format == "tensorboard":
@@ -94,7 +97,7 @@ def export(
 )
 @click.option("--no-open", is_flag=True, help="Only write the page.")
 @options.any_graph
-@options.stage("Open the page at this pass.")
+@options.pass_name("Open the page at this pass.")
 @click.option("--focus", metavar="NODE", help="Open the page at this node's surroundings.")
 @radius
 @click.option(
@@ -106,7 +109,7 @@ def view(
     output: str | None,
     no_open: bool,
     graph: str | None,
-    stage: str | None,
+    pass_name: str | None,
     focus: str | None,
     radius: int,
     runs: tuple[str, str] | None,
@@ -125,9 +128,9 @@ def view(
         from ngtf_viewer.api.export import export
         from ngtf_viewer.api.page import default_output, open_in_browser
 
-        opened = options.open_dump(out, path, **loading)
+        loaded = options.open_dump(out, path, **loading)
         output = output or default_output(path)
-        export(opened, output, "html", ExportOptions(graph, stage, focus=focus, radius=radius, runs=runs))
+        export(loaded, output, "html", ExportOptions(graph, pass_name, focus=focus, radius=radius, runs=runs))
         if output != "-":
             is_shown = no_open or open_in_browser(output)
             out.tell(f"Wrote {output}" + ("" if is_shown else "; open it in a browser"))

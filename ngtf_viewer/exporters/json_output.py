@@ -4,14 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ngtf_viewer.analysis.diff import Diff
-from ngtf_viewer.analysis.fusion import Fusion
-from ngtf_viewer.analysis.history import Step
-from ngtf_viewer.analysis.report import ClusterSummary, GraphReport, Report
-from ngtf_viewer.analysis.story import Story
+from ngtf_viewer.analysis.answers.layers import Layer
+from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
+from ngtf_viewer.analysis.answers.story import Story
+from ngtf_viewer.analysis.provenance.diff import Diff
+from ngtf_viewer.analysis.provenance.history import OpenedPass
+from ngtf_viewer.model import Fusion, Signature, TensorSpec
 
 if TYPE_CHECKING:
-    from ngtf_viewer.analysis.compare import Comparison
+    from ngtf_viewer.analysis.tensors.compare import Comparison
 
 SCHEMA = 1
 Json = dict[str, Any]
@@ -31,23 +32,31 @@ def report_json(report: Report) -> Json:
 
 
 def _graph(report: GraphReport) -> Json:
-    study, coverage = report.study, report.coverage
-    compiled, final, nodes = study.compiled, study.compiled.final.graph, study.graph.nodes
+    findings, coverage = report.findings, report.coverage
+    compiled, final, nodes = findings.compiled, findings.compiled.final.graph, findings.graph.nodes
     return {
         "id": compiled.id,
-        "purpose": study.purpose,
-        "setup": study.is_setup,
+        "purpose": findings.purpose,
+        "setup": findings.is_setup,
         "passes": [each.name for each in compiled.passes],
         "nodes": len(final.nodes),
         "edges": final.edge_count(),
         "functions": len(final.functions),
+        "signatures": list(map(_signature, findings.whole_graph.signatures)),
+        "signature": findings.signature and findings.signature.name,
+        "ops": dict(report.ops.most_common()),
+        "layers": [_layer(each, is_placed=coverage is not None) for each in report.layers],
+        "devices": [
+            {"name": name, "nodes": [node.name for node in nodes]} for name, nodes in report.devices.items()
+        ],
         "coverage": coverage and {**coverage._asdict(), "percent": round(coverage.percent, 2)},
         "clusters": list(map(_cluster, report.clusters)),
         "host": [
-            {"name": name, "op": nodes[name].op, "reason": reason.value, "inferred": inferred}
-            for name, (reason, inferred) in study.host.items()
+            {"name": name, "op": nodes[name].op, "reason": code.value, "inferred": inferred, "detail": detail}
+            for name, (code, inferred, detail) in findings.host.items()
         ],
-        "fused": _fusions(study.fusions),
+        "fused": _fusions(findings.fusions),
+        "kernels": [each._asdict() | {"origins": list(each.origins)} for each in findings.work.kernels],
         "splits": [
             {
                 "from": split.source,
@@ -64,9 +73,35 @@ def _graph(report: GraphReport) -> Json:
     }
 
 
+def _signature(signature: Signature) -> Json:
+    def tensor(spec: TensorSpec) -> Json:
+        dims = spec.shape.dims
+        shape = None if dims is None else [None if size == -1 else size for size in dims]
+        return {"name": spec.name, "dtype": spec.dtype, "shape": shape}
+
+    return {
+        "name": signature.name,
+        "inputs": list(map(tensor, signature.inputs)),
+        "outputs": list(map(tensor, signature.outputs)),
+    }
+
+
+def _layer(layer: Layer, is_placed: bool) -> Json:
+    return {
+        "name": layer.name,
+        "ops": len(layer.ops),
+        "accelerated": layer.accelerated if is_placed else None,
+        "clusters": layer.clusters,
+        "kernels": [kernel.name for kernel in layer.kernels],
+        "time_us": layer.time_us,
+        "shared_time_us": None if layer.time_us is None else layer.shared_time_us,
+    }
+
+
 def _cluster(cluster: ClusterSummary) -> Json:
     return {
         "id": cluster.id,
+        "backend": cluster.facts.backend,
         "nodes": [node.name for node in cluster.members],
         "time_us": cluster.facts.time_us,
         "compile_ms": cluster.facts.compile_ms,
@@ -85,15 +120,19 @@ def _fusions(fusions: Iterable[Fusion]) -> list[Json]:
 def why_json(stories: Iterable[Story]) -> Json:
     nodes = [
         {
-            "name": story.name,
-            "op": story.op,
+            "name": story.node.name,
+            "label": story.node.label,
+            "op": story.node.op,
             "graph": story.graph,
-            "fate": story.fate.became.value,
+            "fate": story.fate.kind.value,
             "target": story.fate.target,
+            "targets": list(story.fate.targets),
             "cluster": story.fate.cluster,
-            "reason": story.reason and story.reason.value,
+            "reason": story.reason and story.reason.code.value,
+            "device": story.device,
+            "not_fused": story.not_fused,
             "summary": story.ending,
-            "steps": [{"pass": stage, "event": event} for stage, event in story.events],
+            "steps": [{"pass": pass_name, "event": event} for pass_name, event in story.events],
         }
         for story in stories
     ]
@@ -118,15 +157,15 @@ def _diff(diff: Diff) -> Json:
     }
 
 
-def history_json(histories: Iterable[tuple[str, Sequence[Step]]]) -> Json:
-    def entry(step: Step) -> Json:
-        return {"name": step.stage.name, "nodes": len(step.graph.nodes)} | (
-            {} if step.diff is None else _diff(step.diff)
+def history_json(histories: Iterable[tuple[str, Sequence[OpenedPass]]]) -> Json:
+    def entry(each: OpenedPass) -> Json:
+        return {"name": each.pass_.name, "nodes": len(each.graph.nodes)} | (
+            {} if each.diff is None else _diff(each.diff)
         )
 
     return {
         "schema": SCHEMA,
-        "graphs": [{"id": id, "passes": list(map(entry, steps))} for id, steps in histories],
+        "graphs": [{"id": id, "passes": list(map(entry, passes))} for id, passes in histories],
     }
 
 

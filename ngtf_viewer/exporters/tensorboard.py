@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ngtf_viewer.analysis.drawing import node_notes
-from ngtf_viewer.analysis.scene import Scene
 from ngtf_viewer.analysis.traversal import topological
 from ngtf_viewer.files.output import write_files
-from ngtf_viewer.graphdef.events import event_file
-from ngtf_viewer.graphdef.from_model import wire_from_nodes
+from ngtf_viewer.formats.graphdef.events import event_file
+from ngtf_viewer.formats.graphdef.from_model import wire_from_nodes
 from ngtf_viewer.model import AttrValue, Edge, Node, cluster_title, scope_of
+from ngtf_viewer.views.drawing import node_notes
+from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import UniqueNames, natural, printable
 
 # TensorBoard reads a run's files in order of name, and shows the last graph that it finds.
@@ -28,10 +28,13 @@ def _safe(name: str) -> str:
 
 
 def _shown_names(scene: Scene, keep_scopes: bool) -> dict[str, str]:
-    wanted = {}
+    wanted, owners = {}, dict[str, Node]()
+    for node in sorted(scene.graph, key=lambda node: scene.is_unneeded(node.name)):
+        owners.setdefault(node.label, node)
     for node in scene.graph:
         scope = "" if keep_scopes or node.cluster is None else scope_of(node.cluster)
-        wanted[node.name] = _safe(scope + node.name)
+        # A label that several nodes have goes to the first that runs, and the others keep their full names.
+        wanted[node.name] = _safe(scope + (node.label if owners[node.label] is node else node.name))
     unique = UniqueNames({name for name, shown in wanted.items() if name == shown})
     return {name: name if name == shown else unique.claim(shown) for name, shown in wanted.items()}
 

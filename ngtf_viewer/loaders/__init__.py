@@ -6,9 +6,13 @@ from collections.abc import Callable
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.files.source import Source, from_file
-from ngtf_viewer.loaders import mindspore, mxnet, ngraph, openvino, tensorflow, xla
-from ngtf_viewer.loaders.reading import Reading
-from ngtf_viewer.model import Dump, Pass
+from ngtf_viewer.loaders.bridge import ngraph, openvino
+from ngtf_viewer.loaders.mindspore import producer as mindspore
+from ngtf_viewer.loaders.mxnet import producer as mxnet
+from ngtf_viewer.loaders.producer import LoadContext
+from ngtf_viewer.loaders.tensorflow import producer as tensorflow
+from ngtf_viewer.loaders.xla import producer as xla
+from ngtf_viewer.model import DumpContents, Pass
 from ngtf_viewer.words import some
 
 # The first that recognises the input loads it.
@@ -22,12 +26,12 @@ PRODUCERS = [
 ]
 
 
-def load_dump(opened: Folder | Source, original: str | os.PathLike[str] | None = None) -> Dump:
-    reading = Reading(PRODUCERS, opened.label, has_original=original is not None)
-    dump = _load_folder(opened, reading) if isinstance(opened, Folder) else _load_file(opened, reading)
+def load_dump(opened: Folder | Source, original: str | os.PathLike[str] | None = None) -> DumpContents:
+    context = LoadContext(PRODUCERS, opened.label, has_original=original is not None)
+    dump = _load_folder(opened, context) if isinstance(opened, Folder) else _load_file(opened, context)
     if original is not None:
         own = load_dump(open_path(original))
-        reading.warnings += own.warnings
+        context.warnings += own.warnings
         graph = (own.graphs[-1].original or own.graphs[-1].final).graph
         given = Pass("original", lambda: graph)
         for compiled in dump.graphs:
@@ -35,9 +39,9 @@ def load_dump(opened: Folder | Source, original: str | os.PathLike[str] | None =
     return dump
 
 
-def _load_file(source: Source, reading: Reading) -> Dump:
-    reading.sibling = _finder_beside(source)
-    dumps = (producer.load_file(source, reading) for producer in PRODUCERS if producer.load_file)
+def _load_file(source: Source, context: LoadContext) -> DumpContents:
+    context.sibling = _finder_beside(source)
+    dumps = (producer.load_file(source, context) for producer in PRODUCERS if producer.load_file)
     # The last producer says what is wrong with a file that nobody knows.
     return next(filter(None, dumps))
 
@@ -50,12 +54,12 @@ def _finder_beside(source: Source) -> Callable[[str], Source | None]:
     return find
 
 
-def _load_folder(outermost: Folder, reading: Reading) -> Dump:
+def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
     folder: Folder | None = outermost
     while folder:
-        reading.sibling = {file.name.removesuffix(".gz"): file for file in folder.top_level()}.get
+        context.sibling = {file.name.removesuffix(".gz"): file for file in folder.top_level()}.get
         for producer in PRODUCERS:
-            if dump := producer.load_folder(folder, reading):
+            if dump := producer.load_folder(folder, context):
                 return dump
         # Archives usually wrap their content in one more folder.
         folder = folder.only_subfolder()

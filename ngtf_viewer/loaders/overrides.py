@@ -1,42 +1,48 @@
 """Clusters that the user gives, by a node map or an attribute, in place of the producer's."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from ngtf_viewer.errors import Warn
-from ngtf_viewer.model import Dump, Graph, Node, Pass, cluster_of, format_value
+from ngtf_viewer.model import DumpContents, Graph, Pass, cluster_of, format_value
 
 
-def _reassign(dump: Dump, cluster_for: Callable[[Node], str | None]) -> None:
-    def assigned(graph: Graph) -> Graph:
-        for each in [graph, *graph.functions.values(), *graph.bodies.values()]:
-            for node in each:
-                if not node.encapsulates:
-                    node.cluster = cluster_for(node)
-        return graph
+def _reassign(dump: DumpContents, assign: Callable[[Graph], None]) -> None:
+    def wrapped(pass_: Pass) -> Pass:
+        def read() -> Graph:
+            assign(pass_.graph)
+            return pass_.graph
 
-    def wrapped(stage: Pass) -> Pass:
-        return Pass(stage.name, lambda: assigned(stage.graph))
+        return Pass(pass_.name, read)
 
     dump.makes_clusters, dump.rules, dump.switches, dump.disabled = True, None, {}, False
     for compiled in dump.graphs:
-        passes = [wrapped(stage) for stage in compiled.passes]
-        compiled.final, compiled.passes = passes[compiled.passes.index(compiled.final)], passes
+        passes = {pass_: wrapped(pass_) for pass_ in compiled.passes}
+        compiled.passes, compiled.final = list(passes.values()), passes[compiled.final]
+        compiled.original = compiled.original and passes.get(compiled.original, compiled.original)
+        compiled.waypoints = [passes[each] for each in compiled.waypoints]
         # What the producer said is about its own clusters.
-        compiled.log, compiled.marks, compiled.clusters, compiled.settled = None, None, {}, True
+        compiled.log, compiled.marking_pass, compiled.clusters, compiled.settled = None, None, {}, True
 
 
-def apply_node_map(dump: Dump, prefixes: Mapping[str, str], label: str) -> None:
-    _reassign(dump, lambda node: cluster_of(prefixes[node.name]) if prefixes.get(node.name) else None)
-    stages = [stage for compiled in dump.graphs for stage in (compiled.final, compiled.original) if stage]
-    graphs = [graph for stage in stages if (graph := stage.try_graph(dump.warn))]
-    names = {name for graph in graphs for part in [graph, *graph.functions.values()] for name in part.nodes}
-    warn_if_unmatched(prefixes, names, label, dump.label, dump.warn)
+def apply_node_map(dump: DumpContents, prefixes: Mapping[str, str]) -> None:
+    """A node in a function goes by its opened name, or by its own if no top-level node has that."""
+    clusters = {name: cluster_of(prefix) for name, prefix in prefixes.items() if prefix}
+
+    def assign(graph: Graph) -> None:
+        graph.clusters_in_calls = clusters
+        for part in [*graph.with_functions(), *graph.bodies.values()]:
+            for node in part:
+                if not node.encapsulates:
+                    is_meant = part is graph or node.name not in graph.nodes
+                    node.cluster = clusters.get(node.name) if is_meant else None
+
+    _reassign(dump, assign)
 
 
 def warn_if_unmatched(
-    prefixes: Mapping[str, str], names: set[str], label: str, graph: str, warn: Warn
+    prefixes: Mapping[str, str], names: Collection[str], label: str, graph: str, warn: Warn
 ) -> None:
-    matched = len(names & prefixes.keys())
+    matched = sum(name in names for name in prefixes)
     if not prefixes:
         warn(f"{label}: the map is empty, so it matches none of the nodes of {graph}")
     elif matched * 2 < len(prefixes):
@@ -47,10 +53,14 @@ def warn_if_unmatched(
         )
 
 
-def apply_cluster_attr(dump: Dump, attr: str) -> None:
-    _reassign(dump, lambda node: format_value(node.attrs[attr]) or None if attr in node.attrs else None)
-    graphs = [compiled.final.graph for compiled in dump.graphs]
-    if not any(
-        attr in node.attrs for graph in graphs for part in [graph, *graph.functions.values()] for node in part
-    ):
+def apply_cluster_attr(dump: DumpContents, attr: str) -> None:
+    def assign(graph: Graph) -> None:
+        for part in [*graph.with_functions(), *graph.bodies.values()]:
+            for node in part:
+                if not node.encapsulates:
+                    node.cluster = (format_value(node.attrs[attr]) or None) if attr in node.attrs else None
+
+    _reassign(dump, assign)
+    parts = (part for compiled in dump.graphs for part in compiled.final.graph.with_functions())
+    if not any(attr in node.attrs for part in parts for node in part):
         dump.warn(f"{dump.label}: no node has the attribute {attr!r}")

@@ -1,42 +1,46 @@
 """The graph model: plain typed data, with no I/O and no protobuf."""
 
-from ngtf_viewer.model.dump import (
-    ClusterFacts,
-    ClusteringRules,
-    CompiledGraph,
-    Dump,
-    Failure,
-    Pass,
-    PlacementLog,
-    Reason,
-    Split,
-    SplitEdge,
-)
-from ngtf_viewer.model.graph import CONTROL, Edge, Graph, Node, Role
+from ngtf_viewer.model.dump import ClusterFacts, CompiledGraph, DumpContents, Failure, Pass
+from ngtf_viewer.model.graph import Frame, Graph, Signature, TensorSpec
+from ngtf_viewer.model.node import ARGUMENT, CONTROL, Edge, Node, Role
+from ngtf_viewer.model.placement import ClusteringRules, HostReason, PlacementLog, Reason, Split, SplitEdge
+from ngtf_viewer.model.provenance import STILL_RUNNING, Fate, FateKind, Fusion, Kernel
 from ngtf_viewer.model.scopes import cluster_of, cluster_title, scope_of
 from ngtf_viewer.model.values import AttrValue, DType, FunctionRef, Shape, Tensor, format_value
+from ngtf_viewer.model.vocabulary import Vocabulary
 
 __all__ = [
+    "ARGUMENT",
     "CONTROL",
+    "STILL_RUNNING",
     "AttrValue",
     "ClusterFacts",
     "ClusteringRules",
     "CompiledGraph",
     "DType",
-    "Dump",
+    "DumpContents",
     "Edge",
     "Failure",
+    "Fate",
+    "FateKind",
+    "Frame",
     "FunctionRef",
+    "Fusion",
     "Graph",
+    "HostReason",
+    "Kernel",
     "Node",
     "Pass",
     "PlacementLog",
     "Reason",
     "Role",
     "Shape",
+    "Signature",
     "Split",
     "SplitEdge",
     "Tensor",
+    "TensorSpec",
+    "Vocabulary",
     "cluster_of",
     "cluster_title",
     "format_value",

@@ -2,25 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.model.graph import Graph
+from ngtf_viewer.model.placement import ClusteringRules, PlacementLog
+from ngtf_viewer.model.provenance import Kernel
 from ngtf_viewer.words import some
-
-
-class Reason(str, Enum):
-    """Why a node is in no cluster."""
-
-    UNSUPPORTED_OP = "unsupported_op"
-    FAILED_CONFIRMATION = "failed_confirmation"
-    FAILED_TYPE_CONSTRAINT = "failed_type_constraint"
-    CLUSTER_TOO_SMALL = "cluster_too_small"
-    FEED_OR_FETCH = "feed_or_fetch"
-    VARIABLE = "variable"
-    UNKNOWN = "unknown"
 
 
 class Pass:
@@ -44,25 +33,11 @@ class Pass:
         return self._outcome
 
     def try_graph(self, warn: Callable[[str], None]) -> Graph | None:
-        """The graph, or None with a warning: a damaged file should not hide the others."""
+        """Return the graph, or warn and return None, since a damaged file should not hide the others."""
         if isinstance(self._outcome, NgtfViewerError):
             warn(f"{self._outcome}; it is left out")
             return None
         return self._outcome
-
-
-class Split(NamedTuple):
-    """Two neighbouring clusters that did not merge, with the number of edges per reason."""
-
-    source: str
-    target: str
-    reasons: dict[str, int]
-
-
-class SplitEdge(NamedTuple):
-    reason: str
-    source: str
-    target: str
 
 
 class Failure(NamedTuple):
@@ -72,37 +47,21 @@ class Failure(NamedTuple):
 
 
 @dataclass
-class PlacementLog:
-    """What the compiler itself said about one graph."""
-
-    op_reasons: dict[str, list[Reason]] = field(default_factory=dict)
-    node_reasons: dict[str, Reason] = field(default_factory=dict)
-    splits: list[Split] = field(default_factory=list)
-    split_edges: list[SplitEdge] = field(default_factory=list)
-
-
-@dataclass
 class ClusterFacts:
     """What is known about a cluster besides its members."""
 
+    # What runs the cluster, where one graph can have several kinds.
+    backend: str | None = None
     time_us: float | None = None
-    node_times_us: dict[str, float] = field(default_factory=dict)
     compile_ms: int | None = None
     steady_ms: float | None = None
     calls: int = 0
-    # What the cluster became inside the compiler.
+    # The graph that the cluster was compiled to. The origins of its nodes are the cluster's members.
     compiled: Pass | None = None
-
-
-class ClusteringRules(NamedTuple):
-    """Enough of a compiler's clustering to simulate it."""
-
-    min_size: int
-    uncounted_ops: frozenset[str]
-    # Per op type, the inputs needed at compile time; negative positions count from the end.
-    static_inputs: Mapping[str, tuple[int, ...]]
-    # Ops that the compiler puts in itself and keeps on the host by design.
-    variable_ops: frozenset[str] = frozenset()
+    # What ran in the end. The origins of a kernel are members too, or none if they cannot be told.
+    kernels: list[Kernel] = field(default_factory=list)
+    # The members that may have work in kernels that do not name them, so that their time is unknown.
+    partly_timed: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -113,19 +72,23 @@ class CompiledGraph:
     passes: list[Pass]
     # The pass that holds the final assignment to clusters.
     final: Pass
-    # The user's own graph, and the compiler's snapshots of it.
+    # The user's own graph.
     original: Pass | None = None
-    prelude: list[Pass] = field(default_factory=list)
+    # The compiler's copies of the user's whole graph, from before it was pruned to this one.
+    snapshots: list[Pass] = field(default_factory=list)
     # The pass that shows which nodes the compiler accepted, and at best how it grouped them, before
     # it dropped any.
-    marks: Pass | None = None
+    marking_pass: Pass | None = None
+    # The passes to go through when tracing the user's nodes, where one leap to `final` would lose them.
+    waypoints: list[Pass] = field(default_factory=list)
     # False if the dump stops before the compiler has settled its clusters.
     settled: bool = True
     log: PlacementLog | None = None
     clusters: dict[str, ClusterFacts] = field(default_factory=dict)
-    # Kernel names in the order they ran. Then the node of each kernel that should have run, by such a name.
+    # Kernel names in the order they ran.
     run_order: list[str] | None = None
-    kernels: dict[str, str] = field(default_factory=dict)
+    # The node of each kernel that should have run, by the name that `run_order` would give it.
+    expected_kernels: dict[str, str] = field(default_factory=dict)
     # What the graph is for, if the producer's naming shows that it is of no interest.
     setup: str | None = None
 
@@ -134,14 +97,14 @@ class CompiledGraph:
         only = Pass(name, lambda: graph)
         return cls(graph_id, [only], only)
 
-    def stages(self) -> list[Pass]:
-        """The original graph, then every pass."""
+    def original_and_passes(self) -> list[Pass]:
+        """Return the original graph if it is not a pass itself, then every pass."""
         lead = [self.original] if self.original and self.original not in self.passes else []
         return lead + self.passes
 
     def find_pass(self, name: str) -> Pass:
-        """By its name, or by a part of it that no other has."""
-        named = {each.name: each for each in [*self.prelude, *self.stages()]}
+        """Find a pass by its name, or by a part of it that no other has."""
+        named = {each.name: each for each in [*self.snapshots, *self.original_and_passes()]}
         if self.original:
             named.setdefault("original", self.original)
         named |= {facts.compiled.name: facts.compiled for facts in self.clusters.values() if facts.compiled}
@@ -154,7 +117,7 @@ class CompiledGraph:
 
 
 @dataclass
-class Dump:
+class DumpContents:
     label: str
     producer: str
     graphs: list[CompiledGraph]
@@ -163,6 +126,8 @@ class Dump:
     rules: ClusteringRules | None = None
     failure: Failure | None = None
     disabled: bool = False
+    # What the producer's users call it, as in "The bridge was disabled".
+    noun: str = "compiler"
     # For each question that a fuller dump could answer, the setting to rerun with.
     switches: Mapping[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -172,7 +137,7 @@ class Dump:
             self.warnings.append(message)
 
     def find_graph(self, graph_id: str | None) -> CompiledGraph:
-        """The graph with this id, leading zeros aside, or by default the last."""
+        """Find the graph with this id, leading zeros aside, or by default the last."""
         if graph_id is None:
             return self.graphs[-1]
         for graph in self.graphs:
@@ -182,5 +147,5 @@ class Dump:
         raise NgtfViewerError(f"{self.label}: has no graph {graph_id!r}; it has {known}")
 
     def select_graphs(self, graph_id: str | None) -> list[CompiledGraph]:
-        """The graph with this id, or by default all."""
+        """Return the graph with this id, or by default all."""
         return self.graphs if graph_id is None else [self.find_graph(graph_id)]

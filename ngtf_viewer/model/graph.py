@@ -1,87 +1,37 @@
-"""One graph: its nodes, edges and functions."""
+"""One graph: its nodes, its functions and its entry points."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
-from enum import Enum
-from operator import attrgetter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ngtf_viewer.model.values import AttrValue, Shape
-
-CONTROL = -1
-
-
-class Role(str, Enum):
-    """What a node is for. Loaders decide, so that analysis needs no op names."""
-
-    COMPUTE = "compute"
-    CONSTANT = "constant"
-    VARIABLE = "variable"  # Holds state.
-    VARIABLE_ACCESS = "variable access"  # Reads, assigns, saves or restores it.
-    INPUT = "input"
-    OUTPUT = "output"
-    PLUMBING = "plumbing"  # Passes on its first input, or only orders other nodes.
-    SWITCH = "switch"
-    MERGE = "merge"
-    LOOP = "loop"  # Enters, tests or leaves a loop.
-    LOOP_BACK = "loop back"  # Its outgoing edges close a loop.
-    LAUNCHER = "launcher"  # Helps to start a compiled cluster, and passes on its first input.
-    MISSING = "missing"  # Stands in for an input that names no node.
+from ngtf_viewer.model.node import Edge, Node
+from ngtf_viewer.model.values import Shape
+from ngtf_viewer.model.vocabulary import Vocabulary
 
 
-class Edge(NamedTuple):
-    """An input of a node: output `port` of node `source`, or CONTROL for an ordering alone."""
+class TensorSpec(NamedTuple):
+    """An input or output of a signature. `edges` has several entries for a sparse or ragged tensor."""
 
-    source: str
-    port: int = 0
-
-    def __str__(self) -> str:
-        if self.port == CONTROL:
-            return f"^{self.source}"
-        return f"{self.source}:{self.port}" if self.port else self.source
-
-
-@dataclass(slots=True)
-class Node:
     name: str
-    op: str
-    inputs: tuple[Edge, ...] = ()
-    role: Role = Role.COMPUTE
-    attrs: Mapping[str, AttrValue] = field(default_factory=dict)
-    device: str = ""
-    shapes: tuple[Shape, ...] = ()
-    cluster: str | None = None
-    marked: bool = False
-    # Positions of the inputs whose values the compiler needs at compile time.
-    static_inputs: tuple[int, ...] = ()
-    # The functions that the node runs, and the position of the first input that they receive.
-    calls: tuple[str, ...] = ()
-    first_argument: int = 0
-    # The node stands for all of `cluster`, whose body may be in the graph's `bodies`.
-    encapsulates: bool = False
-    # For a fused node: the op types that it says it took in, first to last, and their names if given.
-    fused_ops: tuple[str, ...] | None = None
-    absorbed: tuple[str, ...] = ()
-    # The user's node that this one was made from, where the producer's naming tells.
-    origin: str | None = None
-    # The part of the name that lasts, where the producer renumbers names between passes.
-    stem: str | None = None
-    time_us: float | None = None
-    run_order: int | None = None
-
-    def data_inputs(self) -> list[Edge]:
-        return [edge for edge in self.inputs if edge.port != CONTROL]
-
-    def ops_done(self) -> tuple[str, ...]:
-        """The ops that a fused node lists, or else the node's own."""
-        return self.fused_ops or (self.op,)
-
-    def copy(self) -> "Node":
-        """Several times faster than dataclasses.replace."""
-        return Node(*_node_values(self))
+    dtype: str | None
+    shape: Shape
+    edges: tuple[Edge, ...] = ()
 
 
-_node_values = attrgetter(*(each.name for each in fields(Node)))
+class Signature(NamedTuple):
+    """One way to call a saved model."""
+
+    name: str
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+
+
+class Frame(NamedTuple):
+    """One opened call: the calling node, the function, and the frame that the calling node is in."""
+
+    call: str
+    function: str
+    parent: "Frame | None"
 
 
 @dataclass
@@ -95,18 +45,40 @@ class Graph:
     nodes: dict[str, Node]
     functions: dict[str, "Graph"] = field(default_factory=dict)
     parameters: tuple[str, ...] = ()
+    # What a function returns, and then control edges from the nodes that it runs for their side effects.
     results: tuple[Edge, ...] = ()
     # Per cluster id, the function that an encapsulating node runs.
     bodies: dict[str, "Graph"] = field(default_factory=dict)
+    vocabulary: Vocabulary = Vocabulary()
+    # The default one first. If there are any, only what the chosen one needs counts as the model.
+    signatures: tuple[Signature, ...] = ()
+    # The nodes that save or restore variables. What only they need is not part of the model.
+    setup_nodes: tuple[str, ...] = ()
+    # Clusters that the user gave to nodes inside functions, by the names that those get when opened.
+    clusters_in_calls: Mapping[str, str] = field(default_factory=dict)
+    # In an opened graph, the frame of each node that came from a function.
+    frames: Mapping[str, Frame] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self.nodes.values())
+
+    def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
+        """Return a graph that has these nodes, and is otherwise like this one."""
+        return replace(self, nodes={node.name: node for node in nodes})
+
+    def with_functions(self) -> list["Graph"]:
+        """Return this graph and the body of each of its functions."""
+        return [self, *self.functions.values()]
+
+    def label_of(self, name: str) -> str:
+        node = self.nodes.get(name)
+        return node.label if node else name
 
     def edge_count(self) -> int:
         return sum(len(node.inputs) for node in self)
 
     def consumers(self) -> dict[str, list[Node]]:
-        """For each name, the nodes that take it as an input, once per edge."""
+        """Return, for each name, the nodes that take it as an input, once per edge."""
         found: dict[str, list[Node]] = {name: [] for name in self.nodes}
         for node in self:
             for edge in node.inputs:

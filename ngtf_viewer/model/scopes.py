@@ -6,7 +6,7 @@ def scope_of(cluster: str) -> str:
 
 
 def cluster_of(scope: str) -> str:
-    """A scope of the user's own keeps its slash, and so comes back from `scope_of` unchanged."""
+    """Undo `scope_of`. A scope of the user's own keeps its slash, by which `scope_of` knows to leave it."""
     name = scope.rstrip("/")
     return name.removeprefix("ngtf_") if name.startswith("ngtf_") and name != "ngtf_" else f"{name}/"
 

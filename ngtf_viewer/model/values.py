@@ -13,14 +13,17 @@ class DType:
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """`dims` is None for an unknown rank, and -1 stands for an unknown size."""
+    """`dims` is None for an unknown rank, -1 stands for an unknown size, and a string for a named one."""
 
-    dims: tuple[int, ...] | None
+    dims: tuple[int | str, ...] | None
 
     def __str__(self) -> str:
         if self.dims is None:
             return "?"
-        return "×".join("?" if size < 0 else str(size) for size in self.dims) or "scalar"
+        return (
+            "×".join("?" if isinstance(size, int) and size < 0 else str(size) for size in self.dims)
+            or "scalar"
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 import ngtf_viewer
-from ngtf_viewer.exporters.picture import render
+from ngtf_viewer.exporters.pictures.render import render
 from ngtf_viewer.words import printable
 from tests.support import CNN, NGRAPH, ODD_NAMES, error_of, odd_graph, run, write_graph
 

@@ -23,7 +23,7 @@ def test_the_sample_agrees_with_the_producer():
 
 @pytest.mark.parametrize("name", REAL["files"])
 def test_each_file_has_the_counts_of_its_header(name):
-    graph, real = open_dump(MINDSPORE / name).study().graph, REAL["files"][name]
+    graph, real = open_dump(MINDSPORE / name).dump.graphs[0].final.graph, REAL["files"][name]
     assert len(graph.functions) + 1 == real["subgraphs"]
     assert (
         sum(len(each.nodes) for each in [graph, *graph.functions.values()]) == real["cnodes"] + real["params"]
@@ -39,7 +39,7 @@ def test_captured_values_are_wired_across_subgraphs():
 
 def test_a_story_goes_through_fusion_and_renumbering():
     (story,) = answer("why", MINDSPORE, "Default/fc2-Dense/BiasAdd-op0")["nodes"]
-    assert story["summary"] == "fused into Default/GraphKernel_BiasAdd-op0; runs as kernel 3"
+    assert story["summary"] == "fused into GraphKernel_BiasAdd-op0; runs as kernel 3"
 
 
 @pytest.mark.parametrize("kernel", ORDER)

@@ -5,20 +5,20 @@ import json
 import re
 from typing import TYPE_CHECKING, Any
 
-from ngtf_viewer.analysis.history import Step, history
-from ngtf_viewer.analysis.report import Report
-from ngtf_viewer.analysis.scene import Scene, pass_scene
-from ngtf_viewer.analysis.selection import changes_of
-from ngtf_viewer.analysis.story import Story, Storyteller
-from ngtf_viewer.analysis.study import Study
-from ngtf_viewer.exporters.change_text import diff_lines
-from ngtf_viewer.exporters.lines import Line
+from ngtf_viewer.analysis.answers.report import Report
+from ngtf_viewer.analysis.answers.story import Story, Storyteller
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.exporters.page.view_data import Json, column, steps, view_data
 from ngtf_viewer.exporters.palette import CHANGE_COLOURS, HUES
-from ngtf_viewer.exporters.report_text import report_lines
+from ngtf_viewer.exporters.text.changes import diff_lines
+from ngtf_viewer.exporters.text.lines import Line
+from ngtf_viewer.exporters.text.report import report_lines
+from ngtf_viewer.views.scene import Scene, pass_scene
+from ngtf_viewer.views.selection import changes_of
 
 if TYPE_CHECKING:
-    from ngtf_viewer.analysis.compare import Comparison
+    from ngtf_viewer.analysis.tensors.compare import Comparison
 
 
 def _lines(lines: list[Line]) -> list[Json]:
@@ -26,7 +26,7 @@ def _lines(lines: list[Line]) -> list[Json]:
 
 
 def _without_path(message: str, path: str, title: str) -> str:
-    """Only where the path stands whole: one such as "." is also a part of other words."""
+    """Replace the dump's path by its title, but not inside other words: the path may be just "."."""
     return re.sub(rf"(?<![\w./)-]){re.escape(path)}(?![\w.-])", lambda _: title, message)
 
 
@@ -38,16 +38,16 @@ class PageContent:
         self.chunks: dict[bytes, int] = {}
 
     def _store(self, value: Any) -> int:
-        """Passes that changed nothing give equal chunks, which are stored once."""
+        """Return the position of a value's chunk. Passes that changed nothing share theirs."""
         packed = gzip.compress(json.dumps(value, separators=(",", ":")).encode(), compresslevel=6, mtime=0)
         return self.chunks.setdefault(packed, len(self.chunks))
 
     def manifest(self, title: str, start: dict[str, str]) -> Json:
         report, dump = self._report, self._report.dump
-        graphs = [self._graph(each.study) for each in report.graphs]
+        graphs = [self._graph(each.findings) for each in report.graphs]
         lines, errors = report_lines(report), None
         if self._comparison:
-            from ngtf_viewer.exporters.compare_text import compare_verdict
+            from ngtf_viewer.exporters.text.compare import compare_verdict
 
             lines = compare_verdict(self._comparison) + lines
             # JSON has no infinity.
@@ -60,46 +60,46 @@ class PageContent:
             "report": _lines(lines),
             "warnings": [_without_path(warning, dump.label, title) for warning in dump.warnings],
             "graphs": graphs,
-            "mainGraph": report.working_graphs[-1].study.compiled.id,
+            "mainGraph": report.working_graphs[-1].findings.compiled.id,
             "start": start,
             "errors": errors,
             "hues": HUES,
             "changeColours": list(CHANGE_COLOURS.items()),
         }
 
-    def _graph(self, study: Study) -> Json:
-        compiled, passes = study.compiled, history(study)
-        stories = Storyteller(study, passes).tell_all()
+    def _graph(self, findings: Findings) -> Json:
+        compiled, passes = findings.compiled, findings.history
+        stories = Storyteller(findings).tell_all()
         # By identity, since all the passes of a node share one story.
         distinct = {id(story): story for told in stories for story in told.values()}
         texts: dict[Any, int] = {}
         numbers = {key: texts.setdefault(_story(story), len(texts)) for key, story in distinct.items()}
         views = []
-        for step, told in zip(passes, stories, strict=True):
+        for entry, told in zip(passes, stories, strict=True):
             story_numbers = {name: numbers[id(story)] for name, story in told.items()}
-            views.append(self._view(pass_scene(study, step.stage), step, story_numbers))
+            views.append(self._view(pass_scene(findings, entry.pass_), entry, story_numbers))
         for facts in compiled.clusters.values():
-            if facts.compiled and facts.compiled.try_graph(study.dump.warn):
-                views.append(self._view(pass_scene(study, facts.compiled), None, {}))
-        stages = [step.stage for step in passes]
+            if facts.compiled and facts.compiled.try_graph(findings.dump.warn):
+                views.append(self._view(pass_scene(findings, facts.compiled), None, {}))
+        order = [entry.pass_ for entry in passes]
         return {
             "id": compiled.id,
-            "purpose": study.purpose,
+            "purpose": findings.purpose,
             "views": views,
-            "mainView": stages.index(study.main_stage),
-            "finalView": stages.index(compiled.final),
+            "mainView": order.index(findings.main_pass),
+            "finalView": order.index(compiled.final),
             "passCount": len(passes),
             "stories": self._store(list(texts)),
-            "renames": self._store([_renames(step) for step in passes]),
+            "renames": self._store([_renames(entry) for entry in passes]),
         }
 
-    def _view(self, scene: Scene, step: Step | None, stories: dict[str, int]) -> Json:
+    def _view(self, scene: Scene, entry: OpenedPass | None, stories: dict[str, int]) -> Json:
         names, structure, details = view_data(scene)
-        diff = step.diff if step else None
+        diff = entry.diff if entry else None
         changes = {} if diff is None else changes_of(diff)
         numbers = [stories.get(name, -1) for name in names]
         return {
-            "name": step.stage.name if step else scene.title,
+            "name": entry.pass_.name if entry else scene.title,
             "structure": self._store(structure),
             "details": self._store(details),
             "changes": self._store(column(map(changes.get, names))),
@@ -112,7 +112,7 @@ def _story(story: Story) -> tuple[str, tuple[tuple[str, str], ...]]:
     return story.ending, tuple(story.events)
 
 
-def _renames(step: Step) -> list[tuple[str, str]]:
+def _renames(entry: OpenedPass) -> list[tuple[str, str]]:
     """The nodes that go on under another name, so that a selection can follow them."""
-    fates = {} if step.diff is None else step.diff.fates
+    fates = {} if entry.diff is None else entry.diff.fates
     return [(name, fate.target) for name, fate in fates.items() if fate.target and fate.target != name]

@@ -4,12 +4,12 @@ from collections.abc import Hashable, Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ngtf_viewer.analysis.drawing import edge_label, kind_of
-from ngtf_viewer.analysis.outline import Group, Outline, build_outline
-from ngtf_viewer.analysis.outline_drawing import group_box
-from ngtf_viewer.analysis.scene import Scene
 from ngtf_viewer.exporters.palette import cluster_colours
 from ngtf_viewer.model import CONTROL, Node, Role, cluster_title, format_value
+from ngtf_viewer.views.drawing import edge_label, kind_of
+from ngtf_viewer.views.outline import Group, Outline, build_outline
+from ngtf_viewer.views.outline_drawing import group_box
+from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import natural, shorten
 
 Json = dict[str, Any]
@@ -45,6 +45,7 @@ def view_data(scene: Scene) -> ViewData:
     by_name, colours = scene.graph.nodes, cluster_colours(scene.graph)
     structure = {
         "names": list(places),
+        "labels": [node.short_name or "" for node in nodes] if any(node.short_name for node in nodes) else [],
         "ops": column(node.op for node in nodes),
         "kinds": column(kind_of(scene, node).value for node in nodes),
         "clusters": column(node.cluster for node in nodes),
@@ -76,11 +77,13 @@ def view_data(scene: Scene) -> ViewData:
 
 
 def _notes(scene: Scene, node: Node) -> tuple[str, ...]:
-    """Briefer than in a picture, since the colours and the panel tell the rest."""
+    """Return a node's notes. They are fewer than in a picture, since colours and the panel tell the rest."""
     notes = [scene.remark(node.name), "its body was not dumped" * node.encapsulates]
     if node.name in scene.fusions:
         ops = node.fused_ops or scene.users_ops(node)
         notes.append("fused: " + " + ".join(ops) if ops != [node.op] else "fused")
+    if node.name in scene.devices:
+        notes.append(f"on {scene.devices[node.name]}")
     if node.run_order is not None:
         notes.append(f"runs as kernel {node.run_order}")
     return tuple(filter(None, notes))

@@ -50,7 +50,7 @@ export function sharedBy(view, items) {
   const inside = items.filter((item) => !item.isNeighbour);
   const names = inside.flatMap(({ group, start }) =>
     group === undefined
-      ? view.names[start]
+      ? view.labels[start]
       : [view.groups[group].title, view.groups[group].until || []].flat(),
   );
   let scope = names.length > 1 ? names[0].slice(0, names[0].lastIndexOf("/") + 1) : "";
@@ -72,7 +72,7 @@ export function sharedBy(view, items) {
  * @param {(name: string) => string} local
  */
 function nodeLines(view, { start, end, isNeighbour }, local) {
-  const [name, op] = [view.names[start], cell(view.structure.ops, start)];
+  const [name, op] = [view.labels[start], cell(view.structure.ops, start)];
   const notes = cell(view.structure.notes, start);
   const [title, folded] = [local(name), end - start > 1 ? ` +${end - start - 1} folded` : ""];
   // Most nodes are named after their op, so a long name can run on into the op's line.
@@ -95,7 +95,7 @@ export function makeCard(view, item, colouring, shared) {
   const local = (/** @type {string} */ name) => (item.isNeighbour ? name : name.slice(shared.scope.length));
   const group = item.group === undefined ? undefined : view.groups[item.group];
   const paint = item.others ? undefined : colouring.paint(item);
-  const name = group ? groupName(group) : view.names[item.start];
+  const name = group ? groupName(group) : view.labels[item.start];
   const time = group?.kind === "cluster" ? view.clusters.get(group.cluster ?? "")?.time : null;
   let lines = group
     ? [

@@ -70,7 +70,7 @@ export async function panelContent(here, node, go) {
     return html(
       "p",
       {},
-      html("a", { href }, printable(view.names[other])),
+      html("a", { href }, printable(view.labels[other])),
       " ",
       html("span", { class: "muted" }, printable(note)),
     );
@@ -93,7 +93,7 @@ export async function panelContent(here, node, go) {
       class: "icon",
       "aria-label": "Close the panel",
     }),
-    html("h2", {}, printable(view.names[node])),
+    html("h2", {}, printable(view.labels[node])),
     html("p", { class: "muted" }, printable(cell(view.structure.ops, node))),
     story && story[0] !== "kept" && html("p", {}, printable(story[0])),
     html(

@@ -78,7 +78,7 @@ export class Finder {
       return html(
         "a",
         { href, role: "option", tabindex: -1 },
-        printable(view.names[node]),
+        printable(view.labels[node]),
         html("span", { class: "muted" }, printable(note)),
       );
     });

@@ -49,6 +49,7 @@
  * Nodes are in the outline's depth-first order. A unit is its head and the nodes that follow it.
  * @typedef {object} Structure
  * @property {string[]} names
+ * @property {string[]} labels Shorter names to show. Empty where they are the same.
  * @property {Column<string>} ops
  * @property {Column<string>} kinds
  * @property {Column<?string>} clusters

@@ -25,6 +25,9 @@ export class View {
   constructor(structure, changes, loadDetails) {
     this.structure = structure;
     this.names = structure.names;
+    this.labels = structure.labels.length
+      ? structure.labels.map((label, node) => label || structure.names[node])
+      : structure.names;
     this.groups = structure.groups;
     this.changes = changes;
     this.loadDetails = loadDetails;

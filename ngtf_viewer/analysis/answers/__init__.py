@@ -1,0 +1,1 @@
+"""The answers of `report`, `why` and `map`, assembled from the findings."""

@@ -1,0 +1,76 @@
+"""Decides from the scopes of a model's ops which of them are its layers."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from ngtf_viewer.model import Node, Vocabulary
+
+NO_LAYER = "(no layer)"
+_MAX_DEPTH = 8
+# Per level, from the top down: the share of all ops that a container holds at least, and the share of its
+# own ops that lie directly in it at most. A model's scope is met at the top, beside its optimiser and loss.
+_TOP_CONTAINER = 0.25, 0.35
+_INNER_CONTAINER = 0.5, 0.1
+
+Path = tuple[str, ...]
+
+
+def layer_names(nodes: Sequence[Node], vocabulary: Vocabulary) -> list[str]:
+    """Return the layer of each node.
+
+    A layer is an outermost scope, unless that is a container: a scope that holds much of the model, nearly
+    all of it in further scopes. Then those are the layers. A gradient op is in the layer of its forward op.
+    """
+    forward = [vocabulary.forward_path(node.label) for node in nodes]
+    paths = [node.scope[:_MAX_DEPTH] for node, path in zip(nodes, forward, strict=True) if path is None]
+    containers = _containers(Counter(paths))
+    own_layers = {node.label for node in nodes if not node.scope and not vocabulary.has_default_name(node)}
+    known = {path[:depth] for path in set(paths) for depth in range(1, len(path) + 1)}
+
+    def layer(path: Path) -> str:
+        depth = next((depth for depth in range(1, len(path)) if path[:depth] not in containers), len(path))
+        return "/".join(path[:depth]) or NO_LAYER
+
+    def of_gradient(path: str) -> str:
+        parts = tuple(path.split("/")[:_MAX_DEPTH])
+        scope = next((parts[:depth] for depth in range(len(parts), 0, -1) if parts[:depth] in known), None)
+        if scope:
+            return layer(scope)
+        # The forward op is in no scope, or is not in this graph.
+        return path if path in own_layers else layer(parts[:-1])
+
+    return [
+        of_gradient(path)
+        if path
+        else node.label
+        if node.label in own_layers
+        else layer(node.scope[:_MAX_DEPTH])
+        for node, path in zip(nodes, forward, strict=True)
+    ]
+
+
+def _containers(direct: Counter[Path]) -> set[Path]:
+    """`direct` counts the ops that lie directly in each scope."""
+    sizes: Counter[Path] = Counter()
+    children: dict[Path, dict[Path, None]] = {}
+    for path, count in direct.items():
+        for depth in range(1, len(path) + 1):
+            sizes[path[:depth]] += count
+            children.setdefault(path[: depth - 1], {})[path[:depth]] = None
+    total = direct.total()
+
+    def is_container(scope: Path) -> bool:
+        least_share, most_direct = _TOP_CONTAINER if len(scope) == 1 else _INNER_CONTAINER
+        return sizes[scope] >= least_share * total and direct[scope] <= most_direct * sizes[scope]
+
+    queue: list[Path] = [()]
+    for parent in queue:
+        # Numbered siblings are treated alike, so that block_1 is not opened beside a closed block_2.
+        families: dict[str, list[Path]] = {}
+        for scope in children.get(parent, ()):
+            families.setdefault(re.sub(r"[_.]?\d+", "", scope[-1]), []).append(scope)
+        for family in families.values():
+            if any(map(is_container, family)):
+                queue += family
+    return set(queue)

@@ -1,0 +1,64 @@
+"""The findings by layer of the user's model."""
+
+from dataclasses import dataclass, field
+
+from ngtf_viewer.analysis.answers.layer_names import layer_names
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.provenance.work import UserOp
+from ngtf_viewer.analysis.traversal import topological
+from ngtf_viewer.model import Kernel
+from ngtf_viewer.words import natural
+
+# The row for kernel time that cannot be given to any layer.
+UNATTRIBUTED = "(not attributed)"
+
+
+@dataclass
+class Layer:
+    name: str
+    ops: list[UserOp] = field(default_factory=list)
+    kernels: list[Kernel] = field(default_factory=list)
+    # None unless the time of all its ops is known.
+    time_us: float | None = None
+    # The part of that time that is its share, by number of ops, of kernels that other layers have too.
+    shared_time_us: float = 0
+
+    @property
+    def clusters(self) -> list[str]:
+        found = {node.cluster for op in self.ops for node in op.targets if node.cluster is not None}
+        return sorted(found, key=natural)
+
+    @property
+    def accelerated(self) -> int:
+        return sum(all(node.cluster is not None for node in op.targets) for op in self.ops)
+
+
+def find_layers(findings: Findings) -> list[Layer]:
+    """Return the layers in the order in which data reaches them. Their times add up to the kernels'."""
+    work, graph = findings.work, findings.original or findings.graph
+    places = {node.name: place for place, node in enumerate(topological(graph))}
+    ops = sorted(work.ops, key=lambda op: places.get(op.node.name, places.get(op.targets[0].name, 0)))
+    layers: dict[str, Layer] = {}
+    layer_of: dict[str, Layer] = {}
+    for op, name in zip(ops, layer_names([op.node for op in ops], graph.vocabulary), strict=True):
+        layer_of[op.node.name] = layers.get(name) or layers.setdefault(name, Layer(name))
+        layer_of[op.node.name].ops.append(op)
+    for layer in layers.values():
+        if all(node.name in work.node_times_us for op in layer.ops for node in op.targets):
+            layer.time_us = 0
+    rest = Layer(UNATTRIBUTED, time_us=0)
+    for kernel in work.kernels:
+        _add_kernel(kernel, [layer_of[name] for name in kernel.origins], rest)
+    return [*layers.values(), rest] if rest.time_us else list(layers.values())
+
+
+def _add_kernel(kernel: Kernel, owners: list[Layer], rest: Layer) -> None:
+    """`owners` has the layer of each op in the kernel. Time that no layer can take goes to `rest`."""
+    is_shared = any(layer is not owners[0] for layer in owners)
+    share = (kernel.time_us or 0) / max(1, len(owners))
+    for layer in owners or [rest]:
+        if not layer.kernels or layer.kernels[-1] is not kernel:
+            layer.kernels.append(kernel)
+        timed = rest if layer.time_us is None else layer
+        timed.time_us = (timed.time_us or 0) + share
+        timed.shared_time_us += share if is_shared and timed is layer else 0

@@ -1,0 +1,59 @@
+"""Finds the nodes that a user means by a name, a scope, a layer or a glob."""
+
+import difflib
+import re
+from collections.abc import Container, Iterable, Mapping
+from fnmatch import translate
+
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.model import Node, Role
+
+_MAX_SUGGESTION_CANDIDATES = 2000
+
+
+def find_names(query: str, nodes: Mapping[str, Node], label: str, unneeded: Container[str] = ()) -> list[str]:
+    """Try full names first, then labels, then any part of a path.
+
+    A saved model may hold each layer several times, so its `unneeded` nodes count only if nothing else fits.
+    """
+    spellings = (query, re.sub(r"^\^|:\d+$", "", query))
+    if exact := next((name for name in spellings if name in nodes), None):
+        return [exact]
+    glob, scope = re.compile(translate(query)), query.rstrip("/") + "/"
+    by_name = [name for name in nodes if name.startswith(scope) or glob.match(name)]
+    if any(nodes[name].role is Role.COMPUTE for name in by_name):
+        return by_name
+    # A framework may number a layer's scope, so that `dense` is `dense_1` in the graph.
+    parts = [re.escape(part) for part in spellings[1].strip("/").split("/")]
+    in_path, in_numbered_path = (
+        re.compile(rf"(?<![^/]){f'{number}/'.join(parts)}{number}(?![^/])").search
+        for number in ("", r"(?:_\d+)?")
+    )
+    for fits in (
+        lambda text: text in spellings,
+        lambda text: glob.match(text) or in_path(text),
+        in_numbered_path,
+    ):
+        if found := [name for name, node in nodes.items() if fits(node.label)]:
+            needed = [name for name in found if name not in unneeded] or found
+            return list(dict.fromkeys(needed + by_name))
+    if by_name:
+        return by_name
+    similar = _suggestions(query, (node.label for node in nodes.values()))
+    advice = f"; did you mean {', '.join(similar)}?" if similar else ""
+    raise NgtfViewerError(f"{label}: has no node, scope or match for {query!r}{advice}")
+
+
+def _suggestions(query: str, names: Iterable[str]) -> list[str]:
+    wanted = query.lower()[:200]
+    by_lower = {name.lower(): name for name in names}
+    # difflib is slow, so it sees only the names that share the most pieces with the query.
+    pieces = {wanted[at : at + 3] for at in range(max(1, len(wanted) - 2))}
+    likely = sorted(by_lower, key=lambda name: (-sum(piece in name for piece in pieces), len(name)))
+    likely = likely[:_MAX_SUGGESTION_CANDIDATES]
+    close = difflib.get_close_matches(wanted, likely, 3, 0.7)
+    ends = {name.rpartition("/")[2]: name for name in reversed(likely)}
+    partial = [name for name in likely if wanted in name] + [
+        ends[end] for end in difflib.get_close_matches(wanted, ends)
+    ]
+    return [by_lower[name] for name in dict.fromkeys(close + partial)][:3]

@@ -1,0 +1,191 @@
+"""One node's story through the passes."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.answers.missed_fusions import missed_fusions
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.analysis.provenance.diff import Diff
+from ngtf_viewer.analysis.provenance.fate_words import describe_fate
+from ngtf_viewer.analysis.provenance.tracing import followed
+from ngtf_viewer.model import Fate, FateKind, HostReason, Node, cluster_title
+from ngtf_viewer.words import some
+
+
+class Story(NamedTuple):
+    graph: str
+    # The node as it is in the pass where it was asked for.
+    node: Node
+    # The name of a pass, and what it did to the node.
+    events: list[tuple[str, str]]
+    fate: Fate
+    reason: HostReason | None
+    # The short name of its device, if the graph uses several.
+    device: str | None
+    # Why it was not fused with a neighbour. This is inferred from the graph.
+    not_fused: str | None
+    ending: str
+
+
+class Storyteller:
+    def __init__(self, findings: Findings) -> None:
+        self._findings, self._passes = findings, findings.history
+        diffs = [each.diff for each in self._passes]
+        self._fusions = [{each.name: each for each in diff.fusions} if diff else {} for diff in diffs]
+        self._encapsulated = [set(diff.encapsulated) if diff else set() for diff in diffs]
+
+    def nodes(self) -> dict[str, Node]:
+        """Return each node of any pass, as it is in the first that has its name."""
+        found: dict[str, Node] = {}
+        for each in self._passes:
+            found.update((name, node) for name, node in each.graph.nodes.items() if name not in found)
+        return found
+
+    def members(self, stand_in: str) -> list[str]:
+        """Return the nodes of the cluster that an encapsulating node of this name stands for."""
+        found = (
+            part.nodes.get(stand_in) for each in self._passes for part in each.pass_.graph.with_functions()
+        )
+        cluster = next((node.cluster for node in found if node and node.encapsulates and node.cluster), "")
+        return [node.name for node in self._findings.clusters.get(cluster, ())]
+
+    def tell(self, name: str, seen_at: int | None = None) -> Story:
+        """Tell the story of the node that has this name in a pass, by default the first in which one has."""
+        passes, findings = self._passes, self._findings
+        if seen_at is None:
+            seen_at = next(n for n, each in enumerate(passes) if name in each.graph.nodes)
+        start, first = seen_at, passes[seen_at].graph.nodes[name]
+        while (diff := passes[start].diff) is not None and (earlier := diff.earlier_name(first.name)):
+            start, first = start - 1, diff.before.nodes[earlier]
+        events, fate = self._follow(start, first)
+        fate = self._agreed_fate(start, first, fate)
+        final = findings.graph.nodes.get(fate.target or "")
+        story = Story(
+            findings.compiled.id,
+            passes[seen_at].graph.nodes[name],
+            events,
+            fate,
+            reason=findings.host.get(final.name) if final and findings.dump.makes_clusters else None,
+            device=findings.device_names.get(final.device) if final else None,
+            not_fused=self._missed_fusions.get(final.name) if final else None,
+            ending="",
+        )
+        return story._replace(ending=self._ending(story, first, final))
+
+    def tell_all(self) -> list[dict[str, Story]]:
+        """Return, for each pass, the story of each of its nodes."""
+        told: list[dict[str, Story]] = []
+        for index, (_, graph, diff) in enumerate(self._passes):
+            earlier = {name: diff.earlier_name(name) for name in graph.nodes} if diff is not None else {}
+            told.append(
+                {
+                    name: told[-1][old] if (old := earlier.get(name)) else self.tell(name, index)
+                    for name in graph.nodes
+                }
+            )
+        return told
+
+    @cached_property
+    def _missed_fusions(self) -> dict[str, str]:
+        """Empty for a graph that no compiler has seen, where nothing has had the chance to be fused."""
+        findings = self._findings
+        is_compiled = len(self._passes) > 1 or findings.clusters or any(n.fused_ops for n in findings.graph)
+        return missed_fusions(findings.graph) if is_compiled else {}
+
+    def _agreed_fate(self, start: int, first: Node, told: Fate) -> Fate:
+        """Prefer the findings' fate, so that a story ends as the report, the map and the pictures say."""
+        findings = self._findings
+        if findings.trace and self._passes[start].pass_ is findings.compiled.original:
+            traced = findings.trace.fates[first.name]
+            return told if traced.kind is FateKind.UNKNOWN else traced
+        is_outside = told.target in findings.whole_graph.nodes and told.target not in findings.graph.nodes
+        return Fate(FateKind.UNNEEDED) if is_outside else told
+
+    def _follow(self, start: int, first: Node) -> tuple[list[tuple[str, str]], Fate]:
+        """Return what each pass did to a node, and its fate in the pass with the final assignment."""
+        events = [(self._passes[start].pass_.name, self._birth(start, first))]
+        node: Node | None = first
+        fate, own_op = Fate(FateKind.KEPT, (first.name,), first.cluster), first.op
+        final_fate = None
+        for index, (pass_, _, diff) in enumerate(self._passes[start + 1 :], start + 1):
+            if self._passes[index - 1].pass_ is self._findings.compiled.final:
+                final_fate = fate
+            if not node or diff is None:
+                break
+            now, ops = diff.fates[node.name], node.ops_done()
+            own_op = ops[0] if len(ops) == 1 else own_op
+            later = diff.after.nodes.get(now.target or "")
+            if len(ops) > 1 and own_op in ops and (part := _split_off(diff, own_op, later)):
+                happened, later = [f"split off into {part.label}"], part
+                fate = Fate(FateKind.FUSED, (part.name,), part.cluster)
+            else:
+                happened, fate = self._events(index, diff, node, now, later), followed(fate, diff.fates)
+            if happened:
+                events.append((pass_.name, "; ".join(happened)))
+            node = later or diff.after.nodes.get(fate.target or "")
+        return events, final_fate or fate
+
+    def _birth(self, index: int, node: Node) -> str:
+        label_of, fusion = self._findings.label_of, self._fusions[index].get(node.name)
+        if fusion or (node.origins and node.fused_ops is not None):
+            members = map(label_of, fusion.absorbed if fusion else node.origins)
+            return f"{node.op}, made by fusing {some(members, 8)}"
+        made = f"added as {node.op}" if index else node.op
+        fused = f", a fusion of {some(node.fused_ops, 8)}" if node.fused_ops else ""
+        origins = node.origins or ([node.named_after] if node.named_after else [])
+        return made + fused + (f", for {some(map(label_of, origins))}" if origins else "")
+
+    def _events(self, index: int, diff: Diff, node: Node, fate: Fate, later: Node | None) -> list[str]:
+        events = []
+        fusion = self._fusions[index].get(fate.target or "") if fate.kind is FateKind.FUSED else None
+        if fusion and len(fate.targets) == 1:
+            others = some((diff.before.label_of(name) for name in fusion.absorbed if name != node.name), 8)
+            into = f"fused into {diff.after.label_of(fusion.name)} ({fusion.op})"
+            events.append(into + (f", with {others}" if others else ""))
+        elif later and later.name in diff.renumbered:
+            events += [f"renumbered to {later.label}"] if index == len(self._passes) - 1 else []
+        elif fate.kind not in (FateKind.KEPT, FateKind.UNKNOWN) and fate.targets != (node.name,):
+            events.append(describe_fate(fate, diff.after.label_of))
+        if later and fate.kind is not FateKind.MERGED:
+            events += [change.detail for change in diff.changed.get(later.name, ())]
+        if fate.cluster in self._encapsulated[index]:
+            events.append(f"encapsulated with {cluster_title(str(fate.cluster))}")
+        return events
+
+    def _ending(self, story: Story, first: Node, final: Node | None) -> str:
+        fate, findings = story.fate, self._findings
+        is_renumbered = fate.kind is FateKind.REPLACED and findings.graph.vocabulary.lasting_name(first.name)
+        if fate.kind is FateKind.KEPT or is_renumbered or (fate.kind is FateKind.UNKNOWN and fate.cluster):
+            parts = []
+        elif fate.kind is FateKind.FUSED and len(fate.targets) == 1 and final and final.label == first.label:
+            parts = [f"fused, as {final.op}"]
+        elif fate.kind is FateKind.UNNEEDED and findings.signature:
+            parts = [f"not needed by signature {findings.signature.name}"]
+        else:
+            parts = [describe_fate(fate, findings.label_of)]
+        if fate.cluster is not None:
+            parts.append(f"runs in {cluster_title(fate.cluster)}")
+        elif story.reason and fate.kind is not FateKind.FED:
+            parts.append(f"on the host: {describe_reason(story.reason)}")
+        if story.device:
+            parts.append(f"on {story.device}")
+        if final and final.run_order is not None:
+            parts.append(f"runs as kernel {final.run_order}")
+        if story.not_fused:
+            parts.append(f"{story.not_fused} (inferred)")
+        return "; ".join(parts) or "kept"
+
+
+def _split_off(diff: Diff, op: str, rest: Node | None) -> Node | None:
+    """Where a fused node has lost an op, find the new fused node that has it. A neighbour is preferred."""
+    if rest and op in (rest.fused_ops or (op,)):
+        return None
+    made = (diff.after.nodes[each.name] for each in diff.fusions if diff.earlier_name(each.name) is None)
+    parts = [node for node in made if op in (node.fused_ops or ())]
+    near = {rest.name, *(edge.source for edge in rest.inputs)} if rest else set()
+    return max(
+        parts,
+        key=lambda part: not near.isdisjoint([part.name, *(e.source for e in part.inputs)]),
+        default=None,
+    )

@@ -1,0 +1,178 @@
+"""The one set of findings about a compiled graph, which every command shows.
+
+Each fact is worked out once, when it is first asked for.
+"""
+
+from functools import cached_property
+
+from ngtf_viewer import progress
+from ngtf_viewer.analysis.opening.passes import OpenedPasses
+from ngtf_viewer.analysis.opening.serving import serving_part
+from ngtf_viewer.analysis.placement.host_reasons import host_reasons
+from ngtf_viewer.analysis.provenance.history import OpenedPass, history
+from ngtf_viewer.analysis.provenance.tracing import Trace, trace_through
+from ngtf_viewer.analysis.provenance.work import Work
+from ngtf_viewer.analysis.purpose import describe_purpose, only_sets_up
+from ngtf_viewer.model import (
+    CompiledGraph,
+    DumpContents,
+    Fate,
+    FateKind,
+    Fusion,
+    Graph,
+    HostReason,
+    Node,
+    Pass,
+    Role,
+    Signature,
+)
+from ngtf_viewer.model.devices import short_device_names
+from ngtf_viewer.words import natural, plural, some
+
+
+class Findings:
+    def __init__(
+        self,
+        dump: DumpContents,
+        compiled: CompiledGraph,
+        opened: OpenedPasses,
+        signature_name: str | None = None,
+    ) -> None:
+        self.dump, self.compiled, self.opened = dump, compiled, opened
+        self._signature_name = signature_name
+
+    @cached_property
+    def whole_graph(self) -> Graph:
+        """The pass with the final assignment, with its clusters and calls opened."""
+        return self.opened.get(self.compiled.final)
+
+    @cached_property
+    def signature(self) -> Signature | None:
+        """The way of calling a saved model that the findings are about."""
+        signatures = self.whole_graph.signatures
+        chosen = [each for each in signatures if each.name == self._signature_name]
+        return next(iter(chosen or signatures), None)
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The part of `whole_graph` that runs. For anything but a saved model, that is all of it."""
+        return serving_part(self.whole_graph, self.signature)
+
+    @cached_property
+    def original(self) -> Graph | None:
+        """The user's own graph, opened."""
+        return self.opened.try_get(self.compiled.original)
+
+    @cached_property
+    def marked_graph(self) -> Graph | None:
+        return self.opened.try_get(self.compiled.marking_pass)
+
+    @cached_property
+    def history(self) -> list[OpenedPass]:
+        return history(self.compiled, self.opened)
+
+    @property
+    def main_pass(self) -> Pass:
+        """What to show first: the user's own graph if the dump has it, else the final assignment."""
+        original = self.compiled.original
+        is_apart = original and original not in self.compiled.passes and self.original is not None
+        return original if original and is_apart else self.compiled.final
+
+    @cached_property
+    def trace(self) -> Trace | None:
+        """What became of the user's nodes, if the dump has the user's graph."""
+        if self.original is None:
+            return None
+        progress.announce(f"Tracing your nodes to graph {self.compiled.id}")
+        passes = self.compiled.passes
+        earlier = passes[: passes.index(self.compiled.final)] if self.compiled.final in passes else []
+        between = (self.opened.try_get(each) for each in self.compiled.waypoints if each in earlier)
+        found = trace_through([self.original, *filter(None, between), self.graph])
+        traced = sum(bool(fate.targets) for fate in found.fates.values())
+        visible = sum(not node.encapsulates and node.role is Role.COMPUTE for node in self.graph)
+        if traced * 2 < visible:
+            self.dump.warn(
+                f"graph {self.compiled.id} has only {plural(traced, 'node')} in common with the original "
+                "graph; name the right one with --original"
+            )
+        return found
+
+    @cached_property
+    def fates(self) -> dict[str, Fate]:
+        """The fate of each of the user's nodes, and of each node that the compiler added."""
+        fates = dict.fromkeys(self.whole_graph.nodes, Fate(FateKind.UNNEEDED))
+        fates.update((node.name, Fate(FateKind.KEPT, (node.name,), node.cluster)) for node in self.graph)
+        return fates | (self.trace.fates if self.trace else {})
+
+    @cached_property
+    def fusions(self) -> list[Fusion]:
+        """The nodes that do the work of several, whether they say so or the trace shows it."""
+        traced = {each.name: each for each in self.trace.fusions} if self.trace else {}
+        fusions = [
+            traced.get(node.name) or Fusion(node.name, node.op, node.origins)
+            for node in self.graph
+            if node.fused_ops is not None or node.name in traced
+        ]
+        if untraced := sum(not each.absorbed for each in fusions):
+            advice = "" if self.original else "; name your own graph with --original"
+            count = plural(untraced, "fused node")
+            self.dump.warn(f"graph {self.compiled.id}: the members of {count} could not be traced{advice}")
+        return fusions
+
+    @cached_property
+    def work(self) -> Work:
+        """The user's ops, and the kernels that do them."""
+        return Work(self.graph, self.original, self.trace, self.compiled.clusters)
+
+    @cached_property
+    def clusters(self) -> dict[str, list[Node]]:
+        """The members of each cluster, in order of id. Empty for one whose body is unknown."""
+        members: dict[str, list[Node]] = {}
+        for node in self.graph:
+            if node.cluster is not None:
+                members.setdefault(node.cluster, []).extend(() if node.encapsulates else (node,))
+        return {cluster: members[cluster] for cluster in sorted(members, key=natural)}
+
+    @cached_property
+    def has_closed_clusters(self) -> bool:
+        return any(node.encapsulates for node in self.graph)
+
+    @cached_property
+    def host(self) -> dict[str, HostReason]:
+        return host_reasons(self.graph, self.marked_graph, self.compiled, self.dump.rules)
+
+    @cached_property
+    def device_names(self) -> dict[str, str]:
+        """A short name for each device, or nothing if the graph uses only one."""
+        names = short_device_names(node.device for node in self.graph)
+        return names if len(set(names.values())) > 1 else {}
+
+    @cached_property
+    def _users_names(self) -> dict[str, str]:
+        fates = self.trace.fates if self.trace else {}
+        renamed = (FateKind.REPLACED, FateKind.FED)
+        return {fate.target: name for name, fate in fates.items() if fate.target and fate.kind in renamed}
+
+    def label_of(self, name: str) -> str:
+        """Return the label of one of the user's nodes, or of a node of the final assignment."""
+        graph = self.whole_graph
+        if name not in graph.nodes and self.original and name in self.original.nodes:
+            graph = self.original
+        return graph.label_of(name) if name in graph.nodes else graph.vocabulary.without_wrappers(name)
+
+    def users_label(self, name: str) -> str:
+        """Like `label_of`, but for a node that the compiler renamed, return the label that it had."""
+        node = self.graph.nodes.get(name)
+        return self.label_of(self._users_names.get(name) or (node and node.named_after) or name)
+
+    @cached_property
+    def is_setup(self) -> bool:
+        return bool(self.compiled.setup) or (not self.signature and only_sets_up(self.graph))
+
+    @cached_property
+    def purpose(self) -> str:
+        """What the graph is for, in a few words."""
+        if self.signature:
+            outputs = some(each.name for each in self.signature.outputs)
+            return f"signature {self.signature.name}, which gives {outputs}"
+        return self.compiled.setup or describe_purpose(self.graph, self.is_setup)

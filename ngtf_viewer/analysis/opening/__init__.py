@@ -1,0 +1,1 @@
+"""Opens calls and encapsulated clusters, so that every command sees one flat graph."""

@@ -1,0 +1,34 @@
+"""The one opened form of each pass, which every command shares."""
+
+from ngtf_viewer.analysis.opening.calls import open_calls
+from ngtf_viewer.analysis.opening.clusters import open_clusters
+from ngtf_viewer.errors import Warn
+from ngtf_viewer.model import Graph, Pass
+
+
+def open_graph(graph: Graph, warn: Warn) -> Graph:
+    """Return the graph flat and labelled, with its clusters and calls opened. A flat one is not copied."""
+    flat = open_clusters(graph)
+    if wrapper := graph.vocabulary.call_wrapper:
+        # A graph that was frozen or optimised has its calls inlined already, but still has their names.
+        for node in flat:
+            if "/" in node.name and node.short_name is None and wrapper.search(node.name):
+                node.short_name = wrapper.sub("", node.name)
+    return open_calls(flat, warn)
+
+
+class OpenedPasses:
+    """Opens each pass once. Several graphs of a dump may share one original."""
+
+    def __init__(self, warn: Warn) -> None:
+        self._warn = warn
+        self._graphs: dict[Pass, Graph] = {}
+
+    def get(self, pass_: Pass) -> Graph:
+        if pass_ not in self._graphs:
+            self._graphs[pass_] = open_graph(pass_.graph, self._warn)
+        return self._graphs[pass_]
+
+    def try_get(self, pass_: Pass | None) -> Graph | None:
+        """Return None for no pass, and with a warning for a damaged one."""
+        return self.get(pass_) if pass_ and pass_.try_graph(self._warn) else None

@@ -1,0 +1,60 @@
+"""Why each node outside a cluster is there."""
+
+from ngtf_viewer.model import (
+    ClusteringRules,
+    CompiledGraph,
+    Graph,
+    HostReason,
+    Node,
+    PlacementLog,
+    Reason,
+    Role,
+)
+
+_TITLES = {
+    Reason.UNSUPPORTED_OP: "unsupported op",
+    Reason.FAILED_CONFIRMATION: "attributes not supported",
+    Reason.FAILED_TYPE_CONSTRAINT: "data type not supported",
+    Reason.CLUSTER_TOO_SMALL: "cluster too small",
+    Reason.FEED_OR_FETCH: "feed or fetch",
+    Reason.VARIABLE: "variable",
+    Reason.UNKNOWN: "reason unknown",
+}
+_REJECTIONS = (Reason.UNSUPPORTED_OP, Reason.FAILED_CONFIRMATION, Reason.FAILED_TYPE_CONSTRAINT)
+
+
+def describe_reason(reason: HostReason) -> str:
+    if reason.inferred and reason.code is Reason.UNSUPPORTED_OP:
+        return "never marked, so probably unsupported"
+    return (reason.detail or _TITLES[reason.code]) + (" (inferred)" if reason.inferred else "")
+
+
+def host_reasons(
+    graph: Graph, marked_graph: Graph | None, compiled: CompiledGraph, rules: ClusteringRules | None
+) -> dict[str, HostReason]:
+    """`graph` has the final assignment, and `marked_graph` shows what the compiler had accepted."""
+    accepted_ops = {node.op for node in marked_graph or () if node.marked}
+    log, is_internal = compiled.log or PlacementLog(), graph.vocabulary.is_internal_op
+
+    def reason_of(node: Node) -> HostReason:
+        listed = log.op_reasons.get(node.op, [])
+        # An input of the user's that is still there was not fed, and the log counts it like any op.
+        if node.role in (Role.INPUT, Role.OUTPUT) and (is_internal(node.op) or not listed):
+            return HostReason(Reason.FEED_OR_FETCH)
+        if node.role is Role.VARIABLE and (not rules or node.op in rules.variable_ops):
+            return HostReason(Reason.VARIABLE)
+        earlier = marked_graph.nodes.get(node.name) if marked_graph else None
+        if earlier and earlier.marked:
+            return HostReason(Reason.CLUSTER_TOO_SMALL if compiled.settled else Reason.UNKNOWN)
+        if node.name in log.node_reasons:
+            return log.node_reasons[node.name]
+        # A log that names rejected nodes names them all, so any other was accepted and later dropped.
+        could_be_rejected = bool(earlier) or not log.node_reasons or Reason.UNSUPPORTED_OP in listed
+        possible = [each for each in listed if (could_be_rejected if each in _REJECTIONS else not earlier)]
+        if len(possible) == 1:
+            return HostReason(possible[0])
+        if earlier and not listed and node.op not in accepted_ops:
+            return HostReason(Reason.UNSUPPORTED_OP, inferred=True)
+        return HostReason(Reason.UNKNOWN)
+
+    return {node.name: reason_of(node) for node in graph if node.cluster is None}

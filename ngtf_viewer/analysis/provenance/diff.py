@@ -1,0 +1,191 @@
+"""What changed between two graphs. Node order and the numbering of clusters do not count."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.provenance.matching import match
+from ngtf_viewer.analysis.provenance.tracing import trace
+from ngtf_viewer.model import (
+    CONTROL,
+    AttrValue,
+    Fate,
+    FateKind,
+    Frame,
+    Fusion,
+    Graph,
+    Node,
+    Role,
+    Vocabulary,
+    cluster_title,
+    format_value,
+)
+from ngtf_viewer.model.devices import refines
+from ngtf_viewer.words import some
+
+
+class Change(NamedTuple):
+    """`kind` is op, folded, attribute, rewired, device, marked, unmarked, moved or function."""
+
+    kind: str
+    detail: str
+
+
+@dataclass
+class Diff:
+    """Removed nodes have their earlier names, and all others their later ones."""
+
+    before: Graph
+    after: Graph
+    fates: dict[str, Fate]
+    fusions: list[Fusion]
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    changed: dict[str, list[Change]] = field(default_factory=dict)
+    # The earlier name of each node that was renamed.
+    renamed: dict[str, str] = field(default_factory=dict)
+    # The same, where only the producer's running number changed. That is no change.
+    renumbered: dict[str, str] = field(default_factory=dict)
+    # The clusters that one node now stands for.
+    encapsulated: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any([self.added, self.removed, self.changed, self.fusions, self.renamed, self.encapsulated])
+
+    def earlier_name(self, name: str) -> str | None:
+        """Return what a node of the later graph was called, or None if it is new."""
+        earlier = self.renamed.get(name) or self.renumbered.get(name, name)
+        fate = self.fates.get(earlier)
+        return earlier if fate and fate.target == name else None
+
+    def truly_renamed(self) -> dict[str, str]:
+        """Return `renamed` without the nodes whose full names changed only because they moved."""
+        return {new: old for new, old in self.renamed.items() if self.fates[old].kind is not FateKind.KEPT}
+
+    def with_change(self, kind: str) -> list[str]:
+        return [name for name, changes in self.changed.items() if any(each.kind == kind for each in changes)]
+
+
+def diff_graphs(before: Graph, after: Graph, control_edges: bool = True) -> Diff:
+    pairs = match(before, after)
+    fates, fusions = trace(before, after, pairs)
+    diff = Diff(before, after, fates, [each for each in fusions if each.absorbed])
+    fused = {each.name for each in diff.fusions}
+    pairs = {
+        old: new for old, new in pairs.items() if new not in fused and fates[old].kind is not FateKind.FUSED
+    }
+    closed = {node.cluster for node in after if node.encapsulates}
+    reopened = {node.cluster for node in before if node.encapsulates}
+    for node in before:
+        is_hidden = node.cluster in closed and node.cluster not in reopened
+        if is_hidden and node.name not in pairs:
+            fates[node.name] = Fate(FateKind.UNKNOWN, (), node.cluster)
+        elif node.name not in pairs and fates[node.name].kind is not FateKind.FUSED:
+            diff.removed.append(node.name)
+    accounted = fused | set(pairs.values())
+    had = {node.cluster for node in before}
+    stands_in = {node.name for node in after if node.encapsulates and node.cluster in had - reopened}
+    diff.added = [name for name in after.nodes if name not in accounted and name not in stands_in]
+    lasting_name, later_ids = before.vocabulary.lasting_name, _later_cluster_ids(before, after, pairs)
+    for old, new in pairs.items():
+        earlier, later = before.nodes[old], after.nodes[new]
+        changes = _own_changes(earlier, later, before.vocabulary)
+        if not (changes and changes[0].kind == "folded"):
+            changes += _rewiring(earlier, later, pairs, fates, control_edges)
+        changes += _placement_changes(earlier, later, later_ids)
+        if new != old:
+            is_renumbered = lasting_name(old) and lasting_name(old) == lasting_name(new)
+            (diff.renumbered if is_renumbered else diff.renamed)[new] = old
+            if not is_renumbered and fates[old].kind is not FateKind.REPLACED:
+                changes += _function_changes(before.frames.get(old), after.frames.get(new), changes)
+        if changes:
+            diff.changed[new] = changes
+    return diff
+
+
+def _function_changes(earlier: Frame | None, later: Frame | None, others: list[Change]) -> list[Change]:
+    if any(each.kind == "moved" for each in others):
+        return []  # It went into a function with its cluster.
+    if later and not (earlier and earlier.function == later.function):
+        return [Change("function", f"moved into function {later.function}")]
+    return [Change("function", f"moved out of function {earlier.function}")] if earlier and not later else []
+
+
+def _later_cluster_ids(before: Graph, after: Graph, pairs: Mapping[str, str]) -> dict[str, str]:
+    """Return the later id of each earlier cluster. The largest overlaps are taken as the same cluster."""
+    overlaps = Counter((before.nodes[old].cluster, after.nodes[new].cluster) for old, new in pairs.items())
+    found: dict[str, str] = {}
+    taken = set()
+    for old, new in sorted(overlaps, key=lambda pair: (-overlaps[pair], pair[0] != pair[1], str(pair))):
+        if old is not None and new is not None and old not in found and new not in taken:
+            found[old] = new
+            taken.add(new)
+    return found
+
+
+def _own_changes(earlier: Node, later: Node, vocabulary: Vocabulary) -> list[Change]:
+    if later.role is Role.CONSTANT and earlier.role is not Role.CONSTANT:
+        return [Change("folded", f"folded into a constant (was {earlier.op})")]
+    if earlier.op != later.op:
+        # Another op has other attributes, and listing them would only hide this.
+        return [Change("op", f"op {earlier.op} → {later.op}")]
+    changes = []
+    if earlier.attrs != later.attrs and not later.encapsulates:
+        for key in sorted(earlier.attrs.keys() | later.attrs.keys()):
+            old, new = earlier.attrs.get(key), later.attrs.get(key)
+            if old != new and repr(old) != repr(new) and not _is_bookkeeping(key, old, new, vocabulary):
+                values = ["absent" if value is None else format_value(value) for value in (old, new)]
+                change = "has other values" if values[0] == values[1] else " → ".join(values)
+                changes.append(Change("attribute", f"{key} {change}"))
+    if earlier.device and later.device and not refines(later.device, earlier.device):
+        changes.append(Change("device", f"device {earlier.device} → {later.device}"))
+    return changes
+
+
+def _is_bookkeeping(key: str, old: AttrValue, new: AttrValue, vocabulary: Vocabulary) -> bool:
+    """Return whether a change is only to a note that compilers add, drop or renumber at every pass."""
+    return vocabulary.is_private_attr(key) and (
+        old is None or new is None or vocabulary.is_reference_attr(key)
+    )
+
+
+def _rewiring(
+    earlier: Node, later: Node, pairs: Mapping[str, str], fates: Mapping[str, Fate], control_edges: bool
+) -> list[Change]:
+    # An input that keeps its name, though fusion made it another node, has not moved.
+    if earlier.inputs == later.inputs:
+        return []
+    expected: list[tuple[str, int | None]] = []
+    for source, port in earlier.inputs:
+        fate = fates.get(source)
+        if fate and fate.kind is FateKind.UNKNOWN and fate.cluster is not None:
+            return []  # It now comes out of a cluster whose body is unknown.
+        if fate and fate.kind is FateKind.FUSED and fate.target:
+            expected.append((fate.target, CONTROL if port == CONTROL else None))
+        else:
+            expected.append((pairs.get(source, source), port))
+    data, actual = [each for each in expected if each[1] != CONTROL], later.data_inputs()
+    same_data = len(data) == len(actual) and all(
+        source == edge.source and port in (None, edge.port)
+        for (source, port), edge in zip(data, actual, strict=True)
+    )
+    controls = ({source for source, port in edges if port == CONTROL} for edges in (expected, later.inputs))
+    if same_data and (not control_edges or next(controls) == next(controls)):
+        return []
+    old, new = (some(map(str, node.inputs), 4) or "none" for node in (earlier, later))
+    return [Change("rewired", f"inputs {old} → {new}")]
+
+
+def _placement_changes(earlier: Node, later: Node, later_ids: Mapping[str, str]) -> list[Change]:
+    if earlier.cluster is None and later.cluster is None:
+        if earlier.marked == later.marked:
+            return []
+        return [Change("marked", "marked for clustering") if later.marked else Change("unmarked", "unmarked")]
+    if earlier.cluster is None:
+        return [Change("moved", f"put in {cluster_title(str(later.cluster))}")]
+    if later.cluster is None:
+        return [Change("moved", f"dropped from {cluster_title(earlier.cluster)}")]
+    if later_ids.get(earlier.cluster) == later.cluster:
+        return []
+    return [Change("moved", f"moved from {cluster_title(earlier.cluster)} to {cluster_title(later.cluster)}")]

@@ -1,0 +1,27 @@
+"""Gives equal things the same small number, so that nodes compare in constant time."""
+
+from collections.abc import Hashable
+
+from ngtf_viewer.model import Node, Vocabulary
+
+
+class Numbering:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._is_private = vocabulary.is_private_attr
+        self._numbers: dict[Hashable, int] = {}
+        self._by_attrs: dict[int, tuple[object, int]] = {}
+
+    def of(self, key: Hashable) -> int:
+        return self._numbers.setdefault(key, len(self._numbers))
+
+    def of_attrs(self, node: Node) -> int:
+        """Number the attributes that say what a node computes, leaving out the compiler's notes."""
+        # Loaders share one mapping among equal nodes. Holding it keeps its id from being reused.
+        known = self._by_attrs.get(id(node.attrs))
+        if known is None:
+            # By repr, because NaN differs from itself and 1 equals True.
+            own = frozenset(
+                (key, repr(value)) for key, value in node.attrs.items() if not self._is_private(key)
+            )
+            known = self._by_attrs[id(node.attrs)] = node.attrs, self.of(own)
+        return known[1]

@@ -1,0 +1,238 @@
+"""Traces each node of an earlier graph to its fate in a later one."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.provenance.fusion import FusionFinder
+from ngtf_viewer.analysis.provenance.matching import match_by_name
+from ngtf_viewer.analysis.provenance.numbering import Numbering
+from ngtf_viewer.analysis.traversal import reachable, topological
+from ngtf_viewer.model import Fate, FateKind, Fusion, Graph, Node, Role
+
+
+class Trace(NamedTuple):
+    fates: dict[str, Fate]
+    # The fusions that the earlier graph did not have yet.
+    fusions: list[Fusion]
+
+
+def trace(before: Graph, after: Graph, pairs: Mapping[str, str] | None = None) -> Trace:
+    """`pairs` gives the later name of each node that is still there; by default, names decide."""
+    return _Tracer(before, after, match_by_name(before, after) if pairs is None else pairs).run()
+
+
+def followed(fate: Fate, onward: Mapping[str, Fate]) -> Fate:
+    """Extend a fate by what the next pass did with its targets."""
+    nexts = [onward[name] for name in fate.targets if name in onward]
+    if not nexts:
+        return fate
+    first = next((each for each in nexts if each.targets), nexts[0])
+    if first.kind is FateKind.UNKNOWN and fate.kind is FateKind.FUSED:
+        return fate._replace(cluster=first.cluster)
+    # A later renaming says less than an earlier fusion or lowering, and does not hide it.
+    says_less = first.kind is FateKind.REPLACED and fate.kind in (FateKind.FUSED, FateKind.LOWERED)
+    kind = fate.kind if says_less or first.kind is FateKind.KEPT else first.kind
+    return Fate(kind, tuple(dict.fromkeys(name for each in nexts for name in each.targets)), first.cluster)
+
+
+def trace_through(graphs: Sequence[Graph]) -> Trace:
+    """Trace the first graph's nodes to the last graph, one pass at a time."""
+    found = trace(graphs[0], graphs[1])
+    if len(graphs) == 2:
+        return found
+    fates = found.fates
+    for before, after in pairwise(graphs[1:]):
+        onward = trace(before, after).fates
+        fates = {name: followed(fate, onward) for name, fate in fates.items()}
+    members: dict[str, list[str]] = {}
+    for node in topological(graphs[0]):
+        if fates[node.name].kind is FateKind.FUSED:
+            for target in fates[node.name].targets:
+                members.setdefault(target, []).append(node.name)
+    fused = (node for node in graphs[-1] if node.name in members)
+    return Trace(fates, [Fusion(node.name, node.op, tuple(members[node.name])) for node in fused])
+
+
+class _Tracer:
+    def __init__(self, before: Graph, after: Graph, pairs: Mapping[str, str]) -> None:
+        self._before, self._after = before, after
+        self._order = topological(before)
+        self._fates: dict[str, Fate] = {}
+        self._earlier = {later: earlier for earlier, later in pairs.items()}
+        for earlier, later in pairs.items():
+            self._keep(before.nodes[earlier], after.nodes[later])
+
+    def run(self) -> Trace:
+        self._follow_origins()
+        self._follow_names()
+        self._follow_edges()
+        needed = reachable(list(self._fates), self._needs)
+        frames = self._before.frames
+        needed |= dict.fromkeys(frames[name].call for name in needed if name in frames)
+        self._merge_twins(needed)
+        fusions = self._follow_fusions()
+        self._merge_twins(needed)
+        is_hidden = any(node.encapsulates for node in self._after)
+        for name in self._before.nodes.keys() - self._fates.keys():
+            if is_hidden:
+                kind = FateKind.UNKNOWN
+            elif name not in needed:
+                kind = FateKind.UNNEEDED
+            else:
+                kind = FateKind.FOLDED if name in self._constant else FateKind.REMOVED
+            self._fates[name] = Fate(kind)
+        return Trace({name: self._fates[name] for name in self._before.nodes}, fusions)
+
+    def _keep(self, earlier: Node, later: Node) -> None:
+        if later.role is Role.INPUT:
+            kind = FateKind.FED
+        elif later.role is Role.CONSTANT and earlier.role is not Role.CONSTANT:
+            kind = FateKind.FOLDED
+        else:
+            kind = FateKind.KEPT if self._has_same_name(earlier, later) else FateKind.REPLACED
+        self._fates[earlier.name] = Fate(kind, (later.name,), later.cluster)
+        self._earlier[later.name] = earlier.name
+
+    def _has_same_name(self, earlier: Node, later: Node) -> bool:
+        """A node that moved into a function, or out of one, counts as having kept its name."""
+        if earlier.name == later.name or earlier.label == later.label:
+            return True
+        if later.name in self._after.frames and later.name.endswith(f"/{earlier.name}"):
+            return True
+        return earlier.name in self._before.frames and earlier.name.endswith(f"/{later.name}")
+
+    def _follow_origins(self) -> None:
+        """Follow the unfused nodes that state whose work they do. One op may have several of those."""
+        parts: dict[str, list[Node]] = {}
+        for node in self._after:
+            if node.origins and node.fused_ops is None:
+                for name in node.origins:
+                    parts.setdefault(name, []).append(node)
+        for name, nodes in parts.items():
+            if name in self._before.nodes:
+                if name not in self._fates:
+                    self._keep(self._before.nodes[name], nodes[0])
+                self._add_targets(name, FateKind.LOWERED, nodes)
+
+    def _add_targets(self, name: str, kind: FateKind, nodes: list[Node]) -> None:
+        fate = self._fates[name]
+        targets = tuple(dict.fromkeys([*fate.targets, *(node.name for node in nodes)]))
+        if len(targets) > 1:
+            self._fates[name] = Fate(kind, targets, fate.cluster)
+
+    def _follow_names(self) -> None:
+        """Follow the nodes that are named after an earlier one."""
+        for node in self._after:
+            if node.named_after and node.named_after in self._before.nodes and node.name not in self._earlier:
+                fate = self._fates.get(node.named_after)
+                # A fetched node may have left a stand-in under its own name.
+                if not fate or (fate.target and self._after.nodes[fate.target].role is Role.PLUMBING):
+                    self._keep(self._before.nodes[node.named_after], node)
+
+    def _follow_edges(self) -> None:
+        """Where a surviving node lost some inputs and gained as many, the new ones replace the old."""
+        new = self._after.nodes.keys() - self._earlier.keys()
+        queue = list(self._earlier) if new else []
+        for name in queue:
+            later = self._after.nodes[name]
+            gained = [self._after.nodes[edge.source] for edge in later.data_inputs() if edge.source in new]
+            if not gained or later.fused_ops is not None:
+                continue
+            sources = (
+                self._behind_plumbing(edge.source)
+                for edge in self._before.nodes[self._earlier[name]].data_inputs()
+            )
+            lost = [source for source in sources if source and source.name not in self._fates]
+            for old, replacement in zip(lost, gained, strict=False) if len(lost) == len(gained) else ():
+                stands_for_many = replacement.origins or replacement.encapsulates or replacement.calls
+                if old.role is replacement.role is Role.COMPUTE and not stands_for_many:
+                    new.discard(replacement.name)
+                    self._keep(old, replacement)
+                    queue.append(replacement.name)
+
+    def _behind_plumbing(self, name: str) -> Node | None:
+        node = self._before.nodes.get(name)
+        for _ in range(64):
+            if not node or node.role is not Role.PLUMBING or node.name in self._fates or not node.inputs:
+                break
+            node = self._before.nodes.get(node.inputs[0].source)
+        return node
+
+    def _needs(self, name: str) -> list[str]:
+        fate = self._fates.get(name)
+        if fate and fate.kind is FateKind.FED:
+            return []
+        return [source for source, _ in self._before.nodes[name].inputs if source in self._before.nodes]
+
+    @cached_property
+    def _constant(self) -> set[str]:
+        """The names of the nodes whose values follow from constants alone."""
+        found: set[str] = set()
+        for node in self._order:
+            if node.role is Role.CONSTANT:
+                found.add(node.name)
+            elif (
+                node.role in (Role.COMPUTE, Role.PLUMBING) and node.inputs and node.inputs[0].source in found
+            ):
+                survives = (fate := self._fates.get(node.name)) and fate.kind is not FateKind.FOLDED
+                if not survives and all(edge.source in found for edge in node.data_inputs()):
+                    found.add(node.name)
+        return found
+
+    @cached_property
+    def _value_numbers(self) -> dict[str, int]:
+        """A number per node, which is equal for nodes that apply the same op to the same values."""
+        numbering, numbers = Numbering(self._before.vocabulary), dict[str, int]()
+        for node in self._order:
+            inputs = tuple([(numbers.get(source, source), port) for source, port in node.inputs if port >= 0])
+            if node.role is Role.PLUMBING and len(inputs) == 1 and inputs[0][1] == 0:
+                numbers[node.name] = numbers.get(node.inputs[0].source, numbering.of(node.name))
+            elif node.role is Role.CONSTANT or (inputs and node.role is not Role.VARIABLE):
+                numbers[node.name] = numbering.of((node.op, numbering.of_attrs(node), inputs))
+            else:
+                numbers[node.name] = numbering.of(node.name)
+        return numbers
+
+    def _merge_twins(self, needed: Mapping[str, None]) -> None:
+        """Give a vanished node the targets of a surviving one that computes the same value."""
+        nodes = self._before.nodes
+        lost = [name for name in needed if name not in self._fates and nodes[name].role is not Role.PLUMBING]
+        if not lost:
+            return
+        numbers = self._value_numbers
+        survivors = {
+            numbers[name]: fate for name, fate in self._fates.items() if nodes[name].role is not Role.PLUMBING
+        }
+        for name in lost:
+            if twin := survivors.get(numbers[name]):
+                # An op runs where its twin runs. A duplicate constant runs nowhere, so it has no cluster.
+                cluster = twin.cluster if nodes[name].role is Role.COMPUTE else None
+                self._fates[name] = Fate(FateKind.MERGED, twin.targets, cluster)
+
+    def _follow_fusions(self) -> list[Fusion]:
+        targets = {name: fate.target for name, fate in self._fates.items()}
+        finder = FusionFinder(
+            self._before, self._order, self._after, self._earlier, targets, lambda: self._constant
+        )
+        fusions = finder.run()
+        fused_into: dict[str, list[Node]] = {}
+        for fusion in fusions:
+            # A name that the compiler renumbers may be another node's by now, so only one match counts.
+            lasts = self._before.vocabulary.lasting_name(fusion.name) is None
+            for name in fusion.absorbed:
+                if targets.get(name) == fusion.name or (lasts and name in self._before.nodes):
+                    fused_into.setdefault(name, []).append(self._after.nodes[fusion.name])
+        for name, nodes in fused_into.items():
+            # An op may be copied into some fusions and also stay as an op of its own.
+            stays = self._fates[name].targets if name in self._fates else ()
+            own = [node for each in stays if self._still_does(name, node := self._after.nodes[each])]
+            self._fates[name] = Fate(FateKind.FUSED, (nodes[0].name,), nodes[0].cluster)
+            self._add_targets(name, FateKind.FUSED, nodes + own)
+        return fusions
+
+    def _still_does(self, name: str, later: Node) -> bool:
+        return later.role is Role.COMPUTE and (
+            later.op == self._before.nodes[name].op or name in later.origins
+        )

@@ -1,0 +1,105 @@
+"""Joins the levels: the user's ops, the compiled nodes that do their work, and the kernels that run."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.provenance.tracing import Trace
+from ngtf_viewer.model import STILL_RUNNING, ClusterFacts, FateKind, Graph, Kernel, Node, Role
+
+
+class UserOp(NamedTuple):
+    """A compute op of the user's that runs. It appears once, however many nodes do its work."""
+
+    node: Node
+    targets: tuple[Node, ...]
+
+
+class Work:
+    """`graph` has the final assignment. Without an original graph, its nodes say whose work they do."""
+
+    def __init__(
+        self, graph: Graph, original: Graph | None, trace: Trace | None, clusters: Mapping[str, ClusterFacts]
+    ) -> None:
+        self._graph, self._original, self._trace, self._clusters = graph, original, trace, clusters
+
+    @cached_property
+    def ops(self) -> list[UserOp]:
+        nodes = self._graph.nodes
+        if self._original is None or self._trace is None:
+            return self._stated_ops()
+        found = []
+        for node in self._original:
+            fate = self._trace.fates[node.name]
+            if node.role is Role.COMPUTE and (fate.kind in STILL_RUNNING or fate.kind is FateKind.MERGED):
+                targets = tuple([nodes[name] for name in fate.targets if nodes[name].role is Role.COMPUTE])
+                if targets:
+                    found.append(UserOp(node, targets))
+        return found
+
+    def _stated_ops(self) -> list[UserOp]:
+        ops: dict[str, UserOp] = {}
+        for node in self._graph:
+            if node.role is not Role.COMPUTE or node.encapsulates:
+                continue
+            kinds = node.fused_ops if node.fused_ops and len(node.fused_ops) == len(node.origins) else ()
+            for index, name in enumerate(node.origins or (node.name,)):
+                known = ops.get(name)
+                own = node if not node.origins else self._stand_in(name, kinds[index] if kinds else node.op)
+                ops[name] = UserOp(known.node, (*known.targets, node)) if known else UserOp(own, (node,))
+        return list(ops.values())
+
+    def _stand_in(self, name: str, op: str) -> Node:
+        """Make a node for an op of which only the name is left."""
+        return Node(name, op, short_name=self._graph.vocabulary.without_wrappers(name))
+
+    @cached_property
+    def origins(self) -> dict[str, list[str]]:
+        """For each compiled node, the user's ops whose work it does."""
+        found: dict[str, list[str]] = {}
+        for op in self.ops:
+            for target in op.targets:
+                found.setdefault(target.name, []).append(op.node.name)
+        return found
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        """The kernels that the dump shows, with the user's ops as their origins.
+
+        Where a cluster's own are not known, each fused, timed or ordered node is one.
+        """
+        found = [
+            kernel._replace(
+                origins=tuple({op: None for name in kernel.origins for op in self.origins.get(name, ())})
+            )
+            for facts in self._clusters.values()
+            for kernel in facts.kernels
+        ]
+        rewrites = {fusion.name for fusion in self._trace.fusions} if self._trace else set()
+        listed = {kernel.cluster for kernel in found}
+        for node in self._graph:
+            origins = tuple(self.origins.get(node.name, ()))
+            is_shown = node.fused_ops is not None or node.time_us is not None or node.run_order is not None
+            if (is_shown or node.name in rewrites) and node.cluster not in listed:
+                found.append(Kernel(node.name, node.op, node.cluster, origins, node.time_us, node.source))
+        return found
+
+    @cached_property
+    def kernels_of(self) -> dict[str, list[Kernel]]:
+        """The kernels of each of the user's ops that has any."""
+        found: dict[str, list[Kernel]] = {}
+        for kernel in self.kernels:
+            for name in kernel.origins:
+                found.setdefault(name, []).append(kernel)
+        return found
+
+    @cached_property
+    def node_times_us(self) -> dict[str, float]:
+        """The time of each compiled node for which all of it is known. A part would pass for the whole."""
+        times = {node.name: node.time_us for node in self._graph if node.time_us is not None}
+        for facts in self._clusters.values():
+            for kernel in facts.kernels:
+                for name in kernel.origins:
+                    if kernel.time_us is not None and name not in facts.partly_timed:
+                        times[name] = times.get(name, 0) + kernel.time_us / len(kernel.origins)
+        return times

@@ -1,0 +1,1 @@
+"""Compares the tensors that two runs recorded."""

@@ -1,0 +1,136 @@
+"""Compares the per-node tensors of two runs, or describes those of one."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.tensors.figures import Errors, Statistics, errors, is_numeric, statistics
+from ngtf_viewer.analysis.tensors.locating import Locator, Place
+from ngtf_viewer.model.tensors import Array, Recorded
+
+_Key = tuple[str, int, int]
+
+
+@dataclass
+class Row:
+    """One tensor, with its statistics in each run."""
+
+    name: str
+    node: str
+    cluster: str | None
+    statistics: list[Statistics]
+    flags: list[str]
+    errors: Errors | None = None
+    agrees: bool | None = None
+
+
+class Identical(NamedTuple):
+    """`cause` is fusion, buffer_reuse, unchanged or unknown."""
+
+    run: str
+    tensors: list[str]
+    cause: str
+
+
+@dataclass
+class Comparison:
+    locator: Locator
+    # In graph order, if there is a graph.
+    rows: list[Row] = field(default_factory=list)
+    unpaired: tuple[list[str], list[str]] = field(default_factory=lambda: ([], []))
+    identical: list[Identical] = field(default_factory=list)
+
+    @property
+    def first_divergence(self) -> Row | None:
+        """Rows are in topological order, so all recorded inputs of the first that differs agree."""
+        return next((row for row in self.rows if row.agrees is False), None)
+
+
+def compare(runs: Sequence[Sequence[Recorded]], locator: Locator, rtol: float, atol: float) -> Comparison:
+    """Only one pair of tensors is in memory at a time."""
+    keyed = [_by_key(run, locator) for run in runs]
+    everything = {key: None for run in keyed for key in run}
+    comparison = Comparison(locator)
+    twins = [_Twins(locator) for _ in runs]
+    for key in sorted(everything, key=lambda key: locator.order.get(key[0], len(locator.order))):
+        present = [(side, *run[key]) for side, run in enumerate(keyed) if key in run]
+        arrays = [tensor.load() for _, tensor, _ in present]
+        for (side, tensor, place), array in zip(present, arrays, strict=True):
+            twins[side].add(tensor.name, place, array)
+        side, tensor, place = present[0]
+        if len(present) < len(runs):
+            comparison.unpaired[side].append(tensor.name)
+            continue
+        figures = list(map(statistics, arrays))
+        row = Row(tensor.name, place.node, locator.clusters.get(place.node), figures, _flags(figures))
+        if len(arrays) == 2:
+            row.errors = None if "shape_mismatch" in row.flags else errors(arrays[0], arrays[1], rtol, atol)
+            row.agrees = bool(row.errors and not row.errors.mismatched and "dtype_mismatch" not in row.flags)
+        comparison.rows.append(row)
+    for side, found in enumerate(twins):
+        comparison.identical += found.explain("ab"[side], twins[1 - side] if len(twins) > 1 else None)
+    return comparison
+
+
+def _by_key(run: Sequence[Recorded], locator: Locator) -> dict[_Key, tuple[Recorded, Place]]:
+    """Key each tensor by its node, its port, and how often that output was recorded before in this run."""
+    keyed = {}
+    turns: dict[tuple[str, int], int] = {}
+    for tensor in run:
+        node, port, _ = place = locator.place(tensor)
+        turn = turns[node, port] = turns.get((node, port), -1) + 1
+        keyed[node, port, turn] = tensor, place
+    return keyed
+
+
+def _flags(figures: Sequence[Statistics]) -> list[str]:
+    raised = {
+        "shape_mismatch": figures[0].shape != figures[-1].shape,
+        "dtype_mismatch": figures[0].dtype != figures[-1].dtype,
+        "not_numeric": any(each.dtype.startswith("void") for each in figures),
+        "nan": any(each.nan for each in figures),
+        "inf": any(each.inf for each in figures),
+        "all_zero": any(each.all_zero for each in figures),
+    }
+    return [flag for flag, is_raised in raised.items() if is_raised]
+
+
+class _Twins:
+    """The tensors of one run that hold exactly the same values."""
+
+    def __init__(self, locator: Locator) -> None:
+        self._locator = locator
+        self._groups: dict[bytes, list[tuple[str, Place]]] = {}
+        self._with_zeros: set[bytes] = set()
+        self.digests: dict[str, bytes] = {}
+
+    def add(self, name: str, place: Place, array: Array) -> None:
+        # Tensors of one repeated value are equal too often to mean anything.
+        if is_numeric(array) and array.size > 1 and (array != array.flat[0]).any():
+            digest = hashlib.sha1(f"{array.shape}{array.dtype}".encode() + array.tobytes()).digest()
+            self._groups.setdefault(digest, []).append((name, place))
+            self.digests[place.node] = digest
+            if not array.all():
+                self._with_zeros.add(digest)
+
+    def explain(self, run: str, other: "_Twins | None") -> list[Identical]:
+        return [
+            Identical(run, [first, second], self._cause(earlier, later, digest, other))
+            for digest, group in self._groups.items()
+            for (first, earlier), (second, later) in pairwise(group)
+            if earlier != later
+        ]
+
+    def _cause(self, earlier: Place, later: Place, digest: bytes, other: "_Twins | None") -> str:
+        if earlier.node == later.node and earlier.by_fusion != later.by_fusion:
+            return "fusion"
+        if earlier.node in self._locator.nodes and later.node in self._locator.nodes:
+            # A fused node has no inner values, so two recorded members of one were not fused in this run.
+            is_idle = self._locator.may_be_unchanged(earlier.node, later.node, digest in self._with_zeros)
+            return "unchanged" if is_idle else "buffer_reuse"
+        elsewhere = [other.digests.get(place.node) for place in (earlier, later)] if other else [None]
+        if all(elsewhere):
+            return "unchanged" if elsewhere[0] == elsewhere[1] else "buffer_reuse"
+        return "unknown"

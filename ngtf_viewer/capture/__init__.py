@@ -1,0 +1,1 @@
+"""Runs the user's command with a compiler's dump switches on."""

@@ -1,0 +1,1 @@
+"""Answers in words, as lines for the terminal and the page."""

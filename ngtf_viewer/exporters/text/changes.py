@@ -1,0 +1,134 @@
+"""Diffs and stories in words."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ngtf_viewer.analysis.answers.story import Story
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.provenance.diff import Diff
+from ngtf_viewer.analysis.provenance.fate_words import describe_fate
+from ngtf_viewer.analysis.provenance.history import OpenedPass
+from ngtf_viewer.exporters.text.lines import Line, first_lines
+from ngtf_viewer.model import FateKind, Role, cluster_title
+from ngtf_viewer.words import plural, some
+
+_CHANGE_WORDS = {
+    "folded": "constant-folded",
+    "op": "with another op",
+    "attribute": "with changed attributes",
+    "rewired": "rewired",
+    "device": "on another device",
+    "marked": "marked",
+    "unmarked": "unmarked",
+    "function": "moved to another function",
+}
+_MOST_ITEMS = 20
+_TITLE_WIDTH = 56
+_MOST_FULL_STORIES = 3
+
+
+def diff_summary(diff: Diff) -> str:
+    parts = [
+        f"{len(names):,} {word}"
+        for word, names in (("added", diff.added), ("removed", diff.removed))
+        if names
+    ]
+    if diff.fusions:
+        parts.append(f"{sum(len(each.absorbed) for each in diff.fusions):,} fused into {len(diff.fusions):,}")
+    kinds = Counter(kind for changes in diff.changed.values() for kind in {each.kind for each in changes})
+    parts += [f"{kinds[kind]:,} {words}" for kind, words in _CHANGE_WORDS.items() if kinds[kind]]
+    moves = [
+        (diff.before.nodes[diff.earlier_name(name) or name], diff.after.nodes[name])
+        for name in diff.with_change("moved")
+    ]
+    if joined := [new.cluster for old, new in moves if old.cluster is None]:
+        parts.append(f"{len(joined):,} put in {plural(len(set(joined)), 'cluster')}")
+    if dropped := [old.cluster for old, new in moves if new.cluster is None]:
+        parts.append(f"{len(dropped):,} dropped from {plural(len(set(dropped)), 'cluster')}")
+    if crossed := len(moves) - len(joined) - len(dropped):
+        parts.append(f"{crossed:,} moved between clusters")
+    parts += [f"{len(renamed):,} renamed"] if (renamed := diff.truly_renamed()) else []
+    parts += [f"{plural(len(diff.encapsulated), 'cluster')} encapsulated"] if diff.encapsulated else []
+    return ", ".join(parts) or "no change"
+
+
+def diff_lines(diff: Diff, brief: bool) -> list[Line]:
+    earlier, later = diff.before.label_of, diff.after.label_of
+
+    def removal(name: str) -> str:
+        fate = diff.fates[name]
+        told = fate.kind not in (FateKind.REMOVED, FateKind.UNKNOWN)
+        return f"{earlier(name)} ({diff.before.nodes[name].op})" + (
+            f": {describe_fate(fate, later)}" if told else ""
+        )
+
+    def about(name: str, text: str) -> Line:
+        return Line("item", text, node=name)
+
+    sections = {
+        "Fused": [
+            about(name, f"{later(name)} ({op}): {some(map(earlier, absorbed), 12)}")
+            for name, op, absorbed in diff.fusions
+        ],
+        "Added": [about(name, f"{later(name)} ({diff.after.nodes[name].op})") for name in diff.added],
+        "Removed": [about(name, removal(name)) for name in diff.removed],
+        "Changed": [
+            about(name, f"{later(name)}: {'; '.join(each.detail for each in found)}")
+            for name, found in diff.changed.items()
+        ],
+        "Renamed": [about(new, f"{old} → {new}") for new, old in diff.truly_renamed().items()],
+        "Encapsulated": [
+            Line("item", cluster_title(cluster), cluster=cluster) for cluster in diff.encapsulated
+        ],
+    }
+    lines = [Line("verdict", f"{diff_summary(diff)}." if diff else "No change.")]
+    for title, items in sections.items():
+        if items:
+            lines += [Line("heading", title), *first_lines(items, _MOST_ITEMS if brief else None, "nodes")]
+    return lines
+
+
+def history_lines(findings: Findings, passes: Sequence[OpenedPass]) -> list[Line]:
+    """Return one line per pass, and one for each run of passes that changed nothing."""
+    rows: list[tuple[list[str], str]] = []
+    for entry in passes:
+        text = plural(len(entry.graph.nodes), "node") if entry.diff is None else diff_summary(entry.diff)
+        if rows and entry.diff is not None and not entry.diff and rows[-1][1] == text:
+            rows[-1][0].append(entry.pass_.name)
+        else:
+            rows.append(([entry.pass_.name], text))
+
+    def title(names: list[str]) -> str:
+        fits = len(names) == 1 or (len(names) == 2 and len(", ".join(names)) <= _TITLE_WIDTH)
+        return ", ".join(names) if fits else f"{names[0]} and {len(names) - 1} more"
+
+    titles = [title(names) for names, _ in rows]
+    width = min(_TITLE_WIDTH, max(map(len, titles), default=0))
+    lines = [Line("item", f"{title:{width}}  {text}") for title, (_, text) in zip(titles, rows, strict=True)]
+    return [Line("heading", f"Graph {findings.compiled.id}: {findings.purpose}"), *lines]
+
+
+def story_lines(stories: Sequence[Story], several_graphs: bool, brief: bool) -> list[Line]:
+    # Where one graph runs a node, leave out the graphs that do not need it.
+    needed = {story.node.name for story in stories if story.fate.kind is not FateKind.UNNEEDED}
+    told = [
+        each for each in stories if each.fate.kind is not FateKind.UNNEEDED or each.node.name not in needed
+    ]
+    labels = {story.node.name: story.node.label for story in told}
+    sharers = Counter(labels.values())
+
+    def headline(story: Story) -> str:
+        node, where = story.node, f" in graph {story.graph}" if several_graphs else ""
+        return f"{node.label if sharers[node.label] == 1 else node.name} ({node.op}){where}: {story.ending}"
+
+    if brief and len(labels) > _MOST_FULL_STORIES:
+        # What computes comes first, since a layer's constants and reads can outnumber it.
+        told.sort(key=lambda story: story.node.role is not Role.COMPUTE)
+        listed = first_lines([Line("item", headline(story)) for story in told], 2 * _MOST_ITEMS, "nodes")
+        return [Line("verdict", f"{plural(len(labels), 'node')}:"), *listed]
+    lines = []
+    for story in told:
+        width = max(len(pass_name) for pass_name, _ in story.events)
+        lines.append(Line("heading", headline(story)))
+        lines += [Line("item", f"{pass_name:{width}}  {event}") for pass_name, event in story.events]
+    return lines

@@ -1,0 +1,114 @@
+"""A comparison of tensors in words."""
+
+from ngtf_viewer.analysis.tensors.compare import Comparison, Row
+from ngtf_viewer.analysis.tensors.figures import Statistics
+from ngtf_viewer.exporters.text.lines import Line, first_lines
+from ngtf_viewer.model import Role, Shape, cluster_title
+from ngtf_viewer.words import plural, shorten, some
+
+_CAUSES = {
+    "fusion": "fusion: a fused node's output is its last member's",
+    "buffer_reuse": "buffer reuse, not fusion; copy each tensor as soon as it is produced",
+    "unchanged": "expected: the op between them can leave values as they are",
+    "unknown": "the usual cause is a reused buffer; --on PATH tells that from fusion",
+}
+_MOST_ROWS = 25
+
+
+def compare_lines(comparison: Comparison, brief: bool) -> list[Line]:
+    rows = comparison.rows
+    shown = rows
+    if brief and len(rows) > _MOST_ROWS + 1:
+        # In a long list, the tensors with something wrong matter most.
+        shown = sorted(rows, key=lambda row: (row.agrees is not False, not row.flags))
+    width = min(56, max(len(row.name) for row in rows))
+    table = [Line("item", f"{shorten(row.name, 56):{width}}  {_figures(row)}") for row in shown]
+    lines = [
+        *compare_verdict(comparison),
+        Line("heading", "Tensors"),
+        *first_lines(table, _MOST_ROWS if brief else None, "tensors"),
+    ]
+    if any(comparison.unpaired):
+        lines.append(Line("heading", "Without a partner"))
+    for run, names in zip("AB", comparison.unpaired, strict=True):
+        lines += (
+            [Line("item", f"{plural(len(names), 'tensor')} only in {run}: {some(names)}")] if names else []
+        )
+    twins = [
+        Line("item", f"in {run.upper()}, {first} equals {second}: {_CAUSES[cause]}")
+        for run, (first, second), cause in sorted(
+            comparison.identical, key=lambda each: each.cause == "unchanged"
+        )
+        if cause != "unchanged" or not brief
+    ]
+    if twins:
+        lines += [
+            Line("heading", "Identical tensors"),
+            *first_lines(twins, _MOST_ROWS if brief else None, "pairs"),
+        ]
+    return lines
+
+
+def compare_verdict(comparison: Comparison) -> list[Line]:
+    rows, first = comparison.rows, comparison.first_divergence
+    count = plural(len(rows), "tensor")
+    broken = [row.name for row in rows if {"nan", "inf"} & set(row.flags)]
+    notes = [Line("item", f"NaN or Inf in {some(broken)}")] if broken else []
+    if rows[0].agrees is None:
+        return [Line("verdict", f"{count}, {sum(bool(row.flags) for row in rows):,} flagged."), *notes]
+    if first is None:
+        largest = max(row.errors.absolute for row in rows if row.errors)
+        return [Line("good", f"The runs agree on {count}; the largest error is {largest:.2g}."), *notes]
+    node = comparison.locator.nodes.get(first.node)
+    on_host = ", on the host" if node and comparison.locator.has_host else ""
+    where = f", in {cluster_title(first.cluster)}" if first.cluster else on_host
+    headline = Line(
+        "bad",
+        f"First divergence: {node.label if node else first.node}{f' ({node.op})' if node else ''}{where}.",
+        node=first.node,
+    )
+    differing = f"{sum(row.agrees is False for row in rows):,} of {count} differ"
+    if node is None:
+        why = "It is only the first by name: --on with a graph that has this node gives the true order"
+    elif node.role in (Role.INPUT, Role.VARIABLE):
+        why = "The runs started from different values, so make those equal first"
+    else:
+        recorded = {row.node for row in rows}
+        sources = filter(None, (comparison.locator.nodes.get(edge.source) for edge in node.data_inputs()))
+        unseen = [
+            each.label for each in sources if each.role is not Role.CONSTANT and each.name not in recorded
+        ]
+        why = (
+            f"All recorded before it agrees, but {some(unseen)} was not recorded"
+            if unseen
+            else "Its inputs agree"
+        )
+    return [headline, Line("item", f"{why}. {differing}."), *notes]
+
+
+def _figures(row: Row) -> str:
+    first, last = row.statistics[0], row.statistics[-1]
+    if row.agrees is None:
+        spread = (
+            "" if first.min is None else f"  min {first.min:.4g}  max {first.max:.4g}  mean {first.mean:.4g}"
+        )
+        text = f"{_kind(first)}{spread}"
+    else:
+        text = "agrees " if row.agrees else "DIFFERS"
+        if row.errors:
+            text += f"  max error {row.errors.absolute:<8.2g} relative {row.errors.relative:<8.2g}"
+            text += f" in {plural(row.errors.mismatched, 'value')}" if row.errors.mismatched else ""
+    notes = [f"{_kind(first)} in A, but {_kind(last)} in B"] if _kind(first) != _kind(last) else []
+    for run, each in zip("AB", row.statistics, strict=False):
+        where = "" if row.agrees is None else f" in {run}"
+        notes += [
+            f"{count:,} {what}{where}" for what, count in (("NaN", each.nan), ("Inf", each.inf)) if count
+        ]
+        notes += [f"all zero{where}"] if each.all_zero else []
+    if "not_numeric" in row.flags:
+        notes.append("not checked for NaN or range, since NumPy does not know its type; save it as float32")
+    return "; ".join([text.rstrip(), *notes])
+
+
+def _kind(statistics: Statistics) -> str:
+    return f"{statistics.dtype} {Shape(tuple(statistics.shape))}"

@@ -1,0 +1,235 @@
+"""The report in words: the verdict first, then each graph that does real work."""
+
+from itertools import groupby
+
+from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
+from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.exporters.text.layers import layer_lines
+from ngtf_viewer.exporters.text.lines import Line, first_lines
+from ngtf_viewer.exporters.text.verdict import verdict_lines
+from ngtf_viewer.model import Edge, Role, TensorSpec, cluster_title
+from ngtf_viewer.words import duration, plural, shorten, some, tally
+
+_MOST_ITEMS = 4
+_NAME_WIDTH = 48
+
+
+def report_lines(report: Report, brief: bool = True, by_layer: bool = False) -> list[Line]:
+    """With `by_layer`, each graph gets its table of layers in place of the other sections."""
+    lines = verdict_lines(report)
+    working = report.working_graphs
+    # A brief report should fit a screen, so several graphs share the room.
+    most = max(2, _MOST_ITEMS + 1 - len(working)) if brief else None
+    if by_layer or not report.dump.disabled:
+        for each in working if brief else report.graphs:
+            heading = Line(
+                "heading", f"Graph {each.findings.compiled.id}: {shorten(each.findings.purpose, 100)}"
+            )
+            own = [heading, *(layer_lines(each) if by_layer else _graph_lines(each, most))]
+            lines += [line._replace(graph=each.findings.compiled.id) for line in own]
+    if setup := [each for each in report.graphs if each.findings.is_setup and each not in working and brief]:
+        described = (f"{each.findings.compiled.id} ({_one_line(each)})" for each in setup)
+        lines.append(Line("heading", f"Also: graph {some(described)}"))
+    if report.questions:
+        lines.append(Line("heading", "Not in this dump"))
+    for switch, questions in groupby(
+        sorted(report.questions, key=lambda each: each[1]), lambda each: each[1]
+    ):
+        asked = ", and ".join(each.question for each in questions)
+        lines.append(Line("item", f"{asked[0].upper()}{asked[1:]}: rerun with {switch}"))
+    return lines
+
+
+def _names(names: list[str], most: int = 3) -> str:
+    while most > 1 and sum(map(len, names[:most])) > _NAME_WIDTH + 12:
+        most -= 1
+    return some((shorten(name, _NAME_WIDTH) for name in names), most)
+
+
+def _one_line(graph: GraphReport) -> str:
+    clusters = f", {plural(len(graph.clusters), 'cluster')}" if graph.clusters else ""
+    return f"{graph.findings.purpose}, {plural(len(graph.findings.graph.nodes), 'node')}{clusters}"
+
+
+def _graph_lines(graph: GraphReport, most: int | None) -> list[Line]:
+    findings = graph.findings
+    compute = graph.ops
+    apart = ", ".join(plural(count, kind) for kind, count in graph.apart.most_common())
+    counts = f"{plural(len(findings.graph.nodes), 'node')}: {plural(compute.total(), 'compute op')}"
+    lines = [Line("item", counts + (f"; apart from those, {apart}" if apart else ""))]
+    if functions := findings.compiled.final.graph.functions:
+        inside = plural(sum(len(body.nodes) for body in functions.values()), "node")
+        lines.append(Line("item", f"The file has {plural(len(functions), 'function')}, with {inside}"))
+    if compute and not graph.clusters:
+        lines.append(Line("item", f"Ops: {tally(compute, 6)}"))
+    sections = {
+        "Signatures": first_lines(_signature_lines(graph, most), most, "signatures"),
+        "Devices": first_lines(_device_lines(graph), most and 2 * most, "devices"),
+        "On the host": first_lines(_host_lines(graph), most and most + 2, "kinds of op"),
+        "What if (a prediction)": first_lines(_what_if_lines(graph), most and most - 1, "ops"),
+        "Clusters": first_lines(_cluster_lines(graph, most), most, "clusters"),
+        "Why clusters did not merge": first_lines(_split_lines(graph), most and most // 2, "pairs"),
+        "Fused": first_lines(
+            _fusion_lines(graph), most and (most - 1 if graph.clusters else 4 * most), "fusions"
+        ),
+        "Execution order": _order_lines(graph, most),
+    }
+    for title, section in sections.items():
+        lines += [Line("heading", title), *section] if section else []
+    return lines
+
+
+def _signature_lines(graph: GraphReport, most: int | None) -> list[Line]:
+    def tensors(word: str, specs: tuple[TensorSpec, ...]) -> list[Line]:
+        described = [f"{word} {each.name}: {each.dtype or 'unknown type'}, {_shape(each)}" for each in specs]
+        if most and len(described) > 2 * most + 1:
+            described[2 * most :] = [f"and {len(described) - 2 * most:,} more; --all lists them"]
+        return [Line("detail", text) for text in described]
+
+    signatures, chosen, lines = graph.findings.whole_graph.signatures, graph.findings.signature, []
+    for each in sorted(signatures, key=lambda each: each is not chosen):
+        note = (
+            " (the one shown here; --signature picks another)"
+            if each is chosen and len(signatures) > 1
+            else ""
+        )
+        lines += [
+            Line("item", each.name + note),
+            *tensors("takes", each.inputs),
+            *tensors("gives", each.outputs),
+        ]
+    return lines
+
+
+def _shape(tensor: TensorSpec) -> str:
+    return "any shape" if tensor.shape.dims is None else str(tensor.shape)
+
+
+def _device_lines(graph: GraphReport) -> list[Line]:
+    lines = []
+    for device, nodes in graph.devices.items():
+        compute = [node for node in nodes if node.role is Role.COMPUTE]
+        examples = (
+            f" ({_names([graph.findings.users_label(node.name) for node in compute])})" if compute else ""
+        )
+        text = f"{device}: {plural(len(nodes), 'node')}, with {plural(len(compute), 'compute op')}{examples}"
+        lines.append(Line("item", text, node=(compute or nodes)[0].name))
+    return lines
+
+
+def _cluster_lines(graph: GraphReport, most: int | None) -> list[Line]:
+    def tensors(edges: dict[Edge, None]) -> str:
+        nodes = graph.findings.graph.nodes
+        state = (Role.VARIABLE, Role.VARIABLE_ACCESS, Role.CONSTANT)
+        ordered = sorted(edges, key=lambda edge: edge.source in nodes and nodes[edge.source].role in state)
+        return (
+            _names([str(Edge(graph.findings.users_label(source), port)) for source, port in ordered], 2)
+            or "nothing"
+        )
+
+    clusters, lines = graph.clusters, []
+    if most and len(clusters) > most + 1:
+        clusters = sorted(clusters, key=lambda each: (-(each.facts.time_us or 0), -len(each.members)))
+    for each in clusters:
+        content = f"{plural(len(each.members), 'node')} ({tally(each.ops)}) in {_names(each.scopes)}"
+        text = f"{cluster_title(each.id)}: {content if each.members else 'its body was not dumped'}"
+        lines.append(Line("item", text, cluster=each.id))
+        crossing = (
+            [f"takes {tensors(each.inputs)}; gives {tensors(each.outputs)}"]
+            if each.inputs or each.outputs
+            else []
+        )
+        lines += [Line("detail", text) for text in crossing + _times(each)]
+    return lines
+
+
+def _times(cluster: ClusterSummary) -> list[str]:
+    facts, parts = cluster.facts, []
+    if facts.time_us is not None:
+        parts.append(f"{duration(facts.time_us)} in kernels")
+    # The log counts whole milliseconds.
+    if facts.compile_ms is not None:
+        parts.append(f"{duration(facts.compile_ms * 1000) if facts.compile_ms else 'under 1 ms'} to compile")
+    if facts.steady_ms is not None:
+        parts.append(
+            f"then {duration(facts.steady_ms * 1000) if facts.steady_ms >= 1 else 'under 1 ms'} a call"
+        )
+    return [", ".join(parts)] if parts else []
+
+
+def _host_lines(graph: GraphReport) -> list[Line]:
+    if not graph.findings.compiled.settled:
+        return []
+    lines = []
+    for reason, op, names in graph.host:
+        shown = _names([graph.findings.users_label(name) for name in names])
+        lines.append(Line("item", f"{describe_reason(reason)}: {len(names):,} {op} ({shown})", node=names[0]))
+    return lines
+
+
+def _split_lines(graph: GraphReport) -> list[Line]:
+    lines, kept = [], graph.findings.clusters
+    for split, edges in sorted(graph.splits, key=lambda each: -sum(end in kept for end in each[0][:2])):
+        pair = " and ".join(
+            end if end in kept else f"{end} (dropped)" for end in (split.source, split.target)
+        )
+        lines.append(
+            Line(
+                "item",
+                f"{pair}: {split.explanation}",
+                node=edges[0].target if edges else None,
+                cluster=split.target,
+            )
+        )
+        if edges:
+            ends = " → ".join(graph.findings.users_label(name) for name in (edges[0].source, edges[0].target))
+            more = f", and {plural(len(edges) - 1, 'more edge')}" if len(edges) > 1 else ""
+            lines.append(Line("detail", f"at {ends}{more}"))
+    return lines
+
+
+def _what_if_lines(graph: GraphReport) -> list[Line]:
+    now, held = len(graph.clusters), sum(len(each.members) for each in graph.clusters)
+    examples = {group.op: group.names[0] for group in graph.host}
+    lines = []
+    for op, clusters, nodes in graph.what_if:
+        if (clusters, nodes) != (now, held):
+            gain = (
+                f"join {now:,} clusters into {clusters:,}"
+                if clusters < now
+                else f"give {plural(clusters, 'cluster')}"
+            )
+            text = f"supporting {op} would {gain}, with {plural(nodes, 'node')} (now {held:,})"
+            lines.append(Line("item", text, node=examples.get(op)))
+    return lines
+
+
+def _fusion_lines(graph: GraphReport) -> list[Line]:
+    lines = []
+    for name, op, absorbed in graph.findings.fusions:
+        members = (
+            list(map(graph.findings.label_of, absorbed)) or graph.findings.graph.nodes[name].fused_ops or ()
+        )
+        listed = some((shorten(member, _NAME_WIDTH) for member in members), 6)
+        text = listed if absorbed else f"{listed}{listed and ', '}not traced to your nodes"
+        lines.append(Line("item", f"{graph.findings.label_of(name)} ({op}): {text}", node=name))
+    return lines
+
+
+def _order_lines(graph: GraphReport, most: int | None) -> list[Line]:
+    order, nodes = graph.findings.compiled.run_order, graph.findings.compiled.expected_kernels
+    if order is None:
+        return []
+
+    def line(lead: str, name: str) -> Line:
+        node = nodes.get(name, name)
+        alias = f" ({node} in the last pass)" if node != name else ""
+        return Line("item", lead + name + alias, node=nodes.get(name))
+
+    faults = [line("in the graph, but never run: ", name) for name in graph.never_run]
+    faults += [line("run, but not in the graph: ", name) for name in graph.not_in_graph]
+    agreed = [Line("note", f"{plural(len(order), 'kernel')} ran; the order and the graph agree")]
+    ran = [Line("item", f"{place}. {name}", node=nodes.get(name)) for place, name in enumerate(order)]
+    return (first_lines(faults, most and 4 * most, "kernels") or agreed) + first_lines(
+        ran, most and 2 * most, "kernels"
+    )

@@ -1,0 +1,1 @@
+"""File formats: their syntax alone, with no knowledge of which compiler wrote them."""

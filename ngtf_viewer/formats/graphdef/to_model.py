@@ -1,0 +1,184 @@
+"""A serialised GraphDef as a model Graph."""
+
+from collections.abc import Callable, Mapping
+from sys import intern
+from typing import Any
+
+from ngtf_viewer import limits
+from ngtf_viewer.errors import NgtfViewerError, Warn
+from ngtf_viewer.formats.graphdef import attributes, ops
+from ngtf_viewer.formats.graphdef.schema import AttrEntry, ShallowGraph
+from ngtf_viewer.model import CONTROL, AttrValue, Edge, FunctionRef, Graph, Node, Role, Shape, Tensor
+from ngtf_viewer.words import UniqueNames, plural, some
+
+# Fills in what a producer's attributes mean. It sees one node of each kind, before that has a name.
+Annotate = Callable[[Node], None]
+
+
+def parse_input(text: str) -> Edge:
+    if text.startswith("^"):
+        return Edge(intern(text[1:]), CONTROL)
+    source, colon, port = text.rpartition(":")
+    return Edge(intern(source), int(port)) if colon and _is_port(port) else Edge(intern(text))
+
+
+def _is_port(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 10
+
+
+def graph_from_wire(wire: bytes, label: str, warn: Warn, annotate: Annotate) -> Graph:
+    proto = ShallowGraph.FromString(wire)
+    functions = proto.library.function
+    if len(proto.node) + sum(len(function.node_def) for function in functions) > limits.MAX_NODES:
+        raise NgtfViewerError(f"{label}: has more than the limit of {limits.MAX_NODES:,} nodes")
+    outputs = {each.signature.name: [arg.name for arg in each.signature.output_arg] for each in functions}
+    builder = _Builder(label, warn, annotate, outputs)
+    graph = builder.top_level(proto.node)
+    graph.functions = {function.signature.name: builder.function(function) for function in functions}
+    builder.report_repairs()
+    return graph
+
+
+class _Builder:
+    def __init__(self, label: str, warn: Warn, annotate: Annotate, outputs: dict[str, list[str]]) -> None:
+        self._label, self._warn, self._annotate = label, warn, annotate
+        self._function_outputs = outputs
+        self._attrs: dict[bytes, tuple[str, AttrValue]] = {}
+        self._kinds: dict[tuple[Any, ...], Node] = {}
+        self._duplicates: list[str] = []
+        self._dangling: dict[str, None] = {}
+
+    def top_level(self, protos: Any) -> Graph:
+        graph = Graph(self._nodes(protos))
+        self._connect(graph, protos, parse_input)
+        return graph
+
+    def function(self, proto: Any) -> Graph:
+        graph = Graph(self._nodes(proto.node_def))
+        graph.parameters = tuple(argument.name for argument in proto.signature.input_arg)
+
+        def parse(text: str) -> Edge:
+            source, *output = text.split(":")
+            if not output or text.startswith("^") or (len(output) == 1 and _is_port(output[0])):
+                return parse_input(text)
+            op = graph.nodes[source].op if source in graph.nodes else ""
+            names = self._function_outputs.get(op) or ops.OUTPUT_NAMES.get(op, [])
+            first = names.index(output[0]) if output[0] in names else 0
+            return Edge(source, first + (int(output[-1]) if _is_port(output[-1]) else 0))
+
+        self._connect(graph, proto.node_def, parse)
+        returned = {entry.key: entry.value for entry in proto.ret}
+        names = (argument.name for argument in proto.signature.output_arg)
+        side_effects = (
+            Edge(entry.value, CONTROL) for entry in proto.control_ret if entry.value in graph.nodes
+        )
+        graph.results = (
+            *(parse(returned[name]) for name in names if name in returned),
+            *sorted(side_effects),
+        )
+        return graph
+
+    def _nodes(self, protos: Any) -> dict[str, Node]:
+        nodes: dict[str, Node] = {}
+        spare_names = None
+        for proto in protos:
+            key = (proto.op, proto.device, *proto.attr)
+            kind = self._kinds.get(key)
+            if kind is None:
+                kind = self._new_kind(*key)
+                if sum(map(len, key)) < 4096:
+                    self._kinds[key] = kind
+            node = kind.copy()
+            # With one string per name, in all passes and edges, lookups never compare letters.
+            node.name = intern(proto.name)
+            if not node.name or not node.op:
+                place = f"node {len(nodes) + 1}" + (f" ({node.name})" if node.name else "")
+                raise NgtfViewerError(f"{self._label}: {place} has no {'op' if node.name else 'name'}")
+            if node.name in nodes:
+                self._duplicates.append(node.name)
+                spare_names = spare_names or UniqueNames({each.name for each in protos})
+                node.name = spare_names.claim(node.name)
+            node.named_after = ops.named_after(node.name, node.role)
+            nodes[node.name] = node
+        return nodes
+
+    def _connect(self, graph: Graph, protos: Any, parse: Callable[[str], Edge]) -> None:
+        edges: dict[str, Edge] = {}
+        for node, proto in zip(graph, protos, strict=True):
+            node.inputs = tuple(
+                [edges.get(text) or edges.setdefault(text, parse(text)) for text in proto.input]
+            )
+        parameters = set(graph.parameters)
+        for edge in edges.values():
+            if edge.source not in graph.nodes and edge.source not in parameters:
+                self._dangling[edge.source] = None
+
+    def _attr(self, wire: bytes) -> tuple[str, AttrValue]:
+        attr = self._attrs.get(wire)
+        if attr is None:
+            entry = AttrEntry.FromString(wire)
+            attr = entry.key, attributes.from_proto(entry.value)
+            if len(wire) < 4096:
+                self._attrs[wire] = attr
+        return attr
+
+    def _new_kind(self, op: str, device: str, *attr_wires: bytes) -> Node:
+        attrs = dict(sorted(dict(map(self._attr, attr_wires)).items()))
+        role = ops.ROLES.get(op, Role.COMPUTE)
+        node = Node(
+            "",
+            op,
+            (),
+            role,
+            attrs,
+            ops.canonical_device(device),
+            _shapes(role, attrs),
+            fused_ops=_fused_ops(op, attrs),
+        )
+        if self._function_outputs:
+            self._add_calls(node)
+        self._annotate(node)
+        return node
+
+    def _add_calls(self, node: Node) -> None:
+        # A private attribute may name a function that the node does not run, such as its gradient.
+        listed = (each for key, value in node.attrs.items() if key[:1] != "_" for each in _as_tuple(value))
+        named = [node.op, *(each.name for each in listed if isinstance(each, FunctionRef))]
+        node.calls = tuple(dict.fromkeys(name for name in named if name in self._function_outputs))
+        node.first_argument = int(node.op in ops.BRANCHING_OPS)
+        if node.calls:
+            node.role = Role.CALL if node.op in node.calls else ops.CALLING_ROLES.get(node.op, node.role)
+
+    def report_repairs(self) -> None:
+        if self._duplicates:
+            repeated = f"{plural(len(self._duplicates), 'repeated node name')} ({some(self._duplicates)})"
+            self._warn(f"{self._label}: added a number to {repeated}")
+        if self._dangling:
+            missing = f"{plural(len(self._dangling), 'missing node')} ({some(self._dangling)})"
+            self._warn(f"{self._label}: inputs name {missing}; stubs stand in for them")
+
+
+def _as_tuple(value: AttrValue) -> tuple[AttrValue, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _shapes(role: Role, attrs: Mapping[str, AttrValue]) -> tuple[Shape, ...]:
+    value, declared = attrs.get("value"), attrs.get("shape")
+    if "_output_shapes" in attrs:
+        return tuple(each for each in _as_tuple(attrs["_output_shapes"]) if isinstance(each, Shape))
+    if role is Role.CONSTANT and isinstance(value, Tensor):
+        return (value.shape,)
+    # Old graphs write an unknown shape like a scalar's.
+    if role in (Role.INPUT, Role.VARIABLE) and isinstance(declared, Shape) and declared.dims:
+        return (declared,)
+    return ()
+
+
+def _fused_ops(op: str, attrs: Mapping[str, AttrValue]) -> tuple[str, ...] | None:
+    listed = attrs.get("op_names" if op == "_UnaryOpsComposition" else "fused_ops")
+    if not listed and not ops.is_silent_fusion(op):
+        return None
+    side_input = ("Add",) if attrs.get("num_side_inputs") else ()
+    activation = attrs.get("activation_mode", "Identity")
+    rest = _as_tuple(listed) if listed else side_input + (() if activation == "Identity" else (activation,))
+    return ops.leading_ops(op) + tuple(map(str, rest))

@@ -1,0 +1,122 @@
+"""nGraph's own files: a cluster's serialised function, and its timeline."""
+
+import re
+from collections import Counter
+from collections.abc import Container
+from typing import Any
+
+from ngtf_viewer.errors import NgtfViewerError, Warn
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.json_file import attr_value, read_json, well_formed
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.model import (
+    CONTROL,
+    ClusterFacts,
+    CompiledGraph,
+    Edge,
+    Graph,
+    Kernel,
+    Node,
+    Pass,
+    Role,
+    Shape,
+)
+
+_ROLES = {"Parameter": Role.INPUT, "Result": Role.OUTPUT, "Constant": Role.CONSTANT}
+_NOT_ATTRS = {"name", "op", "inputs", "outputs", "control_deps", "value"}
+_FUNCTION_START = re.compile(rb'\s*\[\s*\{\s*"name"\s*:\s*"(\w+)"\s*,\s*"ops"')
+
+
+def is_function(source: Source) -> bool:
+    return bool(re.match(rb'\s*\[\s*\{\s*"(name|ops|parameters|result)"', source.text_head)) and (
+        b'"ops"' in source.text_head
+    )
+
+
+def read_function(source: Source, timeline: Source | None = None) -> Graph:
+    durations = _durations(timeline) if timeline else {}
+    with well_formed(source, "an nGraph function"):
+        nodes = [_node(op) for op in read_json(source)[-1]["ops"]]
+    for node in nodes:
+        node.time_us = durations.get(node.name)
+    return Graph({node.name: node for node in nodes})
+
+
+def _node(op: dict[str, Any]) -> Node:
+    inputs = [
+        Edge(each) if isinstance(each, str) else Edge(str(each["node"]), int(each["index"]))
+        for each in op.get("inputs", [])
+    ]
+    inputs += [Edge(str(name), CONTROL) for name in op.get("control_deps", [])]
+    attrs = {key: attr_value(value) for key, value in op.items() if key not in _NOT_ATTRS}
+    dims = op.get("output_shape", op.get("shape"))
+    known = isinstance(dims, list) and all(isinstance(size, int) for size in dims)
+    shapes = (Shape(tuple(dims)),) if known and dims is not None else ()
+    kind = str(op["op"])
+    return Node(str(op["name"]), kind, tuple(inputs), _ROLES.get(kind, Role.COMPUTE), attrs, shapes=shapes)
+
+
+def _durations(timeline: Source) -> Counter[str]:
+    """Microseconds per op of the function as it ran, after nGraph's own optimisation."""
+    durations: Counter[str] = Counter()
+    with well_formed(timeline, "a timeline"):
+        for event in read_json(timeline)["traceEvents"]:
+            output = str(event.get("args", {}).get("Output1", ""))
+            durations[output.removesuffix("_0")] += int(event.get("dur", 0))
+    return durations
+
+
+def timeline_name(function: Source) -> str:
+    """Functions are numbered as they are compiled, so only the name inside tells the timeline."""
+    start = _FUNCTION_START.match(function.text_head)
+    with well_formed(function, "an nGraph function"):
+        return (start[1].decode() if start else str(read_json(function)[-1]["name"])) + ".timeline.json"
+
+
+def attach_functions(folder: Folder, graphs: list[CompiledGraph], warn: Warn) -> None:
+    functions = {match[1]: file for match, file in folder.matching(r"tf_function_ngraph_cluster_(\d+)\.json")}
+    timelines = {match[0]: file for match, file in folder.matching(r"\w+\.timeline\.json")}
+    for compiled in graphs:
+        members: dict[str, set[str]] = {}
+        for node in compiled.final.graph:
+            if node.cluster is not None and node.cluster in functions:
+                members.setdefault(node.cluster, set()).add(node.name)
+        for cluster, names in members.items():
+            facts = compiled.clusters.setdefault(cluster, ClusterFacts())
+            try:
+                timeline = timelines.get(timeline_name(functions[cluster]))
+                _fill(facts, cluster, names, functions[cluster], timeline)
+            except NgtfViewerError as error:
+                warn(f"{error}; it is left out")
+
+
+def _fill(
+    facts: ClusterFacts, cluster: str, members: set[str], function: Source, timeline: Source | None
+) -> None:
+    def read() -> Graph:
+        graph = read_function(function, timeline)
+        for node in graph:
+            owner = _owner(str(node.attrs.get("friendly_name", "")), members)
+            node.origins = (owner,) if owner else ()
+        return graph
+
+    facts.compiled = Pass(f"cluster_{cluster}", read)
+    if timeline is None:
+        return
+    durations, nodes = _durations(timeline), facts.compiled.graph.nodes
+    facts.time_us = sum(durations.values())
+    facts.kernels = [
+        Kernel(name, name.rpartition("_")[0], cluster, nodes[name].origins if name in nodes else (), time)
+        for name, time in durations.items()
+    ]
+    # nGraph optimises after it writes the function, so an op that is not in the timeline ran as another.
+    rewritten = (node for node in nodes.values() if node.role is Role.COMPUTE and node.name not in durations)
+    named = {origin for kernel in facts.kernels for origin in kernel.origins}
+    facts.partly_timed = (members - named).union(*(node.origins for node in rewritten))
+
+
+def _owner(friendly_name: str, members: Container[str]) -> str:
+    """The longest member's name that the op's name extends, as in conv1/Relu_FusedConv2D_Conv."""
+    while friendly_name and friendly_name not in members:
+        friendly_name = friendly_name.rpartition("_")[0]
+    return friendly_name

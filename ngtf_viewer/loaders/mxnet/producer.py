@@ -1,0 +1,58 @@
+"""MXNet: a symbol, or a folder with one before and after fusion."""
+
+import re
+from functools import partial
+from typing import NamedTuple
+
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.loaders.mxnet.symbol import is_debug_text, is_symbol, read_graph
+from ngtf_viewer.loaders.producer import LoadContext, Producer
+from ngtf_viewer.model import CompiledGraph, DumpContents, Pass
+
+
+class _Version(NamedTuple):
+    """One file's version of a model. The plain symbol sorts first."""
+
+    fused_nodes: int
+    is_bound: bool
+    name: str
+    pass_: Pass
+
+
+def _compiled(graph_id: str, versions: list[_Version]) -> CompiledGraph:
+    """The text of an executor is a pass only if it shows what no symbol does, since it names no members."""
+    symbols = {bool(each.fused_nodes) for each in versions if not each.is_bound}
+    passes = [each.pass_ for each in versions if not each.is_bound or bool(each.fused_nodes) not in symbols]
+    others = [each.pass_ for each in versions if each.pass_ not in passes]
+    original = passes[0] if len(passes) > 1 and not versions[0].fused_nodes else None
+    return CompiledGraph(graph_id, passes, passes[-1], original, snapshots=others)
+
+
+def _load(files: list[Source], context: LoadContext) -> DumpContents | None:
+    models: dict[frozenset[str], list[_Version]] = {}
+    for file in files:
+        # A symbol that is damaged at its very start should be refused, not overlooked.
+        if is_symbol(file) or is_debug_text(file) or file.name.endswith("-symbol.json"):
+            pass_ = Pass(
+                re.sub(r"\.(json|txt)(\.gz)?$", "", file.basename), partial(read_graph, file, context.warn)
+            )
+            # Fusion keeps the variables, so they tell which files are versions of one model.
+            variables = frozenset(node.name for node in pass_.graph if node.op == "Variable")
+            fused_nodes = sum(node.fused_ops is not None for node in pass_.graph)
+            models.setdefault(variables, []).append(
+                _Version(fused_nodes, is_debug_text(file), file.name, pass_)
+            )
+    graphs = [_compiled(str(index), sorted(versions)) for index, versions in enumerate(models.values())]
+    return context.dump("mxnet", graphs) if graphs else None
+
+
+def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
+    return _load(folder.top_level(), context)
+
+
+def _load_file(source: Source, context: LoadContext) -> DumpContents | None:
+    return _load([source], context)
+
+
+PRODUCER = Producer("mxnet", _load_folder, _load_file)

@@ -1,0 +1,77 @@
+"""What loaders share: the state of one load, and the description of a producer."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.model import ClusteringRules, CompiledGraph, DumpContents, Graph, Node
+
+
+class Recipe(NamedTuple):
+    """How to make a producer dump. In values and file texts, {dir} is the dump folder."""
+
+    environment: Mapping[str, str]
+    disable: Mapping[str, str]
+    # The names of what the producer can only write into the working directory.
+    scattered: str | None = None
+    files: Mapping[str, str] = {}
+    # Variables that hold several settings, and the separator with which to add to the user's own.
+    lists: Mapping[str, str] = {}
+
+
+class Convention(NamedTuple):
+    """How a producer writes its decisions into a TensorFlow graph."""
+
+    # Reads a node's attributes, and returns whether any of them were this producer's.
+    annotate: Callable[[Node], bool]
+    # Adds what needs the whole graph or the files beside it.
+    finish: Callable[[Graph, "LoadContext"], None]
+
+
+@dataclass(frozen=True)
+class Producer:
+    """Each `load` returns None for input that is not this producer's."""
+
+    name: str
+    load_folder: Callable[[Folder, "LoadContext"], DumpContents | None]
+    load_file: Callable[[Source, "LoadContext"], DumpContents | None] | None = None
+    convention: Convention | None = None
+    makes_clusters: bool = False
+    rules: ClusteringRules | None = None
+    switches: Mapping[str, str] = field(default_factory=dict)
+    recipe: Recipe | None = None
+    # What its users call it, as in "The bridge was disabled".
+    noun: str = "compiler"
+
+
+@dataclass
+class LoadContext:
+    """What loaders need to know, and what they collect, while one dump is loaded."""
+
+    producers: Sequence[Producer]
+    label: str
+    # Finds a file beside the one being read.
+    sibling: Callable[[str], Source | None] = lambda name: None
+    has_original: bool = False
+    warnings: list[str] = field(default_factory=list)
+    # The producers whose attributes have been met.
+    seen: dict[str, None] = field(default_factory=dict)
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    def dump(self, producer_name: str, graphs: list[CompiledGraph]) -> DumpContents:
+        producer = next(each for each in self.producers if each.name == producer_name)
+        return DumpContents(
+            self.label,
+            producer.name,
+            graphs,
+            producer.makes_clusters,
+            producer.rules,
+            noun=producer.noun,
+            switches=producer.switches,
+            warnings=self.warnings,
+        )

@@ -1,0 +1,1 @@
+"""TensorFlow's own files, which the producers that build on TensorFlow read too."""

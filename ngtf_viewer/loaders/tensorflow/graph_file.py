@@ -1,0 +1,51 @@
+"""TensorFlow graph files as model graphs, with every producer's attributes understood."""
+
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.formats.graphdef.containers import decoding, read_graphs
+from ngtf_viewer.formats.graphdef.to_model import graph_from_wire
+from ngtf_viewer.loaders.producer import LoadContext
+from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY
+from ngtf_viewer.model import Graph, Node, Pass, Role
+
+
+def read_all(source: Source, context: LoadContext) -> list[Graph]:
+    conventions = {each.name: each.convention for each in context.producers if each.convention}
+    seen: dict[str, None] = {}
+
+    def annotate(node: Node) -> None:
+        seen.update((name, None) for name, convention in conventions.items() if convention.annotate(node))
+
+    kind, wires = read_graphs(source, context.warn)
+    graphs = []
+    for wire in wires:
+        with decoding(source):
+            graph = graph_from_wire(wire, source.label, context.warn, annotate)
+        if kind == "FunctionDef":
+            (graph,) = graph.functions.values()
+        graph.vocabulary = VOCABULARY
+        for name in seen:
+            conventions[name].finish(graph, context)
+        graphs.append(graph)
+    context.seen.update(seen)
+    return graphs
+
+
+def lazy_pass(name: str, source: Source, context: LoadContext) -> Pass:
+    return Pass(name, lambda: read_all(source, context)[0])
+
+
+def as_function(graph: Graph) -> Graph:
+    """A cluster's body that was dumped as a graph, with its numbered inputs and outputs as a signature."""
+
+    def numbered(role: Role) -> list[Node]:
+        found = [(node.attrs.get("index"), node) for node in graph if node.role is role]
+        indexed = {index: node for index, node in found if isinstance(index, int)}
+        return [indexed[index] for index in sorted(indexed)]
+
+    inputs, outputs = numbered(Role.INPUT), numbered(Role.OUTPUT)
+    boundary = {node.name for node in inputs + outputs}
+    return Graph(
+        {node.name: node for node in graph if node.name not in boundary},
+        parameters=tuple(node.name for node in inputs),
+        results=tuple(edge for node in outputs for edge in node.inputs[:1]),
+    )

@@ -1,0 +1,92 @@
+"""Plain TensorFlow: one graph file, a SavedModel, or a folder of graphs such as Grappler's passes."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.source import Source, open_source
+from ngtf_viewer.formats.graphdef.containers import looks_like_graph
+from ngtf_viewer.loaders.producer import LoadContext, Producer
+from ngtf_viewer.loaders.tensorflow.graph_file import lazy_pass, read_all
+from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, Pass
+from ngtf_viewer.words import some
+
+# Many users silence TensorFlow, which would silence the compiler's verbose lines too.
+SHOW_INFO_LINES = {"TF_CPP_MIN_LOG_LEVEL": "0"}
+_EXTENSION = re.compile(r"(\.(pbtxt|pb|txt|meta))?(\.gz)?$")
+
+
+def _stem(source: Source) -> str:
+    return _EXTENSION.sub("", source.basename) or source.basename
+
+
+def _single(graph_id: str, name: str, graph: Graph) -> CompiledGraph:
+    compiled = CompiledGraph.of_one_pass(graph_id, name, graph)
+    # Nodes that are marked but in no cluster show that clustering has yet to happen.
+    if any(node.marked and node.cluster is None for node in graph):
+        compiled.marking_pass, compiled.settled = compiled.final, False
+    return compiled
+
+
+def _dump(graphs: list[CompiledGraph], context: LoadContext) -> DumpContents:
+    return context.dump(next(iter(context.seen), "tensorflow"), graphs)
+
+
+def load_file(source: Source, context: LoadContext) -> DumpContents:
+    graphs = read_all(source, context)
+    numbered = re.fullmatch(r"([a-z_]+)_(\d{4}(?:_\d{4})?)", _stem(source))
+    if numbered and len(graphs) == 1:
+        return _dump([_single(numbered[2], numbered[1], graphs[0])], context)
+    return _dump([_single(str(index), _stem(source), graph) for index, graph in enumerate(graphs)], context)
+
+
+def _graph_files(files: Iterable[Source]) -> dict[str, Source]:
+    """By stem, so that a graph saved both as text and as binary counts once."""
+    found: dict[str, Source] = {}
+    for file in files:
+        if _stem(file) not in found and (file.basename.endswith(".meta") or looks_like_graph(file)):
+            found[_stem(file)] = file
+    return found
+
+
+def graph_source(location: str | os.PathLike[str]) -> Source:
+    """A graph's file, which may be named by its SavedModel's folder."""
+    inside = (os.path.join(location, name) for name in ("saved_model.pb", "saved_model.pbtxt"))
+    return open_source(next(filter(os.path.isfile, inside), location))
+
+
+def load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
+    for _, saved_model in folder.matching(r"saved_model\.pb(txt)?"):
+        return load_file(saved_model, context)
+    files = _graph_files(folder.top_level())
+    if len(files) <= 1:
+        return load_file(next(iter(files.values())), context) if files else None
+    numbered_passes = [
+        lazy_pass(stem, file, context) for stem, file in files.items() if re.match(r"\d+[_-]", stem)
+    ]
+    if len(numbered_passes) > 1:
+        final = next(
+            (each for each in reversed(numbered_passes) if each.try_graph(context.warn)), numbered_passes[-1]
+        )
+        return _dump([CompiledGraph("0", numbered_passes, final, original=numbered_passes[0])], context)
+    # Event files without a graph are common, so one unreadable file is no reason to stop.
+    passes = [lazy_pass(stem, file, context) for stem, file in files.items()]
+    readable = [each for each in passes if each.try_graph(context.warn)] or passes
+    return _dump([_single(each.name, each.name, each.graph) for each in readable], context)
+
+
+def find_original(files: Iterable[Source], context: LoadContext) -> Pass | None:
+    """The user's own graph, if it is the only one among the files that the producer did not write."""
+    if context.has_original:
+        return None
+    found = _graph_files(files)
+    plain = {stem: file for stem, file in found.items() if not re.search(r"\.meta$|tfevents", file.name)}
+    candidates = list((plain or found).values())
+    if len(candidates) > 1:
+        names = some(file.name for file in candidates)
+        context.warn(f"{context.label}: cannot tell which of {names} is your graph; name it with --original")
+    return lazy_pass("original", candidates[0], context) if len(candidates) == 1 else None
+
+
+PRODUCER = Producer("tensorflow", load_folder, load_file)

@@ -1,0 +1,67 @@
+"""What a compiler says about where nodes run, and why."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+
+class Reason(str, Enum):
+    """Why a node is in no cluster."""
+
+    UNSUPPORTED_OP = "unsupported_op"
+    FAILED_CONFIRMATION = "failed_confirmation"
+    FAILED_TYPE_CONSTRAINT = "failed_type_constraint"
+    CLUSTER_TOO_SMALL = "cluster_too_small"
+    FEED_OR_FETCH = "feed_or_fetch"
+    VARIABLE = "variable"
+    UNKNOWN = "unknown"
+
+
+class HostReason(NamedTuple):
+    """A reason's code, and in `detail` the producer's own words if it gave any.
+
+    `inferred` marks a reason that the dump suggests but does not state.
+    """
+
+    code: Reason
+    inferred: bool = False
+    detail: str | None = None
+
+
+class Split(NamedTuple):
+    """Two neighbouring clusters that did not merge. `reasons` counts the edges per word of the log."""
+
+    source: str
+    target: str
+    reasons: dict[str, int]
+    explanation: str = ""
+    # True if the two would stay apart whatever ops were supported, for a reason that the graph does not show.
+    is_lasting: bool = False
+
+
+class SplitEdge(NamedTuple):
+    reason: str
+    source: str
+    target: str
+
+
+@dataclass
+class PlacementLog:
+    """What the compiler itself said about one graph."""
+
+    op_reasons: dict[str, list[Reason]] = field(default_factory=dict)
+    node_reasons: dict[str, HostReason] = field(default_factory=dict)
+    splits: list[Split] = field(default_factory=list)
+    split_edges: list[SplitEdge] = field(default_factory=list)
+
+
+class ClusteringRules(NamedTuple):
+    """Enough of a compiler's clustering to simulate it."""
+
+    min_size: int
+    uncounted_ops: frozenset[str]
+    # Per op type, the inputs needed at compile time; negative positions count from the end.
+    static_inputs: Mapping[str, tuple[int, ...]]
+    # Ops that the compiler puts in itself and keeps on the host by design.
+    variable_ops: frozenset[str] = frozenset()

@@ -1,0 +1,53 @@
+"""What became of a node. One node can become many, and many can become one."""
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class FateKind(str, Enum):
+    KEPT = "kept"  # Perhaps moved into a function or out of one.
+    FUSED = "fused"  # Into one node, or copied into several.
+    LOWERED = "lowered"  # To several simpler nodes.
+    REPLACED = "replaced"  # By a node of another name.
+    MERGED = "merged"  # With an equal node.
+    FOLDED = "folded"  # Into a constant.
+    REMOVED = "removed"  # Needed, but optimised away.
+    FED = "fed"
+    UNNEEDED = "unneeded"
+    UNKNOWN = "unknown"  # It may be inside a cluster whose body was not dumped.
+
+
+# The kinds of fate after which some node still does the work.
+STILL_RUNNING = (FateKind.KEPT, FateKind.FUSED, FateKind.LOWERED, FateKind.REPLACED)
+
+
+class Fate(NamedTuple):
+    """`targets` are the later nodes that do a node's work, and `cluster` is where the first of them runs."""
+
+    kind: FateKind
+    targets: tuple[str, ...] = ()
+    cluster: str | None = None
+
+    @property
+    def target(self) -> str | None:
+        return self.targets[0] if self.targets else None
+
+
+class Fusion(NamedTuple):
+    """`absorbed` is in graph order, and empty if the members could not be traced."""
+
+    name: str
+    op: str
+    absorbed: tuple[str, ...]
+
+
+class Kernel(NamedTuple):
+    """One piece of code that a backend runs. `origins` are the nodes whose work it does."""
+
+    name: str
+    op: str
+    cluster: str | None
+    origins: tuple[str, ...]
+    # The mean per run.
+    time_us: float | None = None
+    source: str | None = None

@@ -1,0 +1,59 @@
+"""What a framework's op names, attribute names and node names mean.
+
+Analysis knows none of those. A loader gives each graph a Vocabulary, and analysis asks that. The defaults
+claim nothing.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ngtf_viewer.model.node import Node
+
+
+def _unchanged(text: str) -> str:
+    return text
+
+
+def _never(*_: object) -> bool:
+    return False
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    # One name for all the ops that a fusion may list in place of each other, such as kinds of addition.
+    op_family: Callable[[str], str] = _unchanged
+    # An op's name without its version, and without the prefix of the backend that runs it.
+    plain_op: Callable[[str], str] = _unchanged
+    # Whether an op is one that only the runtime inserts.
+    is_internal_op: Callable[[str], bool] = _never
+    # Whether the compiler normally fuses the first node with the second, which consumes it.
+    could_fuse: Callable[[Node, Node], bool] = _never
+    # Whether a node can rightly give the very values of its input. The flag says if those hold a zero.
+    may_keep_values: Callable[[Node, bool], bool] = _never
+
+    # Whether an attribute is a note of the compiler's, and not part of what a node computes.
+    is_private_attr: Callable[[str], bool] = _never
+    # Whether such a note holds node names or cluster ids, so that its value changes when those do.
+    is_reference_attr: Callable[[str], bool] = _never
+
+    # The part of a node's name that the compiler assigns anew between passes.
+    running_number: re.Pattern[str] | None = None
+    # Whether nodes inside functions have names that are unique in the whole graph already.
+    has_global_names: bool = False
+    # A scope that the framework puts around a call, with its slash. Labels leave it out.
+    call_wrapper: re.Pattern[str] | None = None
+    # For a gradient op's label, the path of the op that it differentiates. For any other, None.
+    forward_path: Callable[[str], str | None] = lambda label: None
+    # Whether the framework, not the author, named a node that is in no scope.
+    has_default_name: Callable[[Node], bool] = _never
+
+    def lasting_name(self, name: str) -> str | None:
+        """Return a name without its running numbers, or None if it has none and so lasts as it is."""
+        if self.running_number is None:
+            return None
+        lasting, count = self.running_number.subn("", name)
+        return lasting if count else None
+
+    def without_wrappers(self, name: str) -> str:
+        return self.call_wrapper.sub("", name) if self.call_wrapper else name

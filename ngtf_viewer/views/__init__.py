@@ -1,0 +1,1 @@
+"""Turns findings into something drawable, for pictures, TensorBoard and the page alike."""

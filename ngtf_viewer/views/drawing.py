@@ -1,0 +1,123 @@
+"""A picture before layout: boxes with their text, and the links between them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+from ngtf_viewer.model import CONTROL, Edge, Frame, Node, Role
+from ngtf_viewer.views.scene import Scene
+from ngtf_viewer.words import duration, some
+
+_MINOR_ROLES = (Role.CONSTANT, Role.VARIABLE, Role.VARIABLE_ACCESS, Role.PLUMBING, Role.CALL)
+
+
+class Kind(str, Enum):
+    OP = "op"
+    MINOR = "minor"  # A constant, a variable or plumbing.
+    TERMINAL = "terminal"  # An input or an output.
+    GONE = "gone"  # A node of the user's that runs nowhere.
+    GROUP = "group"
+    CLUSTER = "cluster"  # A whole cluster as one box.
+    STUB = "stub"  # Something outside the picture.
+
+
+@dataclass(slots=True)
+class Box:
+    title: str
+    lines: list[str]
+    kind: Kind
+    cluster: str | None = None
+    frame: Frame | None = None
+    fused: bool = False
+    change: str | None = None
+    # The node's name, where its title is a shorter label.
+    full_name: str | None = None
+
+
+class Link(NamedTuple):
+    """Its ends are positions in the drawing's boxes."""
+
+    source: int
+    target: int
+    label: str = ""
+    control: bool = False
+
+
+@dataclass
+class Drawing:
+    scene: Scene
+    boxes: list[Box] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    caption: str = ""
+    # Whether some links were replaced by a line of text at both ends.
+    has_markers: bool = False
+
+    def add(self, box: Box) -> int:
+        self.boxes.append(box)
+        return len(self.boxes) - 1
+
+
+def kind_of(scene: Scene, node: Node) -> Kind:
+    if node.role is Role.MISSING:
+        return Kind.STUB
+    if scene.is_gone(node.name):
+        return Kind.GONE
+    if node.role in (Role.INPUT, Role.OUTPUT):
+        return Kind.TERMINAL
+    return Kind.MINOR if node.role in _MINOR_ROLES else Kind.OP
+
+
+def node_notes(scene: Scene, node: Node) -> list[str]:
+    """Return what a picture says of a node besides its name and op."""
+    change = scene.changes.get(node.name, "")
+    notes = [
+        *scene.details.get(node.name, [] if change == "fused" else [change])[:3],
+        scene.remark(node.name),
+    ]
+    if fusion := scene.fusions.get(node.name):
+        members = list(map(scene.label_of, fusion.absorbed)) or node.fused_ops
+        lead = "fused" if fusion.op == node.op else f"fused as {fusion.op}"
+        notes.append(f"{lead}: {some(members, 8)}" if members else lead)
+    if node.encapsulates:
+        notes.append("its body was not dumped")
+    if node.role is Role.COMPUTE and node.name in scene.reasons:
+        notes.append(f"host: {scene.reasons[node.name]}")
+    if node.name in scene.devices:
+        notes.append(f"on {scene.devices[node.name]}")
+    if node.run_order is not None:
+        notes.append(f"runs as kernel {node.run_order}")
+    if node.time_us is not None:
+        notes.append(duration(node.time_us))
+    return list(filter(None, notes))
+
+
+def node_box(scene: Scene, node: Node) -> Box:
+    return Box(
+        node.label,
+        [node.op, *node_notes(scene, node)],
+        kind_of(scene, node),
+        node.cluster,
+        scene.graph.frames.get(node.name),
+        node.name in scene.fusions,
+        scene.changes.get(node.name),
+        node.name if node.name != node.label else None,
+    )
+
+
+def edge_label(source: Node, edge: Edge) -> str:
+    shape = source.shapes[edge.port] if 0 <= edge.port < len(source.shapes) else None
+    parts = [f":{edge.port}" if edge.port > 0 else "", str(shape) if shape and shape.dims is not None else ""]
+    return " ".join(filter(None, parts))
+
+
+def draw_nodes(scene: Scene, names: Iterable[str]) -> tuple[Drawing, dict[str, int]]:
+    """Draw these nodes with the edges among them. Also return the position of each one's box."""
+    drawing, nodes = Drawing(scene), scene.graph.nodes
+    places = {name: drawing.add(node_box(scene, nodes[name])) for name in names}
+    for name, place in places.items():
+        for edge in nodes[name].inputs:
+            if edge.source in places:
+                label = edge_label(nodes[edge.source], edge)
+                drawing.links.append(Link(places[edge.source], place, label, edge.port == CONTROL))
+    return drawing, places

@@ -1,0 +1,241 @@
+"""A graph as a hierarchy of clusters, scopes and segments, in which every level fits a screen."""
+
+import os
+import re
+from collections.abc import Container, Hashable, Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from ngtf_viewer import progress
+from ngtf_viewer.analysis.traversal import sources_first, topological
+from ngtf_viewer.model import Role, cluster_title
+from ngtf_viewer.views import layering
+from ngtf_viewer.views.folding import Units, fold, unfolded
+from ngtf_viewer.views.scene import Scene
+
+MAX_BOXES = 40
+_FEW_BOXES = 6
+_SMALL_GROUP = 3
+_MIN_FAMILY = 6
+_SEGMENT_BOXES = 22
+_MAX_SEGMENTS = 24
+# Cutting a segment that is only a little too long would add a level with two boxes.
+_MAX_SEGMENT_BOXES = 56
+_MAX_SCOPE_DEPTH = 16
+_MAJOR_SHARE = 0.08
+_DOMINANT_SHARE = 0.7
+
+GroupKind = Literal["graph", "cluster", "host", "unneeded", "scope", "family", "segment"]
+
+
+@dataclass(eq=False)
+class Group:
+    """A child is a group, or a unit by its position. A segment reaches from `title` to `until`."""
+
+    kind: GroupKind
+    title: str
+    children: list["Group | int"]
+    units: list[int]
+    until: str = ""
+
+
+Item = Group | int
+
+
+class Outline(NamedTuple):
+    scene: Scene
+    units: Units
+    root: Group
+
+
+def units_in(item: Item) -> list[int]:
+    return [item] if isinstance(item, int) else item.units
+
+
+def build_outline(
+    scene: Scene, only: Container[str] | None = None, closed_clusters: bool = False, always_fold: bool = False
+) -> Outline:
+    """With `closed_clusters`, each cluster is one box of the overview, however small the graph."""
+    progress.announce(f"Outlining {scene.title}")
+    order = [node for node in topological(scene.graph) if only is None or node.name in only]
+    is_small = len(order) <= MAX_BOXES and not closed_clusters and not always_fold
+    units = unfolded(order) if is_small else fold(scene, order)
+    root = _group("graph", scene.title, range(len(units.members)))
+    if not is_small:
+        _Builder(scene, units).build(root, closed_clusters)
+    return Outline(scene, units, root)
+
+
+def _group(kind: GroupKind, title: str, items: Iterable[Item], until: str = "") -> Group:
+    children = list(items)
+    return Group(kind, title, children, [unit for item in children for unit in units_in(item)], until)
+
+
+def _dissolve_small(items: list[Item], room: int, small: int = _SMALL_GROUP) -> list[Item]:
+    """Leave a group of only a few nodes open: closing it saves no room."""
+    groups = [item for item in items if isinstance(item, Group) and item.kind != "cluster"]
+    dissolved = set()
+    room -= len(items)
+    for group in sorted(groups, key=lambda each: len(each.units)):
+        if len(group.units) == 1 or len(group.units) <= min(small, room + 1):
+            dissolved.add(group)
+            room -= len(group.units) - 1
+    return [each for item in items for each in (units_in(item) if item in dissolved else [item])]
+
+
+def _open_dominant(group: Group) -> None:
+    """Where a level is little more than one group, show that group's content in its place."""
+    while len(group.children) <= _FEW_BOXES:
+        working = [each for each in group.children if isinstance(each, int) or each.kind != "unneeded"]
+        largest = max(working, key=lambda each: len(units_in(each)), default=0)
+        if isinstance(largest, int) or largest.kind in ("segment", "family"):
+            return
+        is_dominant = len(largest.units) > _DOMINANT_SHARE * sum(len(units_in(each)) for each in working)
+        if not is_dominant or len(group.children) + len(largest.children) > MAX_BOXES + 1:
+            return
+        place = group.children.index(largest)
+        group.children[place : place + 1] = largest.children
+
+
+class _Builder:
+    def __init__(self, scene: Scene, units: Units) -> None:
+        self._scene = scene
+        self._heads = [members[0] for members in units.members]
+        self._sizes = list(map(len, units.members))
+        self._targets: list[list[int]] = [[] for _ in self._heads]
+        for source, target in units.links:
+            self._targets[source].append(target)
+
+    def build(self, root: Group, closed_clusters: bool) -> None:
+        needed = [unit for unit in root.units if not self._scene.is_unneeded(self._heads[unit].name)]
+        rest = sorted(set(root.units).difference(needed))
+        spare = [_group("unneeded", "not needed", rest)] if rest else []
+        room = MAX_BOXES - len(spare)
+        has_clusters = any(self._heads[unit].cluster is not None for unit in needed)
+        if has_clusters and (closed_clusters or len(needed) > room):
+            # If the graph nearly fits, use the spare room to show the host's nodes one by one.
+            small = room if len(needed) <= 2 * room else _SMALL_GROUP
+            items = _dissolve_small(self._by_cluster(needed), 0 if closed_clusters else room, small)
+        else:
+            items = self._by_scope(needed, room)
+        root.children = [*self._narrowed(items, room), *spare]
+        queue = [(root, 0)]
+        for group, depth in queue:
+            if group.kind not in ("graph", "segment", "family") and depth < _MAX_SCOPE_DEPTH:
+                group.children = self._by_scope(group.units, MAX_BOXES)
+            room = _MAX_SEGMENT_BOXES if group.kind == "segment" else MAX_BOXES
+            group.children = self._narrowed(group.children, room, group.kind != "family")
+            queue += [(child, depth + 1) for child in group.children if isinstance(child, Group)]
+        if not closed_clusters:
+            for group, _ in reversed(queue):
+                _open_dominant(group)
+
+    def _by_cluster(self, units: list[int]) -> list[Item]:
+        """Group units by cluster, and the host's by the last cluster upstream of them.
+
+        One box for all the host's nodes would show cycles that the graph does not have.
+        """
+        keys: dict[int, int | str] = {unit: self._heads[unit].cluster or unit for unit in units}
+        sources: dict[int | str, list[int | str]] = {key: [] for key in keys.values()}
+        for unit in units:
+            for target in self._targets[unit]:
+                if target in keys and self._heads[unit].role is not Role.LOOP_BACK:
+                    sources[keys[target]].append(keys[unit])
+        # Clusters take the odd places, and the host nodes after each the even ones.
+        places: dict[int | str, int] = {}
+        for turn, key in enumerate(sources_first(sources, sources.__getitem__)):
+            after = max([places.get(source, 0) for source in sources[key]], default=0)
+            places[key] = 2 * turn + 1 if isinstance(key, str) else after + after % 2
+        lanes: dict[int, list[int]] = {}
+        for unit in units:
+            lanes.setdefault(places[keys[unit]], []).append(unit)
+        return [
+            _group("cluster", cluster_title(str(keys[lane[0]])), lane)
+            if place % 2
+            else _group("host", "host", lane)
+            for place, lane in sorted(lanes.items())
+        ]
+
+    def _by_scope(self, units: list[int], room: int) -> list[Item]:
+        if len(units) <= room:
+            return list(units)
+        items = self._scopes(units)
+        # Open a scope that holds nearly everything. Closed, it would hide the model and show false cycles.
+        for _ in range(_MAX_SCOPE_DEPTH):
+            largest = max(items, key=lambda item: len(units_in(item)))
+            if len(units_in(largest)) <= _DOMINANT_SHARE * len(units):
+                break
+            items = [
+                each
+                for item in items
+                for each in (self._scopes(units_in(item)) if item is largest else [item])
+            ]
+        return _dissolve_small(items, room)
+
+    def _scopes(self, units: list[int]) -> list[Item]:
+        names = [self._heads[unit].label for unit in units]
+        start = os.path.commonprefix(names).rfind("/") + 1
+        scopes: dict[str, list[int]] = {}
+        for unit, name in zip(units, names, strict=True):
+            end = name.find("/", start)
+            scopes.setdefault(name if end < 0 else name[:end], []).append(unit)
+        if len(scopes) == 1:
+            # Some nodes have the scope's own name. If all do, there is nothing to group them by.
+            (scope,) = scopes
+            own = [unit for unit, name in zip(units, names, strict=True) if name == scope]
+            inside = [unit for unit, name in zip(units, names, strict=True) if name != scope]
+            return [_group("scope", scope, inside), *own] if inside else list(own)
+        return [
+            _group("scope", scope, inside) if len(inside) > 1 else inside[0]
+            for scope, inside in scopes.items()
+        ]
+
+    def _title(self, item: Item) -> str:
+        return self._heads[item].label if isinstance(item, int) else item.title
+
+    def _layers(self, items: list[Item]) -> tuple[list[int], list[layering.Pair]]:
+        places = {unit: place for place, item in enumerate(items) for unit in units_in(item)}
+        edges = {
+            (place, places[target]): None
+            for unit, place in places.items()
+            for target in self._targets[unit]
+            if places.get(target, place) != place
+        }
+        return layering.untangle(len(items), edges)
+
+    def _narrowed(self, items: list[Item], room: int, with_families: bool = True) -> list[Item]:
+        if len(items) <= room:
+            return items
+        ranks, edges = self._layers(items)
+        if with_families and 1 < len(joined := self._families(items, ranks)) < len(items):
+            return self._narrowed(joined, room, with_families=False)
+        # Keep very large items, such as the scope of all gradients, out of the segments.
+        sizes = [sum(self._sizes[unit] for unit in units_in(item)) for item in items]
+        major_size = _MAJOR_SHARE * sum(sizes)
+        major = [item for item, size in zip(items, sizes, strict=True) if size > major_size]
+        order = sorted(range(len(items)), key=lambda each: (sizes[each] > major_size, ranks[each]))
+        places = sorted(range(len(items)), key=order.__getitem__)
+        parts = min(_MAX_SEGMENTS, -(-len(items) // _SEGMENT_BOXES))
+        edges = [edge for edge in edges if max(sizes[edge[0]], sizes[edge[1]]) <= major_size]
+        cuts = layering.narrow_cuts(layering.crossings(places, edges)[: len(items) - len(major)], parts)
+        runs = ([items[each] for each in order[start:end]] for start, end in pairwise(cuts))
+        return [*map(self._segment, runs), *major]
+
+    def _segment(self, run: list[Item]) -> Group:
+        """Make a segment, named after its first and last layers and not after their inputs."""
+        layers = [
+            item for item in run if isinstance(item, Group) or self._heads[item].role is Role.COMPUTE
+        ] or run
+        return _group("segment", self._title(layers[0]), run, self._title(layers[-1]))
+
+    def _families(self, items: list[Item], ranks: list[int]) -> list[Item]:
+        """Group numbered siblings of one rank. No path leads between those, so grouping adds no cycle."""
+        families: dict[tuple[str, Hashable], list[Item]] = {}
+        for item, rank in zip(items, ranks, strict=True):
+            families.setdefault((re.sub(r"\d+", "#", self._title(item)), rank), []).append(item)
+        return [
+            each
+            for (pattern, _), family in families.items()
+            for each in ([_group("family", pattern, family)] if len(family) >= _MIN_FAMILY else family)
+        ]

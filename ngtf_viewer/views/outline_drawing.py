@@ -1,0 +1,125 @@
+"""An outline, opened to some depth, as a drawing."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from ngtf_viewer.model import CONTROL, Role, cluster_title
+from ngtf_viewer.views import layering
+from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link, edge_label, node_box
+from ngtf_viewer.views.outline import Group, Item, Outline, units_in
+from ngtf_viewer.words import duration, natural, plural, shorten, some, tally
+
+_MAX_NAMED_STUBS = 12
+_MARKER_WIDTH = 28
+
+
+def group_box(outline: Outline, group: Group) -> Box:
+    scene, members = outline.scene, [outline.units.members[unit] for unit in group.units]
+    heads = [unit[0] for unit in members]
+    clusters = {head.cluster for head in heads}
+    cluster = next(iter(clusters)) if len(clusters) == 1 else None
+    folded = sum(map(len, members)) - len(heads)
+    size = plural(len(heads), "node") + (f" + {folded:,} folded" if folded else "")
+    ops = Counter(op for head in heads if head.role is Role.COMPUTE for op in scene.users_ops(head))
+    ops = ops or Counter(head.op for head in heads)
+    lines = [size, tally(ops, 2 if sum(len(op) for op, _ in ops.most_common(2)) < 24 else 1)]
+    if len(clusters) > 1:
+        lines.append(plural(len(clusters - {None}), "cluster") + (" and host" if None in clusters else ""))
+    if devices := {scene.devices[head.name] for head in heads if head.name in scene.devices}:
+        lines.append(f"on {some(sorted(devices, key=natural))}")
+    if changes := Counter(scene.changes[n.name] for unit in members for n in unit if n.name in scene.changes):
+        lines.append(tally(changes, 4))
+    kind = {"cluster": Kind.CLUSTER, "unneeded": Kind.GONE}.get(group.kind, Kind.GROUP)
+    return Box(group.title, lines, kind, cluster, change=max(changes, key=changes.__getitem__, default=None))
+
+
+def _box(outline: Outline, item: Item) -> Box:
+    if isinstance(item, int):
+        head, *folded = outline.units.members[item]
+        box = node_box(outline.scene, head)
+        box.lines[0] += f" + {len(folded):,} folded" if folded else ""
+        return box
+    box = group_box(outline, item)
+    if item.until:
+        box.lines.insert(0, f"to {item.until}")
+    if item.kind == "cluster" and box.cluster in outline.scene.cluster_times_us:
+        box.title += f" · {duration(outline.scene.cluster_times_us[str(box.cluster)])}"
+    return box
+
+
+def draw_outline(outline: Outline, depth: int | None) -> tuple[Drawing, dict[str, int]]:
+    """Groups are opened `depth` levels down, or all the way. Also gives the box that holds each node."""
+    items: list[Item] = list(outline.root.units) if depth is None else outline.root.children
+    for _ in range(depth or 0):
+        items = [each for item in items for each in _opened(item)]
+    drawing, nodes = Drawing(outline.scene), outline.scene.graph.nodes
+    places: dict[int, int] = {}
+    for item in items:
+        places.update(dict.fromkeys(units_in(item), drawing.add(_box(outline, item))))
+    links: dict[layering.Pair, Link] = {}
+    for (source, target), edge in outline.units.links.items():
+        pair = places[source], places[target]
+        if pair in links:
+            links[pair] = Link(*pair, "", links[pair].control and edge.port == CONTROL)
+        elif pair[0] != pair[1]:
+            links[pair] = Link(*pair, edge_label(nodes[edge.source], edge), edge.port == CONTROL)
+    drawing.links = list(links.values())
+    spare = {n for n, item in enumerate(items) if isinstance(item, Group) and item.kind == "unneeded"}
+    # Nearly every box feeds something that is not needed, so only that end gets a marker.
+    _set_aside(drawing, {pair for pair in links if spare.intersection(pair)}, spare)
+    return drawing, {
+        node.name: place for unit, place in places.items() for node in outline.units.members[unit]
+    }
+
+
+def _opened(item: Item) -> list[Item]:
+    return [item] if isinstance(item, int) or item.kind == "unneeded" else item.children
+
+
+def add_stubs(drawing: Drawing, places: Mapping[str, int]) -> None:
+    """Add a box for each neighbour that is not in the picture, or one per cluster if they are many."""
+    scene, nodes = drawing.scene, drawing.scene.graph.nodes
+    inputs: dict[str, list[tuple[int, int]]] = {}
+    outputs: dict[str, list[tuple[int, int]]] = {}
+    for node in scene.graph:
+        for source, port in node.inputs:
+            if node.name in places and source not in places:
+                inputs.setdefault(source, []).append((places[node.name], port))
+            elif source in places and node.name not in places:
+                outputs.setdefault(node.name, []).append((places[source], port))
+    for outside in (inputs, outputs):
+        stubs: dict[str | None, list[str]] = {}
+        for name in outside:
+            stubs.setdefault(name if len(outside) <= _MAX_NAMED_STUBS else nodes[name].cluster, []).append(
+                name
+            )
+        for names in list(stubs.values()) if len(stubs) <= _MAX_NAMED_STUBS else [list(outside)]:
+            first, clusters = nodes[names[0]], {nodes[name].cluster for name in names}
+            where = [f"in {cluster_title(first.cluster)}"] if first.cluster and len(clusters) == 1 else []
+            title = first.label if len(names) == 1 else plural(len(names), "node")
+            ops = first.op if len(names) == 1 else tally(Counter(nodes[name].op for name in names), 2)
+            stub = drawing.add(Box(title, [ops, *where], Kind.STUB))
+            ends = sorted(end for name in names for end in outside[name])
+            for place, port in dict(ends).items():
+                pair = (stub, place) if outside is inputs else (place, stub)
+                drawing.links.append(Link(*pair, control=port == CONTROL))
+
+
+def untangle(drawing: Drawing) -> None:
+    """Replace the links of hubs, and very long links, by a marker at both ends."""
+    pairs = {(link.source, link.target): None for link in drawing.links}
+    _set_aside(drawing, pairs.keys() - set(layering.untangle(len(drawing.boxes), pairs)[1]))
+
+
+def _set_aside(drawing: Drawing, pairs: set[layering.Pair], marked: set[int] | None = None) -> None:
+    others: dict[tuple[int, str], list[int]] = {}
+    for source, target in sorted(pairs):
+        others.setdefault((target, "from"), []).append(source)
+        others.setdefault((source, "to"), []).append(target)
+    for (place, word), ends in sorted(others.items()):
+        boxes = [drawing.boxes[end] for end in ends]
+        named = shorten(boxes[0].title, _MARKER_WIDTH) if len(ends) == 1 else f"{len(ends):,} others"
+        named = "outside" if all(box.kind is Kind.STUB for box in boxes) else named
+        drawing.boxes[place].lines += [f"» {word} {named}"] if marked is None or place in marked else []
+    drawing.links = [link for link in drawing.links if (link.source, link.target) not in pairs]
+    drawing.has_markers |= bool(pairs)

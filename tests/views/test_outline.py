@@ -1,0 +1,72 @@
+import pytest
+from hypothesis import given
+
+from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.api.inputs import open_dump
+from ngtf_viewer.views.outline import Group, build_outline
+from ngtf_viewer.views.outline_drawing import draw_outline
+from ngtf_viewer.views.scene import graph_scene
+from tests.strategies import graphs
+from tests.support import CNN, NGRAPH, graph_of
+
+
+def outline_of(graph):
+    return build_outline(graph_scene("test", graph))
+
+
+def groups_of(outline):
+    return list(reachable([outline.root], lambda group: (c for c in group.children if isinstance(c, Group))))
+
+
+def check(outline):
+    groups = groups_of(outline)
+    units = [child for group in groups for child in group.children if isinstance(child, int)]
+    names = [node.name for unit in units for node in outline.units.members[unit]]
+    assert sorted(names) == sorted(outline.scene.graph.nodes)
+    assert len(outline.root.children) <= 40
+    assert all(0 < len(group.children) <= 100 for group in groups)
+
+
+@given(graphs(1500))
+def test_an_outline_holds_each_node_once_in_levels_that_fit(graph):
+    check(outline_of(graph))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [f"n{n} Relu n{max(0, n - 1)}" for n in range(5000)],
+        [*(f"n{n} Placeholder" for n in range(5000)), "sum AddN " + " ".join(f"n{n}" for n in range(5000))],
+        [f"n{n} Relu n{max(0, n - 1)} @{n // 2}" for n in range(5000)],
+        [f"{'s/' * n}n Relu" for n in range(300)],
+    ],
+    ids=["chain", "hub", "clusters", "deep scopes"],
+)
+def test_extreme_shapes_fit_too(rows):
+    check(outline_of(graph_of(";".join(rows))))
+
+
+def test_a_small_graph_is_shown_whole():
+    scene = open_dump(CNN).scene(None, None)
+    assert len(build_outline(scene).root.children) == len(scene.graph.nodes)
+
+
+def test_host_nodes_between_clusters_make_no_false_cycle():
+    outline = build_outline(open_dump(NGRAPH / "resnet50_without_add.tar.xz").scene(None, None))
+    check(outline)
+    drawing, _ = draw_outline(outline, 0)
+    # The input, then 17 clusters with an Add between each two.
+    assert sorted(link[:2] for link in drawing.links) == [(n, n + 1) for n in range(33)]
+
+
+def test_segments_end_at_block_boundaries():
+    block = "a{0} Conv2D out{1}; b{0} Relu a{0}; c{0} Conv2D b{0}; d{0} Relu c{0}; out{0} Add d{0} out{1}"
+    outline = outline_of(graph_of("out0 Placeholder;" + ";".join(block.format(n + 1, n) for n in range(40))))
+    assert all(segment.until.startswith("out") for segment in outline.root.children)
+
+
+def test_a_shared_constant_makes_no_edge_between_its_users():
+    rows = ["w Const; read Identity w", *(f"x{n} Placeholder; y{n} Mul x{n} read" for n in range(30))]
+    units = outline_of(graph_of(";".join(rows))).units
+    joined = {(units.members[a][0].name, units.members[b][0].name) for a, b in units.links}
+    assert joined == {(f"x{n}", f"y{n}") for n in range(30)}
