@@ -54,6 +54,8 @@ class Graph:
     signatures: tuple[Signature, ...] = ()
     # The nodes that save or restore variables. What only they need is not part of the model.
     setup_nodes: tuple[str, ...] = ()
+    # Functions that no node calls but that are shown as if called, by the name that the call gets.
+    traced_functions: Mapping[str, str] = field(default_factory=dict)
     # Clusters that the user gave to nodes inside functions, by the names that those get when opened.
     clusters_in_calls: Mapping[str, str] = field(default_factory=dict)
     # In an opened graph, the frame of each node that came from a function.

@@ -20,13 +20,14 @@ def open_calls(graph: Graph, warn: Warn) -> Graph:
     neighbours wherever it is defined. The calling node stays, as a consumer of the results. A loop or a
     branch may run its body any number of times, so it gets a node per argument and keeps its consumers.
     """
-    if graph.nodes and not graph.parameters and not (graph.functions and any(node.calls for node in graph)):
+    has_calls = graph.functions and (graph.traced_functions or any(node.calls for node in graph))
+    if graph.nodes and not graph.parameters and not has_calls:
         return graph
     nodes = {name: Node(name, ARGUMENT, role=Role.INPUT) for name in graph.parameters}
     nodes.update((node.name, node.copy()) for node in graph)
-    if not nodes:
-        # A library alone: show each function as if it were called.
-        nodes = {name: Node(name, "function", role=Role.CALL, calls=(name,)) for name in graph.functions}
+    # In a library alone, each function is shown as if it were called.
+    uncalled = graph.traced_functions if nodes else {name: name for name in graph.functions}
+    nodes |= {name: Node(name, "function", role=Role.CALL, calls=(to,)) for name, to in uncalled.items()}
     return _Opener(graph, nodes, warn).run()
 
 

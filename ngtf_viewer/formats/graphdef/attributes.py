@@ -31,7 +31,7 @@ def dtype_from_proto(number: int) -> DType:
     return DType(DataType.Name(number).removeprefix("DT_").lower() if known else f"type {number}")
 
 
-def _shape(proto: Any) -> Shape:
+def shape_from_proto(proto: Any) -> Shape:
     return Shape(None if proto.unknown_rank else tuple(dim.size for dim in proto.dim))
 
 
@@ -49,7 +49,11 @@ def holds_weights(tensor: Any, most_values: int) -> bool:
 
 
 def _tensor(proto: Any) -> Tensor:
-    dtype, shape, content = dtype_from_proto(proto.dtype), _shape(proto.tensor_shape), proto.tensor_content
+    dtype, shape, content = (
+        dtype_from_proto(proto.dtype),
+        shape_from_proto(proto.tensor_shape),
+        proto.tensor_content,
+    )
     field, layout = _VALUE_FIELDS.get(dtype.name, ("", ""))
     count = math.prod(dim.size for dim in proto.tensor_shape.dim)
     if layout and not content and 0 < count * struct.calcsize(layout) <= LARGE:
@@ -75,7 +79,7 @@ _READERS: dict[str, Any] = {
     "f": float,
     "b": bool,
     "type": dtype_from_proto,
-    "shape": _shape,
+    "shape": shape_from_proto,
     "tensor": _tensor,
     "func": lambda function: FunctionRef(function.name),
     "placeholder": lambda name: f"${name}",

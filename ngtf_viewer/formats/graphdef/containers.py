@@ -39,6 +39,13 @@ class Container(NamedTuple):
     lost: dict[str, int]
 
 
+class StoredGraph(NamedTuple):
+    """A GraphDef in wire format, and the MetaGraph that describes it, if there is one."""
+
+    wire: bytes
+    meta_graph: bytes = b""
+
+
 def text_kind(source: Source) -> str | None:
     """The kind of message that the file's text starts like."""
     head = source.text_head
@@ -94,15 +101,19 @@ def _is_graph(wire: bytes) -> bool:
     return bool(re.fullmatch(rb"(\x12\x00)?\x22.\x08.{1,16}", wire, re.DOTALL))  # Only versions.
 
 
-def _is_saved_model(wire: bytes) -> bool:
-    return any(_is_graph(each.graph_def) for each in schema.ShallowSavedModel.FromString(wire).meta_graphs)
+def _in_meta_graph(wire: bytes) -> StoredGraph:
+    return StoredGraph(schema.ShallowMetaGraph.FromString(wire).graph_def, wire)
+
+
+def _in_saved_model(wire: bytes) -> list[StoredGraph]:
+    return list(map(_in_meta_graph, schema.ShallowSavedModel.FromString(wire).meta_graphs))
 
 
 def _binary_kind(wire: bytes) -> str | None:
     tests: dict[str, Callable[[], bool]] = {
         "GraphDef": lambda: _is_graph(wire),
-        "MetaGraphDef": lambda: _is_graph(schema.ShallowMetaGraph.FromString(wire).graph_def),
-        "SavedModel": lambda: _is_saved_model(wire),
+        "MetaGraphDef": lambda: _is_graph(_in_meta_graph(wire).wire),
+        "SavedModel": lambda: any(_is_graph(each.wire) for each in _in_saved_model(wire)),
         "FunctionDef": lambda: _has_nodes(schema.ShallowFunction.FromString(wire).node_def),
     }
     for kind, test in tests.items():
@@ -138,30 +149,30 @@ def describe_lost(lost: dict[str, int]) -> str:
     return some(f"{what} (line {line})" for what, line in lost.items())
 
 
-def read_graphs(source: Source, warn: Warn, weights: bool = False) -> tuple[str, list[bytes]]:
+def read_graphs(source: Source, warn: Warn, weights: bool = False) -> tuple[str, list[StoredGraph]]:
     """The kind of file, and each GraphDef in it. A bare function comes as a library of one."""
     if events.is_event_file(source.head):
-        return "events", events.read_event_graphs(source, warn)
+        return "events", list(map(StoredGraph, events.read_event_graphs(source, warn)))
     kind, wire, _, lost = read_container(source, weights)
     if lost:
         warn(f"{source.label}: skipped what this TensorFlow schema does not know: {describe_lost(lost)}")
     with decoding(source):
         if kind == "SavedModel":
-            graphs = [each.graph_def for each in schema.ShallowSavedModel.FromString(wire).meta_graphs]
+            graphs = _in_saved_model(wire)
         elif kind == "MetaGraphDef":
-            graphs = [schema.ShallowMetaGraph.FromString(wire).graph_def]
+            graphs = [_in_meta_graph(wire)]
         elif kind == "FunctionDef":
             library = b"\x0a" + varint(len(wire)) + wire
-            graphs = [b"\x12" + varint(len(library)) + library]
+            graphs = [StoredGraph(b"\x12" + varint(len(library)) + library)]
         else:
-            graphs = [wire]
-    if not any(graphs):
+            graphs = [StoredGraph(wire)]
+    if not any(each.wire for each in graphs):
         raise source.error(f"this {kind} holds no graph")
     return kind, graphs
 
 
 def read_graph_def(source: Source, warn: Warn) -> Any:
     """The file's first graph as a full GraphDef, weights included."""
-    wire = read_graphs(source, warn, weights=True)[1][0]
+    wire = read_graphs(source, warn, weights=True)[1][0].wire
     with decoding(source):
         return schema.callers_graph_class().FromString(wire)

@@ -29,7 +29,7 @@ _Field = descriptor_pb2.FieldDescriptorProto
 _SCALARS = {"bytes": _Field.TYPE_BYTES, "string": _Field.TYPE_STRING, "int64": _Field.TYPE_INT64}
 
 
-def _declare(package: str, messages: dict[str, list[str]], imports: list[Any]) -> dict[str, Any]:
+def declare(package: str, messages: dict[str, list[str]], imports: list[Any]) -> dict[str, Any]:
     """Build message classes from fields written as "[repeated] type name number"."""
     file = descriptor_pb2.FileDescriptorProto(
         name=f"{package}.proto",
@@ -56,7 +56,7 @@ def message_class(descriptor: Any) -> Any:
     return message_factory.GetMessageClass(descriptor)
 
 
-_shallow = _declare(
+_shallow = declare(
     "ngtf_viewer_shallow",
     {
         "Node": [
@@ -78,7 +78,7 @@ _shallow = _declare(
         "Library": ["repeated Function function 1"],
         "Graph": ["repeated Node node 1", "Library library 2"],
         "MetaGraph": ["bytes graph_def 2"],
-        "SavedModel": ["repeated MetaGraph meta_graphs 2"],
+        "SavedModel": ["repeated bytes meta_graphs 2"],
         "Attr": ["string key 1", ".tensorboard.AttrValue value 2"],
     },
     [attr_value_pb2],
@@ -100,7 +100,7 @@ def container_class(kind: str) -> Any:
     if kind == "MetaGraphDef":
         return meta_graph_pb2.MetaGraphDef
     fields = ["int64 saved_model_schema_version 1", "repeated .tensorboard.MetaGraphDef meta_graphs 2"]
-    return _declare("ngtf_viewer", {"SavedModel": fields}, [meta_graph_pb2])["SavedModel"]
+    return declare("ngtf_viewer", {"SavedModel": fields}, [meta_graph_pb2])["SavedModel"]
 
 
 def callers_graph_class() -> Any:

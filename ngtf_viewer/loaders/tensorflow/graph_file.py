@@ -2,10 +2,12 @@
 
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.graphdef.containers import decoding, read_graphs
+from ngtf_viewer.formats.graphdef.meta_graph import add_entry_points
 from ngtf_viewer.formats.graphdef.to_model import graph_from_wire
 from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY
 from ngtf_viewer.model import Graph, Node, Pass, Role
+from ngtf_viewer.words import some
 
 
 def read_all(source: Source, context: LoadContext) -> list[Graph]:
@@ -15,11 +17,16 @@ def read_all(source: Source, context: LoadContext) -> list[Graph]:
     def annotate(node: Node) -> None:
         seen.update((name, None) for name, convention in conventions.items() if convention.annotate(node))
 
-    kind, wires = read_graphs(source, context.warn)
+    kind, stored_graphs = read_graphs(source, context.warn)
     graphs = []
-    for wire in wires:
+    for stored in stored_graphs:
         with decoding(source):
-            graph = graph_from_wire(wire, source.label, context.warn, annotate)
+            graph = graph_from_wire(stored.wire, source.label, context.warn, annotate)
+            if stored.meta_graph:
+                add_entry_points(graph, stored.meta_graph, is_saved_model=kind == "SavedModel")
+        if graph.traced_functions:
+            traced = some(graph.traced_functions)
+            context.warn(f"{source.label}: has no signature; showing its traced functions instead: {traced}")
         if kind == "FunctionDef":
             (graph,) = graph.functions.values()
         graph.vocabulary = VOCABULARY
