@@ -5,5 +5,20 @@ Only the names here and in `ngtf_viewer.classic` are public.
 
 from ngtf_viewer.api.library import Dump, compare, load, sanitize
 from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.results import CompareResult, DiffResult, PassesResult, ReportResult, WhyResult
 
-__all__ = ["Dump", "NgtfViewerError", "compare", "load", "sanitize"]
+# setup.cfg reads this without importing the package, so it must stay a literal.
+__version__ = "0.2.0"
+
+__all__ = [
+    "CompareResult",
+    "DiffResult",
+    "Dump",
+    "NgtfViewerError",
+    "PassesResult",
+    "ReportResult",
+    "WhyResult",
+    "compare",
+    "load",
+    "sanitize",
+]

@@ -9,10 +9,12 @@ from typing import Any
 
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.opening.passes import OpenedPasses
+from ngtf_viewer.api.arguments import check_names, check_path
+from ngtf_viewer.api.objects import ObjectGraph, graph_of_object
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.files.output import refuse_overwriting
-from ngtf_viewer.files.source import Source, from_bytes, open_source
+from ngtf_viewer.files.source import Source, open_source
 from ngtf_viewer.loaders import load_dump, overrides
 from ngtf_viewer.model import CompiledGraph, DumpContents
 from ngtf_viewer.views.scene import Scene, main_scene, pass_scene
@@ -20,6 +22,9 @@ from ngtf_viewer.words import some
 
 Location = str | os.PathLike[str]
 NodeMap = Location | Mapping[str, str | int]
+
+_LOADABLE = "a path, a GraphDef, a tf.Graph, a tf.function, a concrete function or a built Keras model"
+_NODE_MAP = "a dict from node names to clusters, or the path of a node map"
 
 
 @dataclass
@@ -87,17 +92,24 @@ def _stopped_at(compiled: CompiledGraph, pass_name: str) -> CompiledGraph:
 
 def open_dump(
     source: Any,
-    original: Location | None = None,
+    original: Any = None,
     node_map: NodeMap | None = None,
     cluster_attr: str | None = None,
     signature: str | None = None,
+    argument: str | None = None,
 ) -> LoadedDump:
-    """`source` is a location or a GraphDef."""
+    """`source` and `original` are paths or objects with a graph. Errors call the first `argument`."""
+    check_names(cluster_attr=cluster_attr, signature=signature)
     if node_map is not None and cluster_attr is not None:
         raise NgtfViewerError("give a node map or a cluster attribute, not both")
     prefixes = None if node_map is None else read_prefixes(node_map)
-    files = _from_message(source) if hasattr(source, "SerializeToString") else open_path(source)
-    dump = load_dump(files, original)
+    files, of_object = _open(argument or "source", source)
+    own_files, of_original = (None, None) if original is None else _open("original", original)
+    dump = load_dump(files, own_files)
+    if of_object and of_object.signatures:
+        dump.graphs[-1].final.graph.signatures = of_object.signatures
+    for each in filter(None, (of_object, of_original)):
+        dump.warnings += each.warnings
     if prefixes is not None:
         overrides.apply_node_map(dump, prefixes)
     if cluster_attr is not None:
@@ -126,9 +138,11 @@ def _node_names(loaded: LoadedDump) -> set[str]:
     return names
 
 
-def _from_message(graph_def: Any) -> Source:
-    # A graph without any field would look like an empty file.
-    return from_bytes("graph", graph_def.SerializeToString() or b"versions { producer: 1 }")
+def _open(argument: str, value: Any) -> tuple[Folder | Source, ObjectGraph | None]:
+    if of_object := graph_of_object(value):
+        return of_object.source, of_object
+    check_path(argument, value, _LOADABLE)
+    return open_path(value), None
 
 
 def _files_of(loaded: Folder | Source) -> list[Path]:
@@ -153,6 +167,7 @@ def map_label(node_map: NodeMap | None) -> str:
 def read_prefixes(node_map: NodeMap) -> dict[str, str]:
     from ngtf_viewer.loaders.node_map import read_node_map, scope_prefixes
 
-    if isinstance(node_map, str | os.PathLike):
-        return read_node_map(open_source(node_map))
-    return scope_prefixes(node_map, map_label(node_map))
+    if isinstance(node_map, Mapping):
+        return scope_prefixes(node_map, map_label(node_map))
+    check_path("node_map", node_map, _NODE_MAP)
+    return read_node_map(open_source(node_map))

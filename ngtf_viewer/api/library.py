@@ -4,16 +4,18 @@ import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast, overload
 
+from ngtf_viewer.api.arguments import check_names, check_path, wrong_type
 from ngtf_viewer.export_options import ExportOptions, format_of
+from ngtf_viewer.results import CompareResult, DiffResult, PassesResult, ReportResult, WhyResult
 from ngtf_viewer.tolerances import ATOL, RTOL
 
 if TYPE_CHECKING:
     from ngtf_viewer.api.inputs import LoadedDump
 
 Location = str | os.PathLike[str]
-Json = dict[str, Any]
+Tensors = Location | Mapping[str, Any]
 
 
 class Dump:
@@ -27,43 +29,60 @@ class Dump:
 
     @property
     def producer(self) -> str:
+        """What made the dump, such as "xla", or "tensorflow" for a plain graph."""
         return self._loaded.dump.producer
 
     @property
     def graph_ids(self) -> list[str]:
+        """The ids that the `graph` arguments take."""
         return [compiled.id for compiled in self._loaded.dump.graphs]
 
     @property
     def warnings(self) -> list[str]:
-        """Files are read when first needed, so this list can grow with each call."""
+        """What was skipped, repaired or guessed. Files are read when first needed, so this can grow."""
         return list(self._loaded.dump.warnings)
 
-    def report(self, *, graph: str | None = None, pass_name: str | None = None) -> Json:
+    def report(self, *, graph: str | None = None, pass_name: str | None = None) -> ReportResult:
+        """Say what was accelerated or fused, and why not the rest. With `pass_name`, as of that pass."""
         from ngtf_viewer.api import questions
 
-        return questions.report(self._loaded.stopped_at(pass_name, graph), graph).json()
+        check_names(pass_name=pass_name)
+        return cast(ReportResult, questions.report(self._loaded.stopped_at(pass_name, graph), graph).json())
 
-    def why(self, node: str, *, graph: str | None = None) -> Json:
+    def why(self, node: str, *, graph: str | None = None) -> WhyResult:
+        """Say what became of the nodes that match a name, a layer or a pattern such as "conv*"."""
         from ngtf_viewer.api import questions
 
-        return questions.why(self._loaded, node, graph).json()
+        if not isinstance(node, str):
+            raise wrong_type("node", node, "the name of a node or a layer, as a str")
+        return cast(WhyResult, questions.why(self._loaded, node, graph).json())
+
+    @overload
+    def diff(self, *, graph: str | None = None) -> PassesResult: ...
+
+    @overload
+    def diff(self, *, graph: str | None = None, pass_name: str) -> DiffResult: ...
+
+    @overload
+    def diff(self, after: Any, *, graph: str | None = None, pass_name: str | None = None) -> DiffResult: ...
 
     def diff(
-        self,
-        after: "Dump | Location | None" = None,
-        *,
-        graph: str | None = None,
-        pass_name: str | None = None,
-    ) -> Json:
-        """How `after` differs from this dump. Without it, what one pass or each pass changed."""
+        self, after: Any = None, *, graph: str | None = None, pass_name: str | None = None
+    ) -> DiffResult | PassesResult:
+        """Say how `after`, a Dump or anything that `load` takes, differs from this dump.
+
+        Without it, say what the pass `pass_name` changed, or what each pass changed.
+        """
         from ngtf_viewer.api import questions
 
+        check_names(pass_name=pass_name)
         if after is None and pass_name is None:
-            return questions.passes(self._loaded, graph).json()
-        other = _as_loaded(after)
-        return questions.changes(questions.difference(self._loaded, other, graph, pass_name)).json()
+            return cast(PassesResult, questions.passes(self._loaded, graph).json())
+        difference = questions.difference(self._loaded, _as_loaded("after", after), graph, pass_name)
+        return cast(DiffResult, questions.changes(difference).json())
 
     def node_map(self, *, graph: str | None = None) -> dict[str, str]:
+        """Return the cluster of each clustered node, as a scope such as "ngtf_3/"."""
         from ngtf_viewer.api.export import node_map
 
         return node_map(self._loaded, graph)
@@ -82,8 +101,17 @@ class Dump:
         path: tuple[str, str] | None = None,
         keep_scopes: bool = False,
     ) -> None:
+        """Write a picture, a page or a TensorBoard log. By default the extension of `output` chooses.
+
+        The options are those of `ngtf-viewer export`; `path` is the names of two nodes.
+        """
         from ngtf_viewer.api.export import export
 
+        check_path("output", output)
+        check_names(format=format, pass_name=pass_name, detail=detail, focus=focus)
+        is_pair = isinstance(path, tuple | list) and [isinstance(each, str) for each in path] == [True, True]
+        if path is not None and not is_pair:
+            raise wrong_type("path", path, 'the names of two nodes, such as ("input", "logits")')
         cluster = None if only_cluster is None else str(only_cluster)
         options = ExportOptions(graph, pass_name, detail, focus, radius, cluster, path, keep_scopes)
         export(self._loaded, output, format or format_of(output), options)
@@ -100,37 +128,53 @@ class Dump:
 def load(
     source: Any,
     *,
-    original: Location | None = None,
+    original: Any = None,
     node_map: Location | Mapping[str, str | int] | None = None,
     cluster_attr: str | None = None,
     signature: str | None = None,
 ) -> Dump:
-    """Load a dump folder, an archive of one, a graph file, or a GraphDef object."""
+    """Load a dump or a graph.
+
+    `source` is the path of a dump folder, an archive or a graph file; or a GraphDef, a tf.Graph, a concrete
+    function, a tf.function with an input signature, or a built Keras model. `original`, your own graph from
+    before the compiler saw it, is any of those too. `node_map` or `cluster_attr` gives the clusters, and
+    `signature` picks one of a SavedModel's.
+    """
     from ngtf_viewer.api.inputs import open_dump
 
     return Dump(open_dump(source, original, node_map, cluster_attr, signature))
 
 
-def _as_loaded(dump: Dump | Location | None) -> "LoadedDump | None":
-    return None if dump is None else (dump if isinstance(dump, Dump) else load(dump))._loaded
+def _as_loaded(argument: str, value: Any) -> "LoadedDump | None":
+    from ngtf_viewer.api.inputs import open_dump
+
+    if value is None:
+        return None
+    return value._loaded if isinstance(value, Dump) else open_dump(value, argument=argument)
 
 
 def compare(
-    a: Location,
-    b: Location | None = None,
+    a: Tensors,
+    b: Tensors | None = None,
     *,
-    on: Dump | Location | None = None,
+    on: Any = None,
     graph: str | None = None,
     rtol: float = RTOL,
     atol: float = ATOL,
-) -> Json:
-    """Compare the per-node tensors of two runs, or describe those of one."""
+) -> CompareResult:
+    """Compare the per-node tensors of two runs, or describe those of one.
+
+    A run is a dict from node names to arrays, an .npz file or a folder of .npy files. `on`, a Dump or
+    anything that `load` takes, gives the order of the nodes and their clusters.
+    """
     from ngtf_viewer.api import questions
 
-    loaded = _as_loaded(on)
-    return questions.tensors(
-        questions.comparison([a] if b is None else [a, b], loaded, graph, rtol, atol)
-    ).json()
+    runs = {"a": a} if b is None else {"a": a, "b": b}
+    for name, run in runs.items():
+        if not isinstance(run, Mapping):
+            check_path(name, run, "a dict of arrays by node name, or the path of an .npz file or a folder")
+    found = questions.comparison(list(runs.values()), _as_loaded("on", on), graph, rtol, atol)
+    return cast(CompareResult, questions.tensors(found).json())
 
 
 def sanitize(
@@ -139,5 +183,7 @@ def sanitize(
     """Rewrite a graph file so that TensorFlow can import it."""
     from ngtf_viewer.api.sanitize import rewrite_files
 
+    check_path("source", source)
+    check_path("output", output)
     outputs = {os.fspath(source): Path(output)}
     rewrite_files(outputs, warnings.warn, names=True, colocations=strip_class, weights=strip_weights)

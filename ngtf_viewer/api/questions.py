@@ -1,7 +1,7 @@
 """The answers of `report`, `why`, `diff` and `compare`, each as lines and as JSON."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ngtf_viewer.analysis.answers.report import failed_gates, make_report
@@ -27,7 +27,7 @@ class Answer(NamedTuple):
     """`lines` takes whether to be brief. `faults` are failed gates."""
 
     lines: Callable[[bool], list[Line]]
-    json: Callable[[], dict[str, Any]]
+    json: Callable[[], Mapping[str, object]]
     faults: tuple[str, ...] = ()
     differs: bool = False
 
@@ -115,17 +115,26 @@ def changes(diff: Diff) -> Answer:
 
 
 def comparison(
-    runs: list[Location], on: LoadedDump | None, graph: str | None, rtol: float, atol: float
+    runs: Sequence[Location | Mapping[str, Any]],
+    on: LoadedDump | None,
+    graph: str | None,
+    rtol: float,
+    atol: float,
 ) -> "Comparison":
     # These import NumPy, which the other commands do without.
     from ngtf_viewer.analysis.tensors.compare import compare
     from ngtf_viewer.analysis.tensors.locating import best_locator
-    from ngtf_viewer.loaders.tensors import read_tensors
+    from ngtf_viewer.loaders.tensors import read_tensors, tensors_of
 
-    tensors = [read_tensors(open_path(run)) for run in runs]
-    if all(
-        os.fspath(run).endswith(".npy") and len(found) == 1 for run, found in zip(runs, tensors, strict=True)
-    ):
+    labels = [
+        f"the dict {side}" if isinstance(run, Mapping) else os.fspath(run)
+        for side, run in zip("ab", runs, strict=False)
+    ]
+    tensors = [
+        tensors_of(run, label) if isinstance(run, Mapping) else read_tensors(open_path(run))
+        for run, label in zip(runs, labels, strict=True)
+    ]
+    if all(label.endswith(".npy") and len(found) == 1 for label, found in zip(labels, tensors, strict=True)):
         # Two single arrays are meant for each other, whatever their names.
         tensors = [[tensors[0][0]._replace(load=found[0].load)] for found in tensors]
     locator = best_locator(
@@ -135,7 +144,7 @@ def comparison(
     if not found.rows:
         examples = " and ".join(names[0] for names in found.unpaired)
         raise NgtfViewerError(
-            f"{runs[0]} and {runs[-1]} have no tensor in common; their names are like {examples}"
+            f"{labels[0]} and {labels[-1]} have no tensor in common; their names are like {examples}"
         )
     if on and (lost := [row.name for row in found.rows if row.node not in locator.nodes]):
         on.dump.warn(f"{on.dump.label}: has no node for {plural(len(lost), 'tensor')} ({some(lost)})")

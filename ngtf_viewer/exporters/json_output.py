@@ -2,36 +2,41 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ngtf_viewer import results
 from ngtf_viewer.analysis.answers.layers import Layer
-from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
+from ngtf_viewer.analysis.answers.report import ClusterSummary, Coverage, GraphReport, Report
 from ngtf_viewer.analysis.answers.story import Story
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import OpenedPass
-from ngtf_viewer.model import Fusion, Signature, TensorSpec
+from ngtf_viewer.model import Fusion, Kernel, Signature, TensorSpec
 
 if TYPE_CHECKING:
-    from ngtf_viewer.analysis.tensors.compare import Comparison
+    from ngtf_viewer.analysis.tensors.compare import Comparison, Row
+    from ngtf_viewer.analysis.tensors.figures import Statistics
 
 SCHEMA = 1
-Json = dict[str, Any]
 
 
-def report_json(report: Report) -> Json:
-    dump = report.dump
+def report_json(report: Report) -> results.ReportResult:
+    dump, failure = report.dump, report.dump.failure
     return {
         "schema": SCHEMA,
         "producer": dump.producer,
         "graphs": list(map(_graph, report.graphs)),
-        "failure": dump.failure._asdict() if dump.failure else None,
+        "failure": {"message": failure.message, "cluster": failure.cluster, "node": failure.node}
+        if failure
+        else None,
         "disabled": dump.disabled,
-        "unanswered": [each._asdict() for each in report.questions],
+        "unanswered": [
+            {"question": each.question, "rerun_with": each.rerun_with} for each in report.questions
+        ],
         "warnings": list(dump.warnings),
     }
 
 
-def _graph(report: GraphReport) -> Json:
+def _graph(report: GraphReport) -> results.GraphReport:
     findings, coverage = report.findings, report.coverage
     compiled, final, nodes = findings.compiled, findings.compiled.final.graph, findings.graph.nodes
     return {
@@ -43,20 +48,20 @@ def _graph(report: GraphReport) -> Json:
         "edges": final.edge_count(),
         "functions": len(final.functions),
         "signatures": list(map(_signature, findings.whole_graph.signatures)),
-        "signature": findings.signature and findings.signature.name,
+        "signature": findings.signature.name if findings.signature else None,
         "ops": dict(report.ops.most_common()),
         "layers": [_layer(each, is_placed=coverage is not None) for each in report.layers],
         "devices": [
             {"name": name, "nodes": [node.name for node in nodes]} for name, nodes in report.devices.items()
         ],
-        "coverage": coverage and {**coverage._asdict(), "percent": round(coverage.percent, 2)},
+        "coverage": _coverage(coverage) if coverage else None,
         "clusters": list(map(_cluster, report.clusters)),
         "host": [
             {"name": name, "op": nodes[name].op, "reason": code.value, "inferred": inferred, "detail": detail}
             for name, (code, inferred, detail) in findings.host.items()
         ],
         "fused": _fusions(findings.fusions),
-        "kernels": [each._asdict() | {"origins": list(each.origins)} for each in findings.work.kernels],
+        "kernels": list(map(_kernel, findings.work.kernels)),
         "splits": [
             {
                 "from": split.source,
@@ -66,15 +71,37 @@ def _graph(report: GraphReport) -> Json:
             }
             for split, edges in report.splits
         ],
-        "what_if": [each._asdict() for each in report.what_if],
+        "what_if": [
+            {"op": each.op, "clusters": each.clusters, "clustered_nodes": each.clustered_nodes}
+            for each in report.what_if
+        ],
         "execution_order": compiled.run_order,
         "never_run": report.never_run,
         "not_in_graph": report.not_in_graph,
     }
 
 
-def _signature(signature: Signature) -> Json:
-    def tensor(spec: TensorSpec) -> Json:
+def _coverage(coverage: Coverage) -> results.Coverage:
+    return {
+        "accelerated": coverage.accelerated,
+        "total": coverage.total,
+        "percent": round(coverage.percent, 2),
+    }
+
+
+def _kernel(kernel: Kernel) -> results.Kernel:
+    return {
+        "name": kernel.name,
+        "op": kernel.op,
+        "cluster": kernel.cluster,
+        "origins": list(kernel.origins),
+        "time_us": kernel.time_us,
+        "source": kernel.source,
+    }
+
+
+def _signature(signature: Signature) -> results.Signature:
+    def tensor(spec: TensorSpec) -> results.TensorSpec:
         dims = spec.shape.dims
         shape = None if dims is None else [None if size == -1 else size for size in dims]
         return {"name": spec.name, "dtype": spec.dtype, "shape": shape}
@@ -86,7 +113,7 @@ def _signature(signature: Signature) -> Json:
     }
 
 
-def _layer(layer: Layer, is_placed: bool) -> Json:
+def _layer(layer: Layer, is_placed: bool) -> results.Layer:
     return {
         "name": layer.name,
         "ops": len(layer.ops),
@@ -98,7 +125,7 @@ def _layer(layer: Layer, is_placed: bool) -> Json:
     }
 
 
-def _cluster(cluster: ClusterSummary) -> Json:
+def _cluster(cluster: ClusterSummary) -> results.Cluster:
     return {
         "id": cluster.id,
         "backend": cluster.facts.backend,
@@ -113,12 +140,12 @@ def _cluster(cluster: ClusterSummary) -> Json:
     }
 
 
-def _fusions(fusions: Iterable[Fusion]) -> list[Json]:
+def _fusions(fusions: Iterable[Fusion]) -> list[results.Fusion]:
     return [{"name": name, "op": op, "absorbed": list(absorbed)} for name, op, absorbed in fusions]
 
 
-def why_json(stories: Iterable[Story]) -> Json:
-    nodes = [
+def why_json(stories: Iterable[Story]) -> results.WhyResult:
+    nodes: list[results.NodeStory] = [
         {
             "name": story.node.name,
             "label": story.node.label,
@@ -128,7 +155,7 @@ def why_json(stories: Iterable[Story]) -> Json:
             "target": story.fate.target,
             "targets": list(story.fate.targets),
             "cluster": story.fate.cluster,
-            "reason": story.reason and story.reason.code.value,
+            "reason": story.reason.code.value if story.reason else None,
             "device": story.device,
             "not_fused": story.not_fused,
             "summary": story.ending,
@@ -139,17 +166,20 @@ def why_json(stories: Iterable[Story]) -> Json:
     return {"schema": SCHEMA, "nodes": nodes}
 
 
-def diff_json(diff: Diff) -> Json:
+def diff_json(diff: Diff) -> results.DiffResult:
     return {"schema": SCHEMA, **_diff(diff)}
 
 
-def _diff(diff: Diff) -> Json:
+def _diff(diff: Diff) -> results.Changes:
     return {
         "added": diff.added,
         "removed": diff.removed,
         "changed": list(diff.changed),
         "fused": _fusions(diff.fusions),
-        "changes": {name: [each._asdict() for each in changes] for name, changes in diff.changed.items()},
+        "changes": {
+            name: [{"kind": kind, "detail": detail} for kind, detail in changes]
+            for name, changes in diff.changed.items()
+        },
         "renamed": [{"from": old, "to": new} for new, old in diff.renamed.items()],
         "folded": diff.with_change("folded"),
         "moved": diff.with_change("moved"),
@@ -157,11 +187,12 @@ def _diff(diff: Diff) -> Json:
     }
 
 
-def history_json(histories: Iterable[tuple[str, Sequence[OpenedPass]]]) -> Json:
-    def entry(each: OpenedPass) -> Json:
-        return {"name": each.pass_.name, "nodes": len(each.graph.nodes)} | (
-            {} if each.diff is None else _diff(each.diff)
-        )
+def history_json(histories: Iterable[tuple[str, Sequence[OpenedPass]]]) -> results.PassesResult:
+    def entry(each: OpenedPass) -> results.FirstPass | results.LaterPass:
+        name, nodes = each.pass_.name, len(each.graph.nodes)
+        if each.diff is None:
+            return results.FirstPass(name=name, nodes=nodes)
+        return results.LaterPass({"name": name, "nodes": nodes, **_diff(each.diff)})
 
     return {
         "schema": SCHEMA,
@@ -169,30 +200,46 @@ def history_json(histories: Iterable[tuple[str, Sequence[OpenedPass]]]) -> Json:
     }
 
 
-def compare_json(comparison: "Comparison") -> Json:
-    def finite(value: float | None) -> float | None:
-        return value if value is not None and math.isfinite(value) else None
-
+def compare_json(comparison: "Comparison") -> results.CompareResult:
     first = comparison.first_divergence
-    tensors = [
-        {
-            "name": row.name,
-            "node": row.node,
-            "cluster": row.cluster,
-            "agrees": row.agrees,
-            "max_abs_error": finite(row.errors and row.errors.absolute),
-            "max_rel_error": finite(row.errors and row.errors.relative),
-            "mismatched": row.errors and row.errors.mismatched,
-            "flags": row.flags,
-            **{side: each._asdict() for side, each in zip("ab", row.statistics, strict=False)},
-        }
-        for row in comparison.rows
-    ]
     return {
         "schema": SCHEMA,
-        "first_divergence": first and {"node": first.node, "cluster": first.cluster},
-        "tensors": tensors,
+        "first_divergence": {"node": first.node, "cluster": first.cluster} if first else None,
+        "tensors": list(map(_compared_tensor, comparison.rows)),
         "only_in_a": comparison.unpaired[0],
         "only_in_b": comparison.unpaired[1],
-        "identical": [each._asdict() for each in comparison.identical],
+        "identical": [
+            {"run": each.run, "tensors": each.tensors, "cause": each.cause} for each in comparison.identical
+        ],
+    }
+
+
+def _compared_tensor(row: "Row") -> results.ComparedTensor:
+    errors = row.errors
+    tensor: results.ComparedTensor = {
+        "name": row.name,
+        "node": row.node,
+        "cluster": row.cluster,
+        "agrees": row.agrees,
+        "max_abs_error": errors.absolute if errors and math.isfinite(errors.absolute) else None,
+        "max_rel_error": errors.relative if errors and math.isfinite(errors.relative) else None,
+        "mismatched": errors.mismatched if errors else None,
+        "flags": row.flags,
+        "a": _statistics(row.statistics[0]),
+    }
+    if len(row.statistics) > 1:
+        tensor["b"] = _statistics(row.statistics[1])
+    return tensor
+
+
+def _statistics(figures: "Statistics") -> results.Statistics:
+    return {
+        "shape": figures.shape,
+        "dtype": figures.dtype,
+        "min": figures.min,
+        "max": figures.max,
+        "mean": figures.mean,
+        "nan": figures.nan,
+        "inf": figures.inf,
+        "all_zero": figures.all_zero,
     }

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 from ngtf_viewer.errors import NgtfViewerError
-from ngtf_viewer.files.folder import Folder, open_path
+from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source, from_file
 from ngtf_viewer.loaders.bridge import ngraph, openvino
 from ngtf_viewer.loaders.mindspore import producer as mindspore
@@ -26,11 +26,11 @@ PRODUCERS = [
 ]
 
 
-def load_dump(opened: Folder | Source, original: str | os.PathLike[str] | None = None) -> DumpContents:
+def load_dump(opened: Folder | Source, original: Folder | Source | None = None) -> DumpContents:
     context = LoadContext(PRODUCERS, opened.label, has_original=original is not None)
     dump = _load_folder(opened, context) if isinstance(opened, Folder) else _load_file(opened, context)
     if original is not None:
-        own = load_dump(open_path(original))
+        own = load_dump(original)
         context.warnings += own.warnings
         graph = (own.graphs[-1].original or own.graphs[-1].final).graph
         given = Pass("original", lambda: graph)

@@ -1,0 +1,249 @@
+"""The types of the answers, which are plain dicts at run time. docs/json.md explains each key."""
+
+from typing import TypedDict
+
+
+class TensorSpec(TypedDict):
+    name: str
+    dtype: str | None
+    shape: list[int | str | None] | None
+
+
+class Signature(TypedDict):
+    name: str
+    inputs: list[TensorSpec]
+    outputs: list[TensorSpec]
+
+
+class Layer(TypedDict):
+    name: str
+    ops: int
+    accelerated: int | None
+    clusters: list[str]
+    kernels: list[str]
+    time_us: float | None
+    shared_time_us: float | None
+
+
+class Device(TypedDict):
+    name: str
+    nodes: list[str]
+
+
+class Coverage(TypedDict):
+    accelerated: int
+    total: int
+    percent: float
+
+
+class Cluster(TypedDict):
+    id: str
+    backend: str | None
+    nodes: list[str]
+    time_us: float | None
+    compile_ms: int | None
+    steady_ms: float | None
+    ops: dict[str, int]
+    scopes: list[str]
+    inputs: list[str]
+    outputs: list[str]
+
+
+class HostNode(TypedDict):
+    name: str
+    op: str
+    reason: str
+    inferred: bool
+    detail: str | None
+
+
+class Fusion(TypedDict):
+    name: str
+    op: str
+    absorbed: list[str]
+
+
+class Kernel(TypedDict):
+    name: str
+    op: str
+    cluster: str | None
+    origins: list[str]
+    time_us: float | None
+    source: str | None
+
+
+# `from` and `pass` are keywords, so the types with those keys cannot be written as classes.
+SplitEdge = TypedDict("SplitEdge", {"from": str, "to": str, "reason": str})
+Split = TypedDict("Split", {"from": str, "to": str, "reasons": dict[str, int], "edges": list[SplitEdge]})
+Event = TypedDict("Event", {"pass": str, "event": str})
+Rename = TypedDict("Rename", {"from": str, "to": str})
+
+
+class Prediction(TypedDict):
+    op: str
+    clusters: int
+    clustered_nodes: int
+
+
+class GraphReport(TypedDict):
+    id: str
+    purpose: str
+    setup: bool
+    passes: list[str]
+    nodes: int
+    edges: int
+    functions: int
+    signatures: list[Signature]
+    signature: str | None
+    ops: dict[str, int]
+    layers: list[Layer]
+    devices: list[Device]
+    coverage: Coverage | None
+    clusters: list[Cluster]
+    host: list[HostNode]
+    fused: list[Fusion]
+    kernels: list[Kernel]
+    splits: list[Split]
+    what_if: list[Prediction]
+    execution_order: list[str] | None
+    never_run: list[str]
+    not_in_graph: list[str]
+
+
+class Failure(TypedDict):
+    message: str
+    cluster: str | None
+    node: str | None
+
+
+class OpenQuestion(TypedDict):
+    question: str
+    rerun_with: str
+
+
+class ReportResult(TypedDict):
+    """What `Dump.report` returns: the findings about each graph."""
+
+    schema: int
+    producer: str
+    graphs: list[GraphReport]
+    failure: Failure | None
+    disabled: bool
+    unanswered: list[OpenQuestion]
+    warnings: list[str]
+
+
+class NodeStory(TypedDict):
+    name: str
+    label: str
+    op: str
+    graph: str
+    fate: str
+    target: str | None
+    targets: list[str]
+    cluster: str | None
+    reason: str | None
+    device: str | None
+    not_fused: str | None
+    summary: str
+    steps: list[Event]
+
+
+class WhyResult(TypedDict):
+    """What `Dump.why` returns: what became of each matching node."""
+
+    schema: int
+    nodes: list[NodeStory]
+
+
+class Change(TypedDict):
+    kind: str
+    detail: str
+
+
+class Changes(TypedDict):
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+    fused: list[Fusion]
+    changes: dict[str, list[Change]]
+    renamed: list[Rename]
+    folded: list[str]
+    moved: list[str]
+    encapsulated: list[str]
+
+
+class DiffResult(Changes):
+    """What `Dump.diff` returns for another dump or for one pass: the changes between two graphs."""
+
+    schema: int
+
+
+class FirstPass(TypedDict):
+    name: str
+    nodes: int
+
+
+class LaterPass(FirstPass, Changes):
+    pass
+
+
+class GraphPasses(TypedDict):
+    id: str
+    passes: list[FirstPass | LaterPass]
+
+
+class PassesResult(TypedDict):
+    """What `Dump.diff` returns with nothing to compare with: the changes that each pass made."""
+
+    schema: int
+    graphs: list[GraphPasses]
+
+
+class Statistics(TypedDict):
+    shape: list[int]
+    dtype: str
+    min: float | None
+    max: float | None
+    mean: float | None
+    nan: int
+    inf: int
+    all_zero: bool
+
+
+class _SecondRun(TypedDict, total=False):
+    b: Statistics
+
+
+class ComparedTensor(_SecondRun):
+    name: str
+    node: str
+    cluster: str | None
+    agrees: bool | None
+    max_abs_error: float | None
+    max_rel_error: float | None
+    mismatched: int | None
+    flags: list[str]
+    a: Statistics
+
+
+class Divergence(TypedDict):
+    node: str
+    cluster: str | None
+
+
+class IdenticalTensors(TypedDict):
+    run: str
+    tensors: list[str]
+    cause: str
+
+
+class CompareResult(TypedDict):
+    """What `compare` returns: each tensor's figures, and where two runs first differ."""
+
+    schema: int
+    first_divergence: Divergence | None
+    tensors: list[ComparedTensor]
+    only_in_a: list[str]
+    only_in_b: list[str]
+    identical: list[IdenticalTensors]
