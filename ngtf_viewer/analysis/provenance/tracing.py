@@ -46,6 +46,8 @@ def trace_through(graphs: Sequence[Graph]) -> Trace:
     for before, after in pairwise(graphs[1:]):
         onward = trace(before, after).fates
         fates = {name: followed(fate, onward) for name, fate in fates.items()}
+    if graphs[0].vocabulary.running_number is None:
+        _recover_lost(graphs[0], graphs[-1], fates)
     members: dict[str, list[str]] = {}
     for node in topological(graphs[0]):
         if fates[node.name].kind is FateKind.FUSED:
@@ -53,6 +55,24 @@ def trace_through(graphs: Sequence[Graph]) -> Trace:
                 members.setdefault(target, []).append(node.name)
     fused = (node for node in graphs[-1] if node.name in members)
     return Trace(fates, [Fusion(node.name, node.op, tuple(members[node.name])) for node in fused])
+
+
+def _recover_lost(first: Graph, last: Graph, fates: dict[str, Fate]) -> None:
+    """Trace in one leap the ops that seem to have been dropped.
+
+    A pass may replace ops and leave them unused for a later pass to prune. Neither then shows the link.
+    """
+    dropped = (FateKind.REMOVED, FateKind.UNNEEDED)
+    lost = {node.name for node in first if node.role is Role.COMPUTE and fates[node.name].kind in dropped}
+    if not lost:
+        return
+    leap = trace(first, last)
+    fates.update((name, leap.fates[name]) for name in lost if leap.fates[name].kind is FateKind.REPLACED)
+    for fusion in leap.fusions:
+        if all(
+            name in lost or (name in fates and fates[name].target == fusion.name) for name in fusion.absorbed
+        ):
+            fates.update((name, leap.fates[name]) for name in fusion.absorbed)
 
 
 class _Tracer:
