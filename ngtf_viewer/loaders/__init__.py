@@ -6,6 +6,7 @@ from collections.abc import Callable
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source, from_file
+from ngtf_viewer.loaders import tensorrt
 from ngtf_viewer.loaders.bridge import ngraph, openvino
 from ngtf_viewer.loaders.mindspore import producer as mindspore
 from ngtf_viewer.loaders.mxnet import producer as mxnet
@@ -22,6 +23,7 @@ PRODUCERS = [
     ngraph.PRODUCER,
     mindspore.PRODUCER,
     mxnet.PRODUCER,
+    tensorrt.PRODUCER,
     tensorflow.PRODUCER,
 ]
 

@@ -28,6 +28,8 @@ class Convention(NamedTuple):
     annotate: Callable[[Node], bool]
     # Adds what needs the whole graph or the files beside it.
     finish: Callable[[Graph, "LoadContext"], None]
+    # Adds what is known about a graph's clusters and host nodes, given the files of its folder.
+    describe: Callable[[CompiledGraph, list[Source]], None] | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source, open_source
 from ngtf_viewer.formats.graphdef.containers import looks_like_graph
+from ngtf_viewer.loaders.grappler import files as grappler_files
+from ngtf_viewer.loaders.grappler import folder as grappler
 from ngtf_viewer.loaders.producer import LoadContext, Producer
 from ngtf_viewer.loaders.tensorflow.graph_file import lazy_pass, read_all
 from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, Pass
@@ -30,10 +32,24 @@ def _single(graph_id: str, name: str, graph: Graph) -> CompiledGraph:
 
 
 def _dump(graphs: list[CompiledGraph], context: LoadContext) -> DumpContents:
+    """The dump is of the first producer whose attributes the graphs have."""
     return context.dump(next(iter(context.seen), "tensorflow"), graphs)
 
 
-def load_file(source: Source, context: LoadContext) -> DumpContents:
+def _described(dump: DumpContents | None, files: list[Source], context: LoadContext) -> DumpContents | None:
+    for producer in context.producers:
+        describe = producer.convention and producer.convention.describe
+        if dump and describe and producer.name in context.seen:
+            for compiled in dump.graphs:
+                describe(compiled, files)
+    return dump
+
+
+def load_file(source: Source, context: LoadContext) -> DumpContents | None:
+    return _described(_file_dump(source, context), [], context)
+
+
+def _file_dump(source: Source, context: LoadContext) -> DumpContents:
     graphs = read_all(source, context)
     numbered = re.fullmatch(r"([a-z_]+)_(\d{4}(?:_\d{4})?)", _stem(source))
     if numbered and len(graphs) == 1:
@@ -57,11 +73,17 @@ def graph_source(location: str | os.PathLike[str]) -> Source:
 
 
 def load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
+    return _described(_folder_dump(folder, context), folder.top_level(), context)
+
+
+def _folder_dump(folder: Folder, context: LoadContext) -> DumpContents | None:
     for _, saved_model in folder.matching(r"saved_model\.pb(txt)?"):
-        return load_file(saved_model, context)
+        return _file_dump(saved_model, context)
+    if optimised := grappler.load_graphs(folder, context):
+        return _dump(optimised, context)
     files = _graph_files(folder.top_level())
     if len(files) <= 1:
-        return load_file(next(iter(files.values())), context) if files else None
+        return _file_dump(next(iter(files.values())), context) if files else None
     numbered_passes = [
         lazy_pass(stem, file, context) for stem, file in files.items() if re.match(r"\d+[_-]", stem)
     ]
@@ -80,7 +102,7 @@ def find_original(files: Iterable[Source], context: LoadContext) -> Pass | None:
     """The user's own graph, if it is the only one among the files that the producer did not write."""
     if context.has_original:
         return None
-    found = _graph_files(files)
+    found = _graph_files(file for file in files if not grappler_files.FILE_NAME.fullmatch(file.name))
     plain = {stem: file for stem, file in found.items() if not re.search(r"\.meta$|tfevents", file.name)}
     candidates = list((plain or found).values())
     if len(candidates) > 1:

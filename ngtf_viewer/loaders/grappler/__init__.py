@@ -1,0 +1,1 @@
+"""The folder that Grappler's meta-optimiser dumps into."""
