@@ -3,12 +3,16 @@
 from collections.abc import Iterable
 
 
-def refines(later: str, earlier: str) -> bool:
+def _refines(later: str, earlier: str) -> bool:
     """Return whether `later` is the same device as `earlier`, or only says more about it."""
     parts = later.split("/")
     return all(
         any(f"{part}:".startswith(f"{wanted}:") for part in parts) for wanted in earlier.split("/") if wanted
     )
+
+
+def may_be_same(first: str, second: str) -> bool:
+    return _refines(first, second) or _refines(second, first)
 
 
 def short_device_names(devices: Iterable[str]) -> dict[str, str]:
@@ -17,7 +21,7 @@ def short_device_names(devices: Iterable[str]) -> dict[str, str]:
     A device that only one other refines gets that one's name, since they are the same.
     """
     known = [device for device in dict.fromkeys(devices) if device]
-    finer = {each: [other for other in known if other != each and refines(other, each)] for each in known}
+    finer = {each: [other for other in known if other != each and _refines(other, each)] for each in known}
     finest = [device for device in known if not finer[device]]
     parts = {device: device.strip("/").split("/") for device in known}
     places = {tuple(parts[device][:-1]) for device in finest} - {()}

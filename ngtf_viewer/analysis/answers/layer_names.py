@@ -8,8 +8,8 @@ from ngtf_viewer.model import Node, Vocabulary
 
 NO_LAYER = "(no layer)"
 _MAX_DEPTH = 8
-# Per level, from the top down: the share of all ops that a container holds at least, and the share of its
-# own ops that lie directly in it at most. A model's scope is met at the top, beside its optimiser and loss.
+# For a container: the least share of the model's ops that it holds, and the greatest share of its own ops
+# that lie directly in it. The top level is more lenient, since a whole model's scope is found there.
 _TOP_CONTAINER = 0.25, 0.35
 _INNER_CONTAINER = 0.5, 0.1
 
@@ -23,14 +23,19 @@ def layer_names(nodes: Sequence[Node], vocabulary: Vocabulary) -> list[str]:
     all of it in further scopes. Then those are the layers. A gradient op is in the layer of its forward op.
     """
     forward = [vocabulary.forward_path(node.label) for node in nodes]
-    paths = [node.scope[:_MAX_DEPTH] for node, path in zip(nodes, forward, strict=True) if path is None]
-    containers = _containers(Counter(paths))
+    scopes = [_without_op_scopes(node.scope, vocabulary) for node in nodes]
+    counts = Counter(scope for scope, path in zip(scopes, forward, strict=True) if path is None)
+    known = {scope[:depth] for scope in counts for depth in range(1, len(scope) + 1)}
+    # In a training step, the model is what has gradients. Its optimiser may well have more ops.
+    trained = {(path.partition("/")[0],) for path in forward if path} & known
+    containers = _containers(
+        Counter({each: n for each, n in counts.items() if not trained or each[:1] in trained})
+    )
     own_layers = {node.label for node in nodes if not node.scope and not vocabulary.has_default_name(node)}
-    known = {path[:depth] for path in set(paths) for depth in range(1, len(path) + 1)}
 
-    def layer(path: Path) -> str:
-        depth = next((depth for depth in range(1, len(path)) if path[:depth] not in containers), len(path))
-        return "/".join(path[:depth]) or NO_LAYER
+    def layer(scope: Path) -> str:
+        depth = next((depth for depth in range(1, len(scope)) if scope[:depth] not in containers), len(scope))
+        return "/".join(scope[:depth]) or NO_LAYER
 
     def of_gradient(path: str) -> str:
         parts = tuple(path.split("/")[:_MAX_DEPTH])
@@ -41,13 +46,17 @@ def layer_names(nodes: Sequence[Node], vocabulary: Vocabulary) -> list[str]:
         return path if path in own_layers else layer(parts[:-1])
 
     return [
-        of_gradient(path)
-        if path
-        else node.label
-        if node.label in own_layers
-        else layer(node.scope[:_MAX_DEPTH])
-        for node, path in zip(nodes, forward, strict=True)
+        of_gradient(path) if path else node.label if node.label in own_layers else layer(scope)
+        for node, scope, path in zip(nodes, scopes, forward, strict=True)
     ]
+
+
+def _without_op_scopes(scope: Path, vocabulary: Vocabulary) -> Path:
+    if vocabulary.op_scope:
+        for depth, part in enumerate(scope[1:_MAX_DEPTH], 1):
+            if vocabulary.op_scope.fullmatch(part):
+                return scope[:depth]
+    return scope[:_MAX_DEPTH]
 
 
 def _containers(direct: Counter[Path]) -> set[Path]:

@@ -57,7 +57,7 @@ class _Opener:
         for _ in range(self._affordable_depth()):
             level = [inner for call in level for inner in self._open(call) if inner.calls]
         for call in level:
-            _leave_closed(call)
+            self._leave_closed(call)
         if self._recursive:
             self._warn(f"recursive calls of {some(self._recursive)} stay closed")
         if self._results:
@@ -100,10 +100,7 @@ class _Opener:
             to for to in self._openable(call) if not (outer and self._is_recursive(outer.function, to))
         ]
         if not callees:
-            # Where recursion is how a framework writes a loop, the body shown once is all there is.
-            if call.role is Role.CALL:
-                self._recursive.update(dict.fromkeys(self._openable(call)))
-            _leave_closed(call)
+            self._leave_closed(call)
             return []
         data = call.data_inputs()
         arguments = data[call.first_argument :]
@@ -179,8 +176,13 @@ class _Opener:
             edge = self._results[edge]
         return edge
 
-
-def _leave_closed(call: Node) -> None:
-    """Count a call that stays closed as one op, since it then stands for all its work."""
-    if call.role in _CALLING_ROLES:
-        call.role = Role.COMPUTE
+    def _leave_closed(self, call: Node) -> None:
+        """Count a call that stays closed as one op, since it then stands for all its work."""
+        frame = self._frames.get(call.name)
+        # Only plain calls are reported. Where recursion is how a loop is written, one copy shows it all.
+        if frame and call.role is Role.CALL:
+            self._recursive |= {
+                to: None for to in self._openable(call) if self._is_recursive(frame.function, to)
+            }
+        if call.role in _CALLING_ROLES:
+            call.role = Role.COMPUTE

@@ -21,7 +21,7 @@ from ngtf_viewer.model import (
     cluster_title,
     format_value,
 )
-from ngtf_viewer.model.devices import refines
+from ngtf_viewer.model.devices import may_be_same
 from ngtf_viewer.words import some
 
 
@@ -138,7 +138,7 @@ def _own_changes(earlier: Node, later: Node, vocabulary: Vocabulary) -> list[Cha
                 values = ["absent" if value is None else format_value(value) for value in (old, new)]
                 change = "has other values" if values[0] == values[1] else " → ".join(values)
                 changes.append(Change("attribute", f"{key} {change}"))
-    if earlier.device and later.device and not refines(later.device, earlier.device):
+    if earlier.device and later.device and not may_be_same(earlier.device, later.device):
         changes.append(Change("device", f"device {earlier.device} → {later.device}"))
     return changes
 

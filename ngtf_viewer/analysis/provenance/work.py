@@ -45,9 +45,21 @@ class Work:
             kinds = node.fused_ops if node.fused_ops and len(node.fused_ops) == len(node.origins) else ()
             for index, name in enumerate(node.origins or (node.name,)):
                 known = ops.get(name)
-                own = node if not node.origins else self._stand_in(name, kinds[index] if kinds else node.op)
+                own = (
+                    self._stand_in(name, kinds[index] if kinds else node.op)
+                    if node.origins
+                    else self._as_written(node)
+                )
                 ops[name] = UserOp(known.node, (*known.targets, node)) if known else UserOp(own, (node,))
         return list(ops.values())
+
+    def _as_written(self, node: Node) -> Node:
+        """Give a node that the compiler renamed the label of the node that it is named after."""
+        if node.named_after is None:
+            return node
+        own = node.copy()
+        own.short_name = self._graph.vocabulary.without_wrappers(node.named_after)
+        return own
 
     def _stand_in(self, name: str, op: str) -> Node:
         """Make a node for an op of which only the name is left."""

@@ -16,7 +16,7 @@ def layer_lines(graph: GraphReport) -> list[Line]:
     columns = {
         "Layer": [shorten(layer.name, _NAME_WIDTH) for layer in layers],
         "Ops": [f"{len(layer.ops):,}" for layer in layers],
-        "Accelerated": [f"{layer.accelerated:,}" if graph.coverage else "" for layer in layers],
+        "Accelerated": [f"{layer.accelerated:,}" if graph.coverage and layer.ops else "" for layer in layers],
         "Clusters": [some(layer.clusters) for layer in layers],
         "Kernels": [f"{len(layer.kernels):,}" if layer.kernels else "" for layer in layers],
         "Time": list(map(_time, layers)),

@@ -10,6 +10,11 @@ _BACKEND_OR_VERSION = re.compile(r"^(_Mkl(Native)?|_Zen|_ITEX|NGraph)|V\d$")
 _CALL_WRAPPER = re.compile(
     r"(?<![^/])(?:(?:Func/)?(?:Stateful)?PartitionedCall(?:_\d+)?|__(?:inference|forward|backward)_[^/]*)/"
 )
+_OP_SCOPE = re.compile(
+    r"(Tensordot|einsum|moments|batchnorm|Gelu|l2_normalize|clip_by_(value|norm)|embedding_lookup|Repeat"
+    r"|logistic_loss|(Sparse)?SoftmaxCrossEntropyWithLogits|ReduceLogSumExp|(stateless_)?random_(uniform|normal)"
+    r"|ArithmeticOptimizer)(_\d+)?"
+)
 # TensorFlow 2 repeats the forward op's name after gradient_tape/. TensorFlow 1 also appends _grad to it.
 _GRADIENT = re.compile(r"(?:.*/)?gradient(?:_tape|s)(?:_\d+)?/(?:(.+?)_grad(?:_\d+)?/|(.+)/)")
 # Python's operators and some functions name their nodes otherwise than their ops.
@@ -58,6 +63,7 @@ VOCABULARY = Vocabulary(
     is_private_attr=starts_with_underscore,
     is_reference_attr=lambda key: key == "_class" or "cluster" in key.lower(),
     call_wrapper=_CALL_WRAPPER,
+    op_scope=_OP_SCOPE,
     forward_path=_forward_path,
     has_default_name=_has_default_name,
 )

@@ -5,7 +5,7 @@ from ngtf_viewer.analysis.provenance.diff import diff_graphs
 from ngtf_viewer.classic import load_file, prepend_to_name
 from ngtf_viewer.model import Edge, Graph
 from tests.strategies import graphs
-from tests.support import CNN, answer, graph_of, run, write_graph
+from tests.support import CNN, SAMPLES, answer, graph_of, run, write_graph
 
 
 @given(graphs(), st.randoms())
@@ -68,3 +68,13 @@ def test_a_constant_is_the_same_however_it_is_spelled(tmp_path):
         (tmp_path / "a").write_text(text(shape + first))
         (tmp_path / "b").write_text(text(shape + second))
         assert answer("diff", tmp_path / "a", tmp_path / "b")["changed"] == changed
+
+
+def test_a_node_map_does_not_repeat_a_pass(tmp_path):
+    (tmp_path / "map.json").write_text('{"pool": 1}')
+    plain, mapped = (
+        answer("diff", SAMPLES / "grappler", *extra) for extra in ([], ["-c", tmp_path / "map.json"])
+    )
+    assert [each["name"] for each in mapped["graphs"][0]["passes"]] == [
+        each["name"] for each in plain["graphs"][0]["passes"]
+    ]

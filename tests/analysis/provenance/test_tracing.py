@@ -96,6 +96,8 @@ def test_a_typo_gets_suggestions():
             "ArithmeticOptimizer/AddOpsRewrite_t AddN x y y; out Abs ArithmeticOptimizer/AddOpsRewrite_t",
             ["s", "t"],
         ),
+        ("s Add x y; t Add s y; out Abs t", "t AddN x y y; out Abs t", ["s", "t"]),
+        ("a Neg x; b Neg a; out Add b y", "out AddV2 x y", None),
         ("k Const; m Mul x k; out Maximum x m", "out LeakyRelu x", ["m", "out"]),
         ("a Neg x; b Neg a; out MaxPool b", "out _MklNativeMaxPool x", None),
     ],
@@ -105,7 +107,9 @@ def test_an_ordinary_op_that_replaces_several_has_absorbed_them(tmp_path, before
         write_graph(tmp_path / name, f"x Placeholder; y Placeholder; {rows}")
         for name, rows in (("before", before), ("after", after))
     ]
-    assert [each["absorbed"] for each in answer("diff", *paths)["fused"]] == ([members] if members else [])
+    reported = answer("report", paths[1], "--original", paths[0])["graphs"][0]
+    for found in (answer("diff", *paths), reported):
+        assert [each["absorbed"] for each in found["fused"]] == ([members] if members else [])
 
 
 def test_a_variable_that_the_bridge_renames_is_still_there(tmp_path):
