@@ -10,13 +10,14 @@ from tests.support import ROOT
 
 NEUTRAL = ["model", "analysis", "views", "exporters/text", "exporters/page", "exporters/pictures"]
 PRODUCER_WORDS = re.compile(
-    "|".join(
+    r"(?<![a-z])(?:%s)"
+    % "|".join(
         [*(each.name for each in PRODUCERS), "bridge", "grappler", "keras", "onednn", "mkl", "jax", "hlo"]
     ),
     re.I,
 )
 # These are op names too, but here they are plain English in headings and labels.
-ENGLISH = {"All", "Any", "Case", "If", "Size", "Sum", "Shape", "Where", "While"}
+ENGLISH = {"All", "Any", "Case", "If", "Size", "Split", "Sum", "Shape", "Where", "While"}
 
 
 def strings_in(source):

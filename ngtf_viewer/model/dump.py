@@ -126,7 +126,7 @@ class DumpContents:
     rules: ClusteringRules | None = None
     failure: Failure | None = None
     disabled: bool = False
-    # What the producer's users call it, as in "The bridge was disabled".
+    # What the producer's users call it, as in "The compiler was disabled".
     noun: str = "compiler"
     # For each question that a fuller dump could answer, the setting to rerun with.
     switches: Mapping[str, str] = field(default_factory=dict)

@@ -29,16 +29,12 @@ def find_names(query: str, nodes: Mapping[str, Node], label: str, unneeded: Cont
         re.compile(rf"(?<![^/]){f'{number}/'.join(parts)}{number}(?![^/])").search
         for number in ("", r"(?:_\d+)?")
     )
-    for fits in (
-        lambda text: text in spellings,
-        lambda text: glob.match(text) or in_path(text),
-        in_numbered_path,
-    ):
-        if found := [name for name, node in nodes.items() if fits(node.label)]:
-            needed = [name for name in found if name not in unneeded] or found
-            return list(dict.fromkeys(needed + by_name))
-    if by_name:
-        return by_name
+    labelled = [name for name, node in nodes.items() if node.label in spellings]
+    in_layer = [name for name, node in nodes.items() if glob.match(node.label) or in_path(node.label)]
+    if not any(nodes[name].role is Role.COMPUTE for name in in_layer):
+        in_layer = [name for name, node in nodes.items() if in_numbered_path(node.label)] or in_layer
+    if found := labelled or in_layer or by_name:
+        return [name for name in found if name not in unneeded] or found
     similar = _suggestions(query, (node.label for node in nodes.values()))
     advice = f"; did you mean {', '.join(similar)}?" if similar else ""
     raise NgtfViewerError(f"{label}: has no node, scope or match for {query!r}{advice}")

@@ -32,7 +32,7 @@ def test_any_part_of_a_path_finds_a_layer(tmp_path):
         return [story["name"] for story in answer("why", path, query)["nodes"]]
 
     assert names("net/ff1") == names("ff1_1") == names("ff1/MatMul") == ["net_1/ff1_1/MatMul"]
-    assert names("ff1") == ["net_1/ff1_1/MatMul", "ff1/kernel"]
+    assert names("ff1") == ["ff1/kernel", "net_1/ff1_1/MatMul"]
 
 
 def placed(path, *devices):

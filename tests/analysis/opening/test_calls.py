@@ -72,7 +72,9 @@ def clusters_in_dot(path):
     def full_name(node):
         return node.attr.get("tooltip") or node.attr["label"].split("\\n")[0]
 
-    titled = ((inner.graph_attr["label"], inner) for inner in pygraphviz.AGraph(str(path)).subgraphs())
+    titled = (
+        (dict(inner.graph_attr).get("label", ""), inner) for inner in pygraphviz.AGraph(str(path)).subgraphs()
+    )
     return {
         full_name(node): title for title, inner in titled if title.startswith("cluster") for node in inner
     }
