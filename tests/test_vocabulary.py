@@ -9,13 +9,8 @@ from ngtf_viewer.loaders import PRODUCERS
 from tests.support import ROOT
 
 NEUTRAL = ["model", "analysis", "views", "exporters/text", "exporters/page", "exporters/pictures"]
-PRODUCER_WORDS = re.compile(
-    r"(?<![a-z])(?:%s)"
-    % "|".join(
-        [*(each.name for each in PRODUCERS), "bridge", "grappler", "keras", "onednn", "mkl", "jax", "hlo"]
-    ),
-    re.I,
-)
+NAMES = [*(each.name for each in PRODUCERS), "bridge", "grappler", "keras", "onednn", "mkl", "jax", "hlo"]
+PRODUCER_WORDS = re.compile(rf"(?<![a-z])(?:{'|'.join(NAMES)})", re.IGNORECASE)
 # These are op names too, but here they are plain English in headings and labels.
 ENGLISH = {"All", "Any", "Case", "If", "Size", "Split", "Sum", "Shape", "Where", "While"}
 

@@ -72,9 +72,8 @@ def clusters_in_dot(path):
     def full_name(node):
         return node.attr.get("tooltip") or node.attr["label"].split("\\n")[0]
 
-    titled = (
-        (dict(inner.graph_attr).get("label", ""), inner) for inner in pygraphviz.AGraph(str(path)).subgraphs()
-    )
+    graph = pygraphviz.AGraph(str(path))
+    titled = [(inner.graph_attr["label"], inner) for inner in graph.subgraphs()]
     return {
         full_name(node): title for title, inner in titled if title.startswith("cluster") for node in inner
     }
