@@ -1,6 +1,7 @@
 """Device names of the form /job:worker/task:0/device:GPU:1, in which any part may be left out."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 
 def _refines(later: str, earlier: str) -> bool:
@@ -11,6 +12,7 @@ def _refines(later: str, earlier: str) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)
 def may_be_same(first: str, second: str) -> bool:
     return _refines(first, second) or _refines(second, first)
 

@@ -145,7 +145,8 @@ def _graph_report(findings: Findings) -> GraphReport:
         key=lambda group: (list(Reason).index(group.reason.code), group.reason.inferred, -len(group.names))
     )
     ran = dict.fromkeys(compiled.run_order or ())
-    findings.fusions  # noqa: B018 (its warnings belong in the report)
+    if not findings.is_setup:
+        findings.fusions  # noqa: B018 (its warnings belong in the report)
     return GraphReport(
         findings,
         coverage if is_known and findings.dump.makes_clusters else None,

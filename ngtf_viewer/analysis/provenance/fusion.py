@@ -17,7 +17,7 @@ class FusionFinder:
     def __init__(
         self,
         before: Graph,
-        order: list[Node],
+        order: Callable[[], list[Node]],
         after: Graph,
         earlier: Mapping[str, str],
         targets: dict[str, str | None],
@@ -60,7 +60,7 @@ class FusionFinder:
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        return {node.name: position for position, node in enumerate(self._order)}
+        return {node.name: position for position, node in enumerate(self._order())}
 
     def _in_order(self, names: list[str]) -> tuple[str, ...]:
         return tuple(sorted(names, key=self._positions.__getitem__))

@@ -21,6 +21,8 @@ def match(before: Graph, after: Graph) -> dict[str, str]:
 def match_by_name(before: Graph, after: Graph) -> dict[str, str]:
     """Pair the nodes of one name, and then those that only moved into a function or out of one."""
     pairs = {name: name for name in before.nodes if name in after.nodes}
+    if len(pairs) == min(len(before.nodes), len(after.nodes)):
+        return pairs
     if not before.frames and not after.frames and not any(node.short_name for node in after):
         return pairs
     for key in (lambda graph, node: node.label, _name_in_function):

@@ -78,22 +78,29 @@ def _recover_lost(first: Graph, last: Graph, fates: dict[str, Fate]) -> None:
 class _Tracer:
     def __init__(self, before: Graph, after: Graph, pairs: Mapping[str, str]) -> None:
         self._before, self._after = before, after
-        self._order = topological(before)
+        # The nodes that survive, and all that those need.
+        self._needed: Mapping[str, None] = {}
         self._fates: dict[str, Fate] = {}
         self._earlier = {later: earlier for earlier, later in pairs.items()}
         for earlier, later in pairs.items():
             self._keep(before.nodes[earlier], after.nodes[later])
 
+    @cached_property
+    def _order(self) -> list[Node]:
+        """The earlier graph's nodes, sorted only once some are found to have vanished."""
+        return topological(self._before)
+
     def run(self) -> Trace:
         self._follow_origins()
         self._follow_names()
         self._follow_edges()
-        needed = reachable(list(self._fates), self._needs)
-        frames = self._before.frames
-        needed |= dict.fromkeys(frames[name].call for name in needed if name in frames)
-        self._merge_twins(needed)
+        needed, frames = reachable(list(self._fates), self._needs), self._before.frames
+        if frames:
+            needed |= dict.fromkeys(frames[name].call for name in needed if name in frames)
+        self._needed = needed
+        self._merge_twins()
         fusions = self._follow_fusions()
-        self._merge_twins(needed)
+        self._merge_twins()
         is_hidden = any(node.encapsulates for node in self._after)
         for name in self._before.nodes.keys() - self._fates.keys():
             if is_hidden:
@@ -203,9 +210,11 @@ class _Tracer:
 
     @cached_property
     def _value_numbers(self) -> dict[str, int]:
-        """A number per node, which is equal for nodes that apply the same op to the same values."""
+        """A number per needed node, which is equal for nodes that apply the same op to the same values."""
         numbering, numbers = Numbering(self._before.vocabulary), dict[str, int]()
         for node in self._order:
+            if node.name not in self._needed:
+                continue
             inputs = tuple([(numbers.get(source, source), port) for source, port in node.inputs if port >= 0])
             if node.role is Role.PLUMBING and len(inputs) == 1 and inputs[0][1] == 0:
                 numbers[node.name] = numbers.get(node.inputs[0].source, numbering.of(node.name))
@@ -215,15 +224,19 @@ class _Tracer:
                 numbers[node.name] = numbering.of(node.name)
         return numbers
 
-    def _merge_twins(self, needed: Mapping[str, None]) -> None:
+    def _merge_twins(self) -> None:
         """Give a vanished node the targets of a surviving one that computes the same value."""
         nodes = self._before.nodes
-        lost = [name for name in needed if name not in self._fates and nodes[name].role is not Role.PLUMBING]
+        lost = [
+            name for name in self._needed if name not in self._fates and nodes[name].role is not Role.PLUMBING
+        ]
         if not lost:
             return
         numbers = self._value_numbers
         survivors = {
-            numbers[name]: fate for name, fate in self._fates.items() if nodes[name].role is not Role.PLUMBING
+            numbers[name]: fate
+            for name, fate in self._fates.items()
+            if name in numbers and nodes[name].role is not Role.PLUMBING
         }
         for name in lost:
             if twin := survivors.get(numbers[name]):
@@ -234,7 +247,7 @@ class _Tracer:
     def _follow_fusions(self) -> list[Fusion]:
         targets = {name: fate.target for name, fate in self._fates.items()}
         finder = FusionFinder(
-            self._before, self._order, self._after, self._earlier, targets, lambda: self._constant
+            self._before, lambda: self._order, self._after, self._earlier, targets, lambda: self._constant
         )
         fusions = finder.run()
         fused_into: dict[str, list[Node]] = {}
