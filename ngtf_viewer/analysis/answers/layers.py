@@ -6,7 +6,7 @@ from ngtf_viewer.analysis.answers.layer_names import layer_names
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.work import UserOp
 from ngtf_viewer.analysis.traversal import topological
-from ngtf_viewer.model import Kernel
+from ngtf_viewer.model import Graph, Kernel
 from ngtf_viewer.words import natural
 
 # The row for kernel time that cannot be given to any layer.
@@ -36,11 +36,9 @@ class Layer:
 def find_layers(findings: Findings) -> list[Layer]:
     """Return the layers in the order in which data reaches them. Their times add up to the kernels'."""
     work, graph = findings.work, findings.original or findings.graph
-    places = {node.name: place for place, node in enumerate(topological(graph))}
-    ops = sorted(work.ops, key=lambda op: places.get(op.node.name, places.get(op.targets[0].name, 0)))
     layers: dict[str, Layer] = {}
     layer_of: dict[str, Layer] = {}
-    for op, name in zip(ops, layer_names([op.node for op in ops], graph.vocabulary), strict=True):
+    for op, name in zip(work.ops, layer_names([op.node for op in work.ops], graph.vocabulary), strict=True):
         layer_of[op.node.name] = layers.get(name) or layers.setdefault(name, Layer(name))
         layer_of[op.node.name].ops.append(op)
     for layer in layers.values():
@@ -49,7 +47,18 @@ def find_layers(findings: Findings) -> list[Layer]:
     rest = Layer(UNATTRIBUTED, time_us=0)
     for kernel in work.kernels:
         _add_kernel(kernel, [layer_of[name] for name in kernel.origins], rest)
-    return [*layers.values(), rest] if rest.time_us else list(layers.values())
+    return _in_order(list(layers.values()), graph) + [rest] * bool(rest.time_us)
+
+
+def _in_order(layers: list[Layer], graph: Graph) -> list[Layer]:
+    """Sort by each layer's last forward op. Its first may only prepare a shape or a state, at any time."""
+    places = {node.name: place for place, node in enumerate(topological(graph))}
+
+    def place(layer: Layer) -> int:
+        forward = [op for op in layer.ops if graph.vocabulary.forward_path(op.node.label) is None]
+        return max(places.get(op.node.name, places.get(op.targets[0].name, 0)) for op in forward or layer.ops)
+
+    return sorted(layers, key=place)
 
 
 def _add_kernel(kernel: Kernel, owners: list[Layer], rest: Layer) -> None:
