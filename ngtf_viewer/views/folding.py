@@ -130,6 +130,9 @@ class _Folder:
                 found[node.name] = node
             elif all(source in found for source, port in node.inputs if port != CONTROL):
                 reads = node.role in (Role.VARIABLE_ACCESS, Role.PLUMBING) and node.data_inputs()
-                if reads or self._was_optimised_away(node.name) or initialises(node.name):
+                waits = (
+                    node.role is Role.PLUMBING and node.inputs and all(e.source in found for e in node.inputs)
+                )
+                if reads or waits or self._was_optimised_away(node.name) or initialises(node.name):
                     found[node.name] = node
         return list(found.values())

@@ -37,6 +37,8 @@ def _box(outline: Outline, item: Item) -> Box:
     if isinstance(item, int):
         head, *folded = outline.units.members[item]
         box = node_box(outline.scene, head)
+        # Groups have no frame, so a frame around some boxes would suggest that the others lie outside it.
+        box.frame = box.frame if all(isinstance(each, int) for each in outline.root.children) else None
         box.lines[0] += f" + {len(folded):,} folded" if folded else ""
         return box
     box = group_box(outline, item)

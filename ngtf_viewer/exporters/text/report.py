@@ -89,9 +89,7 @@ def _signature_lines(graph: GraphReport, most: int | None) -> list[Line]:
     signatures, chosen, lines = graph.findings.whole_graph.signatures, graph.findings.signature, []
     for each in sorted(signatures, key=lambda each: each is not chosen):
         note = (
-            " (the one shown here; --signature picks another)"
-            if each is chosen and len(signatures) > 1
-            else ""
+            " (shown here; choose another with --signature)" if each is chosen and len(signatures) > 1 else ""
         )
         lines += [
             Line("item", each.name + note),
