@@ -147,6 +147,8 @@ TARGETS = {
     "ir": alone(*sorted((SAMPLES / "mindspore/ir").glob("*.ir"))),
     "orders": in_folder(r"\.(csv|txt)|graph_b", SAMPLES / "mindspore"),
     "symbols": in_folder(r"symbol|debug", SAMPLES / "mxnet"),
+    "grappler": in_folder("MetaOptimizer", SAMPLES / "cases/grappler_folder"),
+    "engines": alone(SAMPLES / "cases/tensorrt/frozen.pbtxt"),
     "maps": node_map,
     "tensors": tensor,
 }
