@@ -139,6 +139,8 @@ TARGETS = {
     "pbtxt": against_the_reference,
     "graphs": alone(SAMPLES / "xla/build_xla_ops_1.pbtxt", CNN / "declustered_0001.pbtxt"),
     "binary": alone(CNN / "network.pb", SAMPLES / "grappler/saved_model/saved_model.pb"),
+    "runs": alone(*sorted((SAMPLES / "cases/devices").glob("run_metadata.*"))),
+    "json_graphs": alone(*sorted((SAMPLES / "cases/json_graphs").iterdir())),
     "records": alone(*(SAMPLES / "grappler/events").iterdir()),
     "events": event_payload,
     "logs": in_folder("log.txt", NGRAPH / "fails", SAMPLES / "openvino", SAMPLES / "xla"),

@@ -8,7 +8,7 @@ from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.files.output import write_files
 from ngtf_viewer.files.source import open_source
-from ngtf_viewer.formats.graphdef.containers import looks_like_graph
+from ngtf_viewer.formats.graphdef.containers import is_run_metadata, looks_like_graph
 from ngtf_viewer.formats.graphdef.rewrite_file import rewritten
 from ngtf_viewer.words import plural
 
@@ -53,6 +53,7 @@ def folder_outputs(directory: str, output: Path | None) -> dict[str, Path]:
         for _, file in folder.matching(r"(?s).*\.pb(txt)?", nested=True)
         if file.path
         and looks_like_graph(file)
+        and not is_run_metadata(file)
         and not (is_inside and target.resolve() in file.path.resolve().parents)
     }
     if not outputs:

@@ -1,8 +1,8 @@
 """Tells from content which message a file holds, and finds the graphs in it."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -10,24 +10,22 @@ from google.protobuf.message import DecodeError
 from ngtf_viewer.errors import Warn
 from ngtf_viewer.files.foreign import foreign_kind, looks_like_text, not_a
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.formats.graphdef import events, schema
+from ngtf_viewer.formats.graphdef import binary, events, run_metadata, schema
+from ngtf_viewer.formats.graphdef.json_graph import TFJS, json_kind, json_to_wire
 from ngtf_viewer.formats.graphdef.text import text_to_wire
 from ngtf_viewer.formats.graphdef.text_lines import varint
 from ngtf_viewer.words import some
 
-_WANTED = "a graph in any format that ngtf-viewer reads"
 _TOP_FIELDS = {
     "GraphDef": "node library versions version debug_info",
     "SavedModel": "saved_model_schema_version meta_graphs",
     "MetaGraphDef": "meta_info_def graph_def saver_def collection_def signature_def asset_file_def",
     "FunctionDef": "signature node_def ret control_ret arg_attr",
+    "RunMetadata": "step_stats cost_graph partition_graphs function_graphs session_metadata",
 }
 _KIND_BY_FIELD = {field.encode(): kind for kind, fields in _TOP_FIELDS.items() for field in fields.split()}
 _FIRST_FIELD = re.compile(rb"(?:\s|#.*\n)*(\w+)(?:\s|#.*\n)*[:{<\[]")
 _UNINDENTED_FIELD = re.compile(rb"^(\w+) ?[{<]", re.MULTILINE)
-# The tag and length of a node, then those of its name.
-_BINARY_NODE = re.compile(rb"\x0a[\x80-\xff]{0,4}[\x00-\x7f]\x0a[\x80-\xff]?[\x01-\x7f][ -~]")
-_BINARY_SAVED_MODEL = re.compile(rb"\x08\x01\x12[\x80-\xff]{0,4}[\x00-\x7f][\x0a\x12]")
 
 
 class Container(NamedTuple):
@@ -40,9 +38,9 @@ class Container(NamedTuple):
 
 
 class StoredGraph(NamedTuple):
-    """A GraphDef in wire format, and the MetaGraph that describes it, if there is one."""
+    """A graph as one GraphDef in wire format, or one per device, and the MetaGraph around it, if any."""
 
-    wire: bytes
+    parts: tuple[bytes, ...]
     meta_graph: bytes = b""
 
 
@@ -60,14 +58,22 @@ def text_kind(source: Source) -> str | None:
     return "GraphDef" if only_comments else None
 
 
+def is_run_metadata(source: Source) -> bool:
+    return text_kind(source) == "RunMetadata" or bool(binary.RUN_START.match(source.head))
+
+
 def looks_like_graph(source: Source) -> bool:
     """A quick guess from the file's start, for telling graphs from the rest of a folder."""
     head = source.head
     if text_kind(source):
         return bool(_FIRST_FIELD.match(source.text_head))
+    if json_kind(source) or is_run_metadata(source):
+        return True
     if looks_like_text(source):
         return False
-    return bool(_BINARY_NODE.match(head) or _BINARY_SAVED_MODEL.match(head) or events.is_event_file(head))
+    return bool(
+        binary.NODE_START.match(head) or binary.SAVED_MODEL_START.match(head) or events.is_event_file(head)
+    )
 
 
 def read_container(source: Source, weights: bool) -> Container:
@@ -76,65 +82,29 @@ def read_container(source: Source, weights: bool) -> Container:
         with decoding(source):
             wire = text_to_wire(source, schema.container_class(kind), weights, lost)
         if not wire:
-            raise not_a(source, _WANTED)
+            raise not_a(source, binary.WANTED)
         return Container(kind, wire, True, lost)
-    if source.head[:1] not in (b"\x08", b"\x0a", b"\x12", b"\x18", b"\x22") or not source.head.strip():
-        raise not_a(source, _WANTED)
+    if (
+        source.head[:1] not in (b"\x08", b"\x0a", b"\x12", b"\x18", b"\x1a", b"\x22")
+        or not source.head.strip()
+    ):
+        raise not_a(source, binary.WANTED)
     wire = source.read()
-    if kind := _binary_kind(wire):
+    if kind := binary.message_kind(wire):
         return Container(kind, wire, False, {})
-    if not looks_like_text(source) and not foreign_kind(source) and wire[:1] in b"\x08\x0a":
-        raise source.error(_binary_damage(wire))
-    raise not_a(source, _WANTED)
-
-
-def _has_nodes(nodes: Any) -> bool:
-    # Most of these messages decode as one another without an error, but not with sensible ops.
-    return bool(nodes) and nodes[0].op.isprintable() and bool(nodes[0].op and nodes[0].name)
-
-
-def _is_graph(wire: bytes) -> bool:
-    graph = schema.ShallowGraph.FromString(wire)
-    functions = graph.library.function
-    if graph.node or functions:
-        return _has_nodes(graph.node) if graph.node else functions[0].signature.name.isidentifier()
-    return bool(re.fullmatch(rb"(\x12\x00)?\x22.\x08.{1,16}", wire, re.DOTALL))  # Only versions.
+    if is_run_metadata(source) and binary.decodes_as_run(wire):
+        return Container("RunMetadata", wire, False, {})
+    if not looks_like_text(source) and not foreign_kind(source) and wire[:1] in b"\x08\x0a\x1a":
+        raise source.error(binary.describe_damage(wire))
+    raise not_a(source, binary.WANTED)
 
 
 def _in_meta_graph(wire: bytes) -> StoredGraph:
-    return StoredGraph(schema.ShallowMetaGraph.FromString(wire).graph_def, wire)
+    return StoredGraph((schema.ShallowMetaGraph.FromString(wire).graph_def,), wire)
 
 
 def _in_saved_model(wire: bytes) -> list[StoredGraph]:
     return list(map(_in_meta_graph, schema.ShallowSavedModel.FromString(wire).meta_graphs))
-
-
-def _binary_kind(wire: bytes) -> str | None:
-    tests: dict[str, Callable[[], bool]] = {
-        "GraphDef": lambda: _is_graph(wire),
-        "MetaGraphDef": lambda: _is_graph(_in_meta_graph(wire).wire),
-        "SavedModel": lambda: any(_is_graph(each.wire) for each in _in_saved_model(wire)),
-        "FunctionDef": lambda: _has_nodes(schema.ShallowFunction.FromString(wire).node_def),
-    }
-    for kind, test in tests.items():
-        with suppress(DecodeError, UnicodeDecodeError):
-            if test():
-                return kind
-    return None
-
-
-def _binary_damage(wire: bytes) -> str:
-    field = re.compile(rb"([\x08-\x7f])([\x80-\xff]{0,9}[\x00-\x7f])")
-    position = 0
-    while (match := field.match(wire, position)) and match[1][0] & 7 in (0, 2):
-        value = sum((byte & 127) << 7 * index for index, byte in enumerate(match[2]))
-        end = match.end() + (value if match[1][0] & 7 else 0)
-        if end > len(wire):
-            missing = end - len(wire)
-            return f"the file is truncated: the field at byte {position:,} lacks {missing:,} bytes"
-        position = end
-    place = f" at byte {position:,}" if position < len(wire) else ""
-    return f"damaged{place}, or not {_WANTED}"
 
 
 @contextmanager
@@ -152,27 +122,39 @@ def describe_lost(lost: dict[str, int]) -> str:
 def read_graphs(source: Source, warn: Warn, weights: bool = False) -> tuple[str, list[StoredGraph]]:
     """The kind of file, and each GraphDef in it. A bare function comes as a library of one."""
     if events.is_event_file(source.head):
-        return "events", list(map(StoredGraph, events.read_event_graphs(source, warn)))
-    kind, wire, _, lost = read_container(source, weights)
-    if lost:
-        warn(f"{source.label}: skipped what this TensorFlow schema does not know: {describe_lost(lost)}")
+        return "events", [StoredGraph((wire,)) for wire in events.read_event_graphs(source, warn)]
+    skipped: list[str] = []
+    if kind := json_kind(source):
+        wire = json_to_wire(source, kind, skipped)
+    else:
+        kind, wire, _, lost = read_container(source, weights)
+        if lost:
+            skipped.append(describe_lost(lost))
+    for what in skipped:
+        warn(f"{source.label}: skipped what this TensorFlow schema does not know: {what}")
     with decoding(source):
         if kind == "SavedModel":
             graphs = _in_saved_model(wire)
-        elif kind == "MetaGraphDef":
+        elif kind == "RunMetadata":
+            graphs = list(map(StoredGraph, run_metadata.partitions_of_graphs(wire)))
+        elif kind in ("MetaGraphDef", TFJS):
             graphs = [_in_meta_graph(wire)]
         elif kind == "FunctionDef":
             library = b"\x0a" + varint(len(wire)) + wire
-            graphs = [StoredGraph(b"\x12" + varint(len(library)) + library)]
+            graphs = [StoredGraph((b"\x12" + varint(len(library)) + library,))]
         else:
-            graphs = [StoredGraph(wire)]
-    if not any(each.wire for each in graphs):
-        raise source.error(f"this {kind} holds no graph")
+            graphs = [StoredGraph((wire,))]
+    if not any(part for each in graphs for part in each.parts):
+        raise source.error(run_metadata.NO_GRAPH if kind == "RunMetadata" else f"this {kind} holds no graph")
     return kind, graphs
 
 
 def read_graph_def(source: Source, warn: Warn) -> Any:
     """The file's first graph as a full GraphDef, weights included."""
-    wire = read_graphs(source, warn, weights=True)[1][0].wire
+    kind, graphs = read_graphs(source, warn, weights=True)
+    if kind == TFJS:
+        warn(
+            f"{source.label}: the constants are empty, since TensorFlow.js keeps their values in other files"
+        )
     with decoding(source):
-        return schema.callers_graph_class().FromString(wire)
+        return schema.callers_graph_class().FromString(b"".join(graphs[0].parts))

@@ -31,25 +31,6 @@ CALLING_ROLES = {
 # Their first input chooses the branch, and is not passed to it.
 BRANCHING_OPS = frozenset({"If", "StatelessIf", "_If", "Case", "StatelessCase"})
 
-# Function bodies name an output instead of numbering it, and only the op's definition has the order.
-_BATCH_NORM = "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3"
-_BATCH_NORM_GRAD = "x_backprop scale_backprop offset_backprop reserve_space_3 reserve_space_4"
-_OUTPUTS = {
-    "Switch RefSwitch": "output_false output_true",
-    "Merge RefMerge": "output value_index",
-    "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _FusedBatchNormEx": _BATCH_NORM,
-    "FusedBatchNormGrad FusedBatchNormGradV2": _BATCH_NORM_GRAD,
-    "FusedBatchNormGradV3": "x_backprop scale_backprop offset_backprop reserve_space_4 reserve_space_5",
-    "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits": "loss backprop",
-    "TopK TopKV2": "values indices",
-    "BroadcastGradientArgs": "r0 r1",
-    "Unique UniqueV2 UniqueWithCounts": "y idx count",
-    "MaxPoolWithArgmax": "output argmax",
-    "TensorArrayV3": "handle flow",
-    "TensorListPopBack": "output_handle tensor",
-}
-OUTPUT_NAMES = {op: names.split() for ops, names in _OUTPUTS.items() for op in ops.split()}
-
 # Fusions that do not list their ops. `FusedBatchNorm` is an ordinary op, hence the underscore.
 _SILENT_FUSION = re.compile(
     r"_(Mkl(Native)?)?(Fused(?!BatchNorm(Grad)?(V\d)?$)|PadWith|Swish|LayerNorm|Conv2DWithBias)"

@@ -14,6 +14,7 @@ from ngtf_viewer.files.source import GZIP_MAGIC, Source
 from ngtf_viewer.formats.graphdef import rewrite
 from ngtf_viewer.formats.graphdef.containers import decoding, describe_lost, read_container
 from ngtf_viewer.formats.graphdef.events import is_event_file
+from ngtf_viewer.formats.graphdef.json_graph import json_kind
 from ngtf_viewer.formats.graphdef.schema import container_class
 
 _LEADING_COMMENTS = re.compile(rb"(?:[ \t]*(?:#.*)?\n)*")
@@ -30,7 +31,13 @@ def rewritten(
     """
     if is_event_file(source.head):
         raise source.error("an event file cannot be rewritten; use `ngtf-viewer export` to make a new one")
+    if json_kind(source):
+        raise source.error("a graph in JSON cannot be rewritten; use the .pb or .pbtxt that it was made from")
     container = read_container(source, weights=True)
+    if container.kind == "RunMetadata":
+        raise source.error(
+            "a RunMetadata cannot be rewritten, since its times and costs also name the nodes"
+        )
     if container.lost:
         raise source.error(f"not rewritten, since that would lose unknown {describe_lost(container.lost)}")
     with decoding(source):

@@ -92,9 +92,13 @@ AttrEntry = _shallow["Attr"]
 
 @cache
 def container_class(kind: str) -> Any:
-    """The full class of a file's outermost message. The two big ones are imported on demand."""
+    """The full class of a file's outermost message. The big ones are imported on demand."""
     if kind in ("GraphDef", "FunctionDef"):
         return GraphDef if kind == "GraphDef" else FunctionDef
+    if kind == "RunMetadata":
+        from tensorboard.compat.proto import config_pb2
+
+        return config_pb2.RunMetadata
     from tensorboard.compat.proto import meta_graph_pb2
 
     if kind == "MetaGraphDef":

@@ -6,13 +6,14 @@ from typing import Any
 
 from ngtf_viewer import limits
 from ngtf_viewer.errors import NgtfViewerError, Warn
-from ngtf_viewer.formats.graphdef import attributes, ops
+from ngtf_viewer.formats.graphdef import attributes, ops, ports
 from ngtf_viewer.formats.graphdef.schema import AttrEntry, ShallowGraph
 from ngtf_viewer.model import CONTROL, AttrValue, Edge, FunctionRef, Graph, Node, Role, Shape, Tensor
 from ngtf_viewer.words import UniqueNames, plural, some
 
 # Fills in what a producer's attributes mean. It sees one node of each kind, before that has a name.
 Annotate = Callable[[Node], None]
+_UNKNOWN_OP = "UnknownOp"
 
 
 def parse_input(text: str) -> Edge:
@@ -47,6 +48,9 @@ class _Builder:
         self._kinds: dict[tuple[Any, ...], Node] = {}
         self._duplicates: list[str] = []
         self._dangling: dict[str, None] = {}
+        self._without_op: list[str] = []
+        # Per op, the outputs that are not in the table. One is normal: the table omits such ops.
+        self._unlisted_outputs: dict[str, set[str]] = {}
 
     def top_level(self, protos: Any) -> Graph:
         graph = Graph(self._nodes(protos))
@@ -61,9 +65,7 @@ class _Builder:
             source, *output = text.split(":")
             if not output or text.startswith("^") or (len(output) == 1 and _is_port(output[0])):
                 return parse_input(text)
-            op = graph.nodes[source].op if source in graph.nodes else ""
-            names = self._function_outputs.get(op) or ops.OUTPUT_NAMES.get(op, [])
-            first = names.index(output[0]) if output[0] in names else 0
+            first = self._first_port(graph.nodes[source], output[0]) if source in graph.nodes else 0
             return Edge(source, first + (int(output[-1]) if _is_port(output[-1]) else 0))
 
         self._connect(graph, proto.node_def, parse)
@@ -78,6 +80,13 @@ class _Builder:
         )
         return graph
 
+    def _first_port(self, node: Node, output: str) -> int:
+        outputs = self._function_outputs.get(node.op) or ports.outputs_by_op().get(node.op, [])
+        port = ports.first_port(outputs, output, node.attrs)
+        if port is None:
+            self._unlisted_outputs.setdefault(node.op, set()).add(output)
+        return port or 0
+
     def _nodes(self, protos: Any) -> dict[str, Node]:
         nodes: dict[str, Node] = {}
         spare_names = None
@@ -91,9 +100,11 @@ class _Builder:
             node = kind.copy()
             # With one string per name, in all passes and edges, lookups never compare letters.
             node.name = intern(proto.name)
-            if not node.name or not node.op:
-                place = f"node {len(nodes) + 1}" + (f" ({node.name})" if node.name else "")
-                raise NgtfViewerError(f"{self._label}: {place} has no {'op' if node.name else 'name'}")
+            if not node.name:
+                raise NgtfViewerError(f"{self._label}: node {len(nodes) + 1} has no name")
+            if not node.op:
+                node.op = _UNKNOWN_OP
+                self._without_op.append(node.name)
             if node.name in nodes:
                 self._duplicates.append(node.name)
                 spare_names = spare_names or UniqueNames({each.name for each in protos})
@@ -156,6 +167,14 @@ class _Builder:
         if self._dangling:
             missing = f"{plural(len(self._dangling), 'missing node')} ({some(self._dangling)})"
             self._warn(f"{self._label}: inputs name {missing}; stubs stand in for them")
+        if self._without_op:
+            nodes = f"{plural(len(self._without_op), 'node')} ({some(self._without_op)})"
+            self._warn(f"{self._label}: no op is given for {nodes}; shown as {_UNKNOWN_OP}")
+        if unordered := [op for op, outputs in self._unlisted_outputs.items() if len(outputs) > 1]:
+            self._warn(
+                f"{self._label}: the order of the outputs of {some(unordered)} is not known, "
+                "so inside functions their edges may show the wrong output"
+            )
 
 
 def _as_tuple(value: AttrValue) -> tuple[AttrValue, ...]:

@@ -1,12 +1,16 @@
 """TensorFlow graph files as model graphs, with every producer's attributes understood."""
 
+from dataclasses import replace
+
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.graphdef.containers import decoding, read_graphs
+from ngtf_viewer.formats.graphdef.json_graph import TFJS
 from ngtf_viewer.formats.graphdef.meta_graph import add_entry_points
 from ngtf_viewer.formats.graphdef.to_model import graph_from_wire
 from ngtf_viewer.loaders.producer import LoadContext
+from ngtf_viewer.loaders.tensorflow.partitions import join_partitions
 from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY
-from ngtf_viewer.model import Graph, Node, Pass, Role
+from ngtf_viewer.model import Graph, Node, Pass, Role, Tensor
 from ngtf_viewer.words import some
 
 
@@ -21,7 +25,8 @@ def read_all(source: Source, context: LoadContext) -> list[Graph]:
     graphs = []
     for stored in stored_graphs:
         with decoding(source):
-            graph = graph_from_wire(stored.wire, source.label, context.warn, annotate)
+            parts = [graph_from_wire(wire, source.label, context.warn, annotate) for wire in stored.parts]
+            graph = join_partitions(parts) if len(parts) > 1 else parts[0]
             if stored.meta_graph:
                 add_entry_points(graph, stored.meta_graph, is_saved_model=kind == "SavedModel")
         if graph.traced_functions:
@@ -29,12 +34,22 @@ def read_all(source: Source, context: LoadContext) -> list[Graph]:
             context.warn(f"{source.label}: has no signature; showing its traced functions instead: {traced}")
         if kind == "FunctionDef":
             (graph,) = graph.functions.values()
+        if kind == TFJS:
+            _forget_values(graph)
         graph.vocabulary = VOCABULARY
         for name in seen:
             conventions[name].finish(graph, context)
         graphs.append(graph)
     context.seen.update(seen)
     return graphs
+
+
+def _forget_values(graph: Graph) -> None:
+    """TensorFlow.js moves all values into other files, and what it leaves would read as zeros."""
+    for body in graph.with_functions():
+        for node in body:
+            if isinstance(value := node.attrs.get("value"), Tensor):
+                node.attrs = {**node.attrs, "value": replace(value, values=())}
 
 
 def lazy_pass(name: str, source: Source, context: LoadContext) -> Pass:

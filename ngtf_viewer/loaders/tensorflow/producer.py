@@ -6,11 +6,12 @@ from collections.abc import Iterable
 
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source, open_source
-from ngtf_viewer.formats.graphdef.containers import looks_like_graph
+from ngtf_viewer.formats.graphdef.containers import is_run_metadata, looks_like_graph
 from ngtf_viewer.loaders.grappler import files as grappler_files
 from ngtf_viewer.loaders.grappler import folder as grappler
 from ngtf_viewer.loaders.producer import LoadContext, Producer
 from ngtf_viewer.loaders.tensorflow.graph_file import lazy_pass, read_all
+from ngtf_viewer.loaders.tensorflow.partitions import are_partitions, join_partitions
 from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, Pass
 from ngtf_viewer.words import some
 
@@ -95,6 +96,8 @@ def _folder_dump(folder: Folder, context: LoadContext) -> DumpContents | None:
     # Event files without a graph are common, so one unreadable file is no reason to stop.
     passes = [lazy_pass(stem, file, context) for stem, file in files.items()]
     readable = [each for each in passes if each.try_graph(context.warn)] or passes
+    if are_partitions(graphs := [each.graph for each in readable]):
+        return _dump([_single("0", "partitions", join_partitions(graphs))], context)
     return _dump([_single(each.name, each.name, each.graph) for each in readable], context)
 
 
@@ -103,6 +106,7 @@ def find_original(files: Iterable[Source], context: LoadContext) -> Pass | None:
     if context.has_original:
         return None
     found = _graph_files(file for file in files if not grappler_files.FILE_NAME.fullmatch(file.name))
+    found = {stem: file for stem, file in found.items() if not is_run_metadata(file)}
     plain = {stem: file for stem, file in found.items() if not re.search(r"\.meta$|tfevents", file.name)}
     candidates = list((plain or found).values())
     if len(candidates) > 1:

@@ -6,7 +6,17 @@ import pygraphviz
 import pytest
 
 import ngtf_viewer
-from tests.support import CNN, SAMPLES, answer, dot_clusters, logged_graph, run, truth, write_graph
+from tests.support import (
+    CNN,
+    SAMPLES,
+    answer,
+    dot_clusters,
+    graph_def_of,
+    logged_graph,
+    run,
+    truth,
+    write_graph,
+)
 
 GRAPPLER = SAMPLES / "grappler"
 CORPUS = Path(os.environ["NGTF_CORPUS"]) if "NGTF_CORPUS" in os.environ else None
@@ -98,3 +108,13 @@ def test_the_corpus_loads_with_tensorflows_counts_and_exports(tmp_path):
         assert len(pygraphviz.AGraph(str(tmp_path / "g.dot"))) > 0, name
         dump.export(tmp_path / "log", graph=dump.graph_ids[0])
         assert logged_graph(tmp_path / "log").node, name
+
+
+@pytest.mark.parametrize("as_text", [True, False])
+def test_a_node_without_an_op_loads_with_a_warning(tmp_path, as_text):
+    graph_def = graph_def_of("a Placeholder; b Relu a")
+    graph_def.node[0].op = ""
+    (tmp_path / "g").write_bytes(str(graph_def).encode() if as_text else graph_def.SerializeToString())
+    report = answer("report", tmp_path / "g")
+    assert report["graphs"][0]["nodes"] == 2
+    assert "no op is given for 1 node (a)" in report["warnings"][0]

@@ -1,0 +1,273 @@
+"""The outputs of each op that has several. From tools/output_table.py, TensorFlow 2.22.
+
+An entry is `ops: outputs;`. `name*attr` is a list whose length that attribute gives, and `=n` its default.
+"""
+
+OUTPUTS = """
+AllCandidateSampler FixedUnigramCandidateSampler LearnedUnigramCandidateSampler LogUniformCandidateSampler
+  ThreadUnsafeUnigramCandidateSampler UniformCandidateSampler: sampled_candidates true_expected_count
+  sampled_expected_count;
+AnonymousIteratorV2 AnonymousMemoryCache AnonymousMultiDeviceIterator AnonymousRandomSeedGenerator
+  AnonymousSeedGenerator: handle deleter;
+ApproxTopK TopK TopKV2: values indices;
+BarrierTakeMany: indices keys values*component_types;
+Batch: batched_tensors*T batch_index id;
+BatchNormWithGlobalNormalizationGrad: dx dm dv db dg;
+BatchSelfAdjointEigV2 Eig SelfAdjointEigV2: e v;
+BatchSvd Svd XlaSvd: s u v;
+BlockLSTM BlockLSTMV2 LSTMBlockCell: i cs f o ci co h;
+BlockLSTMGrad BlockLSTMGradV2: x_grad cs_prev_grad h_prev_grad w_grad wci_grad wcf_grad wco_grad b_grad;
+BoostedTreesCalculateBestFeatureSplit BoostedTreesSparseCalculateBestFeatureSplit: node_ids gains
+  feature_dimensions thresholds left_node_contribs right_node_contribs split_with_default_directions;
+BoostedTreesCalculateBestFeatureSplitV2: node_ids gains feature_ids feature_dimensions thresholds
+  left_node_contribs right_node_contribs split_with_default_directions;
+BoostedTreesCalculateBestGainsPerFeature: node_ids_list*num_features gains_list*num_features
+  thresholds_list*num_features left_node_contribs_list*num_features right_node_contribs_list*num_features;
+BoostedTreesGetEnsembleStates: stamp_token num_trees num_finalized_trees num_attempted_layers
+  last_layer_nodes_range;
+BoostedTreesSerializeEnsemble: stamp_token tree_ensemble_serialized;
+BoostedTreesSparseAggregateStats: stats_summary_indices stats_summary_values stats_summary_shape;
+BoostedTreesTrainingPredict: partial_logits tree_ids node_ids;
+BroadcastGradientArgs: r0 r1;
+CSRSparseMatrixComponents: row_ptrs col_inds values;
+CSRSparseMatrixToSparseTensor: indices values dense_shape;
+CTCBeamSearchDecoder: decoded_indices*top_paths decoded_values*top_paths decoded_shape*top_paths
+  log_probability;
+CTCGreedyDecoder: decoded_indices decoded_values decoded_shape log_probability;
+CTCLoss CTCLossV2: loss gradient;
+CollectiveAssignGroupV2: group_size group_key;
+CombinedNonMaxSuppression: nmsed_boxes nmsed_scores nmsed_classes valid_detections;
+ComplexStruct: a*n_a b*n_b c*t_c;
+ComputeAccidentalHits: indices ids weights;
+ConvertToCooTensor: row_ids col_ids gains;
+ConvertToListOfSparseCoreCooTensors: row_ids_list*num_sc_per_chip col_ids_list*num_sc_per_chip
+  gains_list*num_sc_per_chip;
+ConvertToSparseCoreCsrWrappedCooTensor: row_pointers sorted_sample_ids sorted_token_ids sorted_gains
+  row_pointers_unpadded_size ids_unpadded_size num_minibatches_per_sc;
+CudnnRNN: output output_h output_c reserve_space;
+CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3: input_backprop input_h_backprop input_c_backprop
+  params_backprop;
+CudnnRNNParamsToCanonical: weights*num_params biases*num_params;
+CudnnRNNParamsToCanonicalV2: weights*num_params_weights biases*num_params_biases;
+CudnnRNNV2 CudnnRNNV3: output output_h output_c reserve_space host_reserved;
+CustomAggregator: output min max histogram;
+DecodeProtoV2: sizes values*output_types;
+DecodeWav: audio sample_rate;
+DenseCountSparseOutput RaggedCountSparseOutput SparseCountSparseOutput: output_indices output_values
+  output_dense_shape;
+DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation: result_indices result_values
+  result_shape;
+DeserializeManySparse DeserializeSparse TakeManySparseFromTensorsMap: sparse_indices sparse_values
+  sparse_shape;
+FakeQuantWithMinMaxVarsGradient FakeQuantWithMinMaxVarsPerChannelGradient: backprops_wrt_input
+  backprop_wrt_min backprop_wrt_max;
+FinalizeTPUEmbeddingV2: embedding_partitions hbm_buffers_config;
+FiveFloatOutputs: a b c d e;
+FloatOutputStringOutput IntOutputFloatOutput RefOutputFloatOutput TwoFloatOutputs TwoIntOutputs: a b;
+Foo1 Foo2 Foo3: d e;
+FractionalAvgPool FractionalMaxPool: output row_pooling_sequence col_pooling_sequence;
+FusedBatchNorm FusedBatchNormV2 _MklNativeFusedBatchNorm _MklNativeFusedBatchNormV2: y batch_mean
+  batch_variance reserve_space_1 reserve_space_2;
+FusedBatchNormGrad FusedBatchNormGradV2 _MklNativeFusedBatchNormGrad _MklNativeFusedBatchNormGradV2:
+  x_backprop scale_backprop offset_backprop reserve_space_3 reserve_space_4;
+FusedBatchNormGradV3 _MklNativeFusedBatchNormGradV3: x_backprop scale_backprop offset_backprop reserve_space_4
+  reserve_space_5;
+FusedBatchNormV3 _FusedBatchNormEx _MklNativeFusedBatchNormEx _MklNativeFusedBatchNormV3: y batch_mean
+  batch_variance reserve_space_1 reserve_space_2 reserve_space_3;
+GRUBlockCell: r u c h;
+GRUBlockCellGrad: d_x d_h_prev d_c_bar d_r_bar_u_bar;
+GenerateBoundingBoxProposals: rois roi_probabilities;
+GenerateVocabRemapping: remapping num_present;
+GetMinibatchSplitsWithPhysicalReplica: sorted_row_ids sorted_col_ids sorted_gains splits id_counts max_ids
+  max_uniques;
+GetMinibatchesInCsrWithPhysicalReplica: row_pointers sorted_sample_ids sorted_token_ids sorted_gains
+  row_pointers_unpadded_size ids_unpadded_size num_minibatches_per_physical_sparse_core;
+GetStatsFromListOfSparseCoreCooTensors: max_ids_per_sparse_core max_unique_ids_per_sparse_core;
+IsotonicRegression: output segments;
+LSTMBlockCellGrad: cs_prev_grad dicfo wci_grad wcf_grad wco_grad;
+ListDiff: out idx;
+LogMatrixDeterminant: sign log_abs_determinant;
+LookupTableExport LookupTableExportV2 ReaderReadUpTo ReaderReadUpToV2: keys values;
+Lu: lu p;
+MapUnstageNoKey OrderedMapUnstageNoKey: key values*dtypes;
+MaxPoolWithArgmax: output argmax;
+Merge RefMerge: output value_index;
+MixedStruct: a*n_a b;
+Namespace>TestStringOutput TestStringOutput: output1 output2;
+NearestNeighbors: nearest_center_indices nearest_center_distances;
+NonMaxSuppressionV4: selected_indices valid_outputs;
+NonMaxSuppressionV5: selected_indices selected_scores valid_outputs;
+ParseExample: sparse_indices*Nsparse sparse_values*sparse_types sparse_shapes*Nsparse dense_values*Tdense;
+ParseExampleV2: sparse_indices*num_sparse sparse_values*sparse_types sparse_shapes*num_sparse
+  dense_values*Tdense ragged_values*ragged_value_types ragged_row_splits*ragged_split_types;
+ParseSequenceExample: context_sparse_indices*Ncontext_sparse=0 context_sparse_values*context_sparse_types=0
+  context_sparse_shapes*Ncontext_sparse=0 context_dense_values*Tcontext_dense=0
+  feature_list_sparse_indices*Nfeature_list_sparse=0 feature_list_sparse_values*feature_list_sparse_types=0
+  feature_list_sparse_shapes*Nfeature_list_sparse=0 feature_list_dense_values*feature_list_dense_types=0
+  feature_list_dense_lengths*Nfeature_list_dense=0;
+ParseSequenceExampleV2: context_sparse_indices*Ncontext_sparse=0 context_sparse_values*context_sparse_types=0
+  context_sparse_shapes*Ncontext_sparse=0 context_dense_values*Tcontext_dense=0
+  context_ragged_values*context_ragged_value_types=0 context_ragged_row_splits*context_ragged_split_types=0
+  feature_list_sparse_indices*Nfeature_list_sparse=0 feature_list_sparse_values*feature_list_sparse_types=0
+  feature_list_sparse_shapes*Nfeature_list_sparse=0 feature_list_dense_values*feature_list_dense_types=0
+  feature_list_dense_lengths*Nfeature_list_dense=0
+  feature_list_ragged_values*feature_list_ragged_value_types=0
+  feature_list_ragged_outer_splits*feature_list_ragged_split_types=0
+  feature_list_ragged_inner_splits*feature_list_ragged_split_types=0;
+ParseSingleExample: sparse_indices*num_sparse sparse_values*sparse_types sparse_shapes*num_sparse
+  dense_values*Tdense;
+ParseSingleSequenceExample: context_sparse_indices*Ncontext_sparse=0
+  context_sparse_values*context_sparse_types=0 context_sparse_shapes*Ncontext_sparse=0
+  context_dense_values*Tcontext_dense=0 feature_list_sparse_indices*Nfeature_list_sparse=0
+  feature_list_sparse_values*feature_list_sparse_types=0 feature_list_sparse_shapes*Nfeature_list_sparse=0
+  feature_list_dense_values*feature_list_dense_types=0;
+Qr: q r;
+QuantizeAndDequantizeV4Grad: input_backprop input_min_backprop input_max_backprop;
+QuantizeDownAndShrinkRange QuantizeV2 QuantizedConcat QuantizedConcatV2 QuantizedReshape Requantize
+  RequantizePerChannel _MklQuantizeV2 _MklQuantizedConcatV2: output output_min output_max;
+QuantizedAdd QuantizedMul: z min_z max_z;
+QuantizedAvgPool QuantizedConv2D QuantizedConv2DAndRelu QuantizedConv2DAndReluAndRequantize
+  QuantizedConv2DAndRequantize QuantizedConv2DPerChannel QuantizedConv2DWithBias
+  QuantizedConv2DWithBiasAndRelu QuantizedConv2DWithBiasAndReluAndRequantize
+  QuantizedConv2DWithBiasAndRequantize QuantizedConv2DWithBiasSignedSumAndReluAndRequantize
+  QuantizedConv2DWithBiasSumAndRelu QuantizedConv2DWithBiasSumAndReluAndRequantize QuantizedDepthwiseConv2D
+  QuantizedDepthwiseConv2DWithBias QuantizedDepthwiseConv2DWithBiasAndRelu
+  QuantizedDepthwiseConv2DWithBiasAndReluAndRequantize QuantizedMaxPool _MklQuantizedAvgPool
+  _MklQuantizedConv2D _MklQuantizedConv2DAndRelu _MklQuantizedConv2DAndReluAndRequantize
+  _MklQuantizedConv2DAndRequantize _MklQuantizedConv2DPerChannel _MklQuantizedConv2DWithBias
+  _MklQuantizedConv2DWithBiasAndRelu _MklQuantizedConv2DWithBiasAndReluAndRequantize
+  _MklQuantizedConv2DWithBiasAndRequantize _MklQuantizedConv2DWithBiasSignedSumAndReluAndRequantize
+  _MklQuantizedConv2DWithBiasSumAndRelu _MklQuantizedConv2DWithBiasSumAndReluAndRequantize
+  _MklQuantizedDepthwiseConv2D _MklQuantizedDepthwiseConv2DWithBias
+  _MklQuantizedDepthwiseConv2DWithBiasAndRelu _MklQuantizedDepthwiseConv2DWithBiasAndReluAndRequantize
+  _MklQuantizedMaxPool _QuantizedMaxPool3D: output min_output max_output;
+QuantizedBatchNormWithGlobalNormalization: result result_min result_max;
+QuantizedBiasAdd: output min_out max_out;
+QuantizedInstanceNorm: y y_min y_max;
+QuantizedMatMul QuantizedMatMulWithBias QuantizedMatMulWithBiasAndRelu
+  QuantizedMatMulWithBiasAndReluAndRequantize QuantizedMatMulWithBiasAndRequantize _MklQuantizedMatMulWithBias
+  _MklQuantizedMatMulWithBiasAndRelu _MklQuantizedMatMulWithBiasAndReluAndRequantize
+  _MklQuantizedMatMulWithBiasAndRequantize: out min_out max_out;
+QuantizedRelu QuantizedRelu6 QuantizedReluX: activations min_activations max_activations;
+QuantizedResizeBilinear: resized_images out_min out_max;
+RaggedCross: output_values output_row_splits;
+RaggedFillEmptyRows: output_value_rowids output_values empty_row_indicator reverse_index_map;
+RaggedFillEmptyRowsGrad SparseFillEmptyRowsGrad: d_values d_default_value;
+RaggedGather: output_nested_splits*OUTPUT_RAGGED_RANK output_dense_values;
+RaggedRange: rt_nested_splits rt_dense_values;
+RaggedTensorFromVariant: output_nested_splits*output_ragged_rank output_dense_values;
+RaggedTensorToSparse: sparse_indices sparse_values sparse_dense_shape;
+ReaderRead ReaderReadV2: key value;
+RefSwitch Switch: output_false output_true;
+RequantizationRange RequantizationRangePerChannel: output_min output_max;
+RetrieveAllTPUEmbeddingParameters: parameters*NumTables auxiliary1*NumTables auxiliary2*NumTables
+  auxiliary3*NumTables auxiliary4*NumTables auxiliary5*NumTables auxiliary6*NumTables auxiliary7*NumTables;
+RetrieveTPUEmbeddingADAMParameters: parameters momenta velocities;
+RetrieveTPUEmbeddingAdadeltaParameters: parameters accumulators updates;
+RetrieveTPUEmbeddingAdagradMomentumParameters: parameters accumulators momenta;
+RetrieveTPUEmbeddingAdagradParameters RetrieveTPUEmbeddingProximalAdagradParameters: parameters accumulators;
+RetrieveTPUEmbeddingCenteredRMSPropParameters: parameters ms mom mg;
+RetrieveTPUEmbeddingFTRLParameters: parameters accumulators linears;
+RetrieveTPUEmbeddingFrequencyEstimatorParameters: parameters last_hit_step;
+RetrieveTPUEmbeddingMDLAdagradLightParameters: parameters accumulators weights benefits;
+RetrieveTPUEmbeddingMomentumParameters: parameters momenta;
+RetrieveTPUEmbeddingProximalYogiParameters: parameters v m;
+RetrieveTPUEmbeddingRMSPropParameters: parameters ms mom;
+RpcCall: future deleter;
+RpcCheckStatus: error_code error;
+RpcClient: client method_specs;
+SampleDistortedBoundingBox SampleDistortedBoundingBoxV2 StatelessSampleDistortedBoundingBox: begin size
+  bboxes;
+SdcaOptimizer SdcaOptimizerV2: out_example_state_data out_delta_sparse_weights*num_sparse_features
+  out_delta_dense_weights*num_dense_features;
+Skipgram: vocab_word vocab_freq words_per_epoch current_epoch total_words_processed examples labels;
+SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits: loss backprop;
+SortListOfSparseCoreCooTensors: sorted_row_ids sorted_col_ids sorted_gains id_counts;
+SparseAccumulatorTakeGradient StringSplit StringSplitV2: indices values shape;
+SparseAdd: sum_indices sum_values sum_shape;
+SparseAddGrad: a_val_grad b_val_grad;
+SparseConcat SparseCross SparseCrossHashed SparseCrossV2 SparseReduceMaxSparse SparseReduceSumSparse
+  SparseSlice: output_indices output_values output_shape;
+SparseFillEmptyRows: output_indices output_values empty_row_indicator reverse_index_map;
+SparseReorder SparseSparseMaximum SparseSparseMinimum: output_indices output_values;
+SparseReshape: output_indices output_shape;
+SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2 SparseSegmentSumGradV2: output sorted_unique_indices;
+SparseSplit: output_indices*num_split output_values*num_split output_shape*num_split;
+SplitDedupData: integer_tensor float_tensor;
+StatelessRandomGetKeyCounter: key counter;
+StatelessRandomGetKeyCounterAlg: key counter alg;
+StringNGrams: ngrams ngrams_splits;
+TPUCompile: compilation_status program*num_computations may_modify_variables*num_computations;
+TensorArrayConcat TensorArrayConcatV2 TensorArrayConcatV3: value lengths;
+TensorArrayGradV3 TensorArrayGradWithShape: grad_handle flow_out;
+TensorArrayV3: handle flow;
+TensorListConcat TensorListConcatV2: tensor lengths;
+TensorListPopBack: output_handle tensor;
+TopKUnique TopKWithUnique: topk topk_indices;
+UnicodeDecode: row_splits char_values;
+UnicodeDecodeWithOffsets: row_splits char_values char_to_byte_starts;
+Unique UniqueV2: y idx;
+UniqueWithCounts UniqueWithCountsV2: y idx count;
+XlaBroadcastHelper: lhs_output rhs_output;
+XlaKeyValueSort: sorted_keys sorted_values;
+XlaRngBitGenerator: output_key output;
+XlaSelfAdjointEig: w v;
+XlaSparseCoreAdagrad XlaSparseDenseMatmulGradWithAdagradAndCsrInput
+  XlaSparseDenseMatmulGradWithAdagradAndStaticBufferSize: updated_embedding_table updated_accumulator;
+XlaSparseCoreAdagradMomentum: updated_embedding_table updated_accumulator updated_momentum;
+XlaSparseCoreAdam: updated_embedding_table updated_velocity updated_momentum;
+XlaSparseCoreFtrl XlaSparseDenseMatmulGradWithFtrlAndCsrInput
+  XlaSparseDenseMatmulGradWithFtrlAndStaticBufferSize: updated_embedding_table updated_accumulator
+  updated_linear;
+XlaSparseDenseMatmul: activations row_pointers sorted_embedding_ids sorted_sample_ids sorted_gains;
+XlaSparseDenseMatmulCustomCombinerOnTcGradWithAdagradAndCsrInput: updated_embedding_table updated_accumulator
+  updated_weights;
+XlaSparseDenseMatmulCustomCombinerOnTcGradWithAdagradMomentumAndCsrInput: updated_embedding_table
+  updated_accumulator updated_momenta updated_weights;
+XlaSparseDenseMatmulCustomCombinerOnTcGradWithAdamAndCsrInput: updated_embedding_table updated_momenta
+  updated_velocity updated_weights;
+XlaSparseDenseMatmulCustomCombinerOnTcGradWithCsrInput: updated_tables*N updated_weights;
+XlaSparseDenseMatmulCustomCombinerOnTcGradWithFtrlAndCsrInput: updated_embedding_table updated_accumulator
+  updated_linear updated_weights;
+XlaSparseDenseMatmulCustomCombinerOnTcGradWithSgdAndCsrInput: updated_embedding_table updated_weights;
+XlaSparseDenseMatmulCustomCombinerOnTcWithCsrInput: activations preserved_valencies preserved_vectors;
+XlaSparseDenseMatmulGradWithAdagradMomentumAndCsrInput
+  XlaSparseDenseMatmulGradWithAdagradMomentumAndStaticBufferSize: updated_embedding_table updated_accumulator
+  updated_momenta;
+XlaSparseDenseMatmulGradWithAdamAndCsrInput XlaSparseDenseMatmulGradWithAdamAndStaticBufferSize:
+  updated_embedding_table updated_momenta updated_velocity;
+XlaSparseDenseMatmulPositionalWeightedGradWithAdagradAndCsrInput: updated_embedding_table
+  updated_embedding_table_accumulator updated_weights*N;
+XlaSparseDenseMatmulPositionalWeightedWithCsrInput: activations preserved_received_unique_vectors;
+_FusedBatchNormGradEx: x_backprop scale_backprop offset_backprop reserve_space_4 reserve_space_5
+  side_input_backprop*num_side_inputs=0;
+_FusedQuantizedConv2D _FusedQuantizedDepthwiseConv2D: device_outputs*Tdevice_outputs=0
+  host_outputs*Thost_outputs;
+_MklAvgPool _MklAvgPool3D _MklAvgPool3DGrad _MklAvgPoolGrad _MklConcat _MklConcatV2 _MklConv2DBackpropFilter
+  _MklConv2DBackpropInput _MklConv3DBackpropFilterV2 _MklConv3DBackpropInputV2
+  _MklDepthwiseConv2dNativeBackpropFilter _MklDepthwiseConv2dNativeBackpropInput _MklMaxPool3DGrad
+  _MklMaxPoolGrad: output mkl_output;
+_MklConv2D _MklConv2DWithBias _MklConv3D _MklDepthwiseConv2dNative _MklFusedConv2D
+  _MklFusedDepthwiseConv2dNative _MklPadWithConv2D _MklPadWithFusedConv2D __MklDummyPadWithFusedConv2D: output
+  filter_output mkl_output mkl_filter_output;
+_MklConv2DBackpropFilterWithBias: output bias_grad mkl_output mkl_bias_grad;
+_MklElu _MklLeakyRelu _MklRelu _MklRelu6 _MklTanh: activations mkl_activations;
+_MklEluGrad _MklLeakyReluGrad _MklRelu6Grad _MklReluGrad _MklTanhGrad: backprops mkl_backprops;
+_MklFusedBatchNorm _MklFusedBatchNormV2: y batch_mean batch_variance reserve_space_1 reserve_space_2 mkl_y
+  mkl_batch_mean mkl_batch_variance mkl_reserve_space_1 mkl_reserve_space_2;
+_MklFusedBatchNormEx _MklFusedBatchNormV3: y batch_mean batch_variance reserve_space_1 reserve_space_2
+  reserve_space_3 mkl_y mkl_batch_mean mkl_batch_variance mkl_reserve_space_1 mkl_reserve_space_2
+  mkl_reserve_space_3;
+_MklFusedBatchNormGrad _MklFusedBatchNormGradV2: x_backprop scale_backprop offset_backprop reserve_space_3
+  reserve_space_4 mkl_x_backprop mkl_scale_backprop mkl_offset_backprop mkl_reserve_space_3
+  mkl_reserve_space_4;
+_MklFusedBatchNormGradV3: x_backprop scale_backprop offset_backprop reserve_space_4 reserve_space_5
+  mkl_x_backprop mkl_scale_backprop mkl_offset_backprop mkl_reserve_space_4 mkl_reserve_space_5;
+_MklFusedMatMul: product mkl_product;
+_MklMaxPool _MklMaxPool3D: output workspace mkl_output mkl_workspace;
+_MklNativeConv2DBackpropFilterWithBias __MklDummyConv2DBackpropFilterWithBias: output bias_grad;
+_MklNativeMaxPool _MklNativeMaxPool3D: output workspace;
+_QuantizedMatMul: device_outputs*Tdevice_outputs=0 host_outputs*Thost_outputs=0;
+_TPUCompileMlir: compilation_status program*num_computations;
+_XlaCompile: key compilation_successful;
+"""
