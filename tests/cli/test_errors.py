@@ -40,7 +40,7 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, cause):
 def test_what_is_missing_is_named(tmp_path):
     assert error_of("report", "nowhere") == "error: nowhere: no such file or folder"
     assert "the folder is empty" in error_of("report", tmp_path)
-    assert "if the dump is in grappler, mindspore" in error_of("report", SAMPLES)
+    assert "if the dump is in cases, grappler" in error_of("report", SAMPLES)
     assert "it has 0001" in error_of("report", CNN, "--graph", "9")
     assert "unmarked, marked" in error_of("report", CNN, "--pass", "fused")
 

@@ -30,7 +30,7 @@ def json_kind(source: Source) -> str | None:
 
 def json_to_wire(source: Source, kind: str, skipped: list[str]) -> bytes:
     """A TensorFlow.js model comes as a MetaGraph. `skipped` gets the first thing that the schema lacks."""
-    from google.protobuf import json_format
+    from google.protobuf.json_format import Error
 
     content = read_json(source)
     message_class = container_class("MetaGraphDef" if kind == TFJS else kind)
@@ -38,18 +38,28 @@ def json_to_wire(source: Source, kind: str, skipped: list[str]) -> bytes:
         if kind == TFJS:
             content = _as_meta_graph(content)
         try:
-            message = json_format.ParseDict(content, message_class())
-        except json_format.Error as unknown:
+            message = _parse(content, message_class(), skip_unknown=False)
+        except Error as unknown:
             try:
-                message = json_format.ParseDict(content, message_class(), ignore_unknown_fields=True)
-            except json_format.Error as error:
+                message = _parse(content, message_class(), skip_unknown=True)
+            except Error as error:
                 raise ValueError(_cause(error)) from error
             skipped.append(_cause(unknown))
         return bytes(message.SerializeToString())
 
 
+def _parse(content: Any, message: Any, skip_unknown: bool) -> Any:
+    from google.protobuf.json_format import ParseDict
+
+    try:
+        return ParseDict(content, message, ignore_unknown_fields=skip_unknown)
+    except SystemError as error:
+        # Protobuf's C extension fails in this way on a lone surrogate.
+        raise ValueError("a key or a name is not valid Unicode") from error
+
+
 def _as_meta_graph(model: Any) -> dict[str, Any]:
-    # Converters before 3.0 keep the signature with the user's metadata.
+    # Older converters keep the signature with the user's metadata.
     signature = model.get("signature") or (model.get("userDefinedMetadata") or {}).get("signature")
     has_outputs = isinstance(signature, dict) and signature.get("outputs")
     return {"graphDef": model["modelTopology"], "signatureDef": {"default": signature} if has_outputs else {}}

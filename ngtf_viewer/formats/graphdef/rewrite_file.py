@@ -35,9 +35,7 @@ def rewritten(
         raise source.error("a graph in JSON cannot be rewritten; use the .pb or .pbtxt that it was made from")
     container = read_container(source, weights=True)
     if container.kind == "RunMetadata":
-        raise source.error(
-            "a RunMetadata cannot be rewritten, since its times and costs also name the nodes"
-        )
+        raise source.error("a RunMetadata cannot be rewritten, since its times and costs also name the nodes")
     if container.lost:
         raise source.error(f"not rewritten, since that would lose unknown {describe_lost(container.lost)}")
     with decoding(source):

@@ -51,6 +51,8 @@ def test_unknown_fields_are_skipped_and_wrong_ones_refused(tmp_path):
     assert "hologram" in answer("report", tmp_path / "g.json")["warnings"][0]
     (tmp_path / "g.json").write_text('{"node": [{"name": "a", "op": "Relu", "input": 3}]}')
     assert "not a GraphDef in JSON" in error_of("report", tmp_path / "g.json")
+    (tmp_path / "g.json").write_text('{"node": [{"name": "a", "op": "Relu", "\\ud800": 3}]}')
+    assert "not a GraphDef in JSON" in error_of("report", tmp_path / "g.json")
 
 
 def test_json_is_not_rewritten(tmp_path):
