@@ -151,6 +151,7 @@ TARGETS = {
     "symbols": in_folder(r"symbol|debug", SAMPLES / "mxnet"),
     "grappler": in_folder("MetaOptimizer", SAMPLES / "cases/grappler_folder"),
     "engines": alone(SAMPLES / "cases/tensorrt/frozen.pbtxt"),
+    "keras": alone(*sorted((SAMPLES / "keras").glob("*.json"))),
     "maps": node_map,
     "tensors": tensor,
 }

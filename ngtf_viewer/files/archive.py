@@ -2,6 +2,7 @@
 
 import io
 import lzma
+import re
 import tarfile
 import tempfile
 import weakref
@@ -13,7 +14,10 @@ from functools import partial
 from typing import IO, Any
 
 from ngtf_viewer import limits, progress
-from ngtf_viewer.files.source import CHUNK, Source, too_big_unpacked
+from ngtf_viewer.files.source import CHUNK, HEAD, Source, too_big_unpacked
+
+# The weights of Keras and PyTorch models. They can be gigabytes, and only their start is ever looked at.
+_WEIGHTS = re.compile(r".*\.(h5|weights\.npz|safetensors|gguf)|[^/]+/data/(\d+|weights/.*)")
 
 
 class _Spool:
@@ -79,7 +83,10 @@ def _zip(stored: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes]]]:
         for entry in archive.infolist():
             if not entry.is_dir():
                 with archive.open(entry) as member:
-                    yield entry.filename, entry.file_size, member
+                    if _WEIGHTS.fullmatch(entry.filename):
+                        yield entry.filename, min(entry.file_size, HEAD), io.BytesIO(member.read(HEAD))
+                    else:
+                        yield entry.filename, entry.file_size, member
 
 
 def _tar(stored: IO[bytes]) -> Iterator[tuple[str, int, IO[bytes]]]:

@@ -5,9 +5,11 @@ from collections.abc import Callable
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.foreign import foreign_content, refuse_by_signature
 from ngtf_viewer.files.source import Source, from_file
 from ngtf_viewer.loaders import tensorrt
 from ngtf_viewer.loaders.bridge import ngraph, openvino
+from ngtf_viewer.loaders.keras import producer as keras
 from ngtf_viewer.loaders.mindspore import producer as mindspore
 from ngtf_viewer.loaders.mxnet import producer as mxnet
 from ngtf_viewer.loaders.producer import LoadContext
@@ -24,6 +26,7 @@ PRODUCERS = [
     mindspore.PRODUCER,
     mxnet.PRODUCER,
     tensorrt.PRODUCER,
+    keras.PRODUCER,
     tensorflow.PRODUCER,
 ]
 
@@ -42,6 +45,7 @@ def load_dump(opened: Folder | Source, original: Folder | Source | None = None) 
 
 
 def _load_file(source: Source, context: LoadContext) -> DumpContents:
+    refuse_by_signature(source)
     context.sibling = _finder_beside(source)
     dumps = (producer.load_file(source, context) for producer in PRODUCERS if producer.load_file)
     # The last producer says what is wrong with a file that nobody knows.
@@ -58,7 +62,9 @@ def _finder_beside(source: Source) -> Callable[[str], Source | None]:
 
 def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
     folder: Folder | None = outermost
+    tried = []
     while folder:
+        tried.append(folder)
         context.sibling = {file.name.removesuffix(".gz"): file for file in folder.top_level()}.get
         for producer in PRODUCERS:
             if dump := producer.load_folder(folder, context):
@@ -66,6 +72,10 @@ def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
         # Archives usually wrap their content in one more folder.
         folder = folder.only_subfolder()
     subfolders = {file.name.partition("/")[0]: None for file in outermost.files if "/" in file.name}
+    if foreign := next(filter(None, (foreign_content(each.files) for each in tried)), None):
+        elsewhere = f". If there is a dump in {some(subfolders)}, name that"
+        is_one_of_several = foreign.startswith("holds") and len(subfolders) > 1
+        raise NgtfViewerError(f"{outermost.label}: {foreign}{elsewhere if is_one_of_several else ''}")
     state = "holds no graph and no compiler's log" if outermost.files else "is empty"
     advice = (
         f"if the dump is in {some(subfolders)}, name that"

@@ -49,6 +49,8 @@ class Vocabulary:
     forward_path: Callable[[str], str | None] = lambda label: None
     # Whether the framework, not the author, named a node that is in no scope.
     has_default_name: Callable[[Node], bool] = _never
+    # The layer of each node, in a graph that states it. Otherwise layers are inferred from scopes.
+    stated_layer: Callable[[Node], str] | None = None
 
     def lasting_name(self, name: str) -> str | None:
         """Return a name without its running numbers, or None if it has none and so lasts as it is."""

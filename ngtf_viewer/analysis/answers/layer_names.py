@@ -22,6 +22,8 @@ def layer_names(nodes: Sequence[Node], vocabulary: Vocabulary) -> list[str]:
     A layer is an outermost scope, unless that is a container: a scope that holds much of the model, nearly
     all of it in further scopes. Then those are the layers. A gradient op is in the layer of its forward op.
     """
+    if vocabulary.stated_layer:
+        return list(map(vocabulary.stated_layer, nodes))
     forward = [vocabulary.forward_path(node.label) for node in nodes]
     scopes = [_without_op_scopes(node.scope, vocabulary) for node in nodes]
     counts = Counter(scope for scope, path in zip(scopes, forward, strict=True) if path is None)

@@ -100,7 +100,9 @@ def _signature_lines(graph: GraphReport, most: int | None) -> list[Line]:
 
 
 def _shape(tensor: TensorSpec) -> str:
-    return "any shape" if tensor.shape.dims is None else str(tensor.shape)
+    if tensor.shape.dims is None:
+        return "any shape" if tensor.dtype else "unknown shape"
+    return str(tensor.shape)
 
 
 def _device_lines(graph: GraphReport) -> list[Line]:

@@ -27,7 +27,7 @@ def is_event_file(head: bytes) -> bool:
     return bool(_HEADER.unpack_from(head)[1] == _checksum(head[:8]))
 
 
-def _records(source: Source, warn: Warn) -> Iterator[tuple[int, bytes]]:
+def records(source: Source, warn: Warn) -> Iterator[tuple[int, bytes]]:
     held, offset = bytearray(), 0
     for chunk in source.chunks():
         held += chunk
@@ -54,7 +54,7 @@ def read_event_graphs(source: Source, warn: Warn) -> list[bytes]:
 
     graphs, repeats = [], []
     cut_short: list[str] = []
-    for offset, record in _records(source, cut_short.append):
+    for offset, record in records(source, cut_short.append):
         try:
             event = event_pb2.Event.FromString(record)
             graphs.append(event.graph_def)

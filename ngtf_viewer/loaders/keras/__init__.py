@@ -1,0 +1,1 @@
+"""The layer graphs that Keras saves, as opposed to the ops that TensorFlow runs."""
