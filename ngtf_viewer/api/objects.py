@@ -57,8 +57,10 @@ def _explained(problem: str, advice: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        cause = shorten(" ".join(str(error).split()), 200)
-        raise NgtfViewerError(f"{problem} ({type(error).__name__}: {cause}); {advice}") from error
+        # AutoGraph puts a traceback before the message.
+        kind = type(error).__name__
+        cause = shorten(" ".join(str(error).rpartition(f"{kind}: ")[2].split()), 200)
+        raise NgtfViewerError(f"{problem} ({kind}: {cause}); {advice}") from error
 
 
 def _concrete(function: Any) -> Any:

@@ -61,6 +61,14 @@ def test_a_saved_file_and_a_callbacks_log(tf, tmp_path):
     assert answer("diff", tmp_path / "m.keras", tmp_path / "logs")["changed"] == []
 
 
+def test_the_mask_of_a_nested_model_stays_in_the_graph(tf, tmp_path):
+    values, tokens = tf.keras.Input((3, 2), name="values"), tf.keras.Input((3,), name="tokens")
+    inner = tf.keras.Sequential([tf.keras.Input((3, 2)), tf.keras.layers.GRU(2, name="gru")], name="inner")
+    mask = tf.keras.layers.Lambda(lambda x: x > 0, name="mask")(tokens)
+    tf.keras.Model([values, tokens], inner(values, mask=mask)).save(tmp_path / "m.keras")
+    assert connections(tmp_path / "m.keras")["inner/gru"] == ["values", "^mask"]
+
+
 def test_the_weights_are_not_unpacked(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "m.keras", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.write(KERAS / "nested_3.json", "config.json")

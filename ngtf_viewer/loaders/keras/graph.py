@@ -119,12 +119,13 @@ class _Builder:
             attrs = {key: _attr(value) for key, value in sorted(layer.settings.items()) if key != "name"}
             self._add_node(Node(name, layer.kind, tuple(edge for edge, _ in arguments), attrs=attrs))
             return [(Edge(name), None)]
-        outputs = self.add_model(layer.nested, f"{name}/", arguments)
+        has_mask_input = any("mask" in (ref.key, ref.layer) for ref in layer.nested.inputs)
+        masks = [] if has_mask_input else [each for each in arguments if each[1] == "mask"]
+        outputs = self.add_model(layer.nested, f"{name}/", [each for each in arguments if each not in masks])
         self._aliases.update((Edge(name, port), edge) for port, (edge, _) in enumerate(outputs))
         # The config does not say which layers use their model's mask, so it only comes before the last.
-        masks = [edge for edge, key in arguments if key == "mask"]
         if masks and outputs and (last := self.nodes.get(self._resolved(outputs[0][0]).source)):
-            last.inputs += tuple(Edge(mask.source, CONTROL) for mask in masks if mask.source in self.nodes)
+            last.inputs += tuple(Edge(mask.source, CONTROL) for mask, _ in masks if mask.source in self.nodes)
         return outputs
 
     def _add_node(self, node: Node) -> None:
