@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from ngtf_viewer.api.inputs import open_dump
+from ngtf_viewer.loaders.mindspore.vocabulary import VOCABULARY
 from tests.support import SAMPLES, answer, error_of, run, truth
 
 MINDSPORE = SAMPLES / "mindspore"
@@ -17,7 +18,15 @@ def test_the_sample_agrees_with_the_producer():
     (graph,) = answer("report", MINDSPORE)["graphs"]
     assert graph["passes"] == [re.sub(r".*/|_\d+\.ir", "", name) for name in REAL["pass_order"]]
     fused = {each["name"]: each["absorbed"] for each in graph["fused"]}
-    assert all(fused[name] == each["absorbed"] for name, each in REAL["fused_nodes"].items())
+    # MindSpore lists two members by their wrappers, whose bodies and inputs show which ops they are.
+    wrapped = {
+        "Default/GraphKernel_BiasAdd-op0": "Default/fc1-Dense/BiasAdd-op0",
+        "Default/GraphKernel_ReLU-op0": "Default/relu-ReLU/ReLU-op0",
+    }
+    assert fused == {
+        name: [wrapped.get(member, member) for member in each["absorbed"]]
+        for name, each in REAL["fused_nodes"].items()
+    }
     assert (graph["execution_order"], graph["never_run"], graph["not_in_graph"]) == (ORDER, [], [])
 
 
@@ -39,7 +48,7 @@ def test_captured_values_are_wired_across_subgraphs():
 
 def test_a_story_goes_through_fusion_and_renumbering():
     (story,) = answer("why", MINDSPORE, "Default/fc2-Dense/BiasAdd-op0")["nodes"]
-    assert story["summary"] == "fused into GraphKernel_BiasAdd-op0; runs as kernel 3"
+    assert story["summary"] == "runs as kernel 3"
 
 
 @pytest.mark.parametrize("kernel", ORDER)
@@ -129,3 +138,48 @@ def test_a_malformed_file_is_refused_with_its_line(tmp_path, damage):
     text = (MINDSPORE / "ir/graph_build_0_0166.ir").read_text(encoding="utf-8")
     (tmp_path / "g.ir").write_text(damage(text), encoding="utf-8")
     assert re.search(r"g\.ir, line \d+: ", error_of("report", tmp_path / "g.ir"))
+
+
+def test_layers_are_the_cells_and_why_finds_one_by_its_attribute():
+    (graph,) = answer("report", MINDSPORE, "--layers")["graphs"]
+    ops = {each["name"]: each["ops"] for each in graph["layers"]}
+    assert ops == {"fc1-Dense": 2, "relu-ReLU": 1, "fc2-Dense": 2, "softmax-Softmax": 1, "(no layer)": 5}
+    assert "fc1-Dense/BiasAdd-op0" in run("why", MINDSPORE, "fc1").stdout
+
+
+@pytest.mark.parametrize("scope", ["Grad_MatMul", "gradMatMul"])
+def test_a_gradient_op_has_the_path_of_its_forward_op(scope):
+    label = f"Gradients/Default/network-WithLossCell/_backbone-Net/fc-Dense/{scope}/MatMul-op3"
+    assert VOCABULARY.forward_path(label) == "fc-Dense/MatMul"
+
+
+def test_a_file_alone_names_no_other_node_as_a_member():
+    graph = open_dump(MINDSPORE / "ir/graph_build_0_0166.ir").dump.graphs[0].final.graph
+    members = graph.nodes["Default/GraphKernel_BiasAdd_ReLU_Neg_fusion-op0"].origins
+    assert members[0].startswith("Default/fc1-Dense/BiasAdd ") and not graph.nodes.keys() & members
+    assert graph.nodes["Default/fc1-Dense/MatMul-op0"].source == "net.py:17"
+
+
+@pytest.mark.parametrize(
+    "naming",
+    [": (Default/a-A/Sub-op7)", "# fullname_with_scope: (Default/a-A/Sub-op7)", "# scope: (Default/a-A)"],
+)
+def test_old_versions_are_read(tmp_path, naming):
+    text = (SAMPLES / "cases/mindspore_1x/10_validate_0020.ir").read_text()
+    text = text.replace("# In file net.py(7)", f"{naming}\n# In file net.py(7)").replace("Return(", "return(")
+    (tmp_path / "old.ir").write_text(text)
+    graph = open_dump(tmp_path / "old.ir").dump.graphs[0].final.graph
+    assert [node.op for node in graph] == ["Parameter", "Parameter", "Sub", "ReLU", "Return"]
+    sub = list(graph)[2]
+    assert sub.name.startswith("Default/a-A/Sub-op")
+    assert (sub.source, sub.shapes[0].dims) == ("net.py:7", (2, 2))
+
+
+@pytest.mark.parametrize("path", ["cases/mindspore_fails", "cases/mindspore_fails/analyze_fail.ir"])
+def test_a_failed_compilation_is_at_the_node_after_the_last_arrow(path):
+    failure = answer("report", SAMPLES / path)["failure"]
+    assert (
+        failure["message"] == "For 'MatMulExt' op, shape1[-1] must be equal to shape2[-2], but got 3 and 4."
+    )
+    node = open_dump(SAMPLES / path).scene(None, None).graph.nodes[failure["node"]]
+    assert (node.label, node.source) == ("matmul_ext_op-op1", "s.py:5")

@@ -86,3 +86,25 @@ def test_a_block_that_is_called_twice_has_two_fates(tmp_path):
         story["target"] for story in answer("why", tmp_path, "c1_conv*")["nodes"] if story["op"] != "Variable"
     ]
     assert targets == ["sg_mkldnn_conv_bn_act_0", "sg_mkldnn_conv_act_1"]
+
+
+def test_a_quantized_symbol_is_a_pass_of_the_same_graph():
+    (graph,) = answer("report", SAMPLES / "cases/mxnet_quantized", "--layers")["graphs"]
+    assert fused(graph)["quantized_sg_mkldnn_conv_act_0"] == ["conv1", "relu1"]
+    assert [each["name"] for each in graph["layers"]] == ["conv1", "relu1", "conv2", "lrn", "fc"]
+
+
+def test_why_names_the_second_consumer_that_prevented_a_fusion(tmp_path):
+    data = {"op": "null", "name": "data", "inputs": []}
+    conv = {"op": "Convolution", "name": "conv", "inputs": [[0, 0]]}
+    body = {"nodes": [data, conv], "heads": [[1, 0]]}
+    nodes = [
+        data,
+        {"op": "_sg_mkldnn_conv", "name": "sg_mkldnn_conv_0", "inputs": [[0, 0]], "subgraphs": [body]},
+        {"op": "Activation", "name": "relu", "inputs": [[1, 0]]},
+        {"op": "elemwise_mul", "name": "_mul0", "inputs": [[2, 0], [1, 0]]},
+    ]
+    (tmp_path / "m-symbol.json").write_text(json.dumps({"nodes": nodes, "heads": [[3, 0]]}))
+    assert "has a second consumer, _mul0 (inferred)" in run("why", tmp_path, "relu").stdout
+    layers = answer("report", tmp_path, "--layers")["graphs"][0]["layers"]
+    assert [each["name"] for each in layers] == ["conv", "relu", "(no layer)"]

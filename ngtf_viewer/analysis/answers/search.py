@@ -23,11 +23,11 @@ def find_names(query: str, nodes: Mapping[str, Node], label: str, unneeded: Cont
     by_name = [name for name in nodes if name.startswith(scope) or glob.match(name)]
     if any(nodes[name].role is Role.COMPUTE for name in by_name):
         return by_name
-    # A framework may number a layer's scope, so that `dense` is `dense_1` in the graph.
+    # A framework may number a layer's scope, or add its class: `dense` may be `dense_1` or `dense-Dense`.
     parts = [re.escape(part) for part in spellings[1].strip("/").split("/")]
     in_path, in_numbered_path = (
         re.compile(rf"(?<![^/]){f'{number}/'.join(parts)}{number}(?![^/])").search
-        for number in ("", r"(?:_\d+)?")
+        for number in ("", r"(?:_\d+|-\w+)?")
     )
     labelled = [name for name, node in nodes.items() if node.label in spellings]
     in_layer = [name for name, node in nodes.items() if glob.match(node.label) or in_path(node.label)]

@@ -3,20 +3,24 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.formats.mindspore_ir import entry_of
+from ngtf_viewer.formats.mindspore_ir import entry_of, is_failure
 from ngtf_viewer.loaders import failure_log
+from ngtf_viewer.loaders.mindspore.failure import read_failure
 from ngtf_viewer.loaders.mindspore.graph import FusionSources, read_ir, stem_of
+from ngtf_viewer.loaders.mindspore.members import is_kernel, name_members
 from ngtf_viewer.loaders.mindspore.order import orders_in_logs, place_kernels, read_orders
+from ngtf_viewer.loaders.mindspore.vocabulary import VOCABULARY
 from ngtf_viewer.loaders.producer import LoadContext, Producer, Recipe
 from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, Node, Pass
 from ngtf_viewer.words import UniqueNames
 
 _OWN_PLACE = re.compile(r"([^/]+/)?(rank_\d+/)?(verbose_ir_files/.*|[^/]+)")
+_FAILURE_PLACE = re.compile(r"(([^/]+/)?rank_\d+/om/)?[^/]+")
 _SOURCE_LINE = re.compile(r"^\s*(Source nodes of )?(\S+) = @([^\s:]+):([^\s{]*)", re.MULTILINE)
 _DUMP_SETTINGS = {
     "common_dump_settings": {
@@ -53,7 +57,7 @@ class _File(NamedTuple):
 
     @property
     def kernel_graph(self) -> str | None:
-        found = re.fullmatch(r"kernel_graph_?(\d+)", self.entry)
+        found = re.fullmatch(r"kernel_graph_?(\d+)(\.\d+)?", self.entry)
         return found[1] if found else None
 
 
@@ -65,7 +69,7 @@ def _pass_files(folder: Folder, context: LoadContext) -> list[_File]:
     # Passes that lie deeper belong to a dump of their own, in a subfolder.
     if not any(_OWN_PLACE.fullmatch(source.name) for _, source in named):
         named = [(match[1], source) for match, source in folder.matching(r"(.*)\.ir")]
-    files = [_File(name, entry_of(source) or "", source) for name, source in named]
+    files = [_File(name, entry_of(source) or "", source) for name, source in named if not is_failure(source)]
     readable = [file for file in files if file.entry]
     for file in files if readable else ():
         if not file.entry:
@@ -75,7 +79,7 @@ def _pass_files(folder: Folder, context: LoadContext) -> list[_File]:
 
 def _core(entry: str) -> str:
     """Passes number the entry graph anew."""
-    return re.sub(r"^(\d+_)*|_\d+$", "", entry)
+    return re.sub(r"^(\d+_)*|[_.]\d+$", "", entry)
 
 
 def _main_line(files: list[_File]) -> Iterator[_File]:
@@ -109,14 +113,33 @@ def _sequences(files: list[_File]) -> dict[str, list[_File]]:
     return sequences
 
 
+def _passes(files: list[_File], fusions: dict[str, list[FusionSources]], context: LoadContext) -> list[Pass]:
+    @cache
+    def unfused() -> Graph | None:
+        """The last pass before the first kernel is made."""
+        start = next((n for n, file in enumerate(files) if b"\ngraph_kernel" in file.source.read()), 0)
+        return passes[start - 1].try_graph(context.warn) if start else None
+
+    def read(source: Source) -> Graph:
+        graph = read_ir(source, fusions)
+        return name_members(graph, unfused()) if any(map(is_kernel, graph)) else graph
+
+    names = UniqueNames()
+    passes = [Pass(names.claim(file.name), partial(read, file.source)) for file in files]
+    return passes
+
+
 def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
     files = _pass_files(folder, context)
+    records = (file for _, file in folder.matching(r".*analyze_fail.*\.ir", nested=True))
+    record = next(
+        (each for each in records if _FAILURE_PLACE.fullmatch(each.name) and is_failure(each)), None
+    )
     if not files:
-        return None
+        return _load_file(record, context) if record else None
     fusions, orders, graphs = _fusion_sources(folder), read_orders(folder, context.warn), []
     for graph_id, sequence in _sequences(files).items():
-        names = UniqueNames()
-        passes = [Pass(names.claim(name), partial(read_ir, source, fusions)) for name, _, source in sequence]
+        passes = _passes(sequence, fusions, context)
         # A damaged last file must not let an earlier pass stand for the result.
         graphs.append(compiled := CompiledGraph(graph_id, passes, passes[-1]))
         if graph_id in orders:
@@ -129,8 +152,11 @@ def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
         context.warn(
             f"{folder.label}: has the execution order of kernel graph {graph_id}, but no .ir file of it"
         )
+    if record:
+        failed, failure = read_failure(record, "failed")
+        graphs.append(failed)
     dump = context.dump("mindspore", graphs)
-    dump.failure = failure_log.failure_in(folder.top_level())
+    dump.failure = failure if record else failure_log.failure_in(folder.top_level())
     return dump
 
 
@@ -138,16 +164,21 @@ def _from_order(graph_id: str, order: list[str]) -> CompiledGraph:
     nodes = {
         name: Node(name, stem_of(name).rpartition("/")[2], run_order=at) for at, name in enumerate(order)
     }
-    compiled = CompiledGraph.of_one_pass(graph_id, "log", Graph(nodes))
+    compiled = CompiledGraph.of_one_pass(graph_id, "log", Graph(nodes, vocabulary=VOCABULARY))
     compiled.run_order, compiled.expected_kernels = order, {name: name for name in nodes}
     return compiled
 
 
 def _load_file(source: Source, context: LoadContext) -> DumpContents | None:
+    if is_failure(source):
+        failed, failure = read_failure(source, "0")
+        dump = context.dump("mindspore", [failed])
+        dump.failure = failure
+        return dump
     if entry := entry_of(source):
         file, graph = (
             _File(re.sub(r"(_\d{4,})?\.ir$", "", source.basename), entry, source),
-            read_ir(source, {}),
+            name_members(read_ir(source, {}), None),
         )
         return context.dump(
             "mindspore", [CompiledGraph.of_one_pass(file.kernel_graph or "0", file.name, graph)]

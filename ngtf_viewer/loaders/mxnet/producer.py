@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.loaders.mxnet.symbol import is_debug_text, is_symbol, read_graph
+from ngtf_viewer.loaders.mxnet.symbol import is_debug_text, is_symbol, plain_variable, read_graph
 from ngtf_viewer.loaders.producer import LoadContext, Producer
 from ngtf_viewer.model import CompiledGraph, DumpContents, Pass
 
@@ -14,6 +14,7 @@ from ngtf_viewer.model import CompiledGraph, DumpContents, Pass
 class _Version(NamedTuple):
     """One file's version of a model. The plain symbol sorts first."""
 
+    is_quantized: bool
     fused_nodes: int
     is_bound: bool
     name: str
@@ -37,11 +38,12 @@ def _load(files: list[Source], context: LoadContext) -> DumpContents | None:
             pass_ = Pass(
                 re.sub(r"\.(json|txt)(\.gz)?$", "", file.basename), partial(read_graph, file, context.warn)
             )
-            # Fusion keeps the variables, so they tell which files are versions of one model.
-            variables = frozenset(node.name for node in pass_.graph if node.op == "Variable")
+            # The variables tell which files are versions of one model.
+            variables = frozenset(plain_variable(node.name) for node in pass_.graph if node.op == "Variable")
             fused_nodes = sum(node.fused_ops is not None for node in pass_.graph)
+            is_quantized = any("quantize" in node.op for node in pass_.graph)
             models.setdefault(variables, []).append(
-                _Version(fused_nodes, is_debug_text(file), file.name, pass_)
+                _Version(is_quantized, fused_nodes, is_debug_text(file), file.name, pass_)
             )
     graphs = [_compiled(str(index), sorted(versions)) for index, versions in enumerate(models.values())]
     return context.dump("mxnet", graphs) if graphs else None

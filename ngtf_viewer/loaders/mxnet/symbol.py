@@ -14,6 +14,7 @@ from ngtf_viewer.words import UniqueNames, plural, shorten, some
 
 _JSON_START = re.compile(r'\{\s*"(nodes|arg_nodes|node_row_ptr|heads|attrs)"\s*:')
 _PARAMETER = re.compile(r"(weight|bias|gamma|beta|mean|var)\d*$")
+_QUANTIZED_VARIABLE = re.compile(r"_quantize(_min|_max)?$|(?:(?<=weight)|(?<=bias))_(min|max)$")
 _CONTROL_FLOW = ("_foreach", "_while_loop", "_cond")
 _PLUMBING = ("_copy", "identity", "BlockGrad")
 # What a fused node's attributes say of its members, in the order in which they run.
@@ -47,12 +48,20 @@ def read_graph(source: Source, warn: Warn) -> Graph:
     return graph
 
 
+def plain_variable(name: str) -> str:
+    """Return the variable that a quantized one, or its range, was made from."""
+    return _QUANTIZED_VARIABLE.sub("", name)
+
+
 def _node(name: str, op: str, attrs: Mapping[str, AttrValue]) -> Node:
     if op == "null":
-        return Node(
-            name, "Variable", role=Role.VARIABLE if _PARAMETER.search(name) else Role.INPUT, attrs=attrs
-        )
-    return Node(name, op, role=Role.PLUMBING if op in _PLUMBING else Role.COMPUTE, attrs=attrs)
+        role = Role.VARIABLE if _PARAMETER.search(plain_variable(name)) else Role.INPUT
+        earlier = plain_variable(name) if name.endswith("_quantize") else None
+        return Node(name, "Variable", role=role, attrs=attrs, named_after=earlier)
+    node = Node(name, op, role=Role.PLUMBING if op in _PLUMBING else Role.COMPUTE, attrs=attrs)
+    if name.startswith("quantized_") and "quantized_" in op:
+        node.named_after = name.removeprefix("quantized_")
+    return node
 
 
 def _checked(value: Any, kind: type, what: str) -> Any:
