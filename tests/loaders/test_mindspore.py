@@ -183,3 +183,12 @@ def test_a_failed_compilation_is_at_the_node_after_the_last_arrow(path):
     )
     node = open_dump(SAMPLES / path).scene(None, None).graph.nodes[failure["node"]]
     assert (node.label, node.source) == ("matmul_ext_op-op1", "s.py:5")
+
+
+def test_a_split_kernel_is_traced_by_the_ops_that_it_was_expanded_from(copy_of):
+    folder = copy_of(MINDSPORE)
+    file = folder / "ir/graph_build_0_0166.ir"
+    text = file.read_text(encoding="utf-8").replace("BiasAdd_ReLU_Neg_fusion", "Add_Maximum_Neg_split")
+    file.write_text(text, encoding="utf-8")
+    members = answer("report", folder)["graphs"][0]["fused"][0]["absorbed"]
+    assert members == ["Default/fc1-Dense/BiasAdd-op0", "Default/relu-ReLU/ReLU-op0", "Default/Neg-op0"]

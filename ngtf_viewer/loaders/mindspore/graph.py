@@ -14,6 +14,7 @@ from ngtf_viewer.loaders.mindspore.statements import (
     constant_text,
     name_of,
     op_of,
+    ops_before_expansion,
     parameter_key,
     parameter_name,
     shapes_in,
@@ -43,6 +44,11 @@ class FusionSources(NamedTuple):
 
 def stem_of(name: str) -> str:
     return VOCABULARY.lasting_name(name) or name
+
+
+def unexpanded(name: str) -> str:
+    """Turn the name of a piece, `fc/expand_BiasAdd/Add-op0`, into the path of its op, `fc/BiasAdd`."""
+    return re.sub(r"expand_(\w+)/[^/]+$", r"\1", name)
 
 
 def read_ir(source: Source, fusions: Mapping[str, list[FusionSources]]) -> Graph:
@@ -152,7 +158,9 @@ class Builder:
         # The kernel's name lists the ops as they were before it rewrote them, unless they are too many.
         listed = re.sub(r"_(fusion|split)$", "", body.kernel or "").split("_")
         node.op, node.role = "GraphKernel", Role.COMPUTE
-        node.fused_ops = tuple(members.values() if "more" in listed else listed)
+        if "more" in listed or str(body.kernel).endswith("_split"):
+            listed = ops_before_expansion(each for each in body.statements if op_of(each) not in VIRTUAL_OPS)
+        node.fused_ops = tuple(listed)
         stem = stem_of(name_of(statement))
         known = self._sources.get(f"{stem} {statement.label}") or self._sources.get(stem)
         node.origins = known or tuple(members)

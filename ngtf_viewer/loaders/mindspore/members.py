@@ -6,12 +6,13 @@ that name to another kernel. So members are found by their inputs, in the last p
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from itertools import count
 
-from ngtf_viewer.loaders.mindspore.graph import VIRTUAL_OPS, stem_of
+from ngtf_viewer.loaders.mindspore.graph import VIRTUAL_OPS, stem_of, unexpanded
 from ngtf_viewer.model import Graph, Node
 
 _WRAPPER = re.compile(r"GraphKernel_([^/]+)-op\d+$")
-_EXPANDED = re.compile(r"expand_(\w+)/[^/]+$")
 
 
 def is_kernel(node: Node) -> bool:
@@ -24,13 +25,14 @@ def name_members(graph: Graph, unfused: Graph | None) -> Graph:
     # For each node, the earlier nodes whose values it may give.
     values: dict[str, set[str]] = {}
     plain: dict[str, str] = {}
+    numbers = count(1)
     for node in graph:
         if node.op in VIRTUAL_OPS:
             continue
         known = {name for feeder in feeders[node.name] for name in values.get(feeder, ())}
         if is_kernel(node):
             found = finder.members(node, known)
-            node.origins = _completed(node, found, finder.nodes)
+            node.origins = _completed(node, found, finder.nodes, numbers)
         elif found := finder.same_node(node, known):
             plain[node.name] = found[0]
         values[node.name] = set(found) or known
@@ -52,10 +54,12 @@ def _feeders(graph: Graph) -> dict[str, set[str]]:
     return found
 
 
-def _completed(kernel: Node, found: list[str], earlier: dict[str, Node]) -> tuple[str, ...]:
+def _completed(
+    kernel: Node, found: list[str], earlier: dict[str, Node], numbers: Iterator[int]
+) -> tuple[str, ...]:
     """Add a name for each member that was not found, with its scope where the kernel's body gives that."""
     missing = Counter(kernel.ops_done()) - Counter(earlier[name].op for name in found)
-    stated = [_WRAPPER.sub(r"\1", _EXPANDED.sub(r"\1", name)) for name in kernel.origins]
+    stated = [_WRAPPER.sub(r"\1", unexpanded(name)) for name in kernel.origins]
     taken = Counter(map(stem_of, found))
     paths = list((Counter(map(stem_of, stated)) - taken).elements())
     names = list(found)
@@ -65,7 +69,7 @@ def _completed(kernel: Node, found: list[str], earlier: dict[str, Node]) -> tupl
         if path in fitting:
             paths.remove(path)
         missing[op] -= 1
-        names.append(f"{path} (member {len(names) + 1} of {kernel.name.rpartition('/')[2]})")
+        names.append(f"{path} (untraced {next(numbers)})")
     return tuple(names)
 
 
@@ -98,7 +102,7 @@ class _Finder:
 
     def members(self, kernel: Node, known: set[str]) -> list[str]:
         missing, found = Counter(kernel.ops_done()), list[str]()
-        scopes = {_EXPANDED.sub(r"\1", name) for name in kernel.origins}
+        scopes = {unexpanded(name) for name in kernel.origins}
         while +missing:
             ready = [name for name in self._ready(known | set(found)) if missing[self.nodes[name].op] > 0]
             counts = Counter(self.nodes[name].op for name in ready)

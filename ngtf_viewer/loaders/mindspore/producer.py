@@ -21,6 +21,7 @@ from ngtf_viewer.words import UniqueNames
 
 _OWN_PLACE = re.compile(r"([^/]+/)?(rank_\d+/)?(verbose_ir_files/.*|[^/]+)")
 _FAILURE_PLACE = re.compile(r"(([^/]+/)?rank_\d+/om/)?[^/]+")
+_KERNEL = re.compile(r"graph_kernel ?:")
 _SOURCE_LINE = re.compile(r"^\s*(Source nodes of )?(\S+) = @([^\s:]+):([^\s{]*)", re.MULTILINE)
 _DUMP_SETTINGS = {
     "common_dump_settings": {
@@ -117,7 +118,7 @@ def _passes(files: list[_File], fusions: dict[str, list[FusionSources]], context
     @cache
     def unfused() -> Graph | None:
         """The last pass before the first kernel is made."""
-        start = next((n for n, file in enumerate(files) if b"\ngraph_kernel" in file.source.read()), 0)
+        start = next((n for n, file in enumerate(files) if _KERNEL.search(file.source.text())), 0)
         return passes[start - 1].try_graph(context.warn) if start else None
 
     def read(source: Source) -> Graph:

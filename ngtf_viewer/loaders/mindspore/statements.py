@@ -1,6 +1,7 @@
 """What one statement of a `.ir` file says: its op, name, shapes, attributes and source line."""
 
 import re
+from collections.abc import Iterable
 
 from ngtf_viewer.formats.mindspore_ir import Statement, split_list
 from ngtf_viewer.model import AttrValue, Shape
@@ -59,6 +60,18 @@ def parameter_key(parameter: str) -> str:
 
 def parameter_name(parameter: str) -> str:
     return parameter.partition("_")[2] or parameter_key(parameter)[1:]
+
+
+def ops_before_expansion(statements: Iterable[Statement]) -> list[str]:
+    """Return the ops that a kernel's statements were made from. Unlike pieces of one op count once."""
+    ops: list[str] = []
+    pieces: dict[str, list[str]] = {}
+    for statement in statements:
+        if found := re.search(r'expand_from: "(\w+)"', statement.text):
+            pieces.setdefault(found[1], []).append(op_of(statement))
+        else:
+            ops.append(op_of(statement))
+    return [op for op, own in pieces.items() for _ in (own if len(set(own)) == 1 else own[:1])] + ops
 
 
 def op_of(statement: Statement) -> str:
