@@ -18,7 +18,7 @@ _NAMING = re.compile(r"# ?([Ff]ullname[ _]with[ _])?[Ss]cope: \((.*)\)")
 _OLD_FULL_NAME = re.compile(r": \(([^<>]+-op\d+)\)")
 _LOCATION = re.compile(r"# In file (.+?)(?::(\d+)|\((\d+)\))(~\d)?")
 _FAILURE_HEADER = re.compile(rb"^# .*(analyze fail log|function graphs evaluation fails)", re.MULTILINE)
-_EXCEPTION = re.compile(r"^- Caught exception:\n-+\n(.*?)(?:\n-{20}|\n# ={20}|\Z)", re.MULTILINE | re.DOTALL)
+_EXCEPTION = re.compile(r"- Caught exception:\s+-+ *\n(.*?)(?:\n-{20}|\n# ={20}|\Z)", re.DOTALL)
 _TOKEN = re.compile(r"""[()\[\]{},]|"(?:[^"\\\n]|\\.)*\"""")
 
 
