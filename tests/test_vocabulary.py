@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from ngtf_viewer.loaders import PRODUCERS
+from ngtf_viewer.loaders.registry import producers
 from tests.support import ROOT
 
 NEUTRAL = ["model", "analysis", "views", "exporters/text", "exporters/page", "exporters/pictures"]
-NAMES = [*(each.name for each in PRODUCERS), "bridge", "grappler", "keras", "onednn", "mkl", "jax", "hlo"]
+NAMES = [*(each.name for each in producers()), "bridge", "grappler", "keras", "onednn", "mkl", "jax", "hlo"]
 PRODUCER_WORDS = re.compile(rf"(?<![a-z])(?:{'|'.join(NAMES)})", re.IGNORECASE)
 # These are op names too, but here they are plain English in headings and labels.
 ENGLISH = {"All", "Any", "Case", "If", "Size", "Split", "Sum", "Shape", "Where", "While"}

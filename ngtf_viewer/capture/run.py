@@ -12,15 +12,15 @@ from pathlib import Path
 from ngtf_viewer.capture.child import run_logged
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.output import writing
-from ngtf_viewer.loaders import PRODUCERS
 from ngtf_viewer.loaders.producer import Recipe
+from ngtf_viewer.loaders.registry import producers
 
 _LOG = "log.txt"
 
 
 def capture(command: Sequence[str], producer: str, folder: Path | None, disable: bool) -> tuple[Path, int]:
     """The dump folder, and the command's exit status. The command runs in the working directory."""
-    recipes = {each.name: each.recipe for each in PRODUCERS if each.recipe}
+    recipes = {each.name: each.recipe for each in producers() if each.recipe}
     if producer not in recipes:
         raise NgtfViewerError(f"cannot capture a dump of {producer!r}; choose from {', '.join(recipes)}")
     recipe = recipes[producer]

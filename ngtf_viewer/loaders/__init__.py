@@ -1,4 +1,4 @@
-"""From files to the model. A producer is one module here, and one line in PRODUCERS."""
+"""From files to the model. A producer is a module or package here, and one entry in `registry`."""
 
 import os
 from collections.abc import Callable
@@ -7,32 +7,14 @@ from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.foreign import foreign_content, refuse_by_signature
 from ngtf_viewer.files.source import Source, from_file
-from ngtf_viewer.loaders import tensorrt
-from ngtf_viewer.loaders.bridge import ngraph, openvino
-from ngtf_viewer.loaders.keras import producer as keras
-from ngtf_viewer.loaders.mindspore import producer as mindspore
-from ngtf_viewer.loaders.mxnet import producer as mxnet
 from ngtf_viewer.loaders.producer import LoadContext
-from ngtf_viewer.loaders.tensorflow import producer as tensorflow
-from ngtf_viewer.loaders.xla import producer as xla
+from ngtf_viewer.loaders.registry import conventions, producers
 from ngtf_viewer.model import DumpContents, Pass
 from ngtf_viewer.words import some
 
-# The first that recognises the input loads it.
-PRODUCERS = [
-    xla.PRODUCER,
-    openvino.PRODUCER,
-    ngraph.PRODUCER,
-    mindspore.PRODUCER,
-    mxnet.PRODUCER,
-    tensorrt.PRODUCER,
-    keras.PRODUCER,
-    tensorflow.PRODUCER,
-]
-
 
 def load_dump(opened: Folder | Source, original: Folder | Source | None = None) -> DumpContents:
-    context = LoadContext(PRODUCERS, opened.label, has_original=original is not None)
+    context = LoadContext(producers, conventions(), opened.label, has_original=original is not None)
     dump = _load_folder(opened, context) if isinstance(opened, Folder) else _load_file(opened, context)
     if original is not None:
         own = load_dump(original)
@@ -47,7 +29,7 @@ def load_dump(opened: Folder | Source, original: Folder | Source | None = None) 
 def _load_file(source: Source, context: LoadContext) -> DumpContents:
     refuse_by_signature(source)
     context.sibling = _finder_beside(source)
-    dumps = (producer.load_file(source, context) for producer in PRODUCERS if producer.load_file)
+    dumps = (producer.load_file(source, context) for producer in producers() if producer.load_file)
     # The last producer says what is wrong with a file that nobody knows.
     return next(filter(None, dumps))
 
@@ -66,7 +48,7 @@ def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
     while folder:
         tried.append(folder)
         context.sibling = {file.name.removesuffix(".gz"): file for file in folder.top_level()}.get
-        for producer in PRODUCERS:
+        for producer in producers():
             if dump := producer.load_folder(folder, context):
                 return dump
         # Archives usually wrap their content in one more folder.

@@ -1,6 +1,6 @@
 """What loaders share: the state of one load, and the description of a producer."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -52,7 +52,8 @@ class Producer:
 class LoadContext:
     """What loaders need to know, and what they collect, while one dump is loaded."""
 
-    producers: Sequence[Producer]
+    producers: Callable[[], Iterator[Producer]]
+    conventions: Mapping[str, Convention]
     label: str
     # Finds a file beside the one being read.
     sibling: Callable[[str], Source | None] = lambda name: None
@@ -60,13 +61,15 @@ class LoadContext:
     warnings: list[str] = field(default_factory=list)
     # The producers whose attributes have been met.
     seen: dict[str, None] = field(default_factory=dict)
+    # A node for each distinct op, device and attributes. Passes have most of those in common.
+    node_kinds: dict[tuple[object, ...], Node] = field(default_factory=dict)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
 
     def dump(self, producer_name: str, graphs: list[CompiledGraph]) -> DumpContents:
-        producer = next(each for each in self.producers if each.name == producer_name)
+        producer = next(each for each in self.producers() if each.name == producer_name)
         return DumpContents(
             self.label,
             producer.name,

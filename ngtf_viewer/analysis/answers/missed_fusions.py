@@ -20,6 +20,7 @@ def missed_fusions(graph: Graph) -> dict[str, str]:
         return {}
     consumers = graph.consumers()
     results = {edge.source for each in graph.signatures for output in each.outputs for edge in output.edges}
+    results.update(edge.source for edge in graph.results if edge.port != CONTROL)
     found = {}
     for first, second in pairs:
         others = [node for node in consumers[first.name] if node is not second and node.role is not Role.CALL]

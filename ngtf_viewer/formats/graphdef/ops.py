@@ -1,6 +1,7 @@
 """What TensorFlow's op names and node names tell. An op that is not listed computes."""
 
 import re
+from functools import lru_cache
 
 from ngtf_viewer.model import Role
 
@@ -46,6 +47,7 @@ _LEGACY_DEVICE = re.compile(r"(?:^|/)(?:device:)?(cpu|gpu|tpu):", re.IGNORECASE)
 _COMPOSITION = "/unary_ops_composition"
 
 
+@lru_cache(maxsize=256)
 def canonical_device(device: str) -> str:
     """Spell /gpu:0 and GPU:0 as TensorFlow does after placement: /device:GPU:0."""
     spelled = _LEGACY_DEVICE.sub(lambda found: f"/device:{found[1].upper()}:", device)

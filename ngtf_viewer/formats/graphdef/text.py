@@ -7,6 +7,7 @@ or protobuf's own parser, which also words the errors.
 import io
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from ngtf_viewer import limits
@@ -19,6 +20,12 @@ from ngtf_viewer.formats.graphdef.text_weights import skip_weights
 _BLOCK_END = b"\n}\n"
 _STRUCTURE = re.compile(rb"""[{}<>\[\]]|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|#.*""")
 _LEADING_SEPARATOR = re.compile(rb"\A((?:\s|#.*\n)*)[,;]")
+
+
+@cache
+def _shared_encoder() -> NodeEncoder:
+    """One encoder serves all files, since a dump's passes repeat each other's nodes."""
+    return NodeEncoder()
 
 
 def text_to_wire(source: Source, message_class: Any, weights: bool, lost: dict[str, int]) -> bytes:
@@ -39,7 +46,7 @@ class _Reader:
         self._depth = 0
 
     def read(self, chunks: Iterator[bytes]) -> bytes:
-        encode_node = NodeEncoder().encode if self._message_class is GraphDef else lambda block: None
+        encode_node = _shared_encoder().encode if self._message_class is GraphDef else lambda block: None
         write, node_count = self._wire.write, 0
         for blocks, last in self._split(chunks):
             counted = 0

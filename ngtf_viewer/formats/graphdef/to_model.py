@@ -13,6 +13,9 @@ from ngtf_viewer.words import UniqueNames, plural, some
 
 # Fills in what a producer's attributes mean. It sees one node of each kind, before that has a name.
 Annotate = Callable[[Node], None]
+# A nameless node for each distinct op, device and attributes.
+Kinds = dict[tuple[Any, ...], Node]
+_MAX_KINDS = 50_000
 _UNKNOWN_OP = "UnknownOp"
 
 
@@ -27,13 +30,15 @@ def _is_port(text: str) -> bool:
     return text.isascii() and text.isdigit() and len(text) < 10
 
 
-def graph_from_wire(wire: bytes, label: str, warn: Warn, annotate: Annotate) -> Graph:
+def graph_from_wire(wire: bytes, label: str, warn: Warn, annotate: Annotate, kinds: Kinds) -> Graph:
+    """`kinds` may be shared by the graphs that are read with one `annotate`."""
     proto = ShallowGraph.FromString(wire)
     functions = proto.library.function
     if len(proto.node) + sum(len(function.node_def) for function in functions) > limits.MAX_NODES:
         raise NgtfViewerError(f"{label}: has more than the limit of {limits.MAX_NODES:,} nodes")
     outputs = {each.signature.name: [arg.name for arg in each.signature.output_arg] for each in functions}
-    builder = _Builder(label, warn, annotate, outputs)
+    # What a node calls depends on the library, so a graph that has one shares no kinds.
+    builder = _Builder(label, warn, annotate, outputs, {} if functions else kinds)
     graph = builder.top_level(proto.node)
     graph.functions = {function.signature.name: builder.function(function) for function in functions}
     builder.report_repairs()
@@ -41,11 +46,13 @@ def graph_from_wire(wire: bytes, label: str, warn: Warn, annotate: Annotate) -> 
 
 
 class _Builder:
-    def __init__(self, label: str, warn: Warn, annotate: Annotate, outputs: dict[str, list[str]]) -> None:
+    def __init__(
+        self, label: str, warn: Warn, annotate: Annotate, outputs: dict[str, list[str]], kinds: Kinds
+    ) -> None:
         self._label, self._warn, self._annotate = label, warn, annotate
         self._function_outputs = outputs
         self._attrs: dict[bytes, tuple[str, AttrValue]] = {}
-        self._kinds: dict[tuple[Any, ...], Node] = {}
+        self._kinds = kinds
         self._duplicates: list[str] = []
         self._dangling: dict[str, None] = {}
         self._without_op: list[str] = []
@@ -95,7 +102,7 @@ class _Builder:
             kind = self._kinds.get(key)
             if kind is None:
                 kind = self._new_kind(*key)
-                if sum(map(len, key)) < 4096:
+                if sum(map(len, key)) < 4096 and len(self._kinds) < _MAX_KINDS:
                     self._kinds[key] = kind
             node = kind.copy()
             # With one string per name, in all passes and edges, lookups never compare letters.

@@ -1,6 +1,7 @@
 """The dump layout that the nGraph bridge and OpenVINO-TensorFlow share: `<pass>_NNNN.pbtxt`."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from ngtf_viewer.files.folder import Folder
@@ -59,7 +60,7 @@ class Bridge(NamedTuple):
                         node.named_after = renamed[1]
             elif file:
                 # A body has no bodies of its own, so it must not look for them.
-                alone = LoadContext(context.producers, context.label, warnings=context.warnings)
+                alone = replace(context, sibling=lambda name: None)
                 if body := lazy_pass(name, file, alone).try_graph(context.warn):
                     graph.bodies[cluster] = as_function(body)
 

@@ -15,17 +15,19 @@ from ngtf_viewer.words import some
 
 
 def read_all(source: Source, context: LoadContext) -> list[Graph]:
-    conventions = {each.name: each.convention for each in context.producers if each.convention}
-    seen: dict[str, None] = {}
-
     def annotate(node: Node) -> None:
-        seen.update((name, None) for name, convention in conventions.items() if convention.annotate(node))
+        for name, convention in context.conventions.items():
+            if convention.annotate(node):
+                context.seen[name] = None
 
     kind, stored_graphs = read_graphs(source, context.warn)
     graphs = []
     for stored in stored_graphs:
         with decoding(source):
-            parts = [graph_from_wire(wire, source.label, context.warn, annotate) for wire in stored.parts]
+            parts = [
+                graph_from_wire(wire, source.label, context.warn, annotate, context.node_kinds)
+                for wire in stored.parts
+            ]
             graph = join_partitions(parts) if len(parts) > 1 else parts[0]
             if stored.meta_graph:
                 add_entry_points(graph, stored.meta_graph, is_saved_model=kind == "SavedModel")
@@ -37,10 +39,9 @@ def read_all(source: Source, context: LoadContext) -> list[Graph]:
         if kind == TFJS:
             _forget_values(graph)
         graph.vocabulary = VOCABULARY
-        for name in seen:
-            conventions[name].finish(graph, context)
+        for name in list(context.seen):
+            context.conventions[name].finish(graph, context)
         graphs.append(graph)
-    context.seen.update(seen)
     return graphs
 
 
@@ -57,7 +58,7 @@ def lazy_pass(name: str, source: Source, context: LoadContext) -> Pass:
 
 
 def as_function(graph: Graph) -> Graph:
-    """A cluster's body that was dumped as a graph, with its numbered inputs and outputs as a signature."""
+    """Turn a cluster's body that was dumped as a graph into a function, by its numbered ends."""
 
     def numbered(role: Role) -> list[Node]:
         found = [(node.attrs.get("index"), node) for node in graph if node.role is role]

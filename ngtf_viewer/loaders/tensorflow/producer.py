@@ -38,9 +38,8 @@ def _dump(graphs: list[CompiledGraph], context: LoadContext) -> DumpContents:
 
 
 def _described(dump: DumpContents | None, files: list[Source], context: LoadContext) -> DumpContents | None:
-    for producer in context.producers:
-        describe = producer.convention and producer.convention.describe
-        if dump and describe and producer.name in context.seen:
+    for name in list(context.seen):
+        if dump and (describe := context.conventions[name].describe):
             for compiled in dump.graphs:
                 describe(compiled, files)
     return dump

@@ -9,6 +9,8 @@ from ngtf_viewer.model import Node, Vocabulary
 _BACKEND_OR_VERSION = re.compile(r"^(_Mkl(Native)?|_Zen|_ITEX|NGraph)|V\d$")
 _CALL_WRAPPER = re.compile(
     r"(?<![^/])(?:(?:Func/)?(?:Stateful)?PartitionedCall(?:_\d+)?|__(?:inference|forward|backward)_[^/]*)/"
+    # A loop or branch that was lowered has its body's nodes, which repeat its scope, under `body/_4/`.
+    r"|^(?:.*/)?(?:body|cond|then|else)/_\d+/"
 )
 _OP_SCOPE = re.compile(
     r"(Tensordot|einsum|moments|batchnorm|Gelu|l2_normalize|clip_by_(value|norm)|embedding_lookup|Repeat"
