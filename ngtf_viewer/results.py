@@ -34,11 +34,15 @@ class Coverage(TypedDict):
     accelerated: int
     total: int
     percent: float
+    fell_back: int
 
 
 class Cluster(TypedDict):
     id: str
     backend: str | None
+    ran: str
+    fallback: str | None
+    compilations: int | None
     nodes: list[str]
     time_us: float | None
     compile_ms: int | None
@@ -87,6 +91,8 @@ class Prediction(TypedDict):
 
 class GraphReport(TypedDict):
     id: str
+    name: str | None
+    verdict: str
     purpose: str
     setup: bool
     passes: list[str]
@@ -114,6 +120,26 @@ class Failure(TypedDict):
     message: str
     cluster: str | None
     node: str | None
+    source: str | None
+
+
+class Variation(TypedDict):
+    input: int
+    dimension: int | None
+    values: list[int | str]
+
+
+class Recompile(TypedDict):
+    name: str
+    count: int
+    time_ms: float | None
+    inputs: list[str]
+    varied: list[Variation]
+
+
+class Run(TypedDict):
+    command: list[str]
+    exit_status: int | None
 
 
 class OpenQuestion(TypedDict):
@@ -126,7 +152,12 @@ class ReportResult(TypedDict):
 
     schema: int
     producer: str
+    verdict: str
+    main_graph: str
     graphs: list[GraphReport]
+    recompiles: list[Recompile]
+    run: Run | None
+    incomplete: list[str]
     failure: Failure | None
     disabled: bool
     unanswered: list[OpenQuestion]
@@ -173,10 +204,18 @@ class Changes(TypedDict):
     encapsulated: list[str]
 
 
+class RunSummary(TypedDict):
+    coverage: Coverage | None
+    clusters: int
+
+
 class DiffResult(Changes):
     """What `Dump.diff` returns for another dump or for one pass: the changes between two graphs."""
 
     schema: int
+    runs: list[RunSummary] | None
+    merged_clusters: dict[str, list[str]]
+    split_clusters: dict[str, list[str]]
 
 
 class FirstPass(TypedDict):

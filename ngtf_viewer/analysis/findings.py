@@ -9,6 +9,7 @@ from ngtf_viewer import progress
 from ngtf_viewer.analysis.opening.passes import OpenedPasses
 from ngtf_viewer.analysis.opening.serving import serving_part
 from ngtf_viewer.analysis.placement.host_reasons import host_reasons
+from ngtf_viewer.analysis.placement.verdict import Standing, Verdict, graph_verdict
 from ngtf_viewer.analysis.provenance.history import OpenedPass, history
 from ngtf_viewer.analysis.provenance.tracing import Trace, trace_through
 from ngtf_viewer.analysis.provenance.work import Work
@@ -23,6 +24,7 @@ from ngtf_viewer.model import (
     HostReason,
     Node,
     Pass,
+    Ran,
     Role,
     Signature,
 )
@@ -88,14 +90,21 @@ class Findings:
         earlier = passes[: passes.index(self.compiled.final)] if self.compiled.final in passes else []
         between = (self.opened.try_get(each) for each in self.compiled.waypoints if each in earlier)
         found = trace_through([self.original, *filter(None, between), self.graph])
-        traced = sum(bool(fate.targets) for fate in found.fates.values())
-        visible = sum(not node.encapsulates and node.role is Role.COMPUTE for node in self.graph)
-        if traced * 2 < visible:
-            self.dump.warn(
-                f"graph {self.compiled.id} has only {plural(traced, 'node')} in common with the original "
-                "graph; name the right one with --original"
-            )
-        return found
+        if self._is_own(found):
+            return found
+        self.dump.warn(
+            f"graph {self.compiled.id} has few of its ops in common with the original graph; "
+            "name the right one with --original"
+        )
+        # If the original is another model's, nothing is known of the nodes that this graph lacks.
+        fates = {name: fate if fate.targets else Fate(FateKind.UNKNOWN) for name, fate in found.fates.items()}
+        return found._replace(fates=fates)
+
+    def _is_own(self, trace: Trace) -> bool:
+        """Return whether at least half of this graph's ops come from the original graph."""
+        targets = {name for fate in trace.fates.values() for name in fate.targets}
+        ops = [node.name for node in self.graph if node.role is Role.COMPUTE and not node.encapsulates]
+        return 2 * len(targets.intersection(ops)) >= len(ops)
 
     @cached_property
     def fates(self) -> dict[str, Fate]:
@@ -136,6 +145,19 @@ class Findings:
     @cached_property
     def has_closed_clusters(self) -> bool:
         return any(node.encapsulates for node in self.graph)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return graph_verdict(self.dump, self.compiled, self.graph, self.clusters)
+
+    def cluster_trouble(self, cluster: str) -> str | None:
+        """Say what went wrong with a cluster, as in "failed", or return None."""
+        standing, facts = self.verdict.standings.get(cluster), self.compiled.clusters.get(cluster)
+        if standing is Standing.FELL_BACK:
+            return (facts and facts.fallback) or "ran on the host in some calls"
+        if standing is Standing.FAILED:
+            return "failed"
+        return "did not run" if facts and facts.ran is Ran.NO else None
 
     @cached_property
     def host(self) -> dict[str, HostReason]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ngtf_viewer.analysis.answers.main_graph import working_graphs
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.opening.passes import OpenedPasses
 from ngtf_viewer.api.arguments import check_names, check_path
@@ -38,15 +39,15 @@ class LoadedDump:
 
     @cached_property
     def opened(self) -> OpenedPasses:
-        return OpenedPasses(self.dump.warn)
+        return OpenedPasses(self.dump)
 
     @cached_property
     def _findings(self) -> dict[int, Findings]:
         return {id(each): Findings(self.dump, each, self.opened, self.signature) for each in self.dump.graphs}
 
     def findings(self, graph_id: str | None = None) -> Findings:
-        """Return the findings about one graph, by default the last."""
-        return self._findings[id(self.dump.find_graph(graph_id))]
+        """Return the findings about one graph, by default the main one."""
+        return working_graphs(self.all_findings(graph_id))[0]
 
     def all_findings(self, graph_id: str | None = None) -> list[Findings]:
         """Return the findings about one graph, or by default about all."""
@@ -68,7 +69,7 @@ class LoadedDump:
             else main_scene(findings)
         )
         if len(self.dump.graphs) > 1:
-            scene.title += f", graph {findings.compiled.id}"
+            scene.title += f", graph {findings.compiled.title}"
         return scene
 
     def stopped_at(self, pass_name: str | None, graph_id: str | None) -> "LoadedDump":

@@ -21,7 +21,7 @@ def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
         scene = loaded.scene(options.graph, options.pass_name)
         start = {"pass": options.pass_name} if options.pass_name else {}
         if options.focus:
-            names = scene.graph.nodes | all_findings[-1].graph.nodes
+            names = scene.graph.nodes | loaded.findings(options.graph).graph.nodes
             start |= {
                 "node": find_names(options.focus, names, loaded.dump.label, scene.unneeded())[0],
                 "focus": str(options.radius),

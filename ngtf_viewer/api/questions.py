@@ -4,9 +4,11 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ngtf_viewer.analysis.answers.report import failed_gates, make_report
+from ngtf_viewer.analysis.answers.gates import Gates, failed_gates
+from ngtf_viewer.analysis.answers.report import make_report
 from ngtf_viewer.analysis.answers.search import find_names
 from ngtf_viewer.analysis.answers.story import Storyteller
+from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import OpenedPass, diff_passes, history
 from ngtf_viewer.api.inputs import LoadedDump, Location
@@ -16,6 +18,8 @@ from ngtf_viewer.exporters.text import changes as change_text
 from ngtf_viewer.exporters.text.lines import Line
 from ngtf_viewer.exporters.text.report import report_lines
 from ngtf_viewer.files.folder import open_path
+from ngtf_viewer.files.source import open_source
+from ngtf_viewer.loaders.baseline import read_baseline
 from ngtf_viewer.model import Pass
 from ngtf_viewer.words import plural, some
 
@@ -32,15 +36,25 @@ class Answer(NamedTuple):
     differs: bool = False
 
 
+def gates(
+    min_coverage: float | None, max_clusters: int | None, required: tuple[str, ...], baseline: str | None
+) -> Gates:
+    return Gates(
+        min_coverage,
+        max_clusters,
+        required,
+        None if baseline is None else read_baseline(open_source(baseline)),
+    )
+
+
 def report(
     loaded: LoadedDump,
     graph: str | None,
-    min_coverage: float | None = None,
-    max_clusters: int | None = None,
+    gates: Gates | None = None,
     by_layer: bool = False,
 ) -> Answer:
     found = make_report(loaded.all_findings(graph))
-    faults = tuple(failed_gates(found, min_coverage, max_clusters))
+    faults = tuple(failed_gates(found, gates)) if gates else ()
     return Answer(
         lambda brief: report_lines(found, brief, by_layer), lambda: json_output.report_json(found), faults
     )
@@ -83,8 +97,8 @@ def difference(
 ) -> Diff:
     """Compare two dumps. Within one, compare a pass with the one before, or by default the first and last."""
     if after is not None:
-        return diff_passes(*(_opened(each, _chosen(each, graph, pass_name)) for each in (before, after)))
-    compiled = before.dump.find_graph(graph)
+        return _between_runs(before, after, graph, pass_name)
+    compiled = before.findings(graph).compiled
     order = compiled.original_and_passes()
     last = compiled.find_pass(pass_name) if pass_name else compiled.final
     if last not in order[1:]:
@@ -101,13 +115,25 @@ def _opened(loaded: LoadedDump, pass_: Pass) -> OpenedPass:
     return OpenedPass(pass_, findings.graph if findings else loaded.opened.get(pass_), None)
 
 
-def _chosen(loaded: LoadedDump, graph: str | None, pass_name: str | None) -> Pass:
-    """Find the pass that the options name. They do not apply to a single file beside a dump."""
+def _between_runs(before: LoadedDump, after: LoadedDump, graph: str | None, pass_name: str | None) -> Diff:
+    sides = [(loaded, *_chosen(loaded, graph, pass_name)) for loaded in (before, after)]
+    diff = diff_passes(*(_opened(loaded, pass_) for loaded, _, pass_ in sides))
+    (_, old, first), (_, new, second) = sides
+    if all(each.dump.makes_clusters for each in (old, new)) and (first, second) == (
+        old.compiled.final,
+        new.compiled.final,
+    ):
+        diff.verdicts = old.verdict, new.verdict
+    return diff
+
+
+def _chosen(loaded: LoadedDump, graph: str | None, pass_name: str | None) -> tuple[Findings, Pass]:
+    """Find the graph and pass that the options name. They do not apply to a single file beside a dump."""
     graphs = loaded.dump.graphs
     if len(graphs) == 1 and len(graphs[0].original_and_passes()) == 1:
-        return graphs[0].final
-    compiled = loaded.dump.find_graph(graph)
-    return compiled.find_pass(pass_name) if pass_name else compiled.final
+        return loaded.findings(), graphs[0].final
+    findings = loaded.findings(graph)
+    return findings, findings.compiled.find_pass(pass_name) if pass_name else findings.compiled.final
 
 
 def changes(diff: Diff) -> Answer:
@@ -151,10 +177,12 @@ def comparison(
     return found
 
 
-def tensors(found: "Comparison") -> Answer:
+def tensors(found: "Comparison", require_all: bool = False) -> Answer:
     from ngtf_viewer.exporters.text.compare import compare_lines
 
     differs = found.first_divergence is not None
+    lone = [name for names in found.unpaired for name in names]
+    faults = (f"--require-all: only one run has {some(lone)}",) if require_all and lone else ()
     return Answer(
-        lambda brief: compare_lines(found, brief), lambda: json_output.compare_json(found), differs=differs
+        lambda brief: compare_lines(found, brief), lambda: json_output.compare_json(found), faults, differs
     )

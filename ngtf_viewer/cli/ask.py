@@ -21,6 +21,18 @@ from ngtf_viewer.tolerances import ATOL, RTOL
 @click.option(
     "--max-clusters", type=click.IntRange(0), metavar="N", help="Exit with 1 if a graph has more clusters."
 )
+@click.option(
+    "--require",
+    "required",
+    multiple=True,
+    metavar="OP_OR_LAYER",
+    help="Exit with 1 if this op type or layer is on the host. May be repeated.",
+)
+@click.option(
+    "--baseline",
+    metavar="OLD.json",
+    help="Exit with 1 if anything is worse than in this earlier --json report.",
+)
 @options.any_graph
 @options.pass_name("Report on this pass, not on the final assignment.")
 @options.loading
@@ -31,6 +43,8 @@ def report(
     by_layer: bool,
     min_coverage: float | None,
     max_clusters: int | None,
+    required: tuple[str, ...],
+    baseline: str | None,
     graph: str | None,
     pass_name: str | None,
     **loading: str | None,
@@ -42,12 +56,14 @@ def report(
       ngtf-viewer report dump
       ngtf-viewer report saved_model --layers
       ngtf-viewer report dump --min-coverage 90 --max-clusters 2
+      ngtf-viewer report dump --baseline last_week.json --require Conv2D
     """
     with session() as out:
         from ngtf_viewer.api import questions
 
+        gates = questions.gates(min_coverage, max_clusters, required, baseline)
         loaded = options.open_dump(out, path, **loading).stopped_at(pass_name, graph)
-        out.answer(questions.report(loaded, graph, min_coverage, max_clusters, by_layer), as_json, everything)
+        out.answer(questions.report(loaded, graph, gates, by_layer), as_json, everything)
 
 
 @click.command()
@@ -83,7 +99,9 @@ def why(
 @click.option(
     "-o", "--output", metavar="PICTURE", help="Also draw the changed region: .svg, .png, .pdf or .dot."
 )
-@click.option("--graph", metavar="ID", help="The graph to use.  [default: all of one dump; the last of two]")
+@click.option(
+    "--graph", metavar="ID|NAME", help="The graph to use.  [default: all of one dump; the main one of two]"
+)
 @options.pass_name("Of one dump, list what this pass changed. Of two, compare this pass.")
 @options.loading
 def diff(
@@ -141,6 +159,7 @@ def diff(
     metavar="A",
     help="Absolute tolerance.",
 )
+@click.option("--require-all", is_flag=True, help="Exit with 1 if a tensor is in only one of the runs.")
 @options.as_json
 @options.everything
 @options.any_graph
@@ -151,6 +170,7 @@ def compare(
     on: str | None,
     rtol: float,
     atol: float,
+    require_all: bool,
     as_json: bool,
     everything: bool,
     graph: str | None,
@@ -170,4 +190,4 @@ def compare(
 
         loaded = options.open_dump(out, on, **loading) if on else None
         found = questions.comparison([a, b] if b else [a], loaded, graph, rtol, atol)
-        out.answer(questions.tensors(found), as_json, everything)
+        out.answer(questions.tensors(found, require_all), as_json, everything)

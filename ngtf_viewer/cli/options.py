@@ -14,7 +14,11 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, with nothing left out.")
 everything = click.option("--all", "everything", is_flag=True, help="Do not shorten long lists.")
-any_graph = click.option("--graph", metavar="ID", help="Use only this graph, such as 0002.  [default: all]")
+any_graph = click.option(
+    "--graph",
+    metavar="ID|NAME",
+    help="Use only this graph, by its id or its function's name.  [default: all]",
+)
 
 
 def pass_name(help: str) -> Callable[[Command], Command]:

@@ -34,7 +34,9 @@ def tensorboard_hint(folder: str) -> str:
     "-f", "--format", type=click.Choice(FORMATS), help="[default: from OUT's extension, else tensorboard]"
 )
 @click.option(
-    "--graph", metavar="ID", help="The graph to draw.  [default: the last; all for TensorBoard and html]"
+    "--graph",
+    metavar="ID|NAME",
+    help="The graph to draw.  [default: the main one; all for TensorBoard and html]",
 )
 @options.pass_name(
     "Draw this pass, or cluster_K for what the compiler made of a cluster.  [default: your own graph]"

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 from ngtf_viewer import results
 from ngtf_viewer.analysis.answers.layers import Layer
-from ngtf_viewer.analysis.answers.report import ClusterSummary, Coverage, GraphReport, Report
+from ngtf_viewer.analysis.answers.recompiles import Recompile
+from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
 from ngtf_viewer.analysis.answers.story import Story
+from ngtf_viewer.analysis.placement.verdict import Coverage
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.model import Fusion, Kernel, Signature, TensorSpec
@@ -20,12 +22,24 @@ SCHEMA = 1
 
 
 def report_json(report: Report) -> results.ReportResult:
-    dump, failure = report.dump, report.dump.failure
+    dump, failure, record = report.dump, report.dump.failure, report.dump.record
+    # First, since this reads more files, which may add gaps and warnings.
+    graphs = list(map(_graph, report.graphs))
     return {
         "schema": SCHEMA,
         "producer": dump.producer,
-        "graphs": list(map(_graph, report.graphs)),
-        "failure": {"message": failure.message, "cluster": failure.cluster, "node": failure.node}
+        "verdict": report.outcome.value,
+        "main_graph": report.working_graphs[0].findings.compiled.id,
+        "graphs": graphs,
+        "recompiles": list(map(_recompile, report.recompiles)),
+        "run": {"command": list(record.command), "exit_status": record.exit_status} if record else None,
+        "incomplete": list(dump.gaps),
+        "failure": {
+            "message": failure.message,
+            "cluster": failure.cluster,
+            "node": failure.node,
+            "source": failure.source,
+        }
         if failure
         else None,
         "disabled": dump.disabled,
@@ -41,6 +55,8 @@ def _graph(report: GraphReport) -> results.GraphReport:
     compiled, final, nodes = findings.compiled, findings.compiled.final.graph, findings.graph.nodes
     return {
         "id": compiled.id,
+        "name": compiled.name,
+        "verdict": findings.verdict.outcome.value,
         "purpose": findings.purpose,
         "setup": findings.is_setup,
         "passes": [each.name for each in compiled.passes],
@@ -86,6 +102,19 @@ def _coverage(coverage: Coverage) -> results.Coverage:
         "accelerated": coverage.accelerated,
         "total": coverage.total,
         "percent": round(coverage.percent, 2),
+        "fell_back": coverage.lost,
+    }
+
+
+def _recompile(found: Recompile) -> results.Recompile:
+    return {
+        "name": found.name,
+        "count": len(found.compilations),
+        "time_ms": found.time_ms,
+        "inputs": [each.name for each in found.compilations[0].inputs],
+        "varied": [
+            {"input": each.input, "dimension": each.dimension, "values": each.values} for each in found.varied
+        ],
     }
 
 
@@ -129,6 +158,9 @@ def _cluster(cluster: ClusterSummary) -> results.Cluster:
     return {
         "id": cluster.id,
         "backend": cluster.facts.backend,
+        "ran": cluster.facts.ran.value,
+        "fallback": cluster.facts.fallback,
+        "compilations": None if cluster.facts.compilations is None else len(cluster.facts.compilations),
         "nodes": [node.name for node in cluster.members],
         "time_us": cluster.facts.time_us,
         "compile_ms": cluster.facts.compile_ms,
@@ -167,7 +199,17 @@ def why_json(stories: Iterable[Story]) -> results.WhyResult:
 
 
 def diff_json(diff: Diff) -> results.DiffResult:
-    return {"schema": SCHEMA, **_diff(diff)}
+    runs: list[results.RunSummary] = [
+        {"coverage": _coverage(each.coverage) if each.coverage else None, "clusters": len(each.standings)}
+        for each in diff.verdicts or ()
+    ]
+    return {
+        "schema": SCHEMA,
+        "runs": runs or None,
+        **_diff(diff),
+        "merged_clusters": diff.merged_clusters,
+        "split_clusters": diff.split_clusters,
+    }
 
 
 def _diff(diff: Diff) -> results.Changes:

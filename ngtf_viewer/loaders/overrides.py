@@ -15,6 +15,7 @@ def _reassign(dump: DumpContents, assign: Callable[[Graph], None]) -> None:
         return Pass(pass_.name, read)
 
     dump.makes_clusters, dump.rules, dump.switches, dump.disabled = True, None, {}, False
+    dump.can_fall_back, dump.has_log = True, None
     for compiled in dump.graphs:
         passes = {pass_: wrapped(pass_) for pass_ in compiled.passes}
         compiled.passes, compiled.final = list(passes.values()), passes[compiled.final]

@@ -44,6 +44,8 @@ class Producer:
     rules: ClusteringRules | None = None
     switches: Mapping[str, str] = field(default_factory=dict)
     recipe: Recipe | None = None
+    # Whether a cluster can run on the host without any error.
+    can_fall_back: bool = True
     # What its users call it, as in "The bridge was disabled".
     noun: str = "compiler"
 
@@ -59,6 +61,7 @@ class LoadContext:
     sibling: Callable[[str], Source | None] = lambda name: None
     has_original: bool = False
     warnings: list[str] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)
     # The producers whose attributes have been met.
     seen: dict[str, None] = field(default_factory=dict)
     # A node for each distinct op, device and attributes. Passes have most of those in common.
@@ -67,6 +70,12 @@ class LoadContext:
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
+
+    def leave_out(self, message: str) -> None:
+        """Warn of a damaged file, whose loss is also a gap."""
+        self.warn(message)
+        if message not in self.gaps:
+            self.gaps.append(message)
 
     def dump(self, producer_name: str, graphs: list[CompiledGraph]) -> DumpContents:
         producer = next(each for each in self.producers() if each.name == producer_name)
@@ -79,4 +88,6 @@ class LoadContext:
             noun=producer.noun,
             switches=producer.switches,
             warnings=self.warnings,
+            gaps=self.gaps,
+            can_fall_back=producer.can_fall_back,
         )

@@ -1,6 +1,7 @@
 """The graph model: plain typed data, with no I/O and no protobuf."""
 
-from ngtf_viewer.model.dump import ClusterFacts, CompiledGraph, DumpContents, Failure, Pass
+from ngtf_viewer.model.dump import ClusterFacts, CompiledGraph, DumpContents, Pass
+from ngtf_viewer.model.execution import Compilation, Failure, Ran, RunRecord
 from ngtf_viewer.model.graph import Frame, Graph, Signature, TensorSpec
 from ngtf_viewer.model.node import ARGUMENT, CONTROL, Edge, Node, Role
 from ngtf_viewer.model.placement import ClusteringRules, HostReason, PlacementLog, Reason, Split, SplitEdge
@@ -16,6 +17,7 @@ __all__ = [
     "AttrValue",
     "ClusterFacts",
     "ClusteringRules",
+    "Compilation",
     "CompiledGraph",
     "DType",
     "DumpContents",
@@ -32,8 +34,10 @@ __all__ = [
     "Node",
     "Pass",
     "PlacementLog",
+    "Ran",
     "Reason",
     "Role",
+    "RunRecord",
     "Shape",
     "Signature",
     "Split",

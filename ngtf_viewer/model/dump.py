@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.model.execution import Compilation, Failure, Ran, RunRecord
 from ngtf_viewer.model.graph import Graph
 from ngtf_viewer.model.placement import ClusteringRules, PlacementLog
 from ngtf_viewer.model.provenance import Kernel
@@ -40,18 +40,20 @@ class Pass:
         return self._outcome
 
 
-class Failure(NamedTuple):
-    message: str
-    cluster: str | None = None
-    node: str | None = None
-
-
 @dataclass
 class ClusterFacts:
     """What is known about a cluster besides its members."""
 
     # What runs the cluster, where one graph can have several kinds.
     backend: str | None = None
+    ran: Ran = Ran.UNKNOWN
+    # If the host did some or all of its work, how, as in "fell back to the host in 19 of 20 calls". A cluster
+    # that did not run only because the run never reached it has not fallen back.
+    fallback: str | None = None
+    # None if the dump does not show them.
+    compilations: list[Compilation] | None = None
+    # The user's function that the cluster is, if it is a whole one. Its compilations count under that name.
+    function: str | None = None
     time_us: float | None = None
     compile_ms: int | None = None
     steady_ms: float | None = None
@@ -89,6 +91,8 @@ class CompiledGraph:
     run_order: list[str] | None = None
     # The node of each kernel that should have run, by the name that `run_order` would give it.
     expected_kernels: dict[str, str] = field(default_factory=dict)
+    # The name of the user's function, or another that lasts from run to run, as `id` may not.
+    name: str | None = None
     # What the graph is for, if the producer's naming shows that it is of no interest.
     setup: str | None = None
 
@@ -96,6 +100,10 @@ class CompiledGraph:
     def of_one_pass(cls, graph_id: str, name: str, graph: Graph) -> "CompiledGraph":
         only = Pass(name, lambda: graph)
         return cls(graph_id, [only], only)
+
+    @property
+    def title(self) -> str:
+        return f"{self.id} ({self.name})" if self.name and self.name != self.id else self.id
 
     def original_and_passes(self) -> list[Pass]:
         """Return the original graph if it is not a pass itself, then every pass."""
@@ -125,6 +133,13 @@ class DumpContents:
     makes_clusters: bool = False
     rules: ClusteringRules | None = None
     failure: Failure | None = None
+    record: RunRecord | None = None
+    # What is missing, cut or from another run, each as a clause. A dump with a gap passes no gate.
+    gaps: list[str] = field(default_factory=list)
+    # Whether a cluster can run on the host without any error.
+    can_fall_back: bool = True
+    # Whether the compiler's log is there. None for a lone graph, which is not the dump of a run.
+    has_log: bool | None = None
     disabled: bool = False
     # What the producer's users call it, as in "The compiler was disabled".
     noun: str = "compiler"
@@ -136,16 +151,26 @@ class DumpContents:
         if message not in self.warnings:
             self.warnings.append(message)
 
-    def find_graph(self, graph_id: str | None) -> CompiledGraph:
-        """Find the graph with this id, leading zeros aside, or by default the last."""
-        if graph_id is None:
-            return self.graphs[-1]
-        for graph in self.graphs:
-            if graph.id.lstrip("0") == str(graph_id).lstrip("0"):
-                return graph
-        known = some((graph.id for graph in self.graphs), 20)
-        raise NgtfViewerError(f"{self.label}: has no graph {graph_id!r}; it has {known}")
+    def leave_out(self, message: str) -> None:
+        """Warn of a damaged file, whose loss is also a gap."""
+        self.warn(message)
+        if message not in self.gaps:
+            self.gaps.append(message)
 
-    def select_graphs(self, graph_id: str | None) -> list[CompiledGraph]:
-        """Return the graph with this id, or by default all."""
-        return self.graphs if graph_id is None else [self.find_graph(graph_id)]
+    def select_graphs(self, wanted: str | None) -> list[CompiledGraph]:
+        """Return the graph with this id, leading zeros aside, or those with this name. By default, all."""
+        if wanted is None:
+            return self.graphs
+        text = str(wanted)
+        named = [graph for graph in self.graphs if graph.name and text in graph.name]
+        found = (
+            [graph for graph in self.graphs if graph.id.lstrip("0") == text.lstrip("0")][:1]
+            or [graph for graph in named if graph.name == text]
+            or (named if len({graph.name for graph in named}) == 1 and not text.isdigit() else [])
+        )
+        if not found:
+            # Graphs of no interest may be many, so they come last.
+            graphs = sorted(named or self.graphs, key=lambda graph: bool(graph.setup))
+            known = some((graph.title for graph in graphs), 20)
+            raise NgtfViewerError(f"{self.label}: has no graph {wanted!r}; it has {known}")
+        return found

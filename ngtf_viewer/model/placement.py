@@ -15,6 +15,9 @@ class Reason(str, Enum):
     CLUSTER_TOO_SMALL = "cluster_too_small"
     FEED_OR_FETCH = "feed_or_fetch"
     VARIABLE = "variable"
+    SLOW_OP = "slow_op"  # The compiler can take it, but expects the host to be faster.
+    EXCLUDED = "excluded"  # By a setting of the user's.
+    CLUSTER_DROPPED = "cluster_dropped"  # For a reason other than its size.
     UNKNOWN = "unknown"
 
 
@@ -54,6 +57,8 @@ class PlacementLog:
     node_reasons: dict[str, HostReason] = field(default_factory=dict)
     splits: list[Split] = field(default_factory=list)
     split_edges: list[SplitEdge] = field(default_factory=list)
+    # The least size of a cluster in this graph, where the log states it.
+    min_cluster_size: int | None = None
 
 
 class ClusteringRules(NamedTuple):

@@ -17,6 +17,7 @@ UNATTRIBUTED = "(not attributed)"
 class Layer:
     name: str
     ops: list[UserOp] = field(default_factory=list)
+    accelerated: int = 0
     kernels: list[Kernel] = field(default_factory=list)
     # None unless the time of all its ops is known.
     time_us: float | None = None
@@ -28,20 +29,18 @@ class Layer:
         found = {node.cluster for op in self.ops for node in op.targets if node.cluster is not None}
         return sorted(found, key=natural)
 
-    @property
-    def accelerated(self) -> int:
-        return sum(all(node.cluster is not None for node in op.targets) for op in self.ops)
-
 
 def find_layers(findings: Findings) -> list[Layer]:
     """Return the layers in the order in which data reaches them. Their times add up to the kernels'."""
     work, graph = findings.work, findings.original or findings.graph
+    counts = findings.verdict.counts
     layers: dict[str, Layer] = {}
     layer_of: dict[str, Layer] = {}
     for op, name in zip(work.ops, layer_names([op.node for op in work.ops], graph.vocabulary), strict=True):
         layer_of[op.node.name] = layers.get(name) or layers.setdefault(name, Layer(name))
         layer_of[op.node.name].ops.append(op)
     for layer in layers.values():
+        layer.accelerated = sum(all(counts(node.cluster) for node in op.targets) for op in layer.ops)
         if all(node.name in work.node_times_us for op in layer.ops for node in op.targets):
             layer.time_us = 0
     rest = Layer(UNATTRIBUTED, time_us=0)

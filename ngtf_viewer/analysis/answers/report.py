@@ -6,7 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.answers.layers import Layer, find_layers
+from ngtf_viewer.analysis.answers.main_graph import working_graphs
+from ngtf_viewer.analysis.answers.open_questions import OpenQuestion, open_questions
+from ngtf_viewer.analysis.answers.recompiles import Recompile, find_recompiles
 from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.placement.verdict import Coverage, Outcome, run_outcome
 from ngtf_viewer.analysis.placement.what_if import Prediction, what_if
 from ngtf_viewer.model import (
     CONTROL,
@@ -33,15 +37,6 @@ _APART = {
     "plumbing op": (Role.PLUMBING,),
 }
 _APART_BY_ROLE = {role: kind for kind, roles in _APART.items() for role in roles}
-
-
-class Coverage(NamedTuple):
-    accelerated: int
-    total: int
-
-    @property
-    def percent(self) -> float:
-        return 100 * self.accelerated / self.total if self.total else 100.0
 
 
 @dataclass
@@ -71,11 +66,9 @@ class HostGroup(NamedTuple):
     names: list[str]
 
 
-@dataclass
+@dataclass(eq=False)
 class GraphReport:
     findings: Findings
-    # None where the compiler makes no clusters, or the dump does not show what is in them.
-    coverage: Coverage | None
     apart: Counter[str]
     clusters: list[ClusterSummary]
     # Compute ops only, the largest group of each reason first.
@@ -84,6 +77,10 @@ class GraphReport:
     what_if: list[Prediction]
     never_run: list[str]
     not_in_graph: list[str]
+
+    @property
+    def coverage(self) -> Coverage | None:
+        return self.findings.verdict.coverage
 
     @cached_property
     def ops(self) -> Counter[str]:
@@ -106,36 +103,32 @@ class GraphReport:
         return {device: found[device] for device in sorted(found, key=natural)}
 
 
-class OpenQuestion(NamedTuple):
-    question: str
-    rerun_with: str
-
-
 @dataclass
 class Report:
     dump: DumpContents
     graphs: list[GraphReport]
+    # The graphs that do more than set up, or all if none does. The main one comes first.
+    working_graphs: list[GraphReport]
+    recompiles: list[Recompile]
     questions: list[OpenQuestion]
 
     @property
-    def working_graphs(self) -> list[GraphReport]:
-        """The graphs that do more than set up, or all if none does."""
-        return [
-            each for each in self.graphs if not each.findings.is_setup or each.not_in_graph
-        ] or self.graphs
+    def outcome(self) -> Outcome:
+        return run_outcome(self.dump) or self.working_graphs[0].findings.verdict.outcome
 
 
-def make_report(all_findings: list[Findings]) -> Report:
-    report = Report(all_findings[0].dump, list(map(_graph_report, all_findings)), [])
-    report.questions = _open_questions(report)
-    return report
+def make_report(graphs: list[Findings]) -> Report:
+    dump, reports = graphs[0].dump, {findings: _graph_report(findings) for findings in graphs}
+    working = working_graphs(graphs)
+    # A kernel that ran but is in no graph is a finding, even where the graph only sets up.
+    working += [each for each in graphs if reports[each].not_in_graph and each not in working]
+    shown = [reports[each] for each in working]
+    return Report(dump, list(reports.values()), shown, find_recompiles(graphs), open_questions(dump, working))
 
 
 def _graph_report(findings: Findings) -> GraphReport:
     graph, compiled = findings.graph, findings.compiled
     compute = [node for node in graph if node.role is Role.COMPUTE]
-    is_known = (compiled.settled or findings.dump.disabled) and not findings.has_closed_clusters
-    coverage = Coverage(sum(node.cluster is not None for node in compute), len(compute))
     groups: dict[tuple[HostReason, str], list[str]] = {}
     for node in compute:
         if node.cluster is None and findings.dump.makes_clusters:
@@ -149,7 +142,6 @@ def _graph_report(findings: Findings) -> GraphReport:
         findings.fusions  # noqa: B018 (its warnings belong in the report)
     return GraphReport(
         findings,
-        coverage if is_known and findings.dump.makes_clusters else None,
         Counter(_APART_BY_ROLE[node.role] for node in graph if node.role in _APART_BY_ROLE),
         _cluster_summaries(findings),
         host,
@@ -193,71 +185,3 @@ def _splits(findings: Findings) -> list[tuple[Split, list[SplitEdge]]]:
             edges.setdefault((nodes[edge.source].cluster, nodes[edge.target].cluster), []).append(edge)
     in_order = sorted(log.splits, key=lambda split: (natural(split.source), natural(split.target)))
     return [(split, edges.get((split.source, split.target), [])) for split in in_order]
-
-
-def _open_questions(report: Report) -> list[OpenQuestion]:
-    dump, graphs = report.dump, report.working_graphs
-    all_findings = [each.findings for each in graphs]
-    clusters = [cluster for each in graphs for cluster in each.clusters]
-    unexplained = any(
-        group.reason.inferred or group.reason.code is Reason.UNKNOWN for each in graphs for group in each.host
-    )
-    has_log = all(each.compiled.log for each in all_findings)
-    has_passes = all(len(each.compiled.passes) > 1 for each in all_findings)
-    untraced = any(
-        not each.absorbed for findings in all_findings if not findings.original for each in findings.fusions
-    )
-    unlocated = dump.failure and dump.failure.cluster and not dump.failure.node
-    wanted = [
-        ("which node failed", "details", unlocated),
-        (
-            "what is inside the clusters",
-            "bodies",
-            any(each.has_closed_clusters for each in all_findings),
-        ),
-        ("why nodes stayed on the host", "details" if has_log else "reasons", unexplained),
-        (
-            "why clusters did not merge",
-            "splits",
-            not has_log and any(len(each.clusters) > 1 for each in graphs),
-        ),
-        ("what the fused nodes absorbed", "original", untraced),
-        ("what each pass changed", "passes", not has_passes),
-        ("where the time went", "times", clusters and all(each.facts.time_us is None for each in clusters)),
-        (
-            "how long compilation took",
-            "compilation",
-            clusters and not any(each.facts.calls for each in clusters),
-        ),
-        (
-            "in which order the kernels ran",
-            "order",
-            all(findings.compiled.run_order is None for findings in all_findings),
-        ),
-    ]
-    if dump.disabled:
-        wanted = [("what it would accelerate", "enable", True)]
-    return [
-        OpenQuestion(asked, dump.switches[key])
-        for asked, key, is_open in wanted
-        if is_open and key in dump.switches
-    ]
-
-
-def failed_gates(report: Report, min_coverage: float | None, max_clusters: int | None) -> list[str]:
-    """Graphs that only set up are exempt. A run that failed, or does not show enough, passes no gate."""
-    if min_coverage is None and max_clusters is None:
-        return []
-    failed = ["the run failed"] if report.dump.failure else []
-    for each in report.working_graphs:
-        graph, coverage = f"graph {each.findings.compiled.id}", each.coverage
-        if min_coverage is not None and coverage is None:
-            failed.append(f"{graph}: the dump does not show its coverage")
-        elif min_coverage is not None and coverage and not coverage.percent >= min_coverage:
-            share = f"{coverage.percent:.1f}% ({coverage.accelerated:,} of {coverage.total:,} compute ops)"
-            failed.append(f"{graph}: coverage is {share}, below --min-coverage {min_coverage:g}")
-        if max_clusters is not None and len(each.clusters) > max_clusters:
-            failed.append(
-                f"{graph}: the number of clusters is {len(each.clusters)}, over --max-clusters {max_clusters}"
-            )
-    return failed

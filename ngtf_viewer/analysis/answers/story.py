@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ngtf_viewer.analysis.answers.missed_fusions import missed_fusions
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.analysis.provenance.tracing import followed
@@ -98,7 +99,8 @@ class Storyteller:
         findings = self._findings
         if findings.trace and self._passes[start].pass_ is findings.compiled.original:
             traced = findings.trace.fates[first.name]
-            return told if traced.kind is FateKind.UNKNOWN else traced
+            # An earlier pass may show what a cluster without its body hides.
+            return told if traced.kind is FateKind.UNKNOWN and findings.has_closed_clusters else traced
         is_outside = told.target in findings.whole_graph.nodes and told.target not in findings.graph.nodes
         return Fate(FateKind.UNNEEDED) if is_outside else told
 
@@ -165,7 +167,7 @@ class Storyteller:
         else:
             parts = [describe_fate(fate, findings.label_of)]
         if fate.cluster is not None:
-            parts.append(f"runs in {cluster_title(fate.cluster)}")
+            parts.append(self._place_in_cluster(fate.cluster, final))
         elif story.reason and fate.kind is not FateKind.FED:
             parts.append(f"on the host: {describe_reason(story.reason)}")
         if story.device:
@@ -175,6 +177,14 @@ class Storyteller:
         if story.not_fused:
             parts.append(f"{story.not_fused} (inferred)")
         return "; ".join(parts) or "kept"
+
+    def _place_in_cluster(self, cluster: str, final: Node | None) -> str:
+        findings, failure = self._findings, self._findings.dump.failure
+        if trouble := findings.cluster_trouble(cluster):
+            is_cause = trouble == "failed" and failure and final and failure.node == final.name
+            return f"in {cluster_title(cluster)}, which {trouble}" + " at this node" * bool(is_cause)
+        is_shown_to_run = findings.verdict.standings.get(cluster) is Standing.ACCELERATED
+        return f"{'runs' if is_shown_to_run else 'put'} in {cluster_title(cluster)}"
 
 
 def _split_off(diff: Diff, op: str, rest: Node | None) -> Node | None:

@@ -3,7 +3,7 @@
 from ngtf_viewer.analysis.opening.calls import open_calls
 from ngtf_viewer.analysis.opening.clusters import open_clusters
 from ngtf_viewer.errors import Warn
-from ngtf_viewer.model import Graph, Pass
+from ngtf_viewer.model import DumpContents, Graph, Pass
 
 
 def open_graph(graph: Graph, warn: Warn) -> Graph:
@@ -20,15 +20,15 @@ def open_graph(graph: Graph, warn: Warn) -> Graph:
 class OpenedPasses:
     """Opens each pass once. Several graphs of a dump may share one original."""
 
-    def __init__(self, warn: Warn) -> None:
-        self._warn = warn
+    def __init__(self, dump: DumpContents) -> None:
+        self._dump = dump
         self._graphs: dict[Pass, Graph] = {}
 
     def get(self, pass_: Pass) -> Graph:
         if pass_ not in self._graphs:
-            self._graphs[pass_] = open_graph(pass_.graph, self._warn)
+            self._graphs[pass_] = open_graph(pass_.graph, self._dump.warn)
         return self._graphs[pass_]
 
     def try_get(self, pass_: Pass | None) -> Graph | None:
         """Return None for no pass, and with a warning for a damaged one."""
-        return self.get(pass_) if pass_ and pass_.try_graph(self._warn) else None
+        return self.get(pass_) if pass_ and pass_.try_graph(self._dump.leave_out) else None

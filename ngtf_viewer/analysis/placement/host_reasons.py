@@ -18,6 +18,9 @@ _TITLES = {
     Reason.CLUSTER_TOO_SMALL: "cluster too small",
     Reason.FEED_OR_FETCH: "feed or fetch",
     Reason.VARIABLE: "variable",
+    Reason.SLOW_OP: "avoided as slow",
+    Reason.EXCLUDED: "excluded by a setting",
+    Reason.CLUSTER_DROPPED: "its cluster was dropped",
     Reason.UNKNOWN: "reason unknown",
 }
 _REJECTIONS = (Reason.UNSUPPORTED_OP, Reason.FAILED_CONFIRMATION, Reason.FAILED_TYPE_CONSTRAINT)
@@ -44,6 +47,8 @@ def host_reasons(
         if node.role is Role.VARIABLE and (not rules or node.op in rules.variable_ops):
             return HostReason(Reason.VARIABLE)
         earlier = marked_graph.nodes.get(node.name) if marked_graph else None
+        if node.name in log.node_reasons and log.node_reasons[node.name].code not in _REJECTIONS:
+            return log.node_reasons[node.name]
         if earlier and earlier.marked:
             return HostReason(Reason.CLUSTER_TOO_SMALL if compiled.settled else Reason.UNKNOWN)
         if node.name in log.node_reasons:

@@ -1,11 +1,12 @@
 """What changed between two graphs. Node order and the numbering of clusters do not count."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ngtf_viewer.analysis.placement.verdict import Verdict
 from ngtf_viewer.analysis.provenance.matching import match
+from ngtf_viewer.analysis.provenance.regrouping import Regrouping
 from ngtf_viewer.analysis.provenance.tracing import trace
 from ngtf_viewer.model import (
     CONTROL,
@@ -49,6 +50,11 @@ class Diff:
     renumbered: dict[str, str] = field(default_factory=dict)
     # The clusters that one node now stands for.
     encapsulated: list[str] = field(default_factory=list)
+    # The earlier clusters in each later one that has several, and the reverse.
+    merged_clusters: dict[str, list[str]] = field(default_factory=dict)
+    split_clusters: dict[str, list[str]] = field(default_factory=dict)
+    # Between two runs, the verdict on each.
+    verdicts: tuple[Verdict, Verdict] | None = None
 
     def __bool__(self) -> bool:
         return any([self.added, self.removed, self.changed, self.fusions, self.renamed, self.encapsulated])
@@ -87,13 +93,14 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True) -> Diff
     had = {node.cluster for node in before}
     stands_in = {node.name for node in after if node.encapsulates and node.cluster in had - reopened}
     diff.added = [name for name in after.nodes if name not in accounted and name not in stands_in]
-    lasting_name, later_ids = before.vocabulary.lasting_name, _later_cluster_ids(before, after, pairs)
+    lasting_name, regrouping = before.vocabulary.lasting_name, Regrouping(before, after, pairs)
+    diff.merged_clusters, diff.split_clusters = regrouping.merged, regrouping.split
     for old, new in pairs.items():
         earlier, later = before.nodes[old], after.nodes[new]
         changes = _own_changes(earlier, later, before.vocabulary)
         if not (changes and changes[0].kind == "folded"):
             changes += _rewiring(earlier, later, pairs, fates, control_edges)
-        changes += _placement_changes(earlier, later, later_ids)
+        changes += _placement_changes(earlier, later, regrouping)
         if new != old:
             is_renumbered = lasting_name(old) and lasting_name(old) == lasting_name(new)
             (diff.renumbered if is_renumbered else diff.renamed)[new] = old
@@ -110,18 +117,6 @@ def _function_changes(earlier: Frame | None, later: Frame | None, others: list[C
     if later and not (earlier and earlier.function == later.function):
         return [Change("function", f"moved into function {later.function}")]
     return [Change("function", f"moved out of function {earlier.function}")] if earlier and not later else []
-
-
-def _later_cluster_ids(before: Graph, after: Graph, pairs: Mapping[str, str]) -> dict[str, str]:
-    """Return the later id of each earlier cluster. The largest overlaps are taken as the same cluster."""
-    overlaps = Counter((before.nodes[old].cluster, after.nodes[new].cluster) for old, new in pairs.items())
-    found: dict[str, str] = {}
-    taken = set()
-    for old, new in sorted(overlaps, key=lambda pair: (-overlaps[pair], pair[0] != pair[1], str(pair))):
-        if old is not None and new is not None and old not in found and new not in taken:
-            found[old] = new
-            taken.add(new)
-    return found
 
 
 def _own_changes(earlier: Node, later: Node, vocabulary: Vocabulary) -> list[Change]:
@@ -177,7 +172,7 @@ def _rewiring(
     return [Change("rewired", f"inputs {old} → {new}")]
 
 
-def _placement_changes(earlier: Node, later: Node, later_ids: Mapping[str, str]) -> list[Change]:
+def _placement_changes(earlier: Node, later: Node, regrouping: Regrouping) -> list[Change]:
     if earlier.cluster is None and later.cluster is None:
         if earlier.marked == later.marked:
             return []
@@ -186,6 +181,5 @@ def _placement_changes(earlier: Node, later: Node, later_ids: Mapping[str, str])
         return [Change("moved", f"put in {cluster_title(str(later.cluster))}")]
     if later.cluster is None:
         return [Change("moved", f"dropped from {cluster_title(earlier.cluster)}")]
-    if later_ids.get(earlier.cluster) == later.cluster:
-        return []
-    return [Change("moved", f"moved from {cluster_title(earlier.cluster)} to {cluster_title(later.cluster)}")]
+    move = regrouping.describe_move(earlier.cluster, later.cluster)
+    return [Change("moved", move)] if move else []

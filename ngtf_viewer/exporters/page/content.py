@@ -60,7 +60,7 @@ class PageContent:
             "report": _lines(lines),
             "warnings": [_without_path(warning, dump.label, title) for warning in dump.warnings],
             "graphs": graphs,
-            "mainGraph": report.working_graphs[-1].findings.compiled.id,
+            "mainGraph": report.working_graphs[0].findings.compiled.id,
             "start": start,
             "errors": errors,
             "hues": HUES,

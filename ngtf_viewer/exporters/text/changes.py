@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from ngtf_viewer.analysis.answers.story import Story
 from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.placement.verdict import Verdict
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.exporters.text.lines import Line, first_lines
+from ngtf_viewer.exporters.text.verdict import percent
 from ngtf_viewer.model import FateKind, Role, cluster_title
 from ngtf_viewer.words import plural, some
 
@@ -66,6 +68,7 @@ def diff_lines(diff: Diff, brief: bool) -> list[Line]:
         return Line("item", text, node=name)
 
     sections = {
+        "Clusters": _regrouping_lines(diff),
         "Fused": [
             about(name, f"{later(name)} ({op}): {some(map(earlier, absorbed), 12)}")
             for name, op, absorbed in diff.fusions
@@ -82,10 +85,41 @@ def diff_lines(diff: Diff, brief: bool) -> list[Line]:
         ],
     }
     lines = [Line("verdict", f"{diff_summary(diff)}." if diff else "No change.")]
+    if diff.verdicts:
+        lines = [Line("verdict", _placement_summary(*diff.verdicts)), lines[0]._replace(style="item")]
     for title, items in sections.items():
         if items:
             lines += [Line("heading", title), *first_lines(items, _MOST_ITEMS if brief else None, "nodes")]
     return lines
+
+
+def _placement_summary(before: Verdict, after: Verdict) -> str:
+    counts = len(before.standings), len(after.standings)
+    clusters = plural(counts[0], "cluster") + (
+        " in both runs" if counts[0] == counts[1] else f" became {counts[1]:,}"
+    )
+    if not before.coverage or not after.coverage:
+        return (
+            f"{clusters}; {'the earlier' if after.coverage else 'the later'} dump does not show its coverage."
+        )
+    old, new = before.coverage, after.coverage
+    if old.percent == new.percent:
+        return f"{clusters}, and coverage stayed at {percent(new)}."
+    ops = f"{old.accelerated:,} of {old.total:,} compute ops, now {new.accelerated:,} of {new.total:,}"
+    shares = f"{percent(old)} to {percent(new)} ({ops})"
+    return f"{clusters}, and coverage {'rose' if new.percent > old.percent else 'fell'} from {shares}."
+
+
+def _regrouping_lines(diff: Diff) -> list[Line]:
+    merged = (
+        Line("item", f"clusters {some(olds, 8)} merged into {cluster_title(new)}", cluster=new)
+        for new, olds in diff.merged_clusters.items()
+    )
+    split = (
+        Line("item", f"{cluster_title(old)} split into {some(news, 8)}", cluster=news[0])
+        for old, news in diff.split_clusters.items()
+    )
+    return [*merged, *split]
 
 
 def history_lines(findings: Findings, passes: Sequence[OpenedPass]) -> list[Line]:
@@ -105,7 +139,7 @@ def history_lines(findings: Findings, passes: Sequence[OpenedPass]) -> list[Line
     titles = [title(names) for names, _ in rows]
     width = min(_TITLE_WIDTH, max(map(len, titles), default=0))
     lines = [Line("item", f"{title:{width}}  {text}") for title, (_, text) in zip(titles, rows, strict=True)]
-    return [Line("heading", f"Graph {findings.compiled.id}: {findings.purpose}"), *lines]
+    return [Line("heading", f"Graph {findings.compiled.title}: {findings.purpose}"), *lines]
 
 
 def story_lines(stories: Sequence[Story], several_graphs: bool, brief: bool) -> list[Line]:

@@ -58,7 +58,10 @@ def compare_verdict(comparison: Comparison) -> list[Line]:
         return [Line("verdict", f"{count}, {sum(bool(row.flags) for row in rows):,} flagged."), *notes]
     if first is None:
         largest = max(row.errors.absolute for row in rows if row.errors)
-        return [Line("good", f"The runs agree on {count}; the largest error is {largest:.2g}."), *notes]
+        agreement = f"{count}; the largest error is {largest:.2g}."
+        if missing := _missing(comparison):
+            return [Line("verdict", f"{missing}. The runs share, and agree on, {agreement}"), *notes]
+        return [Line("good", f"The runs agree on {agreement}"), *notes]
     node = comparison.locator.nodes.get(first.node)
     on_host = ", on the host" if node and comparison.locator.has_host else ""
     where = f", in {cluster_title(first.cluster)}" if first.cluster else on_host
@@ -67,6 +70,8 @@ def compare_verdict(comparison: Comparison) -> list[Line]:
         f"First divergence: {node.label if node else first.node}{f' ({node.op})' if node else ''}{where}.",
         node=first.node,
     )
+    if missing := _missing(comparison):
+        headline = headline._replace(text=f"{headline.text} {missing}.")
     differing = f"{sum(row.agrees is False for row in rows):,} of {count} differ"
     if node is None:
         why = "It is only the first by name: --on with a graph that has this node gives the true order"
@@ -84,6 +89,16 @@ def compare_verdict(comparison: Comparison) -> list[Line]:
             else "Its inputs agree"
         )
     return [headline, Line("item", f"{why}. {differing}."), *notes]
+
+
+def _missing(comparison: Comparison) -> str:
+    """Say how many of the other run's tensors each run lacks."""
+    lacks = zip("BA", "AB", comparison.unpaired, strict=True)
+    return ", and ".join(
+        f"{run} lacks {len(names):,} of {len(names) + len(comparison.rows):,} tensors of {other}"
+        for run, other, names in lacks
+        if names
+    )
 
 
 def _figures(row: Row) -> str:

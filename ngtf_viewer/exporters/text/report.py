@@ -10,26 +10,32 @@ from ngtf_viewer.exporters.text.verdict import verdict_lines
 from ngtf_viewer.model import Edge, Role, TensorSpec, cluster_title
 from ngtf_viewer.words import duration, plural, shorten, some, tally
 
+_MOST_GRAPHS = 3
 _MOST_ITEMS = 4
 _NAME_WIDTH = 48
 
 
 def report_lines(report: Report, brief: bool = True, by_layer: bool = False) -> list[Line]:
     """With `by_layer`, each graph gets its table of layers in place of the other sections."""
-    lines = verdict_lines(report)
-    working = report.working_graphs
+    lines, working = verdict_lines(report, brief), report.working_graphs
+    shown = (
+        _distinct(working)[:_MOST_GRAPHS]
+        if brief
+        else working + [g for g in report.graphs if g not in working]
+    )
     # A brief report should fit a screen, so several graphs share the room.
-    most = max(2, _MOST_ITEMS + 1 - len(working)) if brief else None
+    most = max(2, _MOST_ITEMS + 1 - len(shown)) if brief else None
     if by_layer or not report.dump.disabled:
-        for each in working if brief else report.graphs:
-            heading = Line(
-                "heading", f"Graph {each.findings.compiled.id}: {shorten(each.findings.purpose, 100)}"
-            )
-            own = [heading, *(layer_lines(each) if by_layer else _graph_lines(each, most))]
-            lines += [line._replace(graph=each.findings.compiled.id) for line in own]
-    if setup := [each for each in report.graphs if each.findings.is_setup and each not in working and brief]:
-        described = (f"{each.findings.compiled.id} ({_one_line(each)})" for each in setup)
-        lines.append(Line("heading", f"Also: graph {some(described)}"))
+        for each in shown:
+            compiled = each.findings.compiled
+            own = [Line("heading", f"Graph {compiled.title}: {shorten(each.findings.purpose, 100)}")]
+            own += layer_lines(each) if by_layer else _graph_lines(each, most)
+            lines += [line._replace(graph=compiled.id) for line in own]
+    if rest := [each for each in working + report.graphs if each not in shown]:
+        described = {
+            each.findings.compiled.id: f"{each.findings.compiled.id} ({_one_line(each)})" for each in rest
+        }
+        lines.append(Line("heading", f"Also: graph {some(described.values(), 2)}"))
     if report.questions:
         lines.append(Line("heading", "Not in this dump"))
     for switch, questions in groupby(
@@ -40,6 +46,14 @@ def report_lines(report: Report, brief: bool = True, by_layer: bool = False) -> 
     return lines
 
 
+def _distinct(graphs: list[GraphReport]) -> list[GraphReport]:
+    """Keep the first graph of each function. The others are the same function with other inputs."""
+    found: dict[str, GraphReport] = {}
+    for each in graphs:
+        found.setdefault(each.findings.compiled.name or each.findings.compiled.id, each)
+    return list(found.values())
+
+
 def _names(names: list[str], most: int = 3) -> str:
     while most > 1 and sum(map(len, names[:most])) > _NAME_WIDTH + 12:
         most -= 1
@@ -48,7 +62,10 @@ def _names(names: list[str], most: int = 3) -> str:
 
 def _one_line(graph: GraphReport) -> str:
     clusters = f", {plural(len(graph.clusters), 'cluster')}" if graph.clusters else ""
-    return f"{graph.findings.purpose}, {plural(len(graph.findings.graph.nodes), 'node')}{clusters}"
+    findings = graph.findings
+    return (
+        f"{findings.compiled.name or findings.purpose}, {plural(len(findings.graph.nodes), 'node')}{clusters}"
+    )
 
 
 def _graph_lines(graph: GraphReport, most: int | None) -> list[Line]:
@@ -132,24 +149,34 @@ def _cluster_lines(graph: GraphReport, most: int | None) -> list[Line]:
         clusters = sorted(clusters, key=lambda each: (-(each.facts.time_us or 0), -len(each.members)))
     for each in clusters:
         content = f"{plural(len(each.members), 'node')} ({tally(each.ops)}) in {_names(each.scopes)}"
-        text = f"{cluster_title(each.id)}: {content if each.members else 'its body was not dumped'}"
+        backend = f" ({each.facts.backend})" if each.facts.backend else ""
+        text = f"{cluster_title(each.id)}{backend}: {content if each.members else 'its body was not dumped'}"
         lines.append(Line("item", text, cluster=each.id))
         crossing = (
             [f"takes {tensors(each.inputs)}; gives {tensors(each.outputs)}"]
             if each.inputs or each.outputs
             else []
         )
-        lines += [Line("detail", text) for text in crossing + _times(each)]
+        lines += [Line("detail", text) for text in crossing + _run_facts(graph, each)]
     return lines
 
 
-def _times(cluster: ClusterSummary) -> list[str]:
+def _run_facts(graph: GraphReport, cluster: ClusterSummary) -> list[str]:
     facts, parts = cluster.facts, []
+    if trouble := graph.findings.cluster_trouble(cluster.id):
+        parts.append(trouble)
     if facts.time_us is not None:
         parts.append(f"{duration(facts.time_us)} in kernels")
     # The log counts whole milliseconds.
     if facts.compile_ms is not None:
-        parts.append(f"{duration(facts.compile_ms * 1000) if facts.compile_ms else 'under 1 ms'} to compile")
+        times = (
+            f" {len(facts.compilations):,} times"
+            if len(facts.compilations or ()) > 1 and facts.compilations
+            else ""
+        )
+        parts.append(
+            f"{duration(facts.compile_ms * 1000) if facts.compile_ms else 'under 1 ms'} to compile{times}"
+        )
     if facts.steady_ms is not None:
         parts.append(
             f"then {duration(facts.steady_ms * 1000) if facts.steady_ms >= 1 else 'under 1 ms'} a call"

@@ -1,31 +1,129 @@
-"""The report's first lines."""
+"""The report's first lines. They put the verdict into words, and decide nothing."""
 
+from ngtf_viewer.analysis.answers.recompiles import Recompile, Variation
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
-from ngtf_viewer.exporters.text.lines import Line
-from ngtf_viewer.model import cluster_title
-from ngtf_viewer.words import plural
+from ngtf_viewer.analysis.placement.verdict import Coverage, Outcome, Standing
+from ngtf_viewer.exporters.text.lines import Line, Style, first_lines
+from ngtf_viewer.model import Failure, cluster_title
+from ngtf_viewer.words import duration, plural, some
 
 _MOST_HEADLINES = 4
+_MOST_DETAILS = 3
+_CURES = {
+    True: "each new shape is compiled anew; pad or bucket the inputs to a few fixed shapes",
+    False: "each new shape, type or constant argument is compiled anew; keep those fixed",
+}
 
 
-def verdict_lines(report: Report) -> list[Line]:
-    dump, main = report.dump, report.working_graphs[-1]
-    if failure := dump.failure:
-        owners = (each for each in report.graphs if failure.cluster in each.findings.clusters)
-        owner = next(owners, main)
-        graph_id = owner.findings.compiled.id
-        place = f" in {cluster_title(failure.cluster)}" if failure.cluster else ""
-        place += (
-            f"{',' if place else ''} at node {owner.findings.label_of(failure.node)}" if failure.node else ""
-        )
-        headline = Line("bad", f"The run failed{place}.", graph_id, failure.node, failure.cluster)
-        return [headline, Line("item", failure.message)]
-    if dump.disabled:
+def verdict_lines(report: Report, brief: bool = True) -> list[Line]:
+    dump, most = report.dump, _MOST_DETAILS if brief else None
+    gaps = first_lines([Line("item", gap) for gap in dump.gaps], most, "gaps")
+    if dump.failure:
+        return _failure_lines(report, dump.failure) + gaps
+    if report.outcome is Outcome.INCOMPLETE:
+        return [Line("bad", f"The dump is incomplete: {gaps[0].text}."), *gaps[1:]]
+    if report.outcome is Outcome.DISABLED:
         return [Line("bad", f"The {dump.noun} was disabled, so nothing was accelerated.")]
-    if not dump.makes_clusters:
-        return _fusion_verdict(report.working_graphs)
-    named = len(report.working_graphs) > 1
-    return [_headline(each, named) for each in report.working_graphs[-_MOST_HEADLINES:]]
+    graphs = report.working_graphs
+    lines = _headlines(graphs, brief) if dump.makes_clusters else _fusion_verdict(graphs)
+    return lines + first_lines(
+        [line for each in report.recompiles for line in _recompile_lines(each)], most, "recompiled"
+    )
+
+
+def percent(coverage: Coverage) -> str:
+    """Round a share, but never from "nearly" to "all" or "none"."""
+    is_extreme = coverage.accelerated in (0, coverage.total)
+    return f"{round(coverage.percent) if is_extreme else min(99, max(1, round(coverage.percent)))}%"
+
+
+def _failure_lines(report: Report, failure: Failure) -> list[Line]:
+    owners = (
+        each
+        for each in [*report.working_graphs, *report.graphs]
+        if failure.cluster in each.findings.clusters
+        or (not failure.cluster and failure.node in each.findings.graph.nodes)
+    )
+    findings = next(owners, report.working_graphs[0]).findings
+    place = f" in {cluster_title(failure.cluster)}" if failure.cluster else ""
+    place += f"{',' if place else ''} at node {findings.label_of(failure.node)}" if failure.node else ""
+    place += f" ({failure.source})" if failure.source else ""
+    headline = Line("bad", f"The run failed{place}.", findings.compiled.id, failure.node, failure.cluster)
+    return [headline, Line("item", failure.message)]
+
+
+def _headlines(graphs: list[GraphReport], brief: bool) -> list[Line]:
+    shown = graphs[:_MOST_HEADLINES] if brief and len(graphs) > _MOST_HEADLINES + 1 else graphs
+    lines = []
+    for graph in shown:
+        compiled = graph.findings.compiled
+        style, text = _headline(graph)
+        lines.append(
+            Line(style, (f"Graph {compiled.title}: " if len(graphs) > 1 else "") + text, compiled.id)
+        )
+        lines += first_lines(_fallback_lines(graph), _MOST_DETAILS if brief else None, "clusters")
+    if rest := graphs[len(shown) :]:
+        known = [each.coverage for each in rest if each.coverage]
+        lowest = f", down to {percent(min(known, key=lambda each: each.percent))}" if known else ""
+        lines.append(Line("note", f"and {len(rest):,} more graphs{lowest}; --all lists them"))
+    return lines
+
+
+def _headline(graph: GraphReport) -> tuple[Style, str]:
+    outcome, coverage, _ = graph.findings.verdict
+    counted = plural(sum(map(graph.findings.verdict.counts, graph.findings.clusters)), "cluster")
+    if coverage is None:
+        if not graph.findings.compiled.settled:
+            return (
+                "verdict",
+                "The dump stops before clustering is final, so it does not show what was accelerated.",
+            )
+        return (
+            "verdict",
+            f"{plural(len(graph.clusters), 'cluster')}, but the dump does not show all that is inside.",
+        )
+    ops, unproven = plural(coverage.total, "compute op"), "The dump does not show what ran."
+    share = f"{coverage.accelerated:,} of {ops} ({percent(coverage)}), in {counted}"
+    none = "Not accelerated, since the clusters fell back" if coverage.lost else "Nothing was accelerated"
+    words: dict[Outcome, tuple[Style, str]] = {
+        Outcome.NO_COMPUTE: ("verdict", "There is no compute op to accelerate."),
+        Outcome.NOT_ACCELERATED: ("bad", f"{none}: 0 of {ops}."),
+        Outcome.FULLY_ACCELERATED: ("good", f"Fully accelerated: 100% of {ops}, in {counted}."),
+        Outcome.PARTLY_ACCELERATED: ("verdict", f"Partly accelerated: {share}."),
+        Outcome.FULLY_CLUSTERED: ("verdict", f"Fully clustered: 100% of {ops}, in {counted}. {unproven}"),
+        Outcome.PARTLY_CLUSTERED: ("verdict", f"Partly clustered: {share}. {unproven}"),
+    }
+    return words[outcome]
+
+
+def _fallback_lines(graph: GraphReport) -> list[Line]:
+    findings = graph.findings
+    return [
+        Line("item", f"{cluster_title(id)} {findings.cluster_trouble(id)}", findings.compiled.id, cluster=id)
+        for id in findings.verdict.clusters_that_are(Standing.FELL_BACK)
+    ]
+
+
+def _recompile_lines(found: Recompile) -> list[Line]:
+    text = f"{found.name} was compiled {len(found.compilations):,} times"
+    text += f" in {plural(found.calls, 'call')}" if found.calls else ""
+    text += f", for {duration(found.time_ms * 1000)}" if found.time_ms else ""
+    text += f": {_variations(found.varied)}" if found.varied else ""
+    only_sizes = bool(found.varied) and all(each.dimension is not None for each in found.varied)
+    return [Line("item", text, found.graph, cluster=found.cluster), Line("detail", _CURES[only_sizes])]
+
+
+def _variations(varied: list[Variation]) -> str:
+    """Inputs that varied in the same way, such as a batch's data and labels, are named together."""
+    alike: dict[tuple[int | None, tuple[int | str, ...]], list[str]] = {}
+    for each in varied:
+        alike.setdefault((each.dimension, tuple(each.values)), []).append(each.name or f"input {each.input}")
+    parts = [
+        ("" if dimension is None else f"dimension {dimension} of ")
+        + f"{some(names)} was {some(map(str, values), 8)}"
+        for (dimension, values), names in alike.items()
+    ]
+    return "; ".join(parts[:2]) + (f"; and {len(parts) - 2:,} more" if len(parts) > 2 else "")
 
 
 def _fusion_verdict(graphs: list[GraphReport]) -> list[Line]:
@@ -44,24 +142,3 @@ def _fusion_verdict(graphs: list[GraphReport]) -> list[Line]:
             fused,
         ]
     return [fused]
-
-
-def _headline(graph: GraphReport, named: bool) -> Line:
-    findings, coverage, clusters = graph.findings, graph.coverage, plural(len(graph.clusters), "cluster")
-    lead = f"Graph {findings.compiled.id}: " if named else ""
-    if coverage is None:
-        unsettled = "The dump stops before clustering is final, so it does not show what was accelerated."
-        closed = f"{clusters}, but the dump does not show all that is inside."
-        return Line(
-            "verdict", lead + (closed if findings.compiled.settled else unsettled), findings.compiled.id
-        )
-    ops = plural(coverage.total, "compute op")
-    if not coverage.total:
-        return Line("verdict", f"{lead}There is no compute op to accelerate.", findings.compiled.id)
-    if not coverage.accelerated:
-        return Line("bad", f"{lead}Nothing was accelerated: 0 of {ops}.", findings.compiled.id)
-    if coverage.accelerated == coverage.total:
-        return Line("good", f"{lead}Fully accelerated: 100% of {ops}, in {clusters}.", findings.compiled.id)
-    # Rounding must not turn "nearly" into "all" or "none".
-    share = f"{coverage.accelerated:,} of {ops} ({min(99, max(1, round(coverage.percent)))}%)"
-    return Line("verdict", f"{lead}Partly accelerated: {share}, in {clusters}.", findings.compiled.id)

@@ -61,7 +61,7 @@ class Bridge(NamedTuple):
             elif file:
                 # A body has no bodies of its own, so it must not look for them.
                 alone = replace(context, sibling=lambda name: None)
-                if body := lazy_pass(name, file, alone).try_graph(context.warn):
+                if body := lazy_pass(name, file, alone).try_graph(context.leave_out):
                     graph.bodies[cluster] = as_function(body)
 
 
@@ -157,7 +157,7 @@ def _compiled(graph_id: str, passes: list[Pass], context: LoadContext) -> Compil
     named = {each.name: each for each in passes}
     early = [named[name] for name in reversed(_PASSES[:4]) if name in named]
     settled = [each for each in passes if each not in early]
-    final = next((each for each in settled + early if each.try_graph(context.warn)), None)
+    final = next((each for each in settled + early if each.try_graph(context.leave_out)), None)
     if final is None:
         return None
     if final.name == "clustered":
@@ -178,8 +178,8 @@ def _warn_of_truncation(files: dict[str, dict[str, Source]], context: LoadContex
         for name, source in list(passes.items()):
             if source in unfinished:
                 del passes[name]
-                if lazy_pass(name, source, context).try_graph(context.warn):
-                    context.warn(f"{source.label}: the file is truncated after a node; it is left out")
+                if lazy_pass(name, source, context).try_graph(context.leave_out):
+                    context.leave_out(f"{source.label}: the file is truncated after a node; it is left out")
 
 
 def _has_footer(source: Source) -> bool:

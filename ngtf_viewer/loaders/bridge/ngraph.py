@@ -50,6 +50,7 @@ PRODUCER = Producer(
     _load_file,
     BRIDGE.convention(),
     makes_clusters=True,
+    can_fall_back=False,
     noun="bridge",
     rules=RULES,
     switches={

@@ -69,7 +69,7 @@ def _finish(graph: Graph, context: LoadContext) -> None:
 
 def _interface(pass_: Pass, context: LoadContext) -> Hashable:
     """Return the graph's inputs and outputs, which identify it across passes."""
-    graph = pass_.try_graph(context.warn) or Graph({})
+    graph = pass_.try_graph(context.leave_out) or Graph({})
     return frozenset(node.name for node in graph if node.role in (Role.INPUT, Role.OUTPUT))
 
 
@@ -98,7 +98,7 @@ def _runs(files: dict[str, dict[int, Source]], context: LoadContext) -> dict[int
 
 def _compiled(number: int, passes: list[Pass], context: LoadContext) -> CompiledGraph | None:
     early = [each for each in passes if each.name == _PASSES[0]]
-    final = next((each for each in passes[len(early) :] + early if each.try_graph(context.warn)), None)
+    final = next((each for each in passes[len(early) :] + early if each.try_graph(context.leave_out)), None)
     if final is None:
         return None
     ops = [node for node in final.graph if node.role not in (Role.INPUT, Role.OUTPUT)]

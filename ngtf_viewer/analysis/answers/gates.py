@@ -1,0 +1,98 @@
+"""The checks that make `report` fail in CI. A gate passes only on evidence."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.answers.regressions import regressions
+from ngtf_viewer.analysis.answers.report import GraphReport, Report
+from ngtf_viewer.analysis.answers.search import find_names
+from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.analysis.placement.verdict import Outcome, reasons_to_fail_any_gate
+from ngtf_viewer.analysis.provenance.work import UserOp
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.model import cluster_title
+from ngtf_viewer.model.baseline import Baseline
+from ngtf_viewer.words import plural, some
+
+
+class Gates(NamedTuple):
+    min_coverage: float | None = None
+    max_clusters: int | None = None
+    # Op types or layers that must not be on the host.
+    required: tuple[str, ...] = ()
+    baseline: Baseline | None = None
+
+
+def failed_gates(report: Report, gates: Gates) -> list[str]:
+    """Graphs that only set up are exempt, if there are others."""
+    if gates == Gates():
+        return []
+    failed = []
+    for graph in report.working_graphs:
+        failed += [f"graph {graph.findings.compiled.title}: {text}" for text in _limits(graph, gates)]
+    for wanted in gates.required:
+        failed += _unmet(report, wanted)
+    if gates.baseline:
+        failed += regressions(report, gates.baseline)
+    # This comes last, since working out the rest may be what finds a damaged file.
+    return reasons_to_fail_any_gate(report.dump) + failed
+
+
+def _limits(graph: GraphReport, gates: Gates) -> Iterator[str]:
+    coverage, count = graph.coverage, len(graph.clusters)
+    if gates.min_coverage is not None:
+        if coverage is None:
+            yield "the dump does not show its coverage"
+        elif not coverage.total and gates.min_coverage:
+            yield "it has no compute op, so the dump does not show the model"
+        elif not coverage.percent >= gates.min_coverage:
+            yield f"coverage is {coverage}, below --min-coverage {gates.min_coverage:g}"
+    if gates.max_clusters is not None:
+        if not graph.findings.compiled.settled:
+            yield "the dump stops before its clusters are final"
+        elif count > gates.max_clusters:
+            yield f"the number of clusters is {count}, over --max-clusters {gates.max_clusters}"
+
+
+def _unmet(report: Report, wanted: str) -> list[str]:
+    matches = [(graph, ops) for graph in report.working_graphs if (ops := _matching_ops(graph, wanted))]
+    if not matches:
+        return [f"--require {wanted}: no op of that type, and no layer of that name, runs in this dump"]
+    failed = []
+    for graph, ops in matches:
+        findings = graph.findings
+        lead = f"graph {findings.compiled.title}: --require {wanted}"
+        if findings.verdict.outcome in (Outcome.UNKNOWN, Outcome.NO_CLUSTERING):
+            failed.append(f"{lead}: the dump does not show where it runs")
+            continue
+        places = (
+            (op, node) for op in ops for node in op.targets if not findings.verdict.counts(node.cluster)
+        )
+        on_host = {
+            op.node.label: f"{cluster_title(node.cluster)} {findings.cluster_trouble(node.cluster)}"
+            if node.cluster
+            else describe_reason(findings.host[node.name])
+            for op, node in places
+        }
+        if on_host:
+            listed = some(f"{label}: {why}" for label, why in on_host.items())
+            failed.append(f"{lead}: {plural(len(on_host), 'op')} on the host ({listed})")
+    return failed
+
+
+def _matching_ops(graph: GraphReport, wanted: str) -> list[UserOp]:
+    ops = graph.findings.work.ops
+    if of_type := [op for op in ops if wanted == op.node.op or _is_untraced_part(op, wanted)]:
+        return of_type
+    if layers := [layer for layer in graph.layers if f"/{layer.name}".endswith(f"/{wanted}")]:
+        return [op for layer in layers for op in layer.ops]
+    by_name = {op.node.name: op for op in ops}
+    try:
+        return [by_name[name] for name in find_names(wanted, {op.node.name: op.node for op in ops}, "")]
+    except NgtfViewerError:
+        return []
+
+
+def _is_untraced_part(op: UserOp, op_type: str) -> bool:
+    """Without the user's graph, a fused node stands for the ops that it lists."""
+    return op_type in (op.node.fused_ops or ())

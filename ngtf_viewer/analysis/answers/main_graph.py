@@ -1,0 +1,23 @@
+"""Chooses the graph that a user most likely means."""
+
+from collections.abc import Sequence
+
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.model import Role
+
+# A graph with fewer ops than this share of the largest's is a side matter, such as a metric's result.
+_MAJOR_SHARE = 0.25
+
+
+def working_graphs(graphs: Sequence[Findings]) -> list[Findings]:
+    """Return the graphs that do more than set up, or all if none does. The main one comes first."""
+    if len(graphs) == 1:
+        return list(graphs)
+    working = [each for each in graphs if not each.is_setup] or list(graphs)
+    sizes = [sum(node.role is Role.COMPUTE for node in each.graph) for each in working]
+    major = [each for each, size in zip(working, sizes, strict=True) if size >= _MAJOR_SHARE * max(sizes)]
+    # A function is compiled again for odd cases such as a last, smaller batch, so its first graph is typical.
+    name = major[-1].compiled.name
+    main = next(each for each in major if each.compiled.name == name) if name else major[-1]
+    by_size = sorted(zip(working, sizes, strict=True), key=lambda pair: -pair[1])
+    return [main, *(each for each, _ in by_size if each is not main)]

@@ -1,0 +1,79 @@
+"""What got worse since a stored report."""
+
+from collections.abc import Callable, Iterator
+
+from ngtf_viewer.analysis.answers.report import GraphReport, Report
+from ngtf_viewer.analysis.placement.verdict import Coverage
+from ngtf_viewer.model import Fusion
+from ngtf_viewer.model.baseline import Baseline, BaselineGraph
+from ngtf_viewer.words import plural, some
+
+
+def regressions(report: Report, baseline: Baseline) -> Iterator[str]:
+    partners = _partners(baseline.graphs, report.working_graphs)
+    for place, old in enumerate(baseline.graphs):
+        if new := partners.get(place):
+            lead = f"graph {new.findings.compiled.title}"
+            yield from (f"{lead}: {text}" for text in _worse(old, new))
+        elif not old.name or all(each.findings.compiled.name != old.name for each in report.graphs):
+            yield f"graph {old.name or old.id} of {baseline.label} ({old.purpose}) is not in this dump"
+    for each in report.recompiles if baseline.recompiles is not None else ():
+        # Cluster ids change between runs, so clusters are compared in their graphs, and only functions here.
+        before, now = (baseline.recompiles or {}).get(each.name, 1), len(each.compilations)
+        if now > before and any(each.name == graph.findings.compiled.name for graph in report.graphs):
+            yield f"{each.name} was compiled {now:,} times, up from {before:,}"
+
+
+def _partners(old: list[BaselineGraph], new: list[GraphReport]) -> dict[int, GraphReport]:
+    """Pair graphs by name, then by purpose, and failing that the main ones. Ids change between runs."""
+    found: dict[int, GraphReport] = {}
+    waiting = list(new)
+    tests: list[Callable[[BaselineGraph, GraphReport], object]] = [
+        lambda a, b: a.name and a.name == b.findings.compiled.name,
+        lambda a, b: a.purpose == b.findings.purpose and a.id == b.findings.compiled.id,
+        lambda a, b: a.purpose == b.findings.purpose,
+        lambda a, b: a is old[0] and b is new[0],
+        lambda a, b: a.id == b.findings.compiled.id,
+    ]
+    for fits in tests:
+        for place, graph in enumerate(old):
+            partner = None if place in found else next((each for each in waiting if fits(graph, each)), None)
+            if partner:
+                found[place] = partner
+                waiting = [each for each in waiting if each is not partner]
+    return found
+
+
+def _worse(old: BaselineGraph, new: GraphReport) -> Iterator[str]:
+    if old.coverage and not new.coverage:
+        yield "the dump does not show its coverage"
+    elif old.coverage and new.coverage and new.coverage.percent < (before := Coverage(*old.coverage)).percent:
+        yield f"coverage fell from {before} to {new.coverage}"
+    # Clusters where there were none are a gain.
+    if len(new.clusters) > old.clusters > 0:
+        yield f"the number of clusters rose from {old.clusters:,} to {len(new.clusters):,}"
+    if lost := _lost_fusions(old.fusions, new):
+        names = some(new.findings.label_of(each.name) for each in lost)
+        yield f"{plural(len(lost), 'fusion')} lost ({names})"
+    counts = [cluster.facts.compilations for cluster in new.clusters]
+    if old.compilations is not None and None not in counts:
+        now = sum(len(each or ()) for each in counts)
+        if now > max(old.compilations, len(new.clusters)):
+            yield f"the number of compilations rose from {old.compilations:,} to {now:,}"
+
+
+def _lost_fusions(old: list[Fusion], new: GraphReport) -> list[Fusion]:
+    """Return the fusions whose ops still run, but no longer together. A layer that was removed is no loss."""
+    findings = new.findings
+    fused = {fusion.name: fusion for fusion in findings.fusions}
+    targets = {op.node.name: {node.name for node in op.targets} for op in findings.work.ops}
+
+    def is_lost(fusion: Fusion) -> bool:
+        present = [targets[name] for name in fusion.absorbed if name in targets]
+        if len(present) > 1:
+            return not set.intersection(*present)
+        # Without traced members, all there is to go by is the fused node's name.
+        node = findings.graph.nodes.get(fusion.name)
+        return not fusion.absorbed and node is not None and node.op != fusion.op and node.name not in fused
+
+    return list(filter(is_lost, old))

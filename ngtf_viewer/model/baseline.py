@@ -1,0 +1,25 @@
+"""What a stored report says, as far as a later run is compared with it."""
+
+from typing import NamedTuple
+
+from ngtf_viewer.model.provenance import Fusion
+
+
+class BaselineGraph(NamedTuple):
+    id: str
+    name: str | None
+    purpose: str
+    # The numbers of accelerated and of all compute ops.
+    coverage: tuple[int, int] | None
+    clusters: int
+    fusions: list[Fusion]
+    compilations: int | None
+
+
+class Baseline(NamedTuple):
+    """`graphs` leaves out those that only set up, and has the main one first."""
+
+    label: str
+    graphs: list[BaselineGraph]
+    # How often each function that was compiled repeatedly was. None if the report predates that.
+    recompiles: dict[str, int] | None
