@@ -34,7 +34,6 @@ class Coverage(TypedDict):
     accelerated: int
     total: int
     percent: float
-    fell_back: int
 
 
 class Cluster(TypedDict):

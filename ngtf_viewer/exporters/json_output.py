@@ -102,7 +102,6 @@ def _coverage(coverage: Coverage) -> results.Coverage:
         "accelerated": coverage.accelerated,
         "total": coverage.total,
         "percent": round(coverage.percent, 2),
-        "fell_back": coverage.lost,
     }
 
 

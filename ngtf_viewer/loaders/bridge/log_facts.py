@@ -70,7 +70,7 @@ def apply_log(log: BridgeLog, dump: DumpContents) -> None:
         {block.graph_id for block in unclaimed if block.graph_id} - {each.id for each in dump.graphs}
     ):
         dump.warn(f"{dump.label}: lacks the files of graph {some(lost)}; `report` on the log alone shows it")
-    dump.failure = _failure(log, dump)
+    dump.failure, dump.has_log = _failure(log, dump), log.is_the_bridges
 
 
 def _claim_block(compiled: CompiledGraph, ids: set[str], blocks: list[Block]) -> Block | None:

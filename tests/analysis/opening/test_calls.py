@@ -108,7 +108,7 @@ def test_every_output_agrees_on_each_nodes_cluster(tmp_path_factory, seed):
 
 def test_clusters_inside_a_function(tmp_path):
     path, names = SAMPLES / "cases/clusters_in_function.pbtxt", ["call/a", "call/b", "call/c"]
-    assert run("report", path).stdout.startswith("Fully accelerated: 100% of 3 compute ops, in 1 cluster")
+    assert run("report", path).stdout.startswith("Fully clustered: 100% of 3 compute ops, in 1 cluster")
     assert members(answer("report", path)["graphs"][0]) == {"cluster_0": names}
     assert ngtf_viewer.load(path).node_map() == dict.fromkeys(names, "ngtf_cluster_0/")
     assert [answer("why", path, name)["nodes"][0]["cluster"] for name in ("a", "call/b")] == ["cluster_0"] * 2

@@ -47,7 +47,7 @@ def test_lists_of_outputs_shift_the_later_ones(tf):
     meta.graph_def.library.function.append(function.function_def)
     strip_graph_default_valued_attrs(meta)
     warnings = []
-    graph = graph_from_wire(meta.graph_def.SerializeToString(), "g", warnings.append, lambda node: None)
+    graph = graph_from_wire(meta.graph_def.SerializeToString(), "g", warnings.append, lambda node: None, {})
     (body,) = graph.functions.values()
     for op in function.graph.get_operations():
         if op.name in body.nodes:
