@@ -61,6 +61,8 @@ class Storyteller:
             start, first = start - 1, diff.before.nodes[earlier]
         events, fate = self._follow(start, first)
         fate = self._agreed_fate(start, first, fate)
+        if fate.kind is FateKind.UNKNOWN and not findings.has_closed_clusters:
+            events = events[:1]  # The original is another model's, so the passes say nothing of its nodes.
         final = findings.graph.nodes.get(fate.target or "")
         story = Story(
             findings.compiled.id,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from ngtf_viewer.model import Graph, cluster_title
-from ngtf_viewer.words import natural
+from ngtf_viewer.words import natural, plural
 
 
 class Regrouping:
@@ -31,8 +31,9 @@ class Regrouping:
         """Say how a node's cluster changed, or return None if only its id did."""
         if self._later_ids.get(old) == new:
             return None
-        if old in self.split and new not in self.merged:
-            return f"split off from the former {cluster_title(old)}, into {cluster_title(new)}"
         if old not in self.split:
-            return f"merged with the former {cluster_title(old)} into {cluster_title(new)}"
-        return f"moved from the former {cluster_title(old)} to the new {cluster_title(new)}"
+            others = plural(len(self.merged[new]) - 1, "other")
+            return f"its cluster merged with {others} into {cluster_title(new)}"
+        if new not in self.merged:
+            return f"split off from the rest of its cluster, into {cluster_title(new)}"
+        return f"left the rest of its cluster for another, which is now {cluster_title(new)}"

@@ -64,6 +64,11 @@ def diff_lines(diff: Diff, brief: bool) -> list[Line]:
             f": {describe_fate(fate, later)}" if told else ""
         )
 
+    def only_regrouped(name: str) -> bool:
+        """The section on clusters says all that happened to such a node."""
+        clusters = diff.before.nodes[diff.earlier_name(name) or name].cluster, diff.after.nodes[name].cluster
+        return None not in clusters and all(each.kind == "moved" for each in diff.changed[name])
+
     def about(name: str, text: str) -> Line:
         return Line("item", text, node=name)
 
@@ -78,6 +83,7 @@ def diff_lines(diff: Diff, brief: bool) -> list[Line]:
         "Changed": [
             about(name, f"{later(name)}: {'; '.join(each.detail for each in found)}")
             for name, found in diff.changed.items()
+            if not (brief and only_regrouped(name))
         ],
         "Renamed": [about(new, f"{old} → {new}") for new, old in diff.truly_renamed().items()],
         "Encapsulated": [

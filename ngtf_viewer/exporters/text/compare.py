@@ -60,7 +60,7 @@ def compare_verdict(comparison: Comparison) -> list[Line]:
         largest = max(row.errors.absolute for row in rows if row.errors)
         agreement = f"{count}; the largest error is {largest:.2g}."
         if missing := _missing(comparison):
-            return [Line("verdict", f"{missing}. The runs share, and agree on, {agreement}"), *notes]
+            return [Line("verdict", f"{missing}. Both have, and agree on, {agreement}"), *notes]
         return [Line("good", f"The runs agree on {agreement}"), *notes]
     node = comparison.locator.nodes.get(first.node)
     on_host = ", on the host" if node and comparison.locator.has_host else ""
