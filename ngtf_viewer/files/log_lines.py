@@ -1,7 +1,7 @@
 """Picks the lines that matter out of a log of any size."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ngtf_viewer.files.source import Source
 
@@ -27,13 +27,18 @@ def possible_logs(files: Iterable[Source]) -> list[Source]:
 
 def lines_with(source: Source, keywords: Sequence[bytes]) -> Iterator[str]:
     """Each line that holds a keyword, in order, without colour codes or stray bytes."""
-    held = b""
-    for chunk in source.text_chunks():
-        complete, newline, rest = chunk.rpartition(b"\n")
-        if newline:
-            yield from _matches(held + complete, keywords)
-        held = (rest if newline else held + rest)[-_MAX_LINE:]
-    yield from _matches(held, keywords)
+    for block in _blocks(source):
+        yield from _matches(block, keywords)
+
+
+def lines_around(source: Source, keywords: Sequence[bytes], wants_more: Callable[[], bool]) -> Iterator[str]:
+    """Yield every line near a keyword, and those after it for as long as `wants_more` says.
+
+    A last line that was cut short is left out, unless it holds a keyword.
+    """
+    for block in _blocks(source):
+        if any(keyword in block for keyword in keywords) or (block.endswith(b"\n") and wants_more()):
+            yield from map(_clean, block.splitlines())
 
 
 def log_lines_with(files: Iterable[Source], keywords: Sequence[bytes]) -> Iterator[str]:
@@ -42,9 +47,26 @@ def log_lines_with(files: Iterable[Source], keywords: Sequence[bytes]) -> Iterat
         yield from lines_with(log, keywords)
 
 
+def _blocks(source: Source) -> Iterator[bytes]:
+    """Yield the text in blocks of whole lines without colour codes, and then any unfinished line."""
+    held = b""
+    for chunk in source.text_chunks():
+        complete, newline, rest = chunk.rpartition(b"\n")
+        if newline:
+            yield _without_colour(b"".join((held, complete, newline)))
+        held = (rest if newline else held + rest)[-_MAX_LINE:]
+    yield _without_colour(held)
+
+
+def _without_colour(text: bytes) -> bytes:
+    return _COLOUR.sub(b"", text) if b"\x1b" in text else text
+
+
+def _clean(line: bytes) -> str:
+    return line.translate(None, _STRAY).decode(errors="ignore").rstrip()
+
+
 def _matches(text: bytes, keywords: Sequence[bytes]) -> Iterator[str]:
-    if b"\x1b" in text:
-        text = _COLOUR.sub(b"", text)
     # A search per keyword is several times faster than one regular expression for all.
     spans = set()
     for keyword in keywords:
@@ -54,4 +76,4 @@ def _matches(text: bytes, keywords: Sequence[bytes]) -> Iterator[str]:
             end = len(text) if end < 0 else end
             spans.add((text.rfind(b"\n", 0, found) + 1, end))
     for start, end in sorted(spans):
-        yield text[start:end].translate(None, _STRAY).decode(errors="ignore").rstrip()
+        yield _clean(text[start:end])

@@ -7,8 +7,11 @@ from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.foreign import foreign_content, refuse_by_signature
 from ngtf_viewer.files.source import Source, from_file
+from ngtf_viewer.loaders.failure_log import confirmed
+from ngtf_viewer.loaders.mixed import mixture_in
 from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.registry import conventions, producers
+from ngtf_viewer.loaders.run_record import apply_record, is_record
 from ngtf_viewer.model import DumpContents, Pass
 from ngtf_viewer.words import some
 
@@ -31,7 +34,9 @@ def _load_file(source: Source, context: LoadContext) -> DumpContents:
     context.sibling = _finder_beside(source)
     dumps = (producer.load_file(source, context) for producer in producers() if producer.load_file)
     # The last producer says what is wrong with a file that nobody knows.
-    return next(filter(None, dumps))
+    dump = next(filter(None, dumps))
+    dump.failure = dump.failure and confirmed(dump.failure, [source])
+    return dump
 
 
 def _finder_beside(source: Source) -> Callable[[str], Source | None]:
@@ -48,8 +53,10 @@ def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
     while folder:
         tried.append(folder)
         context.sibling = {file.name.removesuffix(".gz"): file for file in folder.top_level()}.get
+        dumped = Folder(folder.label, [file for file in folder.files if not is_record(file)])
         for producer in producers():
-            if dump := producer.load_folder(folder, context):
+            if dump := producer.load_folder(dumped, context):
+                _check_run(dump, tried)
                 return dump
         # Archives usually wrap their content in one more folder.
         folder = folder.only_subfolder()
@@ -65,3 +72,16 @@ def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
         else "`ngtf-viewer capture` makes a dump"
     )
     raise NgtfViewerError(f"{outermost.label}: the folder {state}; {advice}")
+
+
+def _check_run(dump: DumpContents, folders: list[Folder]) -> None:
+    """Add what holds for every producer. `folders` leads from the outermost to the one that was loaded."""
+    dump.failure = dump.failure and confirmed(dump.failure, folders[-1].top_level())
+    if mixture := mixture_in(folders[-1]):
+        dump.gaps.insert(0, mixture)
+    # A producer that looks into subfolders may have found its dump inside an archive's wrapping folder.
+    inner = None if folders[-1].top_level() else folders[-1].only_subfolder()
+    for folder in filter(None, [*reversed(folders), inner]):
+        if record := next(filter(is_record, folder.files), None):
+            apply_record(record, folder, dump)
+            return

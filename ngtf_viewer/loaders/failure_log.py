@@ -1,50 +1,196 @@
-"""The error that ended a run, from the lines of its log."""
+"""The error that ended a run, from the lines of its log. An error that the run outlived is no failure."""
 
 import re
+from enum import Enum, auto
 
-from ngtf_viewer.files.log_lines import log_lines_with
+from ngtf_viewer.files.log_lines import lines_around, log_lines_with, possible_logs
 from ngtf_viewer.files.source import Source
+from ngtf_viewer.loaders import failure_lines as lines
 from ngtf_viewer.model import Failure
 
-KEYWORDS = (b"OP_REQUIRES failed", b"Traceback (most", b"Error", b"Exception", b"{{node ", b"Check failed: ")
+_OPENINGS = (
+    *(b"OP_REQUIRES failed", b"Traceback (most", b"Check failed: ", b"Non-OK-status", b"Fatal Python"),
+    *(b"terminate called", b"Segmentation fault", b"Aborted", b"Bus error", b"Illegal instruction"),
+    *(b"Killed", b": F ", b"F0000 "),
+)
+KEYWORDS = (*_OPENINGS, b"Error", b"Exception", b"exception", b"Interrupt", b"{{node ", b'File "', b"what():")
 
-_KERNEL_ERROR = re.compile(r"OP_REQUIRES failed at (\S+?):\d+ ?: (.*)")
-# An exception's last line starts with its class, or follows a prefix that ends in ], : or a time.
-_EXCEPTION = re.compile(r"(?:^|[\]:>|\dZ] ?)(?:[A-Za-z_][\w.]*\.)?((?:[A-Z]\w*)?(?:Error|Exception): .*)")
-_FAILED_NODE = re.compile(r"\{\{node ([^}]+)\}\}")
-_FATAL = re.compile(r"\] (Check failed: .*)")
+_UNNAMED = "the log ends within a traceback"
 _CLUSTER_NODE = re.compile(r"\w+_cluster_(\d+)")
-_COMPILER_FILE = re.compile(r"encapsulate|xla_ops")
+_LOG_NAME = re.compile(r"(?i)(?<![a-z])(log|(std)?(err|out)|output)(?![a-z])")
+_NOTES_NAME = re.compile(r"(?i)notes?\b|readme|todo")
+
+
+class _Kind(Enum):
+    KERNEL = auto()  # The compiler's kernel failed, which Python may yet catch.
+    PRINTED = auto()  # A traceback that starts in a function, so that function caught it.
+    UNCAUGHT = auto()  # A traceback that starts at the top of the program.
+    CRASH = auto()
 
 
 class FailureWatch:
-    """Other kernels' errors count only if Python reports them: the end of a data set is one."""
+    """Follows a log. `failure` is what ended the run, if the log ends after the lines read so far.
+
+    It needs the lines that hold `KEYWORDS`. Only the others can show that the run went on.
+    """
 
     def __init__(self) -> None:
         self.failure: Failure | None = None
         # The source file of the compiler's kernel, if it was that which failed.
         self.in_compiler = ""
-        self._in_traceback = False
+        self._kind: _Kind | None = None
+        # The compiler's last error and its file, which a later traceback may turn out to report.
+        self._kernel: tuple[str, str] | None = None
+        self._frames: int | None = None  # How many have been read, while within a traceback.
+        self._is_harmless = False
+        self._message_goes_on = False
+        self._previous = ""
 
     def read(self, line: str) -> None:
-        if kernel := _KERNEL_ERROR.search(line):
-            if _COMPILER_FILE.search(kernel[1]) and not self.in_compiler:
-                self.failure, self.in_compiler = Failure(kernel[2]), kernel[1]
-        elif "Traceback (most" in line:
-            self._in_traceback = True
-        elif found := _FATAL.search(line) or (self._in_traceback and _EXCEPTION.search(line)):
-            self._in_traceback = False
-            if not self.in_compiler:
-                self.failure = Failure(found[1])
-        if self.failure and (named := _FAILED_NODE.search(line)):
+        if prefix := lines.PREFIX.match(line):
+            line = line[prefix.end() :]
+        if "Traceback (most" in line:
+            self._start_traceback()
+        elif kernel := "OP_REQUIRES" in line and lines.KERNEL_ERROR.search(line):
+            self._kernel_failed(kernel[2], kernel[1])
+        elif crash := lines.CRASH.search(line):
+            self._crashed(" ".join(crash[crash.lastindex or 0].split()))
+        elif self.failure and lines.PROGRESS.search(line):
+            self._went_on()
+        elif lines.NATIVE_LOG.match(line):
+            self._message_goes_on = False
+        elif self._frames is not None:
+            self._read_traceback(line)
+        elif self.failure and not self._is_harmless:
+            self._read_aftermath(line, self.failure)
+        if self.failure and not self._is_harmless:
+            self._read_node(line, self.failure)
+        self._previous = line or self._previous
+
+    def _begin(self, kind: _Kind, message: str, in_compiler: str = "") -> None:
+        self._kind, self.failure, self.in_compiler = kind, Failure(message), in_compiler
+        self._frames, self._is_harmless, self._message_goes_on = None, False, message.endswith(":")
+
+    def _went_on(self) -> None:
+        # Another thread may log its work in the middle of a traceback.
+        if self._frames is None:
+            self._kind, self.failure, self.in_compiler = None, None, ""
+
+    def _kernel_failed(self, message: str, file: str) -> None:
+        # Of clusters that fail in one step, the first is the cause.
+        if self._kind is not _Kind.KERNEL:
+            self._kernel = (message, file)
+            self._begin(_Kind.KERNEL, message, file)
+
+    def _crashed(self, message: str) -> None:
+        # A process that is already dying often crashes too.
+        if self._kind not in (_Kind.UNCAUGHT, _Kind.CRASH):
+            self._begin(_Kind.CRASH, message)
+
+    def _start_traceback(self) -> None:
+        is_chained = lines.CHAINED.search(self._previous)
+        is_harmless = self._is_harmless if is_chained else bool(lines.HARMLESS.search(self._previous))
+        if not is_harmless:
+            # Until the exception is named, the compiler's error is the best account of it.
+            if self.failure and self.in_compiler:
+                self._kind = _Kind.UNCAUGHT
+            else:
+                self._begin(_Kind.UNCAUGHT, _UNNAMED)
+        self._frames, self._is_harmless = 0, is_harmless
+
+    def _read_traceback(self, line: str) -> None:
+        if frame := lines.FRAME.search(line):
+            if not self._is_harmless:
+                if not self._frames and frame[3] not in (None, "<module>", "_run_module_as_main"):
+                    self._kind = _Kind.PRINTED
+                self._read_frame(frame)
+            self._frames = (self._frames or 0) + 1
+        elif found := lines.ANY_EXCEPTION.match(line) or lines.NAMED_EXCEPTION.search(line):
+            self._frames = None
+            if self.failure and not self._is_harmless:
+                self.failure, self.in_compiler = Failure(found[1], source=self.failure.source), ""
+                self._message_goes_on = line.endswith(":")
+                self._blame_kernel(line, self.failure)
+
+    def _blame_kernel(self, line: str, failure: Failure) -> None:
+        """Use the compiler's own words if this line of an exception repeats them."""
+        if self._kernel and self._kernel[0].split(": ", 1)[-1][:80] in line:
+            self.failure, self.in_compiler = failure._replace(message=self._kernel[0]), self._kernel[1]
+
+    def _read_aftermath(self, line: str, failure: Failure) -> None:
+        """Read a line after an error: more of its message, or the program's own output."""
+        if frame := lines.FRAME.search(line):
+            self._read_frame(frame)
+        elif self._kind is _Kind.CRASH:
+            if line.lstrip().startswith("what():"):
+                self.failure = failure._replace(
+                    message=f"{failure.message}: {line.partition(':')[2].strip()}"
+                )
+        elif self._kind is _Kind.UNCAUGHT or self._message_goes_on or lines.NOT_OUTPUT.match(line):
+            # Output after an uncaught error proves nothing, since standard output is flushed at exit.
+            if failure.message.endswith(":") and not self.in_compiler:
+                self._read_cause(line, failure)
+        elif not lines.CHAINED.search(line) and not lines.HARMLESS.search(line):
+            self._went_on()
+
+    def _read_cause(self, line: str, failure: Failure) -> None:
+        """Find the cause under a heading such as "Graph execution error:" or "in user code:"."""
+        if inner := lines.NAMED_EXCEPTION.match(line.strip()):
+            self.failure = failure._replace(message=inner[1])
+        elif lines.FAILED_NODE.search(line) and not lines.FRAME.search(self._previous):
+            self.failure = failure._replace(message=f"{failure.message} {self._previous.strip()}")
+        self._blame_kernel(line, failure)
+
+    def _read_frame(self, frame: re.Match[str]) -> None:
+        # The innermost frame comes last, except in the stack of a crash.
+        is_found = self._kind is _Kind.CRASH and self.failure and self.failure.source
+        if self.failure and not is_found and not lines.LIBRARY.search(frame[1]):
+            name = re.split(r"[/\\]", frame[1])[-1]
+            self.failure = self.failure._replace(source=f"{name}:{frame[2]}")
+
+    def _read_node(self, line: str, failure: Failure) -> None:
+        if named := lines.FAILED_NODE.search(line):
             if cluster := _CLUSTER_NODE.fullmatch(named[1]):
-                self.failure = self.failure._replace(cluster=cluster[1])
-            elif not self.failure.node:
-                self.failure = self.failure._replace(node=named[1])
+                self.failure = failure._replace(cluster=cluster[1])
+            elif not failure.node:
+                self.failure = failure._replace(node=named[1])
 
 
 def failure_in(files: list[Source]) -> Failure | None:
+    """Return the error in which the run's log ends, given a log or the files of a dump."""
+    return next(filter(None, map(_ending, _run_logs(files))), None)
+
+
+def confirmed(failure: Failure, files: list[Source]) -> Failure | None:
+    """Check a failure that a loader found in some of a log's lines against all of them."""
+    ending = failure_in(files)
+    if ending is None:
+        words = failure.message[:40].encode(errors="ignore")
+        is_from_log = failure.message == _UNNAMED or any(log_lines_with(files, [words]))
+        return None if is_from_log else failure
+    if failure.message == _UNNAMED or ending.message.startswith(f"{failure.message} "):
+        failure = failure._replace(message=ending.message)
+    return failure._replace(source=failure.source or ending.source)
+
+
+def _ending(log: Source) -> Failure | None:
     watch = FailureWatch()
-    for line in log_lines_with(files, KEYWORDS):
+    for line in lines_around(log, _OPENINGS, lambda: watch.failure is not None):
         watch.read(line)
     return watch.failure
+
+
+def _run_logs(files: list[Source]) -> list[Source]:
+    """Return `log.txt` if it holds standard error, or else the files that are named or read like a log."""
+
+    def has_native_lines(log: Source) -> bool:
+        return bool(lines.NATIVE_LOG.search(log.text_head.decode(errors="ignore")))
+
+    logs = possible_logs(files)
+    if len(files) == 1 or (logs and logs[0].basename == "log.txt" and has_native_lines(logs[0])):
+        return logs[:1]
+    return [
+        log
+        for log in logs
+        if not _NOTES_NAME.search(log.basename) and (_LOG_NAME.search(log.basename) or has_native_lines(log))
+    ]

@@ -1,0 +1,44 @@
+"""The kinds of line that tell how a run ended."""
+
+import re
+
+# What a launcher or a CI service puts before every line.
+PREFIX = re.compile(r"(?:[\d-]{10}T[\d:.]+Z |\[[\w ,:.-]+\](?:<\w+>:|: ?| ))*")
+NATIVE_LOG = re.compile(r"[\d-]{10} [\d:.]+: [IWEF] |[IWEF]\d{4} [\d:.]+ +\d+ \S+\.(?:cc|h):\d+\]")
+
+KERNEL_ERROR = re.compile(r"OP_REQUIRES failed at (\S*(?:encapsulate|xla_ops)\S*?):\d+ ?: (.*)")
+CRASH = re.compile(
+    r"(?:\] |^)((?:Check failed: |Non-OK-status: |Fatal Python error: |terminate called ).*)"
+    r"|(?:^[\d-]{10} [\d:.]+: F|^F\d{4} [\d:.]+ +\d+) \S+:\d+\] (.+)"
+    # As a shell reports it.
+    r"|(?:^|: +\d+ )((?:Segmentation fault|Aborted|Bus error|Illegal instruction|Killed)"
+    r"(?: +\(core dumped\))?)(?:$|: \d+$|  |(?<=\)) )"
+)
+
+# The line before a traceback that does not end the process.
+HARMLESS = re.compile(r"Exception ignored |Exception in thread |Error in atexit")
+CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
+FRAME = re.compile(r'File "([^"]+)", line (\d+)(?:,? in (\S+))?')
+LIBRARY = re.compile(
+    r"(?:site|dist)-packages|[/\\][Ll]ib[/\\]python\d|^<|__autograph_generated"
+    r"|(?:keras|tensorflow)[/\\](?:src|python)[/\\]"
+)
+# The first line after a traceback's frames, whatever the class is called.
+ANY_EXCEPTION = re.compile(r"(?:[\w<>]+\.)*([A-Z_]\w*(?:: .*|:?$))")
+# The same, after an unknown prefix that ends in ], :, >, | or a time.
+NAMED_EXCEPTION = re.compile(
+    r"(?:^|[\]:>|\dZ] ?)(?:[A-Za-z_][\w.]*\.)?((?:[A-Z]\w*)?(?:Error|Exception): .*)"
+)
+FAILED_NODE = re.compile(r"\{\{node ([^}]+)\}\}")
+
+# Work that a compiler logs on standard error, which is never held back, or the start of another run.
+PROGRESS = re.compile(
+    r"Dumping \w+ graph to |Dumped Graph|Compute starting for|Compiled cluster using"
+    r"|mark_for_compilation_pass\.cc|cpu_feature_guard\.cc"
+)
+# The further lines of an error's message, and warnings. They do not show that the program went on.
+NOT_OUTPUT = re.compile(
+    r"\s|$|[-=#*\[}]|File \"|\S+:\d+|WARNING|ERROR|The op is created|Detected at|Errors may have|Input Source"
+    r"|Original stack|Caused by|Node: |Function call stack|Stack trace|While validating"
+    r"|\d+ (?:root error|successful operation|derived error)"
+)

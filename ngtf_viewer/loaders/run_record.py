@@ -1,0 +1,100 @@
+"""The file in which `capture` records a run: its command, switches, exit status and files."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.json_file import read_json, well_formed
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.loaders.failure_log import failure_in
+from ngtf_viewer.model import DumpContents, Failure, RunRecord
+from ngtf_viewer.words import some
+
+RECORD_NAME = "ngtf_capture.json"
+_FORMAT = 1
+# A shell gives 128 plus the number of the signal. These numbers are the same on Linux and macOS.
+_SIGNALS = {1: "HUP", 2: "INT", 3: "QUIT", 4: "ILL", 6: "ABRT", 8: "FPE", 9: "KILL", 11: "SEGV", 15: "TERM"}
+
+
+def record_bytes(record: RunRecord, sizes: Mapping[str, int]) -> bytes:
+    content = {
+        "format": _FORMAT,
+        "command": record.command,
+        "switches": dict(record.switches),
+        "exit_status": record.exit_status,
+        "files": dict(sizes),
+    }
+    return json.dumps(content, indent=1).encode() + b"\n"
+
+
+def is_record(file: Source) -> bool:
+    return file.name.removesuffix(".gz") == RECORD_NAME
+
+
+def apply_record(source: Source, folder: Folder, dump: DumpContents) -> None:
+    """Let the record decide how the run ended, and note the files that have changed since."""
+    try:
+        dump.record, sizes = _read(source)
+    except NgtfViewerError as error:
+        dump.leave_out(f"{error}; it is left out")
+        return
+    status = dump.record.exit_status
+    if status is None:
+        dump.gaps.append("`capture` did not see the command end, so it was killed or is still running")
+    elif status == 0:
+        dump.failure = None
+    else:
+        dump.failure = dump.failure or failure_in(folder.top_level()) or Failure(_status_words(status))
+    dump.gaps.extend(_changes(sizes, folder))
+
+
+def _read(source: Source) -> tuple[RunRecord, dict[str, int]]:
+    content = read_json(source)
+    with well_formed(source, "the record of a run"):
+        if content["format"] != _FORMAT:
+            raise source.error(f"has format {content['format']!r}, which needs a newer ngtf-viewer")
+        command, switches, status, sizes = (
+            content[key] for key in ("command", "switches", "exit_status", "files")
+        )
+        if not isinstance(command, list) or any(
+            type(each) is not str for each in [*command, *switches.values()]
+        ):
+            raise ValueError("the command and the switches must be text")
+        if any(type(each) is not int for each in [0 if status is None else status, *sizes.values()]):
+            raise ValueError("the exit status and the sizes must be whole numbers")
+    return RunRecord(tuple(command), switches, status), sizes
+
+
+def _status_words(status: int) -> str:
+    if name := _SIGNALS.get(status - 128):
+        return f"the command was ended by SIG{name} (exit status {status})"
+    return f"the command exited with status {status}"
+
+
+def _changes(sizes: Mapping[str, int], folder: Folder) -> Iterator[str]:
+    files = {file.name: file for file in folder.files}
+    missing, changed = [], []
+    for name, size in sizes.items():
+        file = files.get(name) or files.get(f"{name}.gz")
+        # A .dot file only draws the graph that lies beside it.
+        if name.endswith(".dot"):
+            continue
+        if file is None:
+            missing.append(name)
+        elif not _has_size(file, size):
+            changed.append(name)
+    if missing:
+        yield f"it lacks {some(missing)}, which the run wrote"
+    if changed:
+        yield f"{some(changed)} {'has' if len(changed) == 1 else 'have'} been cut or changed since the run"
+
+
+def _has_size(file: Source, size: int) -> bool:
+    """A file that was only compressed, or given other line ends, is still the same."""
+    try:
+        return file.size == size or any(
+            sum(map(len, read())) == size for read in (file.chunks, file.text_chunks)
+        )
+    except NgtfViewerError:
+        return False
