@@ -1,35 +1,33 @@
 """The dump layout that the nGraph bridge and OpenVINO-TensorFlow share: `<pass>_NNNN.pbtxt`."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.graphdef.containers import looks_like_graph, text_kind
-from ngtf_viewer.loaders.bridge import log_facts
+from ngtf_viewer.loaders.bridge import cut_files, gaps, log_facts, names
 from ngtf_viewer.loaders.bridge.log import BridgeLog
+from ngtf_viewer.loaders.bridge.log_choice import choose_log
+from ngtf_viewer.loaders.bridge.names import PASSES, SNAPSHOTS
 from ngtf_viewer.loaders.producer import Convention, LoadContext
 from ngtf_viewer.loaders.tensorflow.graph_file import as_function, lazy_pass
 from ngtf_viewer.loaders.tensorflow.producer import find_original
 from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, Node, Pass
-from ngtf_viewer.words import natural
+from ngtf_viewer.words import natural, some
 
-_PASS_FILE = r"([a-z][a-z_]*)_(\d{4,}(?:_\d{4,})?)\.pb(?:txt)?"
-_SNAPSHOTS = ["precapture", "captured"]
-_PASSES = ["unmarked", "replaced_modifier", "marked", "clustered", "declustered", "encapsulated", "tracked"]
 _ENCAPSULATE_OPS = ("NGraphEncapsulate", "_nGraphEncapsulate")
-# The names of the files that a bridge writes into the working directory.
-SCATTERED = (
-    rf"({'|'.join([*_SNAPSHOTS, *_PASSES, 'cataloged', 'ngraphssigns_optimized'])})(_\d{{4,}})+\.(pbtxt|dot)"
-    r"|(ngraph|ovtf)_cluster_\d+\w*\.(pbtxt|pb|dot|xml|bin)"
-)
+SCATTERED = names.SCATTERED
 
 
 class Bridge(NamedTuple):
     producer: str
     # The word in attribute and file names.
     prefix: str
+    # Adds whether the clusters ran, from the log and the files beside it.
+    add_runs: Callable[[DumpContents, BridgeLog, Folder], None] | None = None
 
     def convention(self) -> Convention:
         return Convention(self._annotate, self._attach_bodies)
@@ -51,13 +49,16 @@ class Bridge(NamedTuple):
     def _attach_bodies(self, graph: Graph, context: LoadContext) -> None:
         for cluster in [node.cluster for node in graph if node.encapsulates and node.cluster]:
             name = f"{self.prefix}_cluster_{cluster}"
-            file = context.sibling(f"{name}.pbtxt") or context.sibling(f"{name}.pb")
+            spellings = (f"{name}.pbtxt", f"{name}.pb", f"{self.prefix}_cluster__{cluster:0>4}.pbtxt")
+            file = next(filter(None, map(context.sibling, spellings)), None)
             if name in graph.functions:
                 graph.bodies[cluster] = graph.functions[name]
                 for node in graph.functions[name]:
                     # Grappler builds rename a fetched node, and leave an IdentityN under its name.
                     if renamed := re.fullmatch(r"(.+)_ngraph/_\d+", node.name):
                         node.named_after = renamed[1]
+            elif file and cut_files.is_cut(file):
+                _leave_out_cut(file, context)
             elif file:
                 # A body has no bodies of its own, so it must not look for them.
                 alone = replace(context, sibling=lambda name: None)
@@ -68,11 +69,10 @@ class Bridge(NamedTuple):
 def _pass_files(folder: Folder) -> dict[str, dict[str, Source]]:
     """By graph id and pass. An unknown pass counts if it is a graph beside a known one."""
     found: dict[str, dict[str, Source]] = {}
-    for match, file in folder.matching(_PASS_FILE):
-        is_body = match[1].endswith("_cluster")
-        if match[1] in _SNAPSHOTS + _PASSES or (not is_body and looks_like_graph(file)):
+    for match, file in folder.matching(names.PASS_FILE):
+        if match[1] in SNAPSHOTS + PASSES or (not names.is_body(match[1]) and looks_like_graph(file)):
             found.setdefault(match[2], {})[match[1]] = file
-    known = [graph_id for graph_id, files in found.items() if files.keys() & {*_SNAPSHOTS, *_PASSES}]
+    known = [graph_id for graph_id, files in found.items() if files.keys() & {*SNAPSHOTS, *PASSES}]
     return {graph_id: found[graph_id] for graph_id in sorted(known, key=natural)}
 
 
@@ -82,21 +82,59 @@ def by_op(ops_by_inputs: dict[tuple[int, ...], str]) -> dict[str, tuple[int, ...
 
 def load_folder(folder: Folder, context: LoadContext, bridge: Bridge) -> DumpContents | None:
     files = _pass_files(folder)
-    log = log_facts.read_logs(folder.top_level(), keep_placements=not files)
     if not files:
-        return load_log(log, context, bridge, folder)
+        return _load_log(folder, context, bridge)
     graphs = _graphs(files, context)
     if any(compiled.original is None for compiled in graphs):
         original = _other_graph(folder, files, context)
         for compiled in graphs:
             compiled.original = compiled.original or original
     dump = context.dump(bridge.producer, graphs)
+    bodies = {str(int(match[1])): file for match, file in folder.matching(names.BODY_FILE)}
+    for file in filter(cut_files.is_cut, bodies.values()):
+        _leave_out_cut(file, context)
+    log = _fitting_log(folder, files, dump)
     log_facts.apply_log(log, dump)
     # A disabled bridge dumps each graph before its first pass, and then nothing.
-    names = {name for passes in files.values() for name in passes}
-    stopped_at_once = names == {"precapture", "unmarked"} and not dump.failure
-    dump.disabled = (log.disabled and names <= {"precapture", "unmarked"}) or stopped_at_once
+    passes = {name for name, _ in gaps.pass_keys(files)}
+    stopped_at_once = passes == names.BEFORE_ANY_WORK and not dump.failure
+    dump.disabled = (log.disabled and passes <= names.BEFORE_ANY_WORK) or stopped_at_once
+    dump.gaps += gaps.find_gaps(dump, log, files, set(bodies))
+    if bridge.add_runs:
+        bridge.add_runs(dump, log, folder)
     return dump
+
+
+def _fitting_log(folder: Folder, files: gaps.PassFiles, dump: DumpContents) -> BridgeLog:
+    """Return the log of the run that wrote the passes, or an empty one in place of another run's."""
+
+    def misfit(log: BridgeLog) -> int:
+        unnamed = set(gaps.pass_keys(files)) - log.dumped.keys()
+        undescribed = log_facts.graphs_without_summary(log, dump.graphs)
+        return len(unnamed) + len(undescribed) + gaps.is_disabled_beside_passes(log, files)
+
+    log = choose_log(folder.top_level(), keep_placements=False, misfit=misfit)
+    _pass_on_notes(log, dump)
+    if gaps.is_disabled_beside_passes(log, files):
+        dump.gaps.append("the log says that the bridge was disabled, so the passes are from another run")
+        return BridgeLog(keep_placements=False)
+    # A graph that the log never reaches has a gap of its own.
+    reached = [each for each in dump.graphs if not log.dumped or (each.final.name, each.id) in log.dumped]
+    undescribed = log_facts.graphs_without_summary(log, reached)
+    if undescribed and not log.unfinished_block:
+        dump.gaps.append(
+            f"no summary in the log fits graph {some(undescribed)}, so it is cut or from another run"
+        )
+        if len(undescribed) == sum(compiled.settled for compiled in reached):
+            return BridgeLog(keep_placements=False)
+    return log
+
+
+def _pass_on_notes(log: BridgeLog, dump: DumpContents) -> None:
+    for note in log.notes:
+        dump.warn(f"{dump.label}: {note}")
+    for error in log.damage:
+        dump.leave_out(error)
 
 
 def _other_graph(folder: Folder, files: dict[str, dict[str, Source]], context: LoadContext) -> Pass | None:
@@ -105,14 +143,15 @@ def _other_graph(folder: Folder, files: dict[str, dict[str, Source]], context: L
     return find_original(others, context)
 
 
-def load_log(
-    log: BridgeLog, context: LoadContext, bridge: Bridge, folder: Folder | None = None
+def _load_log(
+    folder: Folder, context: LoadContext, bridge: Bridge, is_lone: bool = False
 ) -> DumpContents | None:
-    """A dump of which only the log is left."""
+    """Load a dump of which only the log is left."""
+    log = choose_log(folder.top_level(), keep_placements=True, misfit=lambda log: 0)
     graphs = log_facts.graphs_from_log(log)
     if not log.is_the_bridges:
         return None
-    original = _other_graph(folder, {}, context) if folder else None
+    original = _other_graph(folder, {}, context) if not is_lone else None
     for compiled in graphs:
         compiled.original = original
     if not graphs:
@@ -121,41 +160,61 @@ def load_log(
     dump = context.dump(bridge.producer, graphs)
     log_facts.apply_log(log, dump)
     dump.disabled = log.disabled and not log.blocks
+    _pass_on_notes(log, dump)
+    dump.gaps += gaps.find_gaps(dump, log, {}, set())
+    if bridge.add_runs:
+        bridge.add_runs(dump, log, folder)
     context.warn(f"{context.label}: no pass was dumped, so all that is known comes from the log")
     return dump
 
 
 def load_log_file(source: Source, context: LoadContext, bridge: Bridge) -> DumpContents | None:
     if text_kind(source):
+        name = source.basename.removesuffix(".gz")
+        is_the_bridges = re.fullmatch(names.SCATTERED, name)
+        if is_the_bridges and cut_files.is_cut(source):
+            context.leave_out(cut_files.cut_message(source))
         return None  # A graph, which need not be searched for a log's lines.
-    return load_log(log_facts.read_logs([source], keep_placements=True), context, bridge)
+    alone = Folder(source.label, [replace(source, name=source.basename)])
+    return _load_log(alone, context, bridge, is_lone=True)
 
 
 def _graphs(files: dict[str, dict[str, Source]], context: LoadContext) -> list[CompiledGraph]:
-    _warn_of_truncation(files, context)
+    cut = _cut_passes(files)
+    # With nothing whole to show, what is left of the files is better than an error.
+    keeps_cut = len(cut) == len(gaps.pass_keys(files))
     graphs: list[CompiledGraph] = []
     unreadable: list[Pass] = []
     snapshots: list[Pass] = []
+    snapshots_of_rank: dict[str, list[Pass]] = {}
     for graph_id, sources in files.items():
-        passes = {name: lazy_pass(name, source, context) for name, source in sources.items()}
+        passes = {}
+        for name, source in sources.items():
+            if source in cut:
+                _leave_out_cut(source, context, keeps_cut)
+            if keeps_cut or source not in cut:
+                passes[name] = lazy_pass(name, source, context)
         # Each session captures the user's graph anew, under a number of its own.
-        snapshots = [passes.pop(name) for name in _SNAPSHOTS if name in passes] or snapshots
-        ordered = [passes.pop(name) for name in _PASSES if name in passes] + list(passes.values())
+        if captured := [passes.pop(name) for name in SNAPSHOTS if name in passes]:
+            snapshots_of_rank[names.rank(graph_id)] = captured
+        snapshots = snapshots_of_rank.get(names.rank(graph_id), [])
+        ordered = [passes.pop(name) for name in PASSES if name in passes] + list(passes.values())
         if compiled := _compiled(graph_id, ordered, context):
             compiled.snapshots, compiled.original = snapshots, next(iter(snapshots), None)
+            compiled.settled &= not keeps_cut
             graphs.append(compiled)
         else:
             unreadable += ordered
     if graphs:
         return graphs
-    # With no pass to show, the captured graph is all there is. LoadContext a damaged file raises its error.
-    left = snapshots or unreadable
+    # With no pass to show, the captured graph is all there is. Reading a damaged file raises its error.
+    left = next(reversed(snapshots_of_rank.values()), unreadable)
     return [CompiledGraph(next(reversed(files)), left, left[-1], settled=False)]
 
 
 def _compiled(graph_id: str, passes: list[Pass], context: LoadContext) -> CompiledGraph | None:
     named = {each.name: each for each in passes}
-    early = [named[name] for name in reversed(_PASSES[:4]) if name in named]
+    early = [named[name] for name in reversed(PASSES[:4]) if name in named]
     settled = [each for each in passes if each not in early]
     final = next((each for each in settled + early if each.try_graph(context.leave_out)), None)
     if final is None:
@@ -168,30 +227,16 @@ def _compiled(graph_id: str, passes: list[Pass], context: LoadContext) -> Compil
     return CompiledGraph(graph_id, passes, final, marking_pass=marking_pass, settled=final in settled)
 
 
-def _warn_of_truncation(files: dict[str, dict[str, Source]], context: LoadContext) -> None:
-    """Name a file that the run did not finish, and keep it from passing for a smaller graph."""
-    sources = [source for passes in files.values() for source in passes.values() if ".pbtxt" in source.name]
-    unfinished = [source for source in sources if not _has_footer(source)]
-    if len(unfinished) == len(sources):
-        return
-    for passes in files.values():
-        for name, source in list(passes.items()):
-            if source in unfinished:
-                del passes[name]
-                if lazy_pass(name, source, context).try_graph(context.leave_out):
-                    context.leave_out(f"{source.label}: the file is truncated after a node; it is left out")
+def _cut_passes(files: gaps.PassFiles) -> list[Source]:
+    texts = [source for passes in files.values() for source in passes.values() if ".pbtxt" in source.name]
+    unfinished = [source for source in texts if not cut_files.is_whole(source)]
+    return unfinished if len(unfinished) < len(texts) or any(map(cut_files.is_cut, texts)) else []
 
 
-def _has_footer(source: Source) -> bool:
-    """The bridge ends every graph with its versions."""
-    footer = re.compile(rb"versions:?\s*[{<][^}>]*[}>]")
-    with source.open() as stored:
-        stored.seek(max(0, source.size - 256))
-        if footer.search(stored.read()):
-            return True
-    previous = b""
-    for chunk in source.text_chunks():
-        if footer.search(previous[-256:] + chunk):
-            return True
-        previous = chunk
-    return False
+def _leave_out_cut(source: Source, context: LoadContext, is_kept: bool = False) -> None:
+    # A file that is cut inside a node has a better message of its own, with the line.
+    alone = replace(context, sibling=lambda name: None, warnings=[])
+    if lazy_pass(source.name, source, alone).try_graph(context.leave_out) is not None:
+        context.leave_out(
+            cut_files.cut_message(source) + ("" if is_kept else " after a node; it is left out")
+        )

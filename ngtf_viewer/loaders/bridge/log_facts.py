@@ -2,10 +2,9 @@
 
 import re
 
-from ngtf_viewer.files.log_lines import possible_logs
-from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.graphdef.ops import ROLES, named_after
 from ngtf_viewer.loaders.bridge.log import Block, BridgeLog, Details
+from ngtf_viewer.loaders.bridge.names import rank
 from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY
 from ngtf_viewer.model import (
     ClusterFacts,
@@ -19,37 +18,46 @@ from ngtf_viewer.model import (
     Reason,
     Role,
 )
-from ngtf_viewer.words import some
-
-
-def read_logs(files: list[Source], keep_placements: bool) -> BridgeLog:
-    """`log.txt` if it is a whole log; otherwise all of them, since stdout and stderr may lie apart."""
-    log = BridgeLog(keep_placements)
-    for file in possible_logs(files):
-        log.read(file)
-        if log.blocks and log.dumped:
-            break
-    return log
+from ngtf_viewer.words import plural
 
 
 def graphs_from_log(log: BridgeLog) -> list[CompiledGraph]:
     """What a log alone says: each node and its place, but no edges."""
 
-    def compiled(index: int, block: Block) -> CompiledGraph:
+    def compiled(graph_id: str, block: Block) -> CompiledGraph:
         nodes = {}
-        for name, op, cluster in block.placements:
-            role = ROLES.get(op, Role.COMPUTE)
-            nodes[name] = Node(name, op, role=role, cluster=cluster, named_after=named_after(name, role))
-            nodes[name].fused_ops = () if op.startswith("_Fused") else None
-        return CompiledGraph.of_one_pass(
-            block.graph_id or f"log{index}", "log", Graph(nodes, vocabulary=VOCABULARY)
-        )
+        for name, (op, cluster) in block.placements.items():
+            if name not in ("_SOURCE", "_SINK"):
+                role = ROLES.get(op, Role.COMPUTE)
+                nodes[name] = Node(name, op, role=role, cluster=cluster, named_after=named_after(name, role))
+                nodes[name].fused_ops = () if op.startswith("_Fused") else None
+        graph = CompiledGraph.of_one_pass(graph_id, "log", Graph(nodes, vocabulary=VOCABULARY))
+        graph.settled = len(nodes) >= (block.node_count or 0)
+        return graph
 
-    return [compiled(index, block) for index, block in enumerate(log.blocks, 1) if block.placements]
+    for index, block in enumerate(log.blocks, 1):
+        block.graph_id = block.graph_id or f"log{index}"
+    # Processes that share a log repeat each other's graphs.
+    blocks = {block.graph_id: block for block in log.blocks if block.placements}
+    return [compiled(graph_id, block) for graph_id, block in blocks.items() if graph_id]
 
 
 def cluster_ids(compiled: CompiledGraph) -> set[str]:
     return {node.cluster for node in compiled.final.graph if node.cluster is not None}
+
+
+def graphs_without_summary(log: BridgeLog, graphs: list[CompiledGraph]) -> list[str]:
+    """Return the ids of the graphs that a log with summaries should describe, and does not."""
+    if log.runs.is_interleaved or not any(block.node_count is not None for block in log.blocks):
+        return []
+    unclaimed, ranks = list(log.blocks), {rank(graph) for _, graph in log.dumped}
+    return [
+        compiled.id
+        for compiled in graphs
+        if compiled.settled
+        and (not ranks or rank(compiled.id) in ranks)
+        and not _claim_block(compiled, cluster_ids(compiled), unclaimed)
+    ]
 
 
 def apply_log(log: BridgeLog, dump: DumpContents) -> None:
@@ -58,18 +66,21 @@ def apply_log(log: BridgeLog, dump: DumpContents) -> None:
         ids = cluster_ids(compiled)
         block = _claim_block(compiled, ids, unclaimed)
         details = log.details.get(compiled.id) or log.details.get(None) or Details()
-        if block or details.rejections or details.split_edges:
+        sizes = log.min_sizes.get(compiled.id) or {size for each in log.min_sizes.values() for size in each}
+        if block or details.rejections or details.split_edges or len(sizes) == 1:
             compiled.log = _placement_log(compiled.final.graph, block or Block(), details)
-        for cluster in ids & log.timings.keys():
-            timing, facts = log.timings[cluster], compiled.clusters.setdefault(cluster, ClusterFacts())
-            facts.calls, facts.compile_ms = timing.calls, timing.compile_ms
-            facts.steady_ms = timing.steady_ms / timing.steady_calls if timing.steady_calls else None
-    if unclaimed and len(unclaimed) == len(log.blocks) and dump.graphs:
-        dump.warn(f"{dump.label}: the log's summaries fit none of the graphs; is it from another run?")
-    elif lost := sorted(
-        {block.graph_id for block in unclaimed if block.graph_id} - {each.id for each in dump.graphs}
-    ):
-        dump.warn(f"{dump.label}: lacks the files of graph {some(lost)}; `report` on the log alone shows it")
+            compiled.log.min_cluster_size = min(sizes) if len(sizes) == 1 else None
+        for cluster in ids & log.calls.clusters.keys():
+            calls = log.calls.clusters[cluster]
+            if calls.finished and not log.runs.is_interleaved:
+                facts = compiled.clusters.setdefault(cluster, ClusterFacts())
+                facts.calls, facts.compile_ms = calls.finished, calls.compile_ms
+                facts.steady_ms = calls.steady_ms / calls.steady_calls if calls.steady_calls else None
+    summaries = [block for block in unclaimed if block.cluster_ids and block is not log.unfinished_block]
+    if summaries and not (log.dumped or log.runs.is_interleaved):
+        dump.gaps.append(
+            f"the folder lacks the files of {plural(len(summaries), 'graph')} that the log describes"
+        )
     dump.failure, dump.has_log = _failure(log, dump), log.is_the_bridges
 
 

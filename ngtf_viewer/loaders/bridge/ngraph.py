@@ -2,12 +2,12 @@
 
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.loaders.bridge import layout, ngraph_function
+from ngtf_viewer.loaders.bridge import layout, ngraph_function, ngraph_runs
 from ngtf_viewer.loaders.producer import LoadContext, Producer, Recipe
 from ngtf_viewer.loaders.tensorflow.producer import SHOW_INFO_LINES
 from ngtf_viewer.model import ClusteringRules, CompiledGraph, DumpContents
 
-BRIDGE = layout.Bridge("ngraph", "ngraph")
+BRIDGE = layout.Bridge("ngraph", "ngraph", ngraph_runs.add_runs)
 
 # As bridge 0.18 has them. A dump marks them only on the ops that it accepted.
 _STATIC_INPUTS = {
@@ -29,10 +29,7 @@ RULES = ClusteringRules(
 
 
 def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
-    dump = layout.load_folder(folder, context, BRIDGE)
-    if dump:
-        ngraph_function.attach_functions(folder, dump.graphs, context.warn)
-    return dump
+    return layout.load_folder(folder, context, BRIDGE)
 
 
 def _load_file(source: Source, context: LoadContext) -> DumpContents | None:
@@ -61,6 +58,7 @@ PRODUCER = Producer(
         "bodies": "NGRAPH_TF_DUMP_CLUSTERS=1",
         "times": "NGRAPH_CPU_TRACING=1 NGRAPH_ENABLE_SERIALIZE=1",
         "details": "NGRAPH_TF_VLOG_LEVEL=5",
+        "ran": "NGRAPH_TF_VLOG_LEVEL=5",
         "compilation": "NGRAPH_TF_VLOG_LEVEL=5",
         "enable": "no call of ngraph_bridge.disable(), and NGRAPH_TF_DISABLE unset",
     },

@@ -21,9 +21,12 @@ from ngtf_viewer.model import (
     Role,
     Shape,
 )
+from ngtf_viewer.words import natural
 
 _ROLES = {"Parameter": Role.INPUT, "Result": Role.OUTPUT, "Constant": Role.CONSTANT}
 _NOT_ATTRS = {"name", "op", "inputs", "outputs", "control_deps", "value"}
+_FUNCTION_FILE = r"tf_function_ngraph_cluster_(\d+)\.json"
+_TIMELINE_FILE = r"\w+\.timeline\.json"
 _FUNCTION_START = re.compile(rb'\s*\[\s*\{\s*"name"\s*:\s*"(\w+)"\s*,\s*"ops"')
 
 
@@ -74,8 +77,8 @@ def timeline_name(function: Source) -> str:
 
 
 def attach_functions(folder: Folder, graphs: list[CompiledGraph], warn: Warn) -> None:
-    functions = {match[1]: file for match, file in folder.matching(r"tf_function_ngraph_cluster_(\d+)\.json")}
-    timelines = {match[0]: file for match, file in folder.matching(r"\w+\.timeline\.json")}
+    functions = {match[1]: file for match, file in folder.matching(_FUNCTION_FILE)}
+    timelines = {match[0]: file for match, file in folder.matching(_TIMELINE_FILE)}
     for compiled in graphs:
         members: dict[str, set[str]] = {}
         for node in compiled.final.graph:
@@ -88,6 +91,31 @@ def attach_functions(folder: Folder, graphs: list[CompiledGraph], warn: Warn) ->
                 _fill(facts, cluster, names, functions[cluster], timeline)
             except NgtfViewerError as error:
                 warn(f"{error}; it is left out")
+
+
+def count_timelines(folder: Folder) -> Counter[str]:
+    """Count each cluster's compilations by its timelines. The result is empty if any cannot be placed.
+
+    A cluster's file holds only its last function. An earlier one is known by running the same ops.
+    """
+    timelines = {match[0]: file for match, file in folder.matching(_TIMELINE_FILE)}
+    try:
+        last = {timeline_name(file): match[1] for match, file in folder.matching(_FUNCTION_FILE)}
+        last = {name: cluster for name, cluster in last.items() if name in timelines}
+        counts, earlier = Counter(last.values()), timelines.keys() - last.keys()
+        ops = {name: _ops(file) for name, file in timelines.items() if earlier}
+    except NgtfViewerError:
+        return Counter()
+    for name in earlier:
+        owners = [last[each] for each in last if ops[each] == ops[name] and natural(each) > natural(name)]
+        if len(owners) != 1:
+            return Counter()
+        counts.update(owners)
+    return counts
+
+
+def _ops(timeline: Source) -> list[str]:
+    return sorted(name.rpartition("_")[0] for name in _durations(timeline))
 
 
 def _fill(

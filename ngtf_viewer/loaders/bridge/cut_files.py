@@ -1,0 +1,40 @@
+"""Finds graph files that were cut between two nodes, which would otherwise pass for smaller graphs."""
+
+import re
+
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.files.source import Source
+
+_FOOTER = re.compile(rb"versions:?\s*[{<][^}>]*[}>]")
+_PLACED = re.compile(rb'device: "/job:|name: "ngraph_input_\d')
+
+
+def is_whole(source: Source) -> bool:
+    """A bridge ends every text graph with its versions."""
+    try:
+        with source.open() as stored:
+            stored.seek(max(0, source.size - 256))
+            if _FOOTER.search(stored.read()):
+                return True
+        previous = b""
+        for chunk in source.text_chunks():
+            if _FOOTER.search(previous[-256:] + chunk):
+                return True
+            previous = chunk
+    except (NgtfViewerError, OSError):
+        pass  # Reading it as a graph will say what is wrong.
+    return False
+
+
+def is_cut(source: Source) -> bool:
+    """Judge a file alone. One written by hand lacks the versions too, but also the marks of a real run."""
+    if ".pbtxt" not in source.name or is_whole(source):
+        return False
+    try:
+        return not source.text_head or bool(_PLACED.search(source.text_head))
+    except NgtfViewerError:
+        return True
+
+
+def cut_message(source: Source) -> str:
+    return f"{source.label}: the file is truncated"
