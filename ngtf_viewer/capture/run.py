@@ -1,80 +1,66 @@
 """Runs a command with a producer's dump switches, and gathers what it writes."""
 
 import os
-import re
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import count
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ngtf_viewer.capture import destination, gather, set_aside
 from ngtf_viewer.capture.child import run_logged
+from ngtf_viewer.capture.environment import environment_with, switches_for, write_settings
 from ngtf_viewer.errors import NgtfViewerError
-from ngtf_viewer.files.output import writing
+from ngtf_viewer.files.output import write_file, writing
 from ngtf_viewer.loaders.producer import Recipe
 from ngtf_viewer.loaders.registry import producers
+from ngtf_viewer.loaders.run_record import RECORD_NAME, record_bytes
+from ngtf_viewer.model import RunRecord
 
-_LOG = "log.txt"
+
+def capture(
+    command: Sequence[str],
+    producer: str,
+    folder: Path | None,
+    disable: bool,
+    quiet: bool,
+    warn: Callable[[str], None],
+) -> tuple[Path, int]:
+    """Return the dump folder and the command's exit status. The command runs in the working directory."""
+    recipe, resolved, here = _recipe(producer), [_program(command[0]), *command[1:]], Path.cwd()
+    with writing(here):
+        set_aside.recover(here, bool(recipe.scattered), warn)
+    folder = folder or destination.new_folder()
+    record = RunRecord(tuple(command), switches_for(recipe, folder, disable), None)
+    record_path, log_path = folder / RECORD_NAME, folder / destination.LOG_NAME
+    with writing(folder):
+        destination.refuse_old_dump(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        not_dumped = {RECORD_NAME, *(file.name for file in destination.listing(folder).files)}
+        write_settings(recipe, folder)
+        write_file(record_path, record_bytes(record, {}))
+        started, directories = record_path.stat().st_mtime_ns, gather.WorkingDirectories()
+        with set_aside.older_files_set_aside(here, recipe.scattered, folder), log_path.open("xb") as log:
+            status = run_logged(resolved, environment_with(record.switches), log, quiet, directories.look)
+        gather.gather_new(
+            [each for each in directories.seen if each != here], recipe.scattered, started, folder, warn
+        )
+        gather.warn_of_strays(log_path, warn)
+        sizes = {
+            file.name: file.size for file in destination.listing(folder).files if file.name not in not_dumped
+        }
+        write_file(record_path, record_bytes(record._replace(exit_status=status), sizes))
+    return folder, status
 
 
-def capture(command: Sequence[str], producer: str, folder: Path | None, disable: bool) -> tuple[Path, int]:
-    """The dump folder, and the command's exit status. The command runs in the working directory."""
+def _recipe(producer: str) -> Recipe:
     recipes = {each.name: each.recipe for each in producers() if each.recipe}
     if producer not in recipes:
         raise NgtfViewerError(f"cannot capture a dump of {producer!r}; choose from {', '.join(recipes)}")
-    recipe = recipes[producer]
-    if not shutil.which(command[0]):
-        raise NgtfViewerError(f"{command[0]}: no such program, or it is not executable")
-    if folder is None:
-        folder = next(path for n in count(1) if not (path := Path(f"dump_{n}")).exists())
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        if (
-            (folder / _LOG).exists()
-            or _scattered(folder, recipe)
-            or any((folder / n).exists() for n in recipe.files)
-        ):
-            raise NgtfViewerError(f"{folder}: already holds a dump or a {_LOG}; choose another folder")
-        for name, text in recipe.files.items():
-            (folder / name).write_text(text.replace("{dir}", folder.resolve().as_posix()), encoding="utf-8")
-        with _gathering(folder, recipe), (folder / _LOG).open("xb") as log:
-            return folder, run_logged(command, _environment(recipe, folder, disable), log)
+    return recipes[producer]
 
 
-def _environment(recipe: Recipe, folder: Path, disable: bool) -> dict[str, str]:
-    # Through a pipe, Python would hold its output back.
-    environment = {"PYTHONUNBUFFERED": "1", **os.environ}
-    for name, value in {**recipe.environment, **(recipe.disable if disable else {})}.items():
-        own = environment.get(name) if name in recipe.lists else None
-        environment[name] = (own + recipe.lists[name] if own else "") + value.replace(
-            "{dir}", str(folder.resolve())
-        )
-    return environment
-
-
-def _scattered(directory: Path, recipe: Recipe) -> list[Path]:
-    pattern = recipe.scattered
-    return sorted(path for path in directory.iterdir() if re.fullmatch(pattern, path.name)) if pattern else []
-
-
-@contextmanager
-def _gathering(folder: Path, recipe: Recipe) -> Iterator[None]:
-    """Move what the run writes here into `folder`. Older files that it would overwrite wait elsewhere."""
-    here = Path.cwd()
-    older = _scattered(here, recipe)
-    shelter = Path(tempfile.mkdtemp(prefix="set-aside-during-capture-", dir=here)) if older else here
-    try:
-        for path in older:
-            path.rename(shelter / path.name)
-        try:
-            yield
-        finally:
-            for path in _scattered(here, recipe):
-                shutil.move(path, folder / path.name)
-    finally:
-        if older:
-            for path in older:
-                with suppress(FileNotFoundError):
-                    (shelter / path.name).replace(path)
-            shelter.rmdir()
+def _program(name: str) -> str:
+    """Return the program's full path. Links are kept, since a virtual environment's Python is one."""
+    path = shutil.which(name)
+    if path is None:
+        raise NgtfViewerError(f"{name}: no such program, or it is not executable")
+    return os.fspath(Path(path).absolute())
