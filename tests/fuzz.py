@@ -28,7 +28,9 @@ from ngtf_viewer.formats.graphdef.events import event_file
 from ngtf_viewer.formats.graphdef.text import text_to_wire
 from ngtf_viewer.loaders import load_dump
 from ngtf_viewer.loaders.node_map import read_node_map
+from ngtf_viewer.loaders.run_record import RECORD_NAME, record_bytes
 from ngtf_viewer.loaders.tensors import read_tensors
+from ngtf_viewer.model import RunRecord
 from tests.support import CNN, NGRAPH, SAMPLES
 
 SPLINTERS = [
@@ -127,6 +129,13 @@ def node_map(choose):
     assert all(isinstance(each, str) for pair in found.items() for each in pair)
 
 
+def run_record(choose):
+    files = _files(SAMPLES / "openvino")
+    sizes = {name: len(data) for name, data in files.items()}
+    record = mutate(record_bytes(RunRecord(("python",), {"A": "1"}, 1), sizes), choose)
+    use(Folder("sample", [_source(*each) for each in sorted({**files, RECORD_NAME: record}.items())]))
+
+
 def tensor(choose):
     data = choose.choice(
         [data for name, data in sorted(_files(SAMPLES / "mindspore").items()) if ".npy" in name]
@@ -152,6 +161,7 @@ TARGETS = {
     "grappler": in_folder("MetaOptimizer", SAMPLES / "cases/grappler_folder"),
     "engines": alone(SAMPLES / "cases/tensorrt/frozen.pbtxt"),
     "keras": alone(*sorted((SAMPLES / "keras").glob("*.json"))),
+    "run_records": run_record,
     "maps": node_map,
     "tensors": tensor,
 }

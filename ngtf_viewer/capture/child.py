@@ -28,7 +28,7 @@ def run_logged(
     quiet: bool,
     look: Callable[[int], None],
 ) -> int:
-    """Return the exit status, as a shell would give it. `look` is called often with the running child's id."""
+    """Return the exit status, as a shell would give it. `look` is called often with the child's id."""
     # On a terminal the child must share our process group to read the keyboard, and Ctrl-C then reaches
     # it by itself. Elsewhere it gets its own, so that no signal arrives twice.
     shares_terminal = os.name == "nt" or os.isatty(0)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,6 +18,12 @@ def switches_for(recipe: Recipe, folder: Path, disable: bool) -> dict[str, str]:
             "{dir}", str(folder.resolve())
         )
     return switches
+
+
+def own_switches(advice: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that the user has set, of those that a report could advise setting."""
+    names = re.findall(r"([A-Z][A-Z0-9_]+)=", " ".join(advice.values()))
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 def environment_with(switches: Mapping[str, str]) -> dict[str, str]:

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ngtf_viewer.capture import destination, gather, set_aside
 from ngtf_viewer.capture.child import run_logged
-from ngtf_viewer.capture.environment import environment_with, switches_for, write_settings
+from ngtf_viewer.capture.environment import environment_with, own_switches, switches_for, write_settings
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.output import write_file, writing
 from ngtf_viewer.loaders.producer import Recipe
@@ -25,11 +25,12 @@ def capture(
     warn: Callable[[str], None],
 ) -> tuple[Path, int]:
     """Return the dump folder and the command's exit status. The command runs in the working directory."""
-    recipe, resolved, here = _recipe(producer), [_program(command[0]), *command[1:]], Path.cwd()
+    recipe, advice = _recipe_and_advice(producer)
+    resolved, here = [_program(command[0]), *command[1:]], Path.cwd()
     with writing(here):
         set_aside.recover(here, bool(recipe.scattered), warn)
     folder = folder or destination.new_folder()
-    record = RunRecord(tuple(command), switches_for(recipe, folder, disable), None)
+    record = RunRecord(tuple(command), own_switches(advice) | switches_for(recipe, folder, disable), None)
     record_path, log_path = folder / RECORD_NAME, folder / destination.LOG_NAME
     with writing(folder):
         destination.refuse_old_dump(folder)
@@ -51,8 +52,8 @@ def capture(
     return folder, status
 
 
-def _recipe(producer: str) -> Recipe:
-    recipes = {each.name: each.recipe for each in producers() if each.recipe}
+def _recipe_and_advice(producer: str) -> tuple[Recipe, Mapping[str, str]]:
+    recipes = {each.name: (each.recipe, each.switches) for each in producers() if each.recipe}
     if producer not in recipes:
         raise NgtfViewerError(f"cannot capture a dump of {producer!r}; choose from {', '.join(recipes)}")
     return recipes[producer]

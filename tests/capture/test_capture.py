@@ -1,8 +1,12 @@
+import json
+import os
 import signal
 import subprocess
 import sys
 
-from tests.support import CNN, answer, error_of
+import pytest
+
+from tests.support import CNN, SAMPLES, answer, error_of
 
 CAPTURE = [sys.executable, "-m", "ngtf_viewer", "capture", "-o", "dump"]
 # Stands in for the bridge, which needs Python 3.6: it writes a real dump where the bridge would.
@@ -14,7 +18,6 @@ for file in pathlib.Path(sys.argv[1]).glob("*_[0-9]*"):
     shutil.copy(file, ".")
 print(open(sys.argv[1] + "/log.txt").read())
 open("weights.out", "w").close()
-sys.exit(7)
 """
 
 
@@ -28,7 +31,7 @@ def test_the_dump_is_gathered_and_older_files_are_untouched(tmp_path):
     (tmp_path / "relative.txt").write_text("found")
     (tmp_path / "marked_0001.pbtxt").write_text("older")
     result = capture(tmp_path, "--", sys.executable, "-c", REPLAY, CNN)
-    assert result.returncode == 7
+    assert result.returncode == 0
     assert "found None" in result.stderr and "found None" in (tmp_path / "dump/log.txt").read_text()
     assert "NGTF_SUMMARY" in result.stdout and "Partly accelerated" in result.stdout
     assert {path.name for path in tmp_path.iterdir()} == {
@@ -38,7 +41,7 @@ def test_the_dump_is_gathered_and_older_files_are_untouched(tmp_path):
         "dump",
     }
     assert (tmp_path / "marked_0001.pbtxt").read_text() == "older"
-    assert answer("report", tmp_path / "dump") == answer("report", CNN)
+    assert answer("report", tmp_path / "dump")["graphs"] == answer("report", CNN)["graphs"]
 
 
 def test_disable_switches_the_bridge_off(tmp_path):
@@ -64,3 +67,80 @@ def test_refusals(copy_of):
     assert "no such program" in error_of("capture", "no-such-program")
     assert "choose from xla, openvino, ngraph" in error_of("capture", "--producer", "mxnet", sys.executable)
     assert "already holds a dump" in error_of("capture", "-o", copy_of(CNN), sys.executable)
+
+
+@pytest.mark.parametrize("old", ["xla", "openvino", "mindspore", "mxnet", "cases/grappler_folder"])
+def test_any_producers_old_dump_is_refused(copy_of, old):
+    folder = copy_of(SAMPLES / old)
+    (folder / "log.txt").unlink(missing_ok=True)
+    assert "already holds a dump" in error_of("capture", "-o", folder, sys.executable)
+
+
+def test_the_record_holds_the_run_and_no_other_variable(tmp_path, monkeypatch):
+    monkeypatch.setenv("PRIVATE_SETTING", "not for others")
+    (tmp_path / "dump").mkdir()
+    (tmp_path / "dump/network.pb").write_bytes((CNN / "network.pb").read_bytes())
+    command = [sys.executable, "-c", "print('hello'); exit(7)"]
+    assert capture(tmp_path, *command).returncode == 7
+    text = (tmp_path / "dump/ngtf_capture.json").read_text()
+    record = json.loads(text)
+    assert (record["format"], record["command"], record["exit_status"]) == (1, command, 7)
+    assert record["files"] == {"log.txt": 6} and record["switches"]["NGRAPH_TF_DUMP_GRAPHS"] == "1"
+    assert "PRIVATE_SETTING" not in text and "PATH" not in record["switches"]
+
+
+def test_quiet_keeps_debug_lines_in_the_log(tmp_path):
+    lines = ["I0000 00:00:1.9 22 pass.cc:13] fuel", "W0000 00:00:1.9 22 pass.cc:14] careful", "mine"]
+    result = capture(tmp_path, "--quiet", sys.executable, "-c", f"print(*{lines}, sep='\\n')")
+    assert result.stdout.splitlines()[:2] == lines[1:]
+    assert (tmp_path / "dump/log.txt").read_text().splitlines() == lines
+
+
+def test_the_next_capture_restores_what_a_killed_one_set_aside(tmp_path):
+    (tmp_path / "marked_0001.pbtxt").write_text("older")
+    code = (
+        "import pathlib, time\npathlib.Path('marked_0001.pbtxt').write_text('new'); print(); time.sleep(60)"
+    )
+    command = [*CAPTURE[:-1], "killed", sys.executable, "-c", code]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        rival = capture(tmp_path, sys.executable, "-c", "")
+        child.kill()
+    assert "another capture is running" in rival.stderr
+    assert "an earlier capture was killed" in capture(tmp_path, sys.executable, "-c", "").stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"marked_0001.pbtxt", "killed", "dump"}
+    assert (tmp_path / "marked_0001.pbtxt").read_text() == "older"
+    assert (tmp_path / "killed/marked_0001.pbtxt").read_text() == "new"
+    assert json.loads((tmp_path / "killed/ngtf_capture.json").read_text())["exit_status"] is None
+
+
+def test_files_set_aside_without_a_note_are_restored_too(tmp_path):
+    (shelter := tmp_path / "set-aside-during-capture-x").mkdir()
+    (shelter / "marked_0001.pbtxt").write_text("older")
+    (tmp_path / "marked_0001.pbtxt").write_text("new")
+    capture(tmp_path, sys.executable, "-c", "")
+    assert [path.read_text() for path in sorted(tmp_path.glob("marked*"))] == ["older", "new"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a process's folder")
+def test_a_dump_in_another_folder_is_gathered_or_named(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (older := tmp_path / "sub/marked_0000.pbtxt").touch()
+    os.utime(older, (1, 1))
+    code = (
+        "import os, time; os.chdir('sub'); open('marked_0001.pbtxt', 'w'); time.sleep(1)\n"
+        "for n in 1, 2: print(f'Dumping main graph to marked_000{n}.pbtxt')"
+    )
+    result = capture(tmp_path, sys.executable, "-c", code)
+    assert list((tmp_path / "sub").iterdir()) == [older] and (tmp_path / "dump/marked_0001.pbtxt").exists()
+    assert "warning: marked_0002.pbtxt could not be gathered" in result.stderr
+
+
+def test_the_program_gets_its_full_path_and_mindspore_a_valid_config(tmp_path):
+    (here := tmp_path / 'a "b" \\c').mkdir()
+    (here / "run.sh").write_text('#!/bin/sh\necho "$0" > name')
+    (here / "run.sh").chmod(0o755)
+    capture(here, "--producer", "mindspore", "./run.sh")
+    assert (here / "name").read_text().startswith(str(tmp_path))
+    settings = json.loads((here / "dump/dump_config.json").read_text())
+    assert settings["common_dump_settings"]["path"] == str(here / "dump/dump")
