@@ -1,0 +1,34 @@
+"""The names of the files that XLA's clustering passes write."""
+
+import re
+from typing import NamedTuple
+
+# Left out: `mark_for_compilation_annotated`, a side view with other names, and the files of single clusters.
+PASSES = [
+    "before_mark_for_compilation",
+    "mark_for_compilation",
+    "before_increase_dynamism_for_auto_jit_pass",
+    "encapsulate_subgraphs_before",
+    "encapsulate_subgraphs_after",
+    "build_xla_ops",
+]
+BEFORE_MARKING, MARKING = PASSES[:2]
+OWN_FILE = re.compile(
+    r"(before_)?mark_for_compilation|before_increase_dynamism|encapsulate_|build_xla_ops|xla_compile_"
+)
+_PASS_FILE = re.compile(rf"({'|'.join(PASSES)})(?:_(\d{{1,9}}))?\.pb(?:txt)?(?:\.gz)?")
+
+
+class PassFile(NamedTuple):
+    """Each pass numbers its files with a counter of its own."""
+
+    name: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.name}_{self.number}" if self.number else self.name
+
+
+def pass_file(file_name: str) -> PassFile | None:
+    found = _PASS_FILE.fullmatch(file_name)
+    return PassFile(found[1], int(found[2] or 0)) if found else None
