@@ -1,6 +1,7 @@
 """What an export can be asked for. Apart from the exporters, so that --help needs none of them."""
 
 import os
+import re
 from typing import NamedTuple
 
 PICTURES = ("dot", "svg", "png", "pdf")
@@ -8,6 +9,12 @@ FORMATS = (*PICTURES, "html", "tensorboard")
 # Coarsest first.
 DETAILS = ("clusters", "overview", "blocks", "layers", "nodes")
 LAYOUT_SECONDS = 20.0
+# Extensions that mean a file. Any other may be part of a folder's name, as in run.v2.
+_OTHER_FILES = re.compile(
+    "jpe?g|jpe|jfif|jp2|jxl|gif|bmp|tiff?|webp|avif|hei[cf]|ico|tga|p[pgbn]m|apng|svgz|e?ps|[ew]mf|xdot|xhtml"
+    "|graphml|gml|gexf|drawio|mmd|tex|md|txt|[ct]sv|json|xml|ya?ml|docx?|pptx?|xlsx?"
+    "|pb|pbtxt|meta|ir|onnx|tflite|keras|h5|pkl|np[yz]|zip|tar|t?gz|xz|bz2|zst"
+)
 
 
 class ExportOptions(NamedTuple):
@@ -25,5 +32,8 @@ class ExportOptions(NamedTuple):
 
 
 def format_of(output: str | os.PathLike[str]) -> str:
-    extension = os.path.splitext(output)[1][1:].lower()
-    return {"gv": "dot", "htm": "html"}.get(extension, extension if extension in FORMATS else "tensorboard")
+    """Return the format that an output's name asks for, which may be one that cannot be written."""
+    _, dot, extension = os.path.basename(output).lower().rpartition(".")
+    extension = {"gv": "dot", "htm": "html"}.get(extension, extension) if dot else ""
+    is_other_file = _OTHER_FILES.fullmatch(extension) and not os.path.isdir(output)
+    return extension if extension in FORMATS or is_other_file else "tensorboard"

@@ -11,6 +11,7 @@ MAX_TEXT_BLOCK = 1024 * MB
 MAX_OPENED_NODES = 500_000
 MAX_CALL_DEPTH = 32
 MAX_FOLDER_FILES = 200_000
+MAX_ARCHIVE_DEPTH = 3
 
 
 def max_unpacked(packed_size: int) -> int:

@@ -8,7 +8,7 @@ from ngtf_viewer.analysis.answers.node_map import clusters_by_name
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.api.inputs import LoadedDump, Location
 from ngtf_viewer.errors import NgtfViewerError
-from ngtf_viewer.export_options import FORMATS, PICTURES, ExportOptions
+from ngtf_viewer.export_options import FORMATS, PICTURES, ExportOptions, format_of
 from ngtf_viewer.exporters.node_map import node_map_file, scopes_by_name
 from ngtf_viewer.files.output import write_file
 from ngtf_viewer.views.scene import Scene, original_scene, pass_scene
@@ -17,6 +17,11 @@ _DEFAULTS = ExportOptions()
 
 
 def export(loaded: LoadedDump, output: Location, format: str, options: ExportOptions = _DEFAULTS) -> None:
+    if format not in FORMATS and format == format_of(output):
+        raise NgtfViewerError(
+            f"{output}: cannot write .{format} files; use .svg, .png, .pdf, .dot or .html,"
+            " or a folder's name for TensorBoard"
+        )
     if format not in FORMATS:
         raise NgtfViewerError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
     loaded.check_output(output)
@@ -50,8 +55,13 @@ def export_dot_into(loaded: LoadedDump, source: Location, folder: Location) -> P
 
 
 def _write_tensorboard(loaded: LoadedDump, folder: Location, options: ExportOptions) -> None:
-    from ngtf_viewer.exporters.tensorboard import run_log, write_runs
+    from ngtf_viewer.exporters.tensorboard import run_log
+    from ngtf_viewer.files.log_folder import write_runs
 
+    if folder == "-":
+        raise NgtfViewerError(
+            f"standard output cannot take a TensorBoard folder; name a format: {', '.join(PICTURES)} or html"
+        )
     if Path(folder).exists() and not Path(folder).is_dir():
         raise NgtfViewerError(f"{folder}: is a file, but TensorBoard logs need a folder")
     if options.pass_name:

@@ -12,9 +12,10 @@ from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.opening.passes import OpenedPasses
 from ngtf_viewer.api.arguments import check_names, check_path
 from ngtf_viewer.api.objects import ObjectGraph, graph_of_object
+from ngtf_viewer.api.outputs import refuse_replacing_a_graph
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder, open_path
-from ngtf_viewer.files.output import refuse_overwriting
+from ngtf_viewer.files.output import check_name, refuse_overwriting
 from ngtf_viewer.files.source import Source, open_source
 from ngtf_viewer.loaders import load_dump, overrides
 from ngtf_viewer.model import CompiledGraph, DumpContents
@@ -81,7 +82,9 @@ class LoadedDump:
         return replace(self, dump=replace(self.dump, graphs=graphs))
 
     def check_output(self, output: Location) -> None:
+        check_name(output)
         refuse_overwriting(output, self.paths)
+        refuse_replacing_a_graph(output)
 
 
 def _stopped_at(compiled: CompiledGraph, pass_name: str) -> CompiledGraph:

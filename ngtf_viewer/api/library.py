@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, overload
 
 from ngtf_viewer.api.arguments import check_names, check_path, wrong_type
@@ -181,9 +180,9 @@ def sanitize(
     source: Location, output: Location, *, strip_class: bool = False, strip_weights: bool = False
 ) -> None:
     """Rewrite a graph file so that TensorFlow can import it."""
-    from ngtf_viewer.api.sanitize import rewrite_files
+    from ngtf_viewer.api.sanitize import file_output, rewrite_files
 
     check_path("source", source)
     check_path("output", output)
-    outputs = {os.fspath(source): Path(output)}
+    outputs = file_output(os.fspath(source), os.fspath(output))
     rewrite_files(outputs, warnings.warn, names=True, colocations=strip_class, weights=strip_weights)

@@ -34,7 +34,7 @@ def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
 def _name(path: str) -> str:
     """Name a dump by the last part of its path only, since the page is made to be passed on."""
     name = "stdin" if path == "-" else Path(os.path.abspath(path)).name
-    return re.sub(r"(\.(tar|zip|gz|xz|bz2|tgz|pbtxt|pb|json))+$", "", name) or "dump"
+    return re.sub(r"(\.(tar|zip|gz|xz|bz2|zst|tgz|pbtxt|pb|json))+$", "", name) or "dump"
 
 
 def default_output(path: str) -> str:

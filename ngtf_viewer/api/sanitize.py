@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
+from ngtf_viewer.api.outputs import refuse_replacing_a_graph
 from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.files.folder import Folder, open_path
-from ngtf_viewer.files.output import write_files
+from ngtf_viewer.files.output import check_name, names_a_folder, write_file, write_files
 from ngtf_viewer.files.source import open_source
 from ngtf_viewer.formats.graphdef.containers import is_run_metadata, looks_like_graph
 from ngtf_viewer.formats.graphdef.rewrite_file import rewritten
@@ -14,16 +15,24 @@ from ngtf_viewer.words import plural
 
 
 def rewrite_files(
-    outputs: Mapping[str, Path], warn: Warn, *, names: bool, colocations: bool, weights: bool
+    outputs: Mapping[str, Path | str], warn: Warn, *, names: bool, colocations: bool, weights: bool
 ) -> Counter[str]:
-    """`outputs` has the place for each input. Returns a count of each kind of change."""
+    """Write each input to its place in `outputs`, and return a count of each kind of change.
+
+    The string `-` is standard output.
+    """
     contents, changes = {}, Counter[str]()
     for location, output in outputs.items():
-        source = open_source(location)
-        data, changed = rewritten(source, output, warn, names=names, colocations=colocations, weights=weights)
+        source, path = open_source(location), Path(output)
+        data, changed = rewritten(source, path, warn, names=names, colocations=colocations, weights=weights)
         changes += changed
-        if changed or not (source.path and output.exists() and output.samefile(source.path)):
-            contents[output] = data
+        if output == "-":
+            write_file(output, data)
+        elif not (source.path and path.exists() and path.samefile(source.path)):
+            refuse_replacing_a_graph(path, by_graph_def=True)
+            contents[path] = data
+        elif changed:
+            contents[path] = data
     write_files(contents)
     return changes
 
@@ -35,20 +44,34 @@ def describe(changes: Counter[str]) -> str:
     return ", ".join(map(" ".join, verbs)) or "nothing had to change"
 
 
-def file_output(file: str, output: Path | None) -> dict[str, Path]:
-    if output is None and file == "-":
-        raise NgtfViewerError("stdin: cannot be rewritten in place; name an output")
-    return {file: output / Path(file).name if output and output.is_dir() else output or Path(file)}
+def file_output(file: str, output: str | None) -> dict[str, Path | str]:
+    """Return the place for one input: itself by default, or its name within an output that is a folder."""
+    if output is None:
+        if file == "-":
+            raise NgtfViewerError("stdin: cannot be rewritten in place; name an output")
+        return {file: Path(file)}
+    check_name(output)
+    if output == "-":
+        return {file: output}
+    if not names_a_folder(output):
+        return {file: Path(output)}
+    if file == "-":
+        raise NgtfViewerError(f"{output}: names a folder, but stdin has no name to take there; name a file")
+    return {file: Path(output, Path(file).name)}
 
 
-def folder_outputs(directory: str, output: Path | None) -> dict[str, Path]:
+def folder_outputs(directory: str, output: str | None) -> dict[str, Path | str]:
     """A place for each graph in the folder and below, other than earlier results."""
+    if output == "-":
+        raise NgtfViewerError("standard output cannot take a folder of graphs; name a folder")
+    if output is not None:
+        check_name(output)
     folder = open_path(directory)
     if not isinstance(folder, Folder) or not Path(directory).is_dir():
         raise NgtfViewerError(f"{directory}: is not a folder")
-    target = output or Path(directory)
+    target = Path(output or directory)
     is_inside = Path(directory).resolve() in target.resolve().parents
-    outputs = {
+    outputs: dict[str, Path | str] = {
         str(file.path): target / file.name
         for _, file in folder.matching(r"(?s).*\.pb(txt)?", nested=True)
         if file.path

@@ -4,10 +4,10 @@ import click
 
 from ngtf_viewer import __version__
 from ngtf_viewer.cli import ask, run, write
-from ngtf_viewer.cli.console import CONTEXT
+from ngtf_viewer.cli.console import CONTEXT, Group
 
 
-@click.group(context_settings=CONTEXT)
+@click.group(cls=Group, context_settings=CONTEXT)
 @click.version_option(__version__, prog_name="ngtf-viewer")
 def main() -> None:
     """See which layers a graph compiler took, why not the rest, and what each pass changed.

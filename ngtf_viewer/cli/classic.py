@@ -1,16 +1,14 @@
 """The command lines of the three classic scripts."""
 
-from pathlib import Path
-
 import click
 
 from ngtf_viewer.cli import options
-from ngtf_viewer.cli.console import CONTEXT, session
+from ngtf_viewer.cli.console import CONTEXT, Command, session
 from ngtf_viewer.cli.write import tensorboard_hint
 from ngtf_viewer.words import plural
 
 
-@click.command(context_settings=CONTEXT)
+@click.command(cls=Command, context_settings=CONTEXT)
 @click.argument("source", metavar="INPUT")
 @click.argument("out_dir")
 @click.option("-b", "--binary", is_flag=True, help="Has no effect: the format is told from the content.")
@@ -43,7 +41,7 @@ def graph_viewer(source: str, out_dir: str, binary: bool, visualize: str, node_m
             out.tell(tensorboard_hint(out_dir))
 
 
-@click.command(context_settings=CONTEXT)
+@click.command(cls=Command, context_settings=CONTEXT)
 @click.argument("dump_dir")
 @click.argument("output", metavar="OUT.pkl")
 def encapsulate_map(dump_dir: str, output: str) -> None:
@@ -57,16 +55,15 @@ def encapsulate_map(dump_dir: str, output: str) -> None:
         from ngtf_viewer.api.export import write_node_map
 
         count = write_node_map(options.open_dump(out, dump_dir), output, None)
-        out.tell(f"Wrote {output}, with {plural(count, 'node')}")
+        if output != "-":
+            out.tell(f"Wrote {output}, with {plural(count, 'node')}")
 
 
-@click.command(context_settings=CONTEXT)
+@click.command(cls=Command, context_settings=CONTEXT)
 @click.option("-f", "--file", metavar="FILE", help="One graph file.")
 @click.option("-d", "--directory", metavar="DIR", help="Every .pbtxt and .pb graph in this folder and below.")
-@click.option(
-    "-o", "--output", type=Path, metavar="OUT", help="The file or folder to write.  [default: in place]"
-)
-def remove_class(file: str | None, directory: str | None, output: Path | None) -> None:
+@click.option("-o", "--output", metavar="OUT", help="The file or folder to write.  [default: in place]")
+def remove_class(file: str | None, directory: str | None, output: str | None) -> None:
     """Remove the _class (colocation) attributes from graphs.
 
     \b
@@ -80,4 +77,5 @@ def remove_class(file: str | None, directory: str | None, output: Path | None) -
 
         outputs = folder_outputs(directory, output) if directory else file_output(str(file), output)
         changes = rewrite_files(outputs, out.warn, names=False, colocations=True, weights=False)
-        out.tell(f"{plural(len(outputs), 'file')}: {describe(changes)}")
+        if output != "-":
+            out.tell(f"{plural(len(outputs), 'file')}: {describe(changes)}")

@@ -1,16 +1,18 @@
 """The terminal: results to stdout; warnings, progress and the one error to stderr."""
 
+import errno
 import gc
 import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from ngtf_viewer import progress
+from ngtf_viewer.cli.process import exiting_on_signals, repair_streams, silence
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.words import printable, shorten
 
@@ -36,7 +38,13 @@ def say(text: str, err: bool = False, **style: Any) -> None:
     text, encoding = printable(text), (sys.stderr if err else sys.stdout).encoding or "utf-8"
     if not encoding.lower().startswith("utf"):
         text = text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
-    click.echo(click.style(text, **style) if style and not os.environ.get("NO_COLOR") else text, err=err)
+    try:
+        click.echo(click.style(text, **style) if style and not os.environ.get("NO_COLOR") else text, err=err)
+    except OSError:
+        if not err:
+            raise
+        # There is nowhere left to complain, and the exit status still tells the result.
+        silence(sys.stderr)
 
 
 def show(lines: Iterable["Line"]) -> None:
@@ -101,21 +109,10 @@ def session(spinner: bool = True) -> Iterator[Session]:
     collecting = gc.isenabled()
     gc.disable()
     try:
-        with _spinner(spinner and sys.stderr.isatty()):
-            yield current
-        current.finish()
-    except BrokenPipeError:
-        _silence_stdout()
-        raise SystemExit(141) from None
-    except (NgtfViewerError, OSError, MemoryError) as error:
-        if isinstance(error, OSError):
-            _silence_stdout()
-        with suppress(OSError):
-            say(f"error: {_describe(error)}", err=True)
-        raise SystemExit(2) from None
-    except KeyboardInterrupt:
-        say("interrupted", err=True)
-        raise SystemExit(130) from None
+        with _failures_as_status(), exiting_on_signals():
+            with _spinner(spinner and sys.stderr.isatty()):
+                yield current
+            current.finish()
     finally:
         if collecting:
             gc.freeze()
@@ -124,18 +121,47 @@ def session(spinner: bool = True) -> Iterator[Session]:
         raise SystemExit(current.status)
 
 
+@contextmanager
+def _failures_as_status() -> Iterator[None]:
+    repair_streams()
+    try:
+        yield
+    except BrokenPipeError:
+        silence(sys.stdout)
+        raise SystemExit(141) from None
+    except (NgtfViewerError, OSError, MemoryError) as error:
+        if isinstance(error, OSError):
+            silence(sys.stdout)
+        say(f"error: {_describe(error)}", err=True)
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        say("interrupted", err=True)
+        raise SystemExit(130) from None
+
+
+class Command(click.Command):
+    """A command whose --help and --version end like any other output if they cannot be written."""
+
+    def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
+        with _failures_as_status():
+            return super().make_context(*args, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _failures_as_status():
+            return super().invoke(ctx)
+
+
+class Group(Command, click.Group):
+    """The same for a command with subcommands."""
+
+
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError):
-        return f"{error.filename or 'output'}: {error.strerror or error}"
+        cause = "it is closed" if error.errno == errno.EBADF else error.strerror or error
+        return f"{error.filename or 'output'}: {cause}"
     return (
         f"out of memory while {progress.current().lower()}" if isinstance(error, MemoryError) else str(error)
     )
-
-
-def _silence_stdout() -> None:
-    """Python flushes it again at exit, and would complain a second time."""
-    with suppress(OSError, ValueError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @contextmanager

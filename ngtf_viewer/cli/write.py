@@ -1,7 +1,6 @@
 """The commands that write a file."""
 
 import shlex
-from pathlib import Path
 from typing import Any
 
 import click
@@ -131,7 +130,7 @@ def view(
         from ngtf_viewer.api.page import default_output, open_in_browser
 
         loaded = options.open_dump(out, path, **loading)
-        output = output or default_output(path)
+        output = default_output(path) if output is None else output
         export(loaded, output, "html", ExportOptions(graph, pass_name, focus=focus, radius=radius, runs=runs))
         if output != "-":
             is_shown = no_open or open_in_browser(output)
@@ -156,17 +155,16 @@ def node_map(dump: str, output: str, graph: str | None, **loading: str | None) -
         from ngtf_viewer.api.export import write_node_map
 
         count = write_node_map(options.open_dump(out, dump, **loading), output, graph)
-        out.tell(f"Wrote {output}, with {plural(count, 'node')}")
+        if output != "-":
+            out.tell(f"Wrote {output}, with {plural(count, 'node')}")
 
 
 @click.command()
 @click.argument("source", metavar="IN")
-@click.option(
-    "-o", "--output", required=True, type=Path, metavar="OUT", help="The file to write. It may be IN."
-)
+@click.option("-o", "--output", required=True, metavar="OUT", help="The file to write. It may be IN.")
 @click.option("--strip-class", is_flag=True, help="Remove all _class (colocation) attributes.")
 @click.option("--strip-weights", is_flag=True, help="Remove the weights, and keep their shapes.")
-def sanitize(source: str, output: Path, strip_class: bool, strip_weights: bool) -> None:
+def sanitize(source: str, output: str, strip_class: bool, strip_weights: bool) -> None:
     """Rewrite a graph so that TensorFlow can import it.
 
     Names lose their leading underscores, and _class entries that name no node are dropped. The format stays,
@@ -177,9 +175,9 @@ def sanitize(source: str, output: Path, strip_class: bool, strip_weights: bool) 
       ngtf-viewer sanitize dump/declustered_0001.pbtxt -o clean.pbtxt --strip-weights
     """
     with session() as out:
-        from ngtf_viewer.api.sanitize import describe, rewrite_files
+        from ngtf_viewer.api.sanitize import describe, file_output, rewrite_files
 
-        changes = rewrite_files(
-            {source: output}, out.warn, names=True, colocations=strip_class, weights=strip_weights
-        )
-        out.tell(f"Wrote {output}: {describe(changes)}")
+        outputs = file_output(source, output)
+        changes = rewrite_files(outputs, out.warn, names=True, colocations=strip_class, weights=strip_weights)
+        if output != "-":
+            out.tell(f"Wrote {outputs[source]}: {describe(changes)}")

@@ -2,11 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from pathlib import Path
 
 from ngtf_viewer.analysis.traversal import topological
-from ngtf_viewer.files.output import write_files
 from ngtf_viewer.formats.graphdef.events import event_file
 from ngtf_viewer.formats.graphdef.from_model import wire_from_nodes
 from ngtf_viewer.model import AttrValue, Edge, Node, cluster_title, scope_of
@@ -14,9 +11,7 @@ from ngtf_viewer.views.drawing import node_notes
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import UniqueNames, natural, printable
 
-# TensorBoard reads a run's files in order of name, and shows the last graph that it finds.
-_EVENT_FILE = "events.out.tfevents.9999999999.ngtf-viewer."
-# Its page keeps names in plain JavaScript objects, which already have most of these keys.
+# TensorBoard's page keeps names in plain JavaScript objects, which already have most of these keys.
 _RESERVED = re.compile(
     r"(?<![^/])(?=(?:__root__|__proto__|constructor|to(?:Locale)?String|valueOf|hasOwnProperty|isPrototypeOf"
     r"|propertyIsEnumerable|__(?:define|lookup)[GS]etter__|)(?![^/])|__function_library__|\^)"
@@ -89,16 +84,3 @@ def _timeline(scene: Scene, names: Mapping[str, str]) -> dict[str, tuple[int, in
 def run_log(scene: Scene, keep_scopes: bool = False) -> bytes:
     names = _shown_names(scene, keep_scopes)
     return event_file(wire_from_nodes(_shown_nodes(scene, names)), _timeline(scene, names))
-
-
-def write_runs(folder: Path, logs: Mapping[str, bytes]) -> None:
-    """Replace this tool's earlier runs in `folder`. The run named "" lies in the folder itself."""
-    pattern = _EVENT_FILE + "[0-9]" * 6
-    earlier = [*folder.glob(pattern), *folder.glob(f"[0-9][0-9]*_*/{pattern}")]
-    # A new name makes a TensorBoard that is already running read the file.
-    number = max((int(path.name[-6:]) + 1 for path in earlier), default=0) % 10**6
-    write_files({folder / run / f"{_EVENT_FILE}{number:06}": log for run, log in logs.items()})
-    for path in earlier:
-        with suppress(OSError):
-            path.unlink()
-            path.parent.rmdir()

@@ -86,7 +86,7 @@ def _by_name(names: Mapping[str, str], name: str) -> str | None:
     return next((kind for pattern, kind in names.items() if re.fullmatch(pattern, name)), None)
 
 
-def _model_kind(source: Source) -> str | None:
+def model_kind(source: Source) -> str | None:
     return (
         _by_name(_MODEL_NAMES, source.basename)
         or _by_start(_TEXT_MODELS, source.text_head.lstrip(), flags=0)
@@ -100,7 +100,7 @@ def foreign_kind(source: Source) -> str | None:
     text = source.text_head.lstrip()
     if not text:
         return "empty"
-    return _by_start(_OTHER_TEXT, text) or _model_kind(source) or _by_start(_OTHER_BINARY, source.head[:128])
+    return _by_start(_OTHER_TEXT, text) or model_kind(source) or _by_start(_OTHER_BINARY, source.head[:128])
 
 
 def refuse_by_signature(source: Source) -> None:
@@ -117,7 +117,7 @@ def foreign_content(files: Sequence[Source]) -> str | None:
     for file in [file for file in files if "/" not in file.name][:_MOST_FILES_TO_TRY]:
         if file.name.endswith(".keras"):
             return f"holds {file.name}, a Keras model; name that file"
-        if kind := _model_kind(file):
+        if kind := model_kind(file):
             return f"holds {file.name}, {kind}"
     return None
 

@@ -1,5 +1,6 @@
 """Output that is either complete or absent."""
 
+import errno
 import os
 import shutil
 import sys
@@ -11,13 +12,39 @@ from ngtf_viewer import progress
 from ngtf_viewer.errors import NgtfViewerError
 
 
+def check_name(output: str | os.PathLike[str]) -> None:
+    if not os.fspath(output):
+        raise NgtfViewerError("the output's name is empty")
+
+
+def names_a_folder(output: str | os.PathLike[str]) -> bool:
+    """Whether the output is a folder, or is spelled like one, as in new/."""
+    return os.path.basename(output) in ("", ".", "..") or os.path.isdir(output)
+
+
 def write_file(path: str | os.PathLike[str], data: bytes) -> None:
     """`-` is standard output."""
+    check_name(path)
     if path == "-":
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
+        _write_stdout(data)
+    elif names_a_folder(path):
+        raise NgtfViewerError(f"{os.fspath(path)}: names a folder, but a file is needed here")
     else:
         write_files({Path(path): data})
+
+
+def _write_stdout(data: bytes) -> None:
+    if sys.stdout is None:
+        raise NgtfViewerError("standard output: cannot be written: it is closed")
+    sys.stdout.flush()
+    rest = memoryview(data)
+    # With PYTHONUNBUFFERED, a write may take only a part, and the error comes with the next.
+    while rest:
+        written = sys.stdout.buffer.write(rest)
+        if not written:
+            raise BlockingIOError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+        rest = rest[written:]
+    sys.stdout.buffer.flush()
 
 
 def write_files(files: Mapping[Path, bytes]) -> None:
@@ -64,5 +91,9 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def refuse_overwriting(output: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
-    if os.path.isfile(output) and any(path.exists() and path.samefile(output) for path in inputs):
+    if (
+        output != "-"
+        and os.path.isfile(output)
+        and any(path.exists() and path.samefile(output) for path in inputs)
+    ):
         raise NgtfViewerError(f"{os.fspath(output)}: is one of the inputs; choose another output")

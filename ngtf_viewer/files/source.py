@@ -30,6 +30,8 @@ class Source:
     size: int
     open: Callable[[], IO[bytes]]
     path: Path | None = None
+    # If set, damaged gzip data is reported here, and the content ends there as that of a cut file does.
+    on_damage: Callable[[str], None] | None = None
 
     @property
     def basename(self) -> str:
@@ -52,7 +54,11 @@ class Source:
                     yield first
                     yield from iter(lambda: stored.read(size), b"")
         except (EOFError, zlib.error) as error:
-            raise self.error(f"the compressed data is truncated or damaged ({error})") from error
+            cause = "truncated" if isinstance(error, EOFError) else f"damaged ({error})"
+            damage = self.error(f"the compressed data is {cause}")
+            if not self.on_damage:
+                raise damage from error
+            self.on_damage(str(damage))
         except OSError as error:
             raise self.error(f"cannot be read: {error.strerror or error}") from error
 
@@ -61,16 +67,30 @@ class Source:
 
         unpacked = gzip.GzipFile(fileobj=stored, mode="rb")
         room = limits.max_unpacked(self.size)
-        for chunk in iter(lambda: unpacked.read(size), b""):
-            room -= len(chunk)
-            if room < 0:
-                raise too_big_unpacked(self)
-            yield chunk
+        held = bytearray()
+        try:
+            # Unlike `read`, `read1` does not lose what it has unpacked when it meets damage.
+            while piece := unpacked.read1(size - len(held)):
+                room -= len(piece)
+                if room < 0:
+                    raise too_big_unpacked(self)
+                held += piece
+                if len(held) == size:
+                    yield bytes(held)
+                    held.clear()
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            if held and self.on_damage:
+                yield bytes(held)
+            raise (zlib.error(error) if isinstance(error, OSError) else error) from None
+        if held:
+            yield bytes(held)
 
     @cached_property
     def head(self) -> bytes:
         with closing(self.chunks(HEAD)) as chunks:  # type: ignore[type-var]
-            return next(chunks, b"")
+            # A short start is the whole content, and reading on reports the damage that ended it, if any.
+            head = next(chunks, b"")
+            return head if len(head) == HEAD else head + b"".join(chunks)
 
     @cached_property
     def text_head(self) -> bytes:
@@ -114,8 +134,8 @@ class Source:
         return whole.getvalue()
 
 
-def too_big_unpacked(source: Source) -> NgtfViewerError:
-    megabytes = limits.max_unpacked(source.size) // limits.MB
+def too_big_unpacked(source: Source, room: int | None = None) -> NgtfViewerError:
+    megabytes = (room or limits.max_unpacked(source.size)) // limits.MB
     return source.error(f"unpacks to over {megabytes:,} MB, the limit for its size; unpack it yourself first")
 
 
@@ -149,6 +169,8 @@ def open_source(location: str | os.PathLike[str]) -> Source:
     path = Path(location)
     try:
         if os.fspath(location) == "-":
+            if sys.stdin is None:
+                raise NgtfViewerError("stdin: cannot be read: it is closed")
             return from_bytes("stdin", sys.stdin.buffer.read())
         # A pipe can be read only once, and formats are told by reading twice.
         return from_file(path) if path.is_file() else from_bytes(str(path), path.read_bytes())

@@ -52,6 +52,8 @@ def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
     tried = []
     while folder:
         tried.append(folder)
+        for file in folder.files:
+            file.on_damage = context.leave_out
         context.sibling = {file.name.removesuffix(".gz"): file for file in folder.top_level()}.get
         dumped = Folder(folder.label, [file for file in folder.files if not is_record(file)])
         for producer in producers():

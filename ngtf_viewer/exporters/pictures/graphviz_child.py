@@ -1,6 +1,8 @@
 """Lays out dot from stdin. It runs as a script, since only killing its process interrupts Graphviz."""
 
+import ctypes
 import math
+import signal
 import sys
 
 import pygraphviz
@@ -8,6 +10,7 @@ import pygraphviz
 _DPI = 96
 _MAX_SIDE_PIXELS = 32_000  # Cairo's limit is 32,767.
 _MAX_PIXELS = 200e6
+_PR_SET_PDEATHSIG = 1
 
 
 def _join_columns(graph: pygraphviz.AGraph) -> None:
@@ -30,6 +33,14 @@ def _join_columns(graph: pygraphviz.AGraph) -> None:
         )
 
 
+def _end_with_parent(seconds: float) -> None:
+    """Have the system end this process if its parent is killed: at once on Linux, else after the timeout."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    if sys.platform != "win32":
+        signal.alarm(math.ceil(seconds) + 5)
+
+
 def main(format: str) -> None:
     graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
     graph.layout("dot")
@@ -43,4 +54,5 @@ def main(format: str) -> None:
 
 
 if __name__ == "__main__":
+    _end_with_parent(float(sys.argv[2]))
     main(sys.argv[1])

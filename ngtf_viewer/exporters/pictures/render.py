@@ -26,7 +26,7 @@ class LayoutFailed(NgtfViewerError):
 
 def render(dot: str, format: str, seconds: float, warn: Warn) -> bytes:
     # By path, since -m would import from the working directory, which may be a dump.
-    command = [sys.executable, str(Path(__file__).with_name("graphviz_child.py")), format]
+    command = [sys.executable, str(Path(__file__).with_name("graphviz_child.py")), format, str(seconds)]
     with tempfile.TemporaryDirectory() as scratch:
         environment = {**os.environ, **_font_settings(Path(scratch))}
         try:

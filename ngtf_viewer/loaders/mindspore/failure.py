@@ -12,6 +12,11 @@ from ngtf_viewer.model import CompiledGraph, Failure, Role
 _LOOKUP = re.compile(r'(?:resolve|getattr)\(.*, "?([\w.-]+)"?\)')
 
 
+def failure_of(source: Source) -> Failure:
+    """Return the failure without its node. Even a cut record shows that much."""
+    return Failure(failure_message(source) or "MindSpore could not compile the graph")
+
+
 def read_failure(source: Source, graph_id: str) -> tuple[CompiledGraph, Failure]:
     """Arrows mark the chain of calls. Each one calls the function of the next, and the last one failed."""
     program = parse(source)
@@ -29,12 +34,11 @@ def read_failure(source: Source, graph_id: str) -> tuple[CompiledGraph, Failure]
     for node, ((_, call), (callee, _)) in zip(nodes, pairwise(marked), strict=False):
         if callee.name in graph.functions:
             node.calls, node.first_argument = (callee.name,), int(call.text.startswith(("%", "$")))
-    message = failure_message(source) or "MindSpore could not compile the graph"
     if nodes:
         # The last call is often inside MindSpore, so it gets the user's line that led there.
         nodes[-1].source = next(filter(None, (source_line(call) for _, call in reversed(marked))), None)
         nodes[-1].role = Role.COMPUTE
-    failure = Failure(message, node=nodes[-1].name if nodes else None)
+    failure = failure_of(source)._replace(node=nodes[-1].name if nodes else None)
     return CompiledGraph.of_one_pass(graph_id, "analyze_fail", graph), failure
 
 

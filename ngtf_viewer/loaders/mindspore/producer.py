@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
+from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.mindspore_ir import entry_of, is_failure
 from ngtf_viewer.loaders import failure_log
-from ngtf_viewer.loaders.mindspore.failure import read_failure
+from ngtf_viewer.loaders.mindspore.failure import failure_of, read_failure
 from ngtf_viewer.loaders.mindspore.graph import FusionSources, read_ir, stem_of
 from ngtf_viewer.loaders.mindspore.members import is_kernel, name_members
 from ngtf_viewer.loaders.mindspore.order import orders_in_logs, place_kernels, read_orders
@@ -21,6 +22,7 @@ from ngtf_viewer.words import UniqueNames
 
 _OWN_PLACE = re.compile(r"([^/]+/)?(rank_\d+/)?(verbose_ir_files/.*|[^/]+)")
 _FAILURE_PLACE = re.compile(r"(([^/]+/)?rank_\d+/om/)?[^/]+")
+_FIRST_LINE_BYTES = 32
 _KERNEL = re.compile(r"graph_kernel ?:")
 _SOURCE_LINE = re.compile(r"^\s*(Source nodes of )?(\S+) = @([^\s:]+):([^\s{]*)", re.MULTILINE)
 _DUMP_SETTINGS = {
@@ -74,8 +76,23 @@ def _pass_files(folder: Folder, context: LoadContext) -> list[_File]:
     readable = [file for file in files if file.entry]
     for file in files if readable else ():
         if not file.entry:
-            context.warn(f"{file.source.label}, line 1: lacks its `# IR entry:`; it is left out")
+            report = context.leave_out if _was_a_pass(file.source) else context.warn
+            report(f"{file.source.label}, line 1: lacks its `# IR entry:`; it is left out")
+    # Most passes are never parsed, so a cut in one would otherwise go unnoticed.
+    for file in filter(_seems_cut, readable):
+        Pass(file.name, partial(read_ir, file.source, {})).try_graph(context.leave_out)
     return readable
+
+
+def _seems_cut(file: _File) -> bool:
+    """Whether the last subgraph lacks its closing brace."""
+    text = file.source.text()
+    return text.rfind("\n}") <= text.rfind("\nsubgraph @")
+
+
+def _was_a_pass(source: Source) -> bool:
+    """Whether a file without an entry is a damaged pass, and not some other listing."""
+    return len(source.text_head) < _FIRST_LINE_BYTES or b"subgraph @" in source.text_head
 
 
 def _core(entry: str) -> str:
@@ -119,7 +136,7 @@ def _passes(files: list[_File], fusions: dict[str, list[FusionSources]], context
     def unfused() -> Graph | None:
         """The last pass before the first kernel is made."""
         start = next((n for n, file in enumerate(files) if _KERNEL.search(file.source.text())), 0)
-        return passes[start - 1].try_graph(context.warn) if start else None
+        return passes[start - 1].try_graph(context.leave_out) if start else None
 
     def read(source: Source) -> Graph:
         graph = read_ir(source, fusions)
@@ -138,13 +155,19 @@ def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
     )
     if not files:
         return _load_file(record, context) if record else None
-    fusions, orders, graphs = _fusion_sources(folder), read_orders(folder, context.warn), []
+    fusions, orders, graphs = _fusion_sources(folder), read_orders(folder, context.leave_out), []
     for graph_id, sequence in _sequences(files).items():
         passes = _passes(sequence, fusions, context)
-        # A damaged last file must not let an earlier pass stand for the result.
-        graphs.append(compiled := CompiledGraph(graph_id, passes, passes[-1]))
-        if graph_id in orders:
-            earlier = (each.try_graph(context.warn) for each in passes if "before_reset_id" in each.name)
+        final = next((each for each in reversed(passes) if each.try_graph(context.leave_out)), None)
+        if final:
+            graphs.append(compiled := CompiledGraph(graph_id, passes, final, settled=final is passes[-1]))
+        if final is not passes[-1]:
+            # The order is that of the last pass's kernels, so it says nothing about an earlier pass.
+            orders.pop(graph_id, None)
+            if final:
+                context.leave_out(f"graph {graph_id} is shown as of {final.name}, which is not its last pass")
+        elif graph_id in orders:
+            earlier = (each.try_graph(context.leave_out) for each in passes if "before_reset_id" in each.name)
             compiled.run_order = orders.pop(graph_id)
             compiled.expected_kernels = place_kernels(
                 compiled.run_order, compiled.final.graph, next(earlier, None)
@@ -154,8 +177,14 @@ def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
             f"{folder.label}: has the execution order of kernel graph {graph_id}, but no .ir file of it"
         )
     if record:
-        failed, failure = read_failure(record, "failed")
-        graphs.append(failed)
+        try:
+            failed, failure = read_failure(record, "failed")
+            graphs.append(failed)
+        except NgtfViewerError as error:
+            context.leave_out(f"{error}; it is left out")
+            failure = failure_of(record)
+    if not graphs:
+        raise NgtfViewerError(context.gaps[-1].removesuffix("; it is left out"))
     dump = context.dump("mindspore", graphs)
     dump.failure = failure if record else failure_log.failure_in(folder.top_level())
     return dump

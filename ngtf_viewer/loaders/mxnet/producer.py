@@ -30,21 +30,44 @@ def _compiled(graph_id: str, versions: list[_Version]) -> CompiledGraph:
     return CompiledGraph(graph_id, passes, passes[-1], original, snapshots=others)
 
 
+def _is_mxnet(file: Source) -> bool:
+    # A symbol that is damaged at its very start should be noticed, not overlooked.
+    return is_symbol(file) or is_debug_text(file) or file.name.removesuffix(".gz").endswith("-symbol.json")
+
+
+def _is_cut_at_its_start(file: Source) -> bool:
+    """Whether a file is the first few bytes of a debug text or a symbol, too few to tell it by."""
+    start = b"".join(file.text_head[:256].split())
+    if not start:
+        return "debug_str" in file.name
+    return b"SymbolOutputs:output[0]=".startswith(start) or b'{"nodes":[{"op":"null"'.startswith(start)
+
+
 def _load(files: list[Source], context: LoadContext) -> DumpContents | None:
-    models: dict[frozenset[str], list[_Version]] = {}
+    own = {file.name: file for file in files if _is_mxnet(file)}
+    if not own:
+        return None
     for file in files:
-        # A symbol that is damaged at its very start should be refused, not overlooked.
-        if is_symbol(file) or is_debug_text(file) or file.name.endswith("-symbol.json"):
-            pass_ = Pass(
-                re.sub(r"\.(json|txt)(\.gz)?$", "", file.basename), partial(read_graph, file, context.warn)
-            )
-            # The variables tell which files are versions of one model.
-            variables = frozenset(plain_variable(node.name) for node in pass_.graph if node.op == "Variable")
-            fused_nodes = sum(node.fused_ops is not None for node in pass_.graph)
-            is_quantized = any("quantize" in node.op for node in pass_.graph)
-            models.setdefault(variables, []).append(
-                _Version(is_quantized, fused_nodes, is_debug_text(file), file.name, pass_)
-            )
+        if file.name not in own and _is_cut_at_its_start(file):
+            context.leave_out(f"{file.label}: the file is truncated; it is left out")
+    passes = {
+        name: Pass(
+            re.sub(r"\.(json|txt)(\.gz)?$", "", file.basename), partial(read_graph, file, context.warn)
+        )
+        for name, file in own.items()
+    }
+    # If no file is whole, reading the first raises its error.
+    readable = [name for name in own if passes[name].try_graph(context.leave_out)] or list(own)
+    models: dict[frozenset[str], list[_Version]] = {}
+    for name in readable:
+        graph = passes[name].graph
+        # The variables tell which files are versions of one model.
+        variables = frozenset(plain_variable(node.name) for node in graph if node.op == "Variable")
+        fused_nodes = sum(node.fused_ops is not None for node in graph)
+        is_quantized = any("quantize" in node.op for node in graph)
+        models.setdefault(variables, []).append(
+            _Version(is_quantized, fused_nodes, is_debug_text(own[name]), name, passes[name])
+        )
     graphs = [_compiled(str(index), sorted(versions)) for index, versions in enumerate(models.values())]
     return context.dump("mxnet", graphs) if graphs else None
 

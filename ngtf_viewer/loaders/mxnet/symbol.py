@@ -165,6 +165,13 @@ class _Reader:
                 break
             elif line.strip("-") and not line.startswith("#"):
                 raise self._source.error(f"not a line of debug_str(): {shorten(line, 60)}", number)
+        else:
+            # The text lists only what the outputs need, so an unused node shows that a later line is lost.
+            used = {each.source for node in nodes for each in node.inputs} | {
+                entry[2] for _, entry in outputs
+            }
+            if not self.repeated and (not nodes or latest.keys() - used):
+                raise self._source.error("the text is truncated", number)
         for node in nodes:
             if node.op.startswith("_sg_"):
                 flags = (
