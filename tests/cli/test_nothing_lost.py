@@ -135,7 +135,10 @@ def in_shell(script, *arguments):
 @on_linux
 @pytest.mark.parametrize("arguments", [["export", CNN, "-o", "-", "-f", "dot"], ["report", CNN, "--json"]])
 def test_output_that_fits_only_in_part_is_an_error(tmp_path, arguments):
-    assert in_shell(f'ulimit -f 1; "$@" > {tmp_path}/out', *arguments) == (2, "error: output: File too large\n")
+    assert in_shell(f'ulimit -f 1; "$@" > {tmp_path}/out', *arguments) == (
+        2,
+        "error: output: File too large\n",
+    )
 
 
 @on_linux
@@ -167,7 +170,9 @@ def read_proc(pid, name):
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (9, -9)])
 def test_graphviz_ends_with_the_command(tmp_path, number, status):
     # Edges that cross everywhere keep Graphviz busy for minutes.
-    nodes = (f'name: "n{n}" op: "AddN" input: "n{n * 7919 % 1009 % n}" input: "n{n - 1}"' for n in range(1, 900))
+    nodes = (
+        f'name: "n{n}" op: "AddN" input: "n{n * 7919 % 1009 % n}" input: "n{n - 1}"' for n in range(1, 900)
+    )
     (graph := tmp_path / "g.pbtxt").write_text("".join(f"node {{ {node} }}\n" for node in nodes))
     command = [*COMMAND, "export", graph, "-o", tmp_path / "g.svg", "--detail", "nodes", "--timeout", "600"]
     with subprocess.Popen(command) as parent:
@@ -182,6 +187,8 @@ def test_graphviz_ends_with_the_command(tmp_path, number, status):
 @on_linux
 def test_sigterm_while_writing_leaves_no_partial_file(tmp_path, monkeypatch):
     write = Path.write_bytes
-    monkeypatch.setattr(Path, "write_bytes", lambda *given: (write(*given), signal.raise_signal(signal.SIGTERM)))
+    monkeypatch.setattr(
+        Path, "write_bytes", lambda *given: (write(*given), signal.raise_signal(signal.SIGTERM))
+    )
     run("export", CNN, "-o", tmp_path / "new/logs", status=143)
     assert not list(tmp_path.iterdir())

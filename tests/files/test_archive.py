@@ -62,7 +62,10 @@ def cut_between_members():
         (lambda: zstd.compress(tar_of())[:-99], "truncated or damaged"),
         (lambda: zstd.compress(tar_of())[:4] + b"\xff" * 99, "truncated or damaged"),
         (lambda: zip_of({"a.tar": tar_of(), "b.tar": tar_of()}), "several archives (a.tar, b.tar)"),
-        (lambda: zip_of({"a.zip": zip_of({"b.zip": zip_of({"c.tar": tar_of()})})}), "within 3 other archives"),
+        (
+            lambda: zip_of({"a.zip": zip_of({"b.zip": zip_of({"c.tar": tar_of()})})}),
+            "within 3 other archives",
+        ),
     ],
 )
 def test_a_bad_archive_is_refused(tmp_path, make, cause):
