@@ -12,7 +12,7 @@ from ngtf_viewer.loaders.mixed import mixture_in
 from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.registry import conventions, producers
 from ngtf_viewer.loaders.run_record import apply_record, is_record
-from ngtf_viewer.model import ClusterFacts, DumpContents, Pass, Ran
+from ngtf_viewer.model import DumpContents, Pass
 from ngtf_viewer.words import some
 
 
@@ -78,8 +78,7 @@ def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
 
 def _check_run(dump: DumpContents, folders: list[Folder]) -> None:
     """Add what holds for every producer. `folders` leads from the outermost to the one that was loaded."""
-    logged = dump.failure
-    dump.failure = logged and confirmed(logged, folders[-1].top_level())
+    dump.failure = dump.failure and confirmed(dump.failure, folders[-1].top_level())
     if mixture := mixture_in(folders[-1]):
         dump.gaps.insert(0, mixture)
     # A producer that looks into subfolders may have found its dump inside an archive's wrapping folder.
@@ -88,18 +87,3 @@ def _check_run(dump: DumpContents, folders: list[Folder]) -> None:
         if record := next(filter(is_record, folder.files), None):
             apply_record(record, folder, dump)
             break
-    if logged and logged.cluster and not (dump.failure and dump.failure.cluster):
-        _note_caught_error(dump, logged.cluster)
-
-
-def _note_caught_error(dump: DumpContents, cluster: str) -> None:
-    """Keep a cluster that only ever failed from counting as accelerated because the run went on."""
-    shows_calls = any(facts.calls for each in dump.graphs for facts in each.clusters.values())
-    # Without either, the error may be that of an earlier run in the same log.
-    if not (dump.record or shows_calls):
-        return
-    for compiled in dump.graphs:
-        if any(node.cluster == cluster for node in compiled.final.graph):
-            facts = compiled.clusters.setdefault(cluster, ClusterFacts())
-            if not (facts.calls or facts.fallback or facts.ran is Ran.YES):
-                facts.ran, facts.fallback = Ran.NO, "failed with an error that the program caught"

@@ -23,7 +23,7 @@ def load(folder):
 def test_status_0_beats_the_log_but_the_cluster_that_failed_is_not_accelerated(copy_of):
     folder = recorded(copy_of(NGRAPH / "fails"), 0)
     assert load(folder).failure is None
-    assert "cluster 0 failed with an error that the program caught" in run("report", folder).stdout
+    assert "cluster 0 was called, but no call finished" in run("report", folder).stdout
 
 
 @pytest.mark.parametrize(
