@@ -1,36 +1,43 @@
-"""Checks `what_if` against the real bridge. Usage: python -m benchmarks.what_if_accuracy BRIDGE_PYTHON"""
+"""Checks `what_if` against a real bridge.
+
+Usage: python -m benchmarks.what_if_accuracy BRIDGE_PYTHON [ngraph|openvino]
+"""
 
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import ngtf_viewer
 
 
-def main(bridge_python: str) -> None:
+def _main_graph(run: Path) -> Any:
+    """A run may also dump graphs that only initialise variables."""
+    return max(ngtf_viewer.load(run).report()["graphs"], key=lambda graph: graph["nodes"])
+
+
+def print_accuracy(folder: Path) -> None:
+    print("| Network | Pairs | Exact | Misses (predicted, real) |\n|---|---|---|---|")
+    for network in sorted(folder.iterdir()):
+        clusters = _main_graph(network / "whole")["clusters"]
+        real = len(clusters), sum(len(cluster["nodes"]) for cluster in clusters)
+        predicted = {}
+        for run in sorted(set(network.iterdir()) - {network / "whole"}):
+            entries = {each["op"]: each for each in _main_graph(run)["what_if"]}
+            entry = entries.get(run.name)
+            predicted[run.name] = entry and (entry["clusters"], entry["clustered_nodes"])
+        misses = [f"{op}: {guess}, {real}" for op, guess in predicted.items() if guess != real]
+        exact = len(predicted) - len(misses)
+        print(f"| {network.name} | {len(predicted)} | {exact} | {'; '.join(misses)} |")
+
+
+def main(bridge_python: str, producer: str = "ngraph") -> None:
+    script = Path(__file__).parent / f"networks/{producer}_pairs.py"
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(
-            [bridge_python, "-W", "ignore", Path(__file__).parent / "networks/ngraph_pairs.py", folder],
-            check=True,
-            stderr=subprocess.DEVNULL,
-        )
-        print("| Network | Pairs | Exact | Misses (predicted, real) |\n|---|---|---|---|")
-        for network in sorted(Path(folder).iterdir()):
-            clusters = ngtf_viewer.load(network / "whole").report()["graphs"][-1]["clusters"]
-            real = len(clusters), sum(len(cluster["nodes"]) for cluster in clusters)
-            predicted = {}
-            for run in sorted(set(network.iterdir()) - {network / "whole"}):
-                (entry,) = (
-                    each
-                    for each in ngtf_viewer.load(run).report()["graphs"][-1]["what_if"]
-                    if each["op"] == run.name
-                )
-                predicted[run.name] = entry["clusters"], entry["clustered_nodes"]
-            misses = [f"{op}: {guess}, {real}" for op, guess in predicted.items() if guess != real]
-            exact = len(predicted) - len(misses)
-            print(f"| {network.name} | {len(predicted)} | {exact} | {'; '.join(misses)} |")
+        subprocess.run([bridge_python, "-W", "ignore", script, folder], check=True, stderr=subprocess.DEVNULL)
+        print_accuracy(Path(folder))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -72,7 +72,8 @@ def run(network: Any, without: str) -> None:
         model = network()
         tf.function(model)(tf.ones([2, *model.input_shape[1:]]))
     else:
-        pairs.run_in_session(network)
+        # Grappler would fuse each chain into one op.
+        pairs.run_in_session(network, optimise=network not in (large, capped))
 
 
 if __name__ == "__main__":

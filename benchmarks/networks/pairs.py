@@ -2,7 +2,8 @@
 
 import os
 import sys
-from typing import Any, Callable, Dict
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow
@@ -79,9 +80,11 @@ NETWORKS = {
 }
 
 
-def run_in_session(network: Any) -> None:
+def run_in_session(network: Any, optimise: bool = True) -> None:
+    config = tf.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = not optimise
     np.random.seed(0)
-    with tf.Graph().as_default(), tf.Session() as session:
+    with tf.Graph().as_default(), tf.Session(config=config) as session:
         x = tf.placeholder(tf.float32, [2, 8], "x")
         result = network(x)
         if tf.global_variables():
@@ -89,7 +92,7 @@ def run_in_session(network: Any) -> None:
         session.run(result, {x: np.ones((2, 8))})
 
 
-def dump_all(root: str, networks: Dict[Any, str], run: Callable[[Any, str], None]) -> None:
+def dump_all(root: str, networks: dict[Any, str], run: Callable[[Any, str], None]) -> None:
     """Call `run` with each network and the op to leave out, in a folder of its own that also gets the log."""
     for network, ops in networks.items():
         for op in ["", *ops.split()]:

@@ -4,7 +4,15 @@ from ngtf_viewer.model.dump import ClusterFacts, CompiledGraph, DumpContents, Pa
 from ngtf_viewer.model.execution import Compilation, Failure, Ran, RunRecord
 from ngtf_viewer.model.graph import Frame, Graph, Signature, TensorSpec
 from ngtf_viewer.model.node import ARGUMENT, CONTROL, Edge, Node, Role
-from ngtf_viewer.model.placement import ClusteringRules, HostReason, PlacementLog, Reason, Split, SplitEdge
+from ngtf_viewer.model.placement import (
+    ClusteringRules,
+    HostReason,
+    PlacementLog,
+    Reason,
+    SizeGrowth,
+    Split,
+    SplitEdge,
+)
 from ngtf_viewer.model.provenance import STILL_RUNNING, Fate, FateKind, Fusion, Kernel
 from ngtf_viewer.model.scopes import cluster_of, cluster_title, scope_of
 from ngtf_viewer.model.values import AttrValue, DType, FunctionRef, Shape, Tensor, format_value
@@ -40,6 +48,7 @@ __all__ = [
     "RunRecord",
     "Shape",
     "Signature",
+    "SizeGrowth",
     "Split",
     "SplitEdge",
     "Tensor",

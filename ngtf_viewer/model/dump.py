@@ -86,6 +86,8 @@ class CompiledGraph:
     # False if the dump stops before the compiler has settled its clusters.
     settled: bool = True
     log: PlacementLog | None = None
+    # The rules that applied to this graph, where the dump shows more than the producer's usual ones.
+    rules: ClusteringRules | None = None
     clusters: dict[str, ClusterFacts] = field(default_factory=dict)
     # Kernel names in the order they ran.
     run_order: list[str] | None = None

@@ -1,6 +1,6 @@
 """What a compiler says about where nodes run, and why."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -61,6 +61,17 @@ class PlacementLog:
     min_cluster_size: int | None = None
 
 
+class SizeGrowth(NamedTuple):
+    """How the least size of a cluster grows with the graph."""
+
+    # The least size starts as the number of accepted nodes divided by this.
+    divisor: int
+    # Applies if the largest cluster is over `divisor` times the mean one.
+    factor_if_one_dominates: int
+    # Applies otherwise, if the least size would be less than twice the mean cluster.
+    divisor_if_few: int
+
+
 class ClusteringRules(NamedTuple):
     """Enough of a compiler's clustering to simulate it."""
 
@@ -70,3 +81,18 @@ class ClusteringRules(NamedTuple):
     static_inputs: Mapping[str, tuple[int, ...]]
     # Ops that the compiler puts in itself and keeps on the host by design.
     variable_ops: frozenset[str] = frozenset()
+    growth: SizeGrowth | None = None
+    # How many clusters are kept: the largest, or the costliest by the sum of their nodes' `cost_attribute`.
+    max_clusters: int | None = None
+    cost_attribute: str | None = None
+
+    def least_size(self, sizes: Sequence[int]) -> int:
+        """Return how many counted ops a cluster needs, given the sizes of all before any is dropped."""
+        if not self.growth or not sizes:
+            return self.min_size
+        least, mean = sum(sizes) // self.growth.divisor, sum(sizes) // len(sizes)
+        if mean < max(sizes) // self.growth.divisor:
+            least *= self.growth.factor_if_one_dominates
+        elif least < 2 * mean:
+            least //= self.growth.divisor_if_few
+        return max(least, self.min_size)

@@ -10,7 +10,7 @@ from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.analysis.provenance.tracing import followed
-from ngtf_viewer.model import Fate, FateKind, HostReason, Node, cluster_title
+from ngtf_viewer.model import Fate, FateKind, Graph, HostReason, Node, Role, cluster_title
 from ngtf_viewer.words import some
 
 
@@ -56,6 +56,8 @@ class Storyteller:
         passes, findings = self._passes, self._findings
         if seen_at is None:
             seen_at = next(n for n, each in enumerate(passes) if name in each.graph.nodes)
+            if renamed := _renamed_behind(passes[seen_at].graph, name):
+                return self._tell_as(name, self.tell(renamed, seen_at))
         start, first = seen_at, passes[seen_at].graph.nodes[name]
         while (diff := passes[start].diff) is not None and (earlier := diff.earlier_name(first.name)):
             start, first = start - 1, diff.before.nodes[earlier]
@@ -75,6 +77,14 @@ class Storyteller:
             ending="",
         )
         return story._replace(ending=self._ending(story, first, final))
+
+    def _tell_as(self, name: str, story: Story) -> Story:
+        """Retell the story of a node that was renamed before the first pass, under the name that it had."""
+        node = story.node.copy()
+        node.name = name
+        kind = FateKind.REPLACED if story.fate.kind is FateKind.KEPT else story.fate.kind
+        ending = f"renamed {story.node.name}" + ("" if story.ending == "kept" else f"; {story.ending}")
+        return story._replace(node=node, fate=story.fate._replace(kind=kind), ending=ending)
 
     def tell_all(self) -> list[dict[str, Story]]:
         """Return, for each pass, the story of each of its nodes."""
@@ -187,6 +197,13 @@ class Storyteller:
             return f"in {cluster_title(cluster)}, which {trouble}" + " at this node" * bool(is_cause)
         is_shown_to_run = findings.verdict.standings.get(cluster) is Standing.ACCELERATED
         return f"{'runs' if is_shown_to_run else 'put'} in {cluster_title(cluster)}"
+
+
+def _renamed_behind(graph: Graph, name: str) -> str | None:
+    """If the compiler renamed a node and left a stand-in under its name, return the new name."""
+    if graph.nodes[name].role is not Role.PLUMBING:
+        return None
+    return next((node.name for node in graph if node.named_after == name and node.name != name), None)
 
 
 def _split_off(diff: Diff, op: str, rest: Node | None) -> Node | None:

@@ -11,6 +11,8 @@ from ngtf_viewer.analysis.placement.deadness import ALWAYS, Condition, condition
 from ngtf_viewer.analysis.traversal import sources_first
 from ngtf_viewer.model import ClusteringRules, Node, Reason, Role
 
+_ACCEPTED_THEN_DROPPED = (Reason.CLUSTER_TOO_SMALL, Reason.CLUSTER_DROPPED)
+
 
 class Prediction(NamedTuple):
     op: str
@@ -23,15 +25,16 @@ def what_if(findings: Findings) -> list[Prediction]:
     graph, rules = findings.graph, findings.dump.rules
     if not rules or not findings.compiled.settled or not graph.edge_count() or findings.has_closed_clusters:
         return []
+    rules = findings.compiled.rules or rules
     if (log := findings.compiled.log) and log.min_cluster_size is not None:
-        rules = rules._replace(min_size=log.min_cluster_size)
+        rules = rules._replace(min_size=log.min_cluster_size, growth=None)
     progress.announce(f"Simulating the clustering of graph {findings.compiled.id}")
     accepted = _accepted(findings)
     blocked: dict[str, set[str]] = {}
     for node in graph:
         # Variables and control flow stay on the host whatever kernels there are.
         is_op = node.role is Role.COMPUTE or (node.role is Role.PLUMBING and node.data_inputs())
-        if is_op and node.name not in accepted:
+        if is_op and node.name not in accepted and findings.host[node.name].code is not Reason.FEED_OR_FETCH:
             blocked.setdefault(node.op, set()).add(node.name)
     if not blocked:
         return []
@@ -46,7 +49,7 @@ def _accepted(findings: Findings) -> set[str]:
     clustered_ops = {node.op for node in graph if node.cluster is not None}
 
     def is_accepted(node: Node) -> bool:
-        if node.cluster is not None or host[node.name].code is Reason.CLUSTER_TOO_SMALL:
+        if node.cluster is not None or host[node.name].code in _ACCEPTED_THEN_DROPPED:
             return True
         plausible = node.op in clustered_ops or node.role is Role.CONSTANT
         return host[node.name].code is Reason.UNKNOWN and findings.marked_graph is None and plausible
@@ -129,8 +132,21 @@ class _Simulation:
         for vertex, size in (self._sizes + more_sizes).items():
             sizes[graph.find(vertex)] += size
             counted[graph.find(vertex)] += self._counted[vertex] + more_counted[vertex]
-        kept = [size for vertex, size in sizes.items() if counted[vertex] >= self._rules.min_size]
-        return len(kept), sum(kept)
+        least = self._rules.least_size(list(sizes.values()))
+        kept = [vertex for vertex in sizes if counted[vertex] >= least]
+        if self._rules.max_clusters is not None:
+            costs = self._costs(graph, marked)
+            kept.sort(key=lambda vertex: (costs[vertex], sizes[vertex]), reverse=True)
+            del kept[self._rules.max_clusters :]
+        return len(kept), sum(sizes[vertex] for vertex in kept)
+
+    def _costs(self, graph: Contraction, names: set[str]) -> Counter[int]:
+        costs, nodes = Counter[int](), self._findings.graph.nodes
+        if attribute := self._rules.cost_attribute:
+            for name in names:
+                if isinstance(cost := nodes[name].attrs.get(attribute), int):
+                    costs[graph.find(self._of(name))] += cost
+        return costs
 
 
 def _contract_all(graph: Contraction, pending: list[tuple[int, int]], when: dict[int, Condition]) -> None:

@@ -42,6 +42,7 @@ _LEADING_OP = re.compile(
 _FEED = re.compile(r"_arg_(.+)_\d+_\d+|_recv_(.+)_\d+")
 _REWRITTEN = re.compile(r"(.*/)?ArithmeticOptimizer/[A-Za-z0-9]+_(?:Mul_)?(.+)")
 # The nGraph bridge renames a variable that a graph only reads.
+_FETCHED = re.compile(r"(.+)_openvino/_\d+")
 _TRACKED = re.compile(r"(.+)/peek/_\d+")
 _LEGACY_DEVICE = re.compile(r"(?:^|/)(?:device:)?(cpu|gpu|tpu):", re.IGNORECASE)
 _COMPOSITION = "/unary_ops_composition"
@@ -73,6 +74,8 @@ def named_after(name: str, role: Role) -> str | None:
         return named_after(last_member, role) or last_member
     if role is Role.VARIABLE and (tracked := _TRACKED.fullmatch(name)):
         return tracked[1]
+    if "_openvino/_" in name and (fetched := _FETCHED.fullmatch(name)):
+        return fetched[1]
     if "ArithmeticOptimizer/" in name and role is Role.COMPUTE and (rewritten := _REWRITTEN.fullmatch(name)):
         return (rewritten[1] or "") + rewritten[2]
     return None

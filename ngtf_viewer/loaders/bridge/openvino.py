@@ -7,31 +7,15 @@ from ngtf_viewer.files.log_lines import lines_with, possible_logs
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.graphdef.containers import text_kind
 from ngtf_viewer.loaders.bridge import layout
-from ngtf_viewer.loaders.bridge.log_facts import cluster_ids
+from ngtf_viewer.loaders.bridge.openvino_execution import add_execution
+from ngtf_viewer.loaders.bridge.openvino_log import OpenVinoLog
+from ngtf_viewer.loaders.bridge.openvino_selection import RULES, add_selection
 from ngtf_viewer.loaders.producer import LoadContext, Producer, Recipe
 from ngtf_viewer.loaders.tensorflow.producer import SHOW_INFO_LINES
-from ngtf_viewer.model import ClusteringRules, DumpContents, cluster_title
-from ngtf_viewer.words import natural
+from ngtf_viewer.model import DumpContents
 
 BRIDGE = layout.Bridge("openvino", "ovtf")
 
-# As version 2.3 has them. Its least size grows with graphs of about a thousand nodes and more.
-RULES = ClusteringRules(
-    min_size=6,
-    uncounted_ops=frozenset({"Const"}),
-    static_inputs=layout.by_op(
-        {
-            (0,): "Conv2DBackpropInput Conv3DBackpropInputV2 Split",
-            (1,): "All Any ArgMax ArgMin BatchToSpaceND ExpandDims Max Mean Min MirrorPad Pad PadV2 Prod "
-            "Reshape SpaceToBatchND Sum Tile",
-            (2,): "GatherV2 ScatterNd",
-            (-1,): "ConcatV2",
-            (1, 2): "Slice SplitV",
-            (1, 2, 3): "CropAndResize StridedSlice",
-        }
-    ),
-    variable_ops=frozenset({"VarHandleOp", "Variable", "VariableV2"}),
-)
 _CLUSTER_FILE = r"ovtf_cluster_(\d+)\.(\w+)"
 _ATTRIBUTE = re.compile(rb"""["']_?(ovtf|ngraph)_(?:marked_for_clustering|cluster)["']""")
 _OUR_LINES = (b"OVTF_SUMMARY", b"openvino-tensorflow is", b"/openvino_tensorflow/")
@@ -55,20 +39,23 @@ def _is_ours(folder: Folder) -> bool:
 
 def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
     dump = layout.load_folder(folder, context, BRIDGE) if _is_ours(folder) else None
-    translated = {match[1] for match, _ in folder.matching(_CLUSTER_FILE) if match[2] == "xml"}
-    for compiled in dump.graphs if dump and translated else ():
-        for cluster in sorted(cluster_ids(compiled) - translated, key=natural):
-            context.warn(
-                f"{cluster_title(cluster)} has no OpenVINO IR (ovtf_cluster_{cluster}.xml) beside its "
-                "siblings', so it probably fell back to TensorFlow, although it counts as accelerated; "
-                "with OPENVINO_TF_VLOG_LEVEL=1 the log tells"
-            )
-    return dump
+    with_ir = {match[1] for match, _ in folder.matching(_CLUSTER_FILE) if match[2] == "xml"}
+    return dump and _with_own_facts(dump, folder.top_level(), with_ir)
 
 
 def _load_file(source: Source, context: LoadContext) -> DumpContents | None:
     is_ours = not text_kind(source) and any(map(_is_our_log, possible_logs([source])))
-    return layout.load_log_file(source, context, BRIDGE) if is_ours else None
+    dump = layout.load_log_file(source, context, BRIDGE) if is_ours else None
+    return dump and _with_own_facts(dump, [source], set())
+
+
+def _with_own_facts(dump: DumpContents, files: list[Source], with_ir: set[str]) -> DumpContents:
+    # A log that the shared reader did not accept is another run's.
+    log = OpenVinoLog(files if dump.has_log else [])
+    for compiled in dump.graphs:
+        add_selection(compiled, log)
+    add_execution(dump, log, with_ir)
+    return dump
 
 
 PRODUCER = Producer(
@@ -84,6 +71,7 @@ PRODUCER = Producer(
         "reasons": "OPENVINO_TF_LOG_PLACEMENT=1",
         "splits": "OPENVINO_TF_LOG_PLACEMENT=1",
         "bodies": "OPENVINO_TF_DUMP_CLUSTERS=1",
+        "ran": "OPENVINO_TF_VLOG_LEVEL=1",
         "compilation": "OPENVINO_TF_VLOG_LEVEL=1",
         "enable": "no call of openvino_tensorflow.disable(), and OPENVINO_TF_DISABLE unset",
     },
