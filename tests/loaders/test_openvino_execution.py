@@ -101,7 +101,7 @@ def test_a_cluster_without_ir_beside_its_siblings_fell_back(part):
     assert inferred == truth(SAMPLES / "openvino")["clusters_without_openvino_ir"]
     assert [cluster["ran"] for cluster in clusters] == ["no", "unknown"]
     text = run("report", path, "--min-coverage", 90, status=1).stdout
-    assert "Whether the clusters ran: rerun with OPENVINO_TF_VLOG_LEVEL=1" in text
+    assert "ran, and how long compilation took: rerun with OPENVINO_TF_VLOG_LEVEL=1" in text
 
 
 def test_without_any_ir_or_log_nothing_is_known(tmp_path):
