@@ -154,6 +154,7 @@ TARGETS = {
     "events": event_payload,
     "logs": in_folder("log.txt", NGRAPH / "fails", SAMPLES / "openvino", SAMPLES / "xla"),
     "lone_logs": alone(NGRAPH / "loop/log.txt", SAMPLES / "openvino/log.txt"),
+    "openvino_calls": alone(SAMPLES / "cases/openvino_calls/log.txt"),
     "functions": in_folder(r"\d\.(timeline\.)?json", CNN),
     "ir": alone(*sorted((SAMPLES / "mindspore/ir").glob("*.ir"))),
     "orders": in_folder(r"\.(csv|txt)|graph_b", SAMPLES / "mindspore"),
