@@ -7,7 +7,7 @@ from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.foreign import foreign_content, refuse_by_signature
 from ngtf_viewer.files.source import Source, from_file
-from ngtf_viewer.loaders.failure_log import confirmed
+from ngtf_viewer.loaders.failure_log import confirmed, has_compiler_error
 from ngtf_viewer.loaders.mixed import mixture_in
 from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.registry import conventions, producers
@@ -87,3 +87,6 @@ def _check_run(dump: DumpContents, folders: list[Folder]) -> None:
         if record := next(filter(is_record, folder.files), None):
             apply_record(record, folder, dump)
             break
+    # If the program caught the compiler's error, a good ending no longer shows that every cluster ran.
+    if not (dump.can_fall_back or dump.failure) and has_compiler_error(folders[-1].top_level()):
+        dump.can_fall_back = True

@@ -173,6 +173,11 @@ def confirmed(failure: Failure, files: list[Source]) -> Failure | None:
     return failure._replace(source=failure.source or ending.source)
 
 
+def has_compiler_error(files: list[Source]) -> bool:
+    """Return whether the compiler's kernel failed at any time, even if the run went on."""
+    return any(map(lines.KERNEL_ERROR.search, log_lines_with(_run_logs(files), [b"OP_REQUIRES failed"])))
+
+
 def _ending(log: Source) -> Failure | None:
     watch = FailureWatch()
     for line in lines_around(log, _OPENINGS, lambda: watch.failure is not None):

@@ -5,7 +5,7 @@ import pytest
 
 from ngtf_viewer.files.source import from_bytes
 from ngtf_viewer.loaders.failure_log import failure_in
-from tests.support import CNN, NGRAPH, answer
+from tests.support import CNN, NGRAPH, answer, run
 
 WORK = "I0000 00:00:1.9 22 mark_for_compilation_pass.cc:1335] Starting fuel: infinity\n"
 NOISE = "2026-01-01 05:39:40.800474: I ngraph_backend_manager.cc:86] Deleted Backend CPU\n"
@@ -98,3 +98,12 @@ def test_an_earlier_run_and_stray_notes_are_no_failure(copy_of):
     (dump / "log.txt").unlink()
     (dump / "notes.txt").write_text(TRACEBACK)
     assert answer("report", dump)["failure"] is None
+
+
+def test_after_a_caught_error_a_terse_log_does_not_show_what_ran(copy_of):
+    dump = copy_of(NGRAPH / "fails")
+    before = (dump / "log.txt").read_text().partition("Traceback")[0]
+    kept = [line for line in before.splitlines() if ": I " not in line]
+    (dump / "log.txt").write_text("\n".join([*kept, "finished\n"]))
+    headline = run("report", dump).stdout.splitlines()[0]
+    assert "clustered" in headline and "does not show what ran" in headline
