@@ -4,9 +4,11 @@ import tarfile
 import numpy as np
 import pytest
 
+from ngtf_viewer.analysis.provenance.tracing import trace
 from ngtf_viewer.api.inputs import open_dump
 from ngtf_viewer.loaders.mindspore.vocabulary import VOCABULARY
-from tests.support import SAMPLES, answer, error_of, run, truth
+from ngtf_viewer.model import FateKind
+from tests.support import SAMPLES, answer, error_of, graph_of, run, truth
 
 MINDSPORE = SAMPLES / "mindspore"
 REAL = truth(MINDSPORE)
@@ -192,3 +194,15 @@ def test_a_split_kernel_is_traced_by_the_ops_that_it_was_expanded_from(copy_of):
     file.write_text(text, encoding="utf-8")
     members = answer("report", folder)["graphs"][0]["fused"][0]["absorbed"]
     assert members == ["Default/fc1-Dense/BiasAdd-op0", "Default/relu-ReLU/ReLU-op0", "Default/Neg-op0"]
+
+
+def test_an_op_that_may_only_be_renumbered_is_not_called_optimised_away():
+    # Before it builds gradients, MindSpore has several copies of a layer, and afterwards one.
+    before = graph_of(
+        "x Placeholder; fc/BiasAdd-op0 BiasAdd x; fc/Neg-op1 Neg fc/BiasAdd-op0;"
+        "fc/BiasAdd-op2 BiasAdd fc/Neg-op1; s Sin fc/BiasAdd-op2; y Abs s"
+    )
+    after = graph_of("x Placeholder; fc/BiasAdd-op7 BiasAdd x; s Sin x; y Abs s")
+    before.vocabulary = after.vocabulary = VOCABULARY
+    fates = trace(before, after).fates
+    assert (fates["fc/BiasAdd-op2"].kind, fates["fc/Neg-op1"].kind) == (FateKind.UNKNOWN, FateKind.REMOVED)

@@ -107,10 +107,21 @@ class _Tracer:
                 kind = FateKind.UNKNOWN
             elif name not in needed:
                 kind = FateKind.UNNEEDED
+            elif name in self._constant:
+                kind = FateKind.FOLDED
             else:
-                kind = FateKind.FOLDED if name in self._constant else FateKind.REMOVED
+                kind = FateKind.UNKNOWN if self._may_live_on(self._before.nodes[name]) else FateKind.REMOVED
             self._fates[name] = Fate(kind)
         return Trace({name: self._fates[name] for name in self._before.nodes}, fusions)
+
+    @cached_property
+    def _later_lasting_names(self) -> set[tuple[str | None, str]]:
+        return {(self._after.vocabulary.lasting_name(node.name), node.op) for node in self._after}
+
+    def _may_live_on(self, node: Node) -> bool:
+        """Whether a later op differs from this one only in its running number, and so may be it."""
+        lasting = self._before.vocabulary.lasting_name(node.name)
+        return bool(lasting) and node.role is Role.COMPUTE and (lasting, node.op) in self._later_lasting_names
 
     def _keep(self, earlier: Node, later: Node) -> None:
         if later.role is Role.INPUT:
