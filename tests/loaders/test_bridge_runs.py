@@ -188,6 +188,13 @@ def test_another_runs_log_is_not_believed(copy_of, other, said):
     assert not (dump.disabled or dump.failure)
 
 
+def test_a_log_of_other_graphs_is_not_believed(copy_of):
+    folder = copy_of(SAMPLES / "openvino")
+    (folder / "log.txt").write_text(log_of(FAILS))
+    assert "names none of the graphs" in gaps(folder)
+    assert not load(folder).failure
+
+
 def test_the_log_that_fits_is_chosen(copy_of):
     folder = copy_of(CNN)
     (folder / "log.txt").rename(folder / "run2.log")
@@ -212,6 +219,15 @@ def test_only_the_last_run_of_an_appended_log_counts(copy_of, earlier):
     report = answer("report", folder)
     assert (report["graphs"], report["failure"]) == (answer("report", CNN)["graphs"], None)
     assert "holds 2 runs" in report["warnings"][0]
+
+
+def test_appended_summaries_are_no_missing_graph(copy_of):
+    folder = copy_of(CNN)
+    stdout = "".join(line for line in log_of(CNN).splitlines(keepends=True) if ".cc:" not in line)
+    (folder / "log.txt").write_text(stdout * 2)
+    dump = load(folder)
+    assert "summaries of another run" in dump.warnings[0]
+    assert not dump.gaps
 
 
 def test_the_times_of_interleaved_ranks_are_not_added(copy_of):

@@ -7,16 +7,15 @@ from typing import NamedTuple
 
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.formats.graphdef.containers import looks_like_graph, text_kind
+from ngtf_viewer.formats.graphdef.containers import text_kind
 from ngtf_viewer.loaders.bridge import cut_files, gaps, log_facts, names
 from ngtf_viewer.loaders.bridge.log import BridgeLog
-from ngtf_viewer.loaders.bridge.log_choice import choose_log
-from ngtf_viewer.loaders.bridge.names import PASSES, SNAPSHOTS
+from ngtf_viewer.loaders.bridge.log_choice import choose_log, fitting_log, pass_on_notes
+from ngtf_viewer.loaders.bridge.passes import leave_out_cut, pass_files, read_graphs
 from ngtf_viewer.loaders.producer import Convention, LoadContext
 from ngtf_viewer.loaders.tensorflow.graph_file import as_function, lazy_pass
 from ngtf_viewer.loaders.tensorflow.producer import find_original
 from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, Node, Pass
-from ngtf_viewer.words import natural, some
 
 _ENCAPSULATE_OPS = ("NGraphEncapsulate", "_nGraphEncapsulate")
 SCATTERED = names.SCATTERED
@@ -58,7 +57,7 @@ class Bridge(NamedTuple):
                     if renamed := re.fullmatch(r"(.+)_ngraph/_\d+", node.name):
                         node.named_after = renamed[1]
             elif file and cut_files.is_cut(file):
-                _leave_out_cut(file, context)
+                leave_out_cut(file, context)
             elif file:
                 # A body has no bodies of its own, so it must not look for them.
                 alone = replace(context, sibling=lambda name: None)
@@ -66,25 +65,15 @@ class Bridge(NamedTuple):
                     graph.bodies[cluster] = as_function(body)
 
 
-def _pass_files(folder: Folder) -> dict[str, dict[str, Source]]:
-    """By graph id and pass. An unknown pass counts if it is a graph beside a known one."""
-    found: dict[str, dict[str, Source]] = {}
-    for match, file in folder.matching(names.PASS_FILE):
-        if match[1] in SNAPSHOTS + PASSES or (not names.is_body(match[1]) and looks_like_graph(file)):
-            found.setdefault(match[2], {})[match[1]] = file
-    known = [graph_id for graph_id, files in found.items() if files.keys() & {*SNAPSHOTS, *PASSES}]
-    return {graph_id: found[graph_id] for graph_id in sorted(known, key=natural)}
-
-
 def by_op(ops_by_inputs: dict[tuple[int, ...], str]) -> dict[str, tuple[int, ...]]:
     return {op: inputs for inputs, ops in ops_by_inputs.items() for op in ops.split()}
 
 
 def load_folder(folder: Folder, context: LoadContext, bridge: Bridge) -> DumpContents | None:
-    files = _pass_files(folder)
+    files = pass_files(folder)
     if not files:
         return _load_log(folder, context, bridge)
-    graphs = _graphs(files, context)
+    graphs = read_graphs(files, context)
     if any(compiled.original is None for compiled in graphs):
         original = _other_graph(folder, files, context)
         for compiled in graphs:
@@ -92,8 +81,8 @@ def load_folder(folder: Folder, context: LoadContext, bridge: Bridge) -> DumpCon
     dump = context.dump(bridge.producer, graphs)
     bodies = {str(int(match[1])): file for match, file in folder.matching(names.BODY_FILE)}
     for file in filter(cut_files.is_cut, bodies.values()):
-        _leave_out_cut(file, context)
-    log = _fitting_log(folder, files, dump)
+        leave_out_cut(file, context)
+    log = fitting_log(folder, files, dump)
     log_facts.apply_log(log, dump)
     # A disabled bridge dumps each graph before its first pass, and then nothing.
     passes = {name for name, _ in gaps.pass_keys(files)}
@@ -103,38 +92,6 @@ def load_folder(folder: Folder, context: LoadContext, bridge: Bridge) -> DumpCon
     if bridge.add_runs:
         bridge.add_runs(dump, log, folder)
     return dump
-
-
-def _fitting_log(folder: Folder, files: gaps.PassFiles, dump: DumpContents) -> BridgeLog:
-    """Return the log of the run that wrote the passes, or an empty one in place of another run's."""
-
-    def misfit(log: BridgeLog) -> int:
-        unnamed = set(gaps.pass_keys(files)) - log.dumped.keys()
-        undescribed = log_facts.graphs_without_summary(log, dump.graphs)
-        return len(unnamed) + len(undescribed) + gaps.is_disabled_beside_passes(log, files)
-
-    log = choose_log(folder.top_level(), keep_placements=False, misfit=misfit)
-    _pass_on_notes(log, dump)
-    if gaps.is_disabled_beside_passes(log, files):
-        dump.gaps.append("the log says that the bridge was disabled, so the passes are from another run")
-        return BridgeLog(keep_placements=False)
-    # A graph that the log never reaches has a gap of its own.
-    reached = [each for each in dump.graphs if not log.dumped or (each.final.name, each.id) in log.dumped]
-    undescribed = log_facts.graphs_without_summary(log, reached)
-    if undescribed and not log.unfinished_block:
-        dump.gaps.append(
-            f"no summary in the log fits graph {some(undescribed)}, so it is cut or from another run"
-        )
-        if len(undescribed) == sum(compiled.settled for compiled in reached):
-            return BridgeLog(keep_placements=False)
-    return log
-
-
-def _pass_on_notes(log: BridgeLog, dump: DumpContents) -> None:
-    for note in log.notes:
-        dump.warn(f"{dump.label}: {note}")
-    for error in log.damage:
-        dump.leave_out(error)
 
 
 def _other_graph(folder: Folder, files: dict[str, dict[str, Source]], context: LoadContext) -> Pass | None:
@@ -160,7 +117,7 @@ def _load_log(
     dump = context.dump(bridge.producer, graphs)
     log_facts.apply_log(log, dump)
     dump.disabled = log.disabled and not log.blocks
-    _pass_on_notes(log, dump)
+    pass_on_notes(log, dump)
     dump.gaps += gaps.find_gaps(dump, log, {}, set())
     if bridge.add_runs:
         bridge.add_runs(dump, log, folder)
@@ -177,66 +134,3 @@ def load_log_file(source: Source, context: LoadContext, bridge: Bridge) -> DumpC
         return None  # A graph, which need not be searched for a log's lines.
     alone = Folder(source.label, [replace(source, name=source.basename)])
     return _load_log(alone, context, bridge, is_lone=True)
-
-
-def _graphs(files: dict[str, dict[str, Source]], context: LoadContext) -> list[CompiledGraph]:
-    cut = _cut_passes(files)
-    # With nothing whole to show, what is left of the files is better than an error.
-    keeps_cut = len(cut) == len(gaps.pass_keys(files))
-    graphs: list[CompiledGraph] = []
-    unreadable: list[Pass] = []
-    snapshots: list[Pass] = []
-    snapshots_of_rank: dict[str, list[Pass]] = {}
-    for graph_id, sources in files.items():
-        passes = {}
-        for name, source in sources.items():
-            if source in cut:
-                _leave_out_cut(source, context, keeps_cut)
-            if keeps_cut or source not in cut:
-                passes[name] = lazy_pass(name, source, context)
-        # Each session captures the user's graph anew, under a number of its own.
-        if captured := [passes.pop(name) for name in SNAPSHOTS if name in passes]:
-            snapshots_of_rank[names.rank(graph_id)] = captured
-        snapshots = snapshots_of_rank.get(names.rank(graph_id), [])
-        ordered = [passes.pop(name) for name in PASSES if name in passes] + list(passes.values())
-        if compiled := _compiled(graph_id, ordered, context):
-            compiled.snapshots, compiled.original = snapshots, next(iter(snapshots), None)
-            compiled.settled &= not keeps_cut
-            graphs.append(compiled)
-        else:
-            unreadable += ordered
-    if graphs:
-        return graphs
-    # With no pass to show, the captured graph is all there is. Reading a damaged file raises its error.
-    left = next(reversed(snapshots_of_rank.values()), unreadable)
-    return [CompiledGraph(next(reversed(files)), left, left[-1], settled=False)]
-
-
-def _compiled(graph_id: str, passes: list[Pass], context: LoadContext) -> CompiledGraph | None:
-    named = {each.name: each for each in passes}
-    early = [named[name] for name in reversed(PASSES[:4]) if name in named]
-    settled = [each for each in passes if each not in early]
-    final = next((each for each in settled + early if each.try_graph(context.leave_out)), None)
-    if final is None:
-        return None
-    if final.name == "clustered":
-        context.warn(
-            f"graph {graph_id}: the dump stops at `clustered`, so small clusters have yet to be dropped"
-        )
-    marking_pass = named.get("clustered") or named.get("marked")
-    return CompiledGraph(graph_id, passes, final, marking_pass=marking_pass, settled=final in settled)
-
-
-def _cut_passes(files: gaps.PassFiles) -> list[Source]:
-    texts = [source for passes in files.values() for source in passes.values() if ".pbtxt" in source.name]
-    unfinished = [source for source in texts if not cut_files.is_whole(source)]
-    return unfinished if len(unfinished) < len(texts) or any(map(cut_files.is_cut, texts)) else []
-
-
-def _leave_out_cut(source: Source, context: LoadContext, is_kept: bool = False) -> None:
-    # A file that is cut inside a node has a better message of its own, with the line.
-    alone = replace(context, sibling=lambda name: None, warnings=[])
-    if lazy_pass(source.name, source, alone).try_graph(context.leave_out) is not None:
-        context.leave_out(
-            cut_files.cut_message(source) + ("" if is_kept else " after a node; it is left out")
-        )

@@ -257,22 +257,3 @@ class BridgeLog:
             if name in block.placements or (cluster is None and last_cluster is not None):
                 self._open = None
         self._block().placements[name] = (op, cluster)
-
-
-def read_log(files: list[Source], keep_placements: bool) -> BridgeLog:
-    """Read the last run in each of the files, which together are one log."""
-    log, starts, notes = BridgeLog(keep_placements), [], []
-    for file in files:
-        log = BridgeLog(keep_placements)
-        log.read(file)
-        starts.append(0 if log.runs.is_interleaved else log.runs.start)
-        if starts[-1]:
-            notes.append(f"{file.name} holds {log.runs.earlier_runs + 1:,} runs; only the last is used")
-    if len(files) > 1 or any(starts):
-        log = BridgeLog(keep_placements)
-        for file, start in zip(files, starts, strict=True):
-            log.read(file, start)
-    if log.runs.is_interleaved:
-        notes.append("several processes wrote the log at once, so its times and counts of calls are left out")
-    log.notes = notes
-    return log

@@ -77,7 +77,11 @@ def apply_log(log: BridgeLog, dump: DumpContents) -> None:
                 facts.calls, facts.compile_ms = calls.finished, calls.compile_ms
                 facts.steady_ms = calls.steady_ms / calls.steady_calls if calls.steady_calls else None
     summaries = [block for block in unclaimed if block.cluster_ids and block is not log.unfinished_block]
-    if summaries and not (log.dumped or log.runs.is_interleaved):
+    # Each run numbers its clusters from zero, so a summary that repeats a graph's ids is another run's.
+    known = {cluster for compiled in dump.graphs for cluster in cluster_ids(compiled)}
+    if any(block.cluster_ids & known for block in summaries) and not log.dumped:
+        dump.warn(f"{dump.label}: the log also has summaries of another run; those that fit are used")
+    elif summaries and not (log.dumped or log.runs.is_interleaved):
         dump.gaps.append(
             f"the folder lacks the files of {plural(len(summaries), 'graph')} that the log describes"
         )
