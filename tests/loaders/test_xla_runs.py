@@ -80,6 +80,14 @@ def test_a_cluster_that_cannot_be_compiled_has_fallen_back(tmp_path):
     assert "which cluster fell back" in answer("report", folder)["incomplete"][0]
 
 
+def test_a_cluster_whose_compile_error_was_caught_did_not_run(tmp_path):
+    folder = unpacked("functions", tmp_path)
+    edit_log(folder, lambda text: re.sub(r".*Compiled cluster_3 .*\n", "", text))
+    graph = graph_named(answer("report", folder), "first")
+    assert [each["ran"] for each in graph["clusters"]] == ["no", "yes"]
+    assert graph["coverage"]["accelerated"] == 5
+
+
 def test_a_function_that_was_compiled_whole_is_not_called_unaccelerated():
     text = run("report", case("keras_jit"), "--min-coverage", 0, status=1).stdout
     assert "XLA compiled a function that this dump does not show" in text.splitlines()[0]

@@ -13,7 +13,13 @@ def add_execution(dump: DumpContents, log: XlaLog) -> None:
     lists_calls = any(each.calls for each in log.functions.values())
     for compiled in dump.graphs:
         for cluster in dict.fromkeys(node.cluster for node in compiled.final.graph if node.cluster):
-            if cluster in log.functions:
+            if _never_compiled(cluster, log):
+                calls = log.functions[cluster].calls
+                facts = ClusterFacts(
+                    ran=Ran.NO, fallback="could not be compiled", compilations=[], calls=calls
+                )
+                compiled.clusters[cluster] = facts
+            elif cluster in log.functions:
                 compiled.clusters[cluster] = _facts(cluster, log.functions[cluster])
             else:
                 compiled.clusters[cluster] = ClusterFacts(ran=Ran.NO if lists_calls else Ran.UNKNOWN)
@@ -25,6 +31,21 @@ def add_execution(dump: DumpContents, log: XlaLog) -> None:
         else:
             dump.gaps.append(f"the log does not say which cluster {_after_error(error)}")
     _note_unseen_functions(dump, log, set(clusters))
+
+
+def _never_compiled(cluster: str, log: XlaLog) -> bool:
+    """Return whether every call ended in a compile error, which the program may have caught."""
+    found = log.functions.get(cluster)
+    if (
+        not found
+        or found.compilations
+        or found.host_calls
+        or found.error
+        or cluster in log.compiling.values()
+    ):
+        return False
+    lists_compilations = not log.has_compiled or any(each.compilations for each in log.functions.values())
+    return found.calls > 0 and lists_compilations
 
 
 def _after_error(error: str) -> str:
