@@ -92,7 +92,8 @@ def run_in_session(network: Any, optimise: bool = True) -> None:
         session.run(result, {x: np.ones((2, 8))})
 
 
-def dump_all(root: str, networks: dict[Any, str], run: Callable[[Any, str], None]) -> None:
+# The types are quoted for Python 3.6.
+def dump_all(root: str, networks: "dict[Any, str]", run: "Callable[[Any, str], None]") -> None:
     """Call `run` with each network and the op to leave out, in a folder of its own that also gets the log."""
     for network, ops in networks.items():
         for op in ["", *ops.split()]:
