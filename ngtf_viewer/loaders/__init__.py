@@ -79,7 +79,7 @@ def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
 def _check_run(dump: DumpContents, folders: list[Folder]) -> None:
     """Add what holds for every producer. `folders` leads from the outermost to the one that was loaded."""
     dump.failure = dump.failure and confirmed(dump.failure, folders[-1].top_level())
-    if mixture := mixture_in(folders[-1]):
+    if mixture := mixture_in(folders[-1], dump.producer):
         dump.gaps.insert(0, mixture)
     # A producer that looks into subfolders may have found its dump inside an archive's wrapping folder.
     inner = None if folders[-1].top_level() else folders[-1].only_subfolder()

@@ -13,6 +13,7 @@ _OWN_NAMES = {
     "openvino": r"ovtf_cluster_\d+\.pbtxt",
     _EITHER_BRIDGE: r"(precapture|unmarked|marked|(de)?clustered|encapsulated)(_\d{4,})+\.pbtxt",
     "mindspore": r"(ir/)?(rank_\d+/)?(verbose_ir_files/)?[^/]+_\d{4,}\.ir",
+    "mxnet": r"[^/]+-symbol\.json",
 }
 
 
@@ -29,9 +30,12 @@ def producers_in(folder: Folder) -> dict[str, str]:
     return found
 
 
-def mixture_in(folder: Folder) -> str | None:
+def mixture_in(folder: Folder, loaded: str) -> str | None:
     """Return the gap that it is for several producers' dumps to share the folder."""
-    found = [f"{producer} ({name})" for producer, name in producers_in(folder).items()]
+    files = producers_in(folder)
+    if loaded in _BRIDGES and not files.keys() & {*_BRIDGES, _EITHER_BRIDGE}:
+        files[loaded] = "its log"
+    found = [f"{producer} ({name})" for producer, name in files.items()]
     if len(found) < 2:
         return None
     return f"it mixes the dumps of {' and '.join(found)}; give each a folder of its own"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.model import Role
 
-# A graph with fewer ops than this share of the largest's is a side matter, such as a metric's result.
-_MAJOR_SHARE = 0.25
+# A graph with fewer ops than this share of the largest's is a side matter, like evaluation in training.
+_MAJOR_SHARE = 0.5
 
 
 def working_graphs(graphs: Sequence[Findings]) -> list[Findings]:

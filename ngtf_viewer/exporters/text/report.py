@@ -23,6 +23,8 @@ def report_lines(report: Report, brief: bool = True, by_layer: bool = False) -> 
         if brief
         else working + [g for g in report.graphs if g not in working]
     )
+    if brief and report.dump.gaps:
+        shown = [each for each in shown if not each.findings.is_setup]  # The model's own graph is missing.
     # A brief report should fit a screen, so several graphs share the room.
     most = max(2, _MOST_ITEMS + 1 - len(shown)) if brief else None
     if by_layer or not report.dump.disabled:

@@ -84,7 +84,7 @@ def _headline(graph: GraphReport) -> tuple[Style, str]:
         )
     ops, unproven = plural(coverage.total, "compute op"), "The dump does not show what ran."
     share = f"{coverage.accelerated:,} of {ops} ({percent(coverage)}), in {counted}"
-    none = "Not accelerated, since the clusters fell back" if coverage.lost else "Nothing was accelerated"
+    none = "Clustered, but not accelerated" if coverage.lost else "Nothing was accelerated"
     words: dict[Outcome, tuple[Style, str]] = {
         Outcome.NO_COMPUTE: ("verdict", "There is no compute op to accelerate."),
         Outcome.NOT_ACCELERATED: ("bad", f"{none}: 0 of {ops}."),

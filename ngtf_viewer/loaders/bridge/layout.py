@@ -8,11 +8,12 @@ from typing import NamedTuple
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.graphdef.containers import text_kind
-from ngtf_viewer.loaders.bridge import cut_files, gaps, log_facts, names
+from ngtf_viewer.loaders.bridge import gaps, log_facts, names
 from ngtf_viewer.loaders.bridge.log import BridgeLog
 from ngtf_viewer.loaders.bridge.log_choice import choose_log, fitting_log, pass_on_notes
 from ngtf_viewer.loaders.bridge.passes import leave_out_cut, pass_files, read_graphs
 from ngtf_viewer.loaders.producer import Convention, LoadContext
+from ngtf_viewer.loaders.tensorflow import cut_files
 from ngtf_viewer.loaders.tensorflow.graph_file import as_function, lazy_pass
 from ngtf_viewer.loaders.tensorflow.producer import find_original
 from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, Node, Pass

@@ -5,9 +5,10 @@ from dataclasses import replace
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.graphdef.containers import looks_like_graph
-from ngtf_viewer.loaders.bridge import cut_files, gaps, names
+from ngtf_viewer.loaders.bridge import gaps, names
 from ngtf_viewer.loaders.bridge.names import PASSES, SNAPSHOTS
 from ngtf_viewer.loaders.producer import LoadContext
+from ngtf_viewer.loaders.tensorflow import cut_files
 from ngtf_viewer.loaders.tensorflow.graph_file import lazy_pass
 from ngtf_viewer.model import CompiledGraph, Pass
 from ngtf_viewer.words import natural

@@ -10,6 +10,7 @@ from ngtf_viewer.formats.graphdef.containers import is_run_metadata, looks_like_
 from ngtf_viewer.loaders.grappler import files as grappler_files
 from ngtf_viewer.loaders.grappler import folder as grappler
 from ngtf_viewer.loaders.producer import LoadContext, Producer
+from ngtf_viewer.loaders.tensorflow.cut_files import without_cut_files
 from ngtf_viewer.loaders.tensorflow.graph_file import lazy_pass, read_all
 from ngtf_viewer.loaders.tensorflow.partitions import are_partitions, join_partitions
 from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, Pass
@@ -84,14 +85,14 @@ def _folder_dump(folder: Folder, context: LoadContext) -> DumpContents | None:
     files = _graph_files(folder.top_level())
     if len(files) <= 1:
         return _file_dump(next(iter(files.values())), context) if files else None
-    numbered_passes = [
-        lazy_pass(stem, file, context) for stem, file in files.items() if re.match(r"\d+[_-]", stem)
-    ]
-    if len(numbered_passes) > 1:
-        final = next(
-            (each for each in reversed(numbered_passes) if each.try_graph(context.warn)), numbered_passes[-1]
-        )
-        return _dump([CompiledGraph("0", numbered_passes, final, original=numbered_passes[0])], context)
+    numbered = {stem: file for stem, file in files.items() if re.match(r"\d+[_-]", stem)}
+    if len(numbered) > 1:
+        order = [
+            lazy_pass(stem, file, context) for stem, file in without_cut_files(numbered, context).items()
+        ]
+        final = next((each for each in reversed(order) if each.try_graph(context.leave_out)), order[-1])
+        original = order[0] if order[0].name == next(iter(numbered)) else None
+        return _dump([CompiledGraph("0", order, final, original)], context)
     # Event files without a graph are common, so one unreadable file is no reason to stop.
     passes = [lazy_pass(stem, file, context) for stem, file in files.items()]
     readable = [each for each in passes if each.try_graph(context.warn)] or passes

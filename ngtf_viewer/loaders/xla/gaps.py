@@ -3,39 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ngtf_viewer.errors import NgtfViewerError
-from ngtf_viewer.files.source import Source
-from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.xla.files import BEFORE_MARKING, MARKING, PASSES, PassFile
 from ngtf_viewer.loaders.xla.log import XlaLog
 from ngtf_viewer.loaders.xla.passes import LoggedGraph
 from ngtf_viewer.words import some
-
-# TensorFlow writes this field after all nodes and functions.
-_END_OF_GRAPH = b"\nversions {"
-
-
-def without_cut_files(files: dict[PassFile, Source], context: LoadContext) -> dict[PassFile, Source]:
-    """Leave out text files that stop early. One that is cut between two nodes would still parse."""
-    texts = {file: source for file, source in files.items() if ".pbtxt" in source.name}
-    cut = [file for file, source in texts.items() if not _has_end(source)]
-    if len(cut) == len(texts):
-        return files  # Nothing shows that these files ever had the field.
-    for file in cut:
-        context.leave_out(f"{files[file].label}: is cut short; it is left out")
-    return {file: source for file, source in files.items() if file not in cut}
-
-
-def _has_end(source: Source) -> bool:
-    held = b""
-    try:
-        for chunk in source.text_chunks():
-            if _END_OF_GRAPH in held + chunk:
-                return True
-            held = chunk[-len(_END_OF_GRAPH) :]
-    except NgtfViewerError:
-        pass
-    return False
 
 
 def find_gaps(files: set[PassFile], graphs: list[LoggedGraph], log: XlaLog | None) -> Iterator[str]:

@@ -27,13 +27,14 @@ def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
 
 def _load_passes(folder: Folder, files: dict[PassFile, Source], context: LoadContext) -> DumpContents | None:
     # Every TensorFlow graph is read with this module's convention, and few of them need the rest.
+    from ngtf_viewer.loaders.tensorflow.cut_files import without_cut_files
     from ngtf_viewer.loaders.xla import execution, gaps, names, passes, reasons
     from ngtf_viewer.loaders.xla.log import read_log
 
     logs = [log for log in map(read_log, possible_logs(folder.top_level())) if log.files]
     logs.sort(key=lambda log: len(log.files ^ files.keys()))
     log = next(iter(logs), None)
-    graphs = passes.read_graphs(gaps.without_cut_files(files, context), log, context)
+    graphs = passes.read_graphs(without_cut_files(files, context), log, context)
     if not graphs:
         return None
     names.name_graphs(graphs)

@@ -1,16 +1,19 @@
 """Finds graph files that were cut between two nodes, which would otherwise pass for smaller graphs."""
 
 import re
+from typing import TypeVar
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.source import Source
+from ngtf_viewer.loaders.producer import LoadContext
 
+Key = TypeVar("Key")
 _FOOTER = re.compile(rb"versions:?\s*[{<][^}>]*[}>]")
 _PLACED = re.compile(rb'device: "/job:|name: "ngraph_input_\d')
 
 
 def is_whole(source: Source) -> bool:
-    """A bridge ends every text graph with its versions."""
+    """TensorFlow ends every text graph with its versions."""
     try:
         with source.open() as stored:
             stored.seek(max(0, source.size - 256))
@@ -38,3 +41,14 @@ def is_cut(source: Source) -> bool:
 
 def cut_message(source: Source) -> str:
     return f"{source.label}: the file is truncated"
+
+
+def without_cut_files(files: dict[Key, Source], context: LoadContext) -> dict[Key, Source]:
+    """Leave out the text graphs that stop early, unless none shows that such files have a footer."""
+    texts = {key: source for key, source in files.items() if ".pbtxt" in source.name}
+    cut = [key for key, source in texts.items() if not is_whole(source)]
+    if len(cut) == len(texts):
+        return files
+    for key in cut:
+        context.leave_out(f"{files[key].label}: is cut short; it is left out")
+    return {key: source for key, source in files.items() if key not in cut}
