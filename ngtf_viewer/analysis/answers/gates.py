@@ -29,6 +29,8 @@ def failed_gates(report: Report, gates: Gates) -> list[str]:
         return []
     failed = []
     for graph in report.working_graphs:
+        if report.dump.gaps and graph.findings.is_setup:
+            continue  # The model's own graph is missing, which says it all.
         failed += [f"graph {graph.findings.compiled.title}: {text}" for text in _limits(graph, gates)]
     for wanted in gates.required:
         failed += _unmet(report, wanted)
