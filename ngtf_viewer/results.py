@@ -44,6 +44,7 @@ class Cluster(TypedDict):
     compilations: int | None
     nodes: list[str]
     time_us: float | None
+    peak_memory_bytes: int | None
     compile_ms: int | None
     steady_ms: float | None
     ops: dict[str, int]
@@ -73,6 +74,8 @@ class Kernel(TypedDict):
     origins: list[str]
     time_us: float | None
     source: str | None
+    kind: str | None
+    library: str | None
 
 
 # `from` and `pass` are keywords, so the types with those keys cannot be written as classes.
@@ -80,6 +83,11 @@ SplitEdge = TypedDict("SplitEdge", {"from": str, "to": str, "reason": str})
 Split = TypedDict("Split", {"from": str, "to": str, "reasons": dict[str, int], "edges": list[SplitEdge]})
 Event = TypedDict("Event", {"pass": str, "event": str})
 Rename = TypedDict("Rename", {"from": str, "to": str})
+
+
+class SourceLine(TypedDict):
+    source: str | None
+    time_us: float
 
 
 class Prediction(TypedDict):
@@ -108,6 +116,7 @@ class GraphReport(TypedDict):
     host: list[HostNode]
     fused: list[Fusion]
     kernels: list[Kernel]
+    source_lines: list[SourceLine]
     splits: list[Split]
     what_if: list[Prediction]
     execution_order: list[str] | None

@@ -67,3 +67,10 @@ def tally(counts: Counter[str], most: int = 3) -> str:
     """The commonest items with their numbers, as in "3 Conv2D, 1 Relu"."""
     listed = ", ".join(f"{count:,} {item}" for item, count in counts.most_common(most))
     return listed + (", …" if len(counts) > most else "")
+
+
+def byte_size(count: int) -> str:
+    for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size:
+            return f"{count / size:,.1f} {unit}"
+    return plural(count, "byte")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from ngtf_viewer import results
+from ngtf_viewer.analysis.answers.kernels import time_by_source
 from ngtf_viewer.analysis.answers.layers import Layer
 from ngtf_viewer.analysis.answers.recompiles import Recompile
 from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
@@ -77,7 +78,10 @@ def _graph(report: GraphReport) -> results.GraphReport:
             for name, (code, inferred, detail) in findings.host.items()
         ],
         "fused": _fusions(findings.fusions),
-        "kernels": list(map(_kernel, findings.work.kernels)),
+        "kernels": list(map(_kernel, findings.work.stated_kernels)),
+        "source_lines": [
+            {"source": source, "time_us": time} for source, time in time_by_source(findings.work.kernels)
+        ],
         "splits": [
             {
                 "from": split.source,
@@ -124,7 +128,9 @@ def _kernel(kernel: Kernel) -> results.Kernel:
         "cluster": kernel.cluster,
         "origins": list(kernel.origins),
         "time_us": kernel.time_us,
-        "source": kernel.source,
+        "source": next(iter(kernel.sources), None),
+        "kind": kernel.kind.value if kernel.kind else None,
+        "library": kernel.library,
     }
 
 
@@ -162,6 +168,7 @@ def _cluster(cluster: ClusterSummary) -> results.Cluster:
         "compilations": None if cluster.facts.compilations is None else len(cluster.facts.compilations),
         "nodes": [node.name for node in cluster.members],
         "time_us": cluster.facts.time_us,
+        "peak_memory_bytes": cluster.facts.memory.peak_bytes if cluster.facts.memory else None,
         "compile_ms": cluster.facts.compile_ms,
         "steady_ms": cluster.facts.steady_ms,
         "ops": dict(cluster.ops.most_common()),

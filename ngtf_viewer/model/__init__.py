@@ -13,7 +13,16 @@ from ngtf_viewer.model.placement import (
     Split,
     SplitEdge,
 )
-from ngtf_viewer.model.provenance import STILL_RUNNING, Fate, FateKind, Fusion, Kernel
+from ngtf_viewer.model.provenance import (
+    STILL_RUNNING,
+    Buffer,
+    Fate,
+    FateKind,
+    Fusion,
+    Kernel,
+    KernelKind,
+    Memory,
+)
 from ngtf_viewer.model.scopes import cluster_of, cluster_title, scope_of
 from ngtf_viewer.model.values import AttrValue, DType, FunctionRef, Shape, Tensor, format_value
 from ngtf_viewer.model.vocabulary import Vocabulary
@@ -23,6 +32,7 @@ __all__ = [
     "CONTROL",
     "STILL_RUNNING",
     "AttrValue",
+    "Buffer",
     "ClusterFacts",
     "ClusteringRules",
     "Compilation",
@@ -39,6 +49,8 @@ __all__ = [
     "Graph",
     "HostReason",
     "Kernel",
+    "KernelKind",
+    "Memory",
     "Node",
     "Pass",
     "PlacementLog",

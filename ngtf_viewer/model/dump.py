@@ -8,7 +8,7 @@ from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.model.execution import Compilation, Failure, Ran, RunRecord
 from ngtf_viewer.model.graph import Graph
 from ngtf_viewer.model.placement import ClusteringRules, PlacementLog
-from ngtf_viewer.model.provenance import Kernel
+from ngtf_viewer.model.provenance import Kernel, Memory
 from ngtf_viewer.words import some
 
 
@@ -60,10 +60,17 @@ class ClusterFacts:
     calls: int = 0
     # The graph that the cluster was compiled to. The origins of its nodes are the cluster's members.
     compiled: Pass | None = None
+    # The compiler's passes over the cluster after it was lowered. The last is `compiled`.
+    passes: list[Pass] = field(default_factory=list)
+    memory: Memory | None = None
     # What ran in the end. The origins of a kernel are members too, or none if they cannot be told.
     kernels: list[Kernel] = field(default_factory=list)
     # The members that may have work in kernels that do not name them, so that their time is unknown.
     partly_timed: set[str] = field(default_factory=set)
+    # Whether `kernels` are all that run and name all their ops, so that a member in none has no kernel.
+    has_all_kernels: bool = False
+    # How many instructions each member was lowered to. One that is in more kernels than that was copied.
+    instruction_counts: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass

@@ -41,6 +41,12 @@ class Fusion(NamedTuple):
     absorbed: tuple[str, ...]
 
 
+class KernelKind(str, Enum):
+    GENERATED = "generated"  # Code that the compiler wrote.
+    LIBRARY = "library"  # A call into a library of tuned kernels.
+    COPY = "copy"  # It only moves data, or changes its layout.
+
+
 class Kernel(NamedTuple):
     """One piece of code that a backend runs. `origins` are the nodes whose work it does."""
 
@@ -50,4 +56,22 @@ class Kernel(NamedTuple):
     origins: tuple[str, ...]
     # The mean per run.
     time_us: float | None = None
-    source: str | None = None
+    # The user's lines that it came from, as "model.py:23". The one that best stands for it is first.
+    sources: tuple[str, ...] = ()
+    # None if the producer does not tell.
+    kind: KernelKind | None = None
+    library: str | None = None
+
+
+class Buffer(NamedTuple):
+    size_bytes: int
+    # Its type and shape, and what it holds: an input's name, or the kernel that writes it.
+    shape: str
+    holder: str
+
+
+class Memory(NamedTuple):
+    """What a compiled cluster needs to run, inputs and outputs included. The largest buffer is first."""
+
+    peak_bytes: int
+    buffers: tuple[Buffer, ...]

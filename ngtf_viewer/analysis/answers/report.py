@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from ngtf_viewer.analysis.answers.kernels import KernelSummary, kernel_summary
 from ngtf_viewer.analysis.answers.layers import Layer, find_layers
 from ngtf_viewer.analysis.answers.main_graph import working_graphs
 from ngtf_viewer.analysis.answers.open_questions import OpenQuestion, open_questions
@@ -92,6 +93,15 @@ class GraphReport:
     @cached_property
     def layers(self) -> list[Layer]:
         return find_layers(self.findings)
+
+    @cached_property
+    def kernels(self) -> KernelSummary | None:
+        return kernel_summary(self.findings)
+
+    @property
+    def function(self) -> ClusterSummary | None:
+        """The one cluster of a graph that is a function compiled whole."""
+        return self.clusters[0] if len(self.clusters) == 1 and self.clusters[0].facts.function else None
 
     @cached_property
     def devices(self) -> dict[str, list[Node]]:

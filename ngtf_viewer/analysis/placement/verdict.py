@@ -99,7 +99,9 @@ def _standing(dump: DumpContents, cluster: str, facts: ClusterFacts) -> Standing
         return Standing.FELL_BACK
     # A compiler that cannot fall back runs a cluster or fails, so a log that ends well is evidence enough.
     has_ended_well = dump.has_log and not dump.failure and not dump.gaps
-    if facts.ran is Ran.YES or (has_ended_well and not dump.can_fall_back):
+    # A function that is compiled whole has nowhere else to run.
+    is_whole = facts.function is not None and facts.has_all_kernels
+    if facts.ran is Ran.YES or is_whole or (has_ended_well and not dump.can_fall_back):
         return Standing.ACCELERATED
     return Standing.CLUSTERED
 

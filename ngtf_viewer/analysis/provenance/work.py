@@ -75,6 +75,31 @@ class Work:
         return found
 
     @cached_property
+    def _opened_names(self) -> dict[str, list[str]]:
+        """The nodes that have each name inside a function. A kernel knows them only by that."""
+        found: dict[str, list[str]] = {}
+        for name, frame in self._graph.frames.items():
+            own = name.removeprefix(f"{frame.call}/").removeprefix(f"{frame.function}/")
+            found.setdefault(own, []).append(name)
+        return found
+
+    def _nodes_named(self, name: str) -> list[str]:
+        return [name] if name in self._graph.nodes else self._opened_names.get(name, [])
+
+    def _ops_behind(self, name: str) -> list[str]:
+        if name in self.origins:
+            return self.origins[name]
+        return [op for each in self._nodes_named(name) for op in self.origins.get(each, ())]
+
+    @cached_property
+    def stated_kernels(self) -> list[Kernel]:
+        """Like `kernels`, but where the producer names the user's ops itself, with the names as it writes them."""
+        own = {id: facts.kernels for id, facts in self._clusters.items() if facts.has_all_kernels}
+        return [each for kernels in own.values() for each in kernels] + [
+            each for each in self.kernels if each.cluster not in own
+        ]
+
+    @cached_property
     def kernels(self) -> list[Kernel]:
         """The kernels that the dump shows, with the user's ops as their origins.
 
@@ -82,7 +107,7 @@ class Work:
         """
         found = [
             kernel._replace(
-                origins=tuple({op: None for name in kernel.origins for op in self.origins.get(name, ())})
+                origins=tuple({op: None for name in kernel.origins for op in self._ops_behind(name)})
             )
             for facts in self._clusters.values()
             for kernel in facts.kernels
@@ -93,7 +118,16 @@ class Work:
             origins = tuple(self.origins.get(node.name, ()))
             is_shown = node.fused_ops is not None or node.time_us is not None or node.run_order is not None
             if (is_shown or node.name in rewrites) and node.cluster not in listed:
-                found.append(Kernel(node.name, node.op, node.cluster, origins, node.time_us, node.source))
+                found.append(
+                    Kernel(
+                        node.name,
+                        node.op,
+                        node.cluster,
+                        origins,
+                        node.time_us,
+                        (node.source,) if node.source else (),
+                    )
+                )
         return found
 
     @cached_property
@@ -109,9 +143,19 @@ class Work:
     def node_times_us(self) -> dict[str, float]:
         """The time of each compiled node for which all of it is known. A part would pass for the whole."""
         times = {node.name: node.time_us for node in self._graph if node.time_us is not None}
-        for facts in self._clusters.values():
-            for kernel in facts.kernels:
-                for name in kernel.origins:
-                    if kernel.time_us is not None and name not in facts.partly_timed:
-                        times[name] = times.get(name, 0) + kernel.time_us / len(kernel.origins)
+        for cluster, facts in self._clusters.items():
+            timed = [
+                (kernel.time_us, kernel.origins) for kernel in facts.kernels if kernel.time_us is not None
+            ]
+            if timed and facts.has_all_kernels:
+                times |= {
+                    node.name: 0
+                    for node in self._graph
+                    if node.cluster == cluster and node.role is Role.COMPUTE
+                }
+            for time, origins in timed:
+                names = [each for name in origins for each in self._nodes_named(name)]
+                for name in names:
+                    if name not in facts.partly_timed:
+                        times[name] = times.get(name, 0) + time / len(names)
         return times

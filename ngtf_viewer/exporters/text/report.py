@@ -4,9 +4,10 @@ from itertools import groupby
 
 from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.exporters.text.kernels import kernel_sections
 from ngtf_viewer.exporters.text.layers import layer_lines
 from ngtf_viewer.exporters.text.lines import Line, first_lines
-from ngtf_viewer.exporters.text.verdict import verdict_lines
+from ngtf_viewer.exporters.text.verdict import first_of_each_function, verdict_lines
 from ngtf_viewer.model import Edge, Role, TensorSpec, cluster_title
 from ngtf_viewer.words import duration, plural, shorten, some, tally
 
@@ -19,7 +20,7 @@ def report_lines(report: Report, brief: bool = True, by_layer: bool = False) -> 
     """With `by_layer`, each graph gets its table of layers in place of the other sections."""
     lines, working = verdict_lines(report, brief), report.working_graphs
     shown = (
-        _distinct(working)[:_MOST_GRAPHS]
+        first_of_each_function(working)[:_MOST_GRAPHS]
         if brief
         else working + [g for g in report.graphs if g not in working]
     )
@@ -48,14 +49,6 @@ def report_lines(report: Report, brief: bool = True, by_layer: bool = False) -> 
     return lines
 
 
-def _distinct(graphs: list[GraphReport]) -> list[GraphReport]:
-    """Keep the first graph of each function. The others are the same function with other inputs."""
-    found: dict[str, GraphReport] = {}
-    for each in graphs:
-        found.setdefault(each.findings.compiled.name or each.findings.compiled.id, each)
-    return list(found.values())
-
-
 def _names(names: list[str], most: int = 3) -> str:
     while most > 1 and sum(map(len, names[:most])) > _NAME_WIDTH + 12:
         most -= 1
@@ -72,6 +65,8 @@ def _one_line(graph: GraphReport) -> str:
 
 def _graph_lines(graph: GraphReport, most: int | None) -> list[Line]:
     findings = graph.findings
+    if graph.function:
+        return _function_lines(graph, most)
     compute = graph.ops
     apart = ", ".join(plural(count, kind) for kind, count in graph.apart.most_common())
     counts = f"{plural(len(findings.graph.nodes), 'node')}: {plural(compute.total(), 'compute op')}"
@@ -91,11 +86,24 @@ def _graph_lines(graph: GraphReport, most: int | None) -> list[Line]:
         "Fused": first_lines(
             _fusion_lines(graph), most and (most - 1 if graph.clusters else 4 * most), "fusions"
         ),
+        **kernel_sections(graph, most),
         "Execution order": _order_lines(graph, most),
     }
-    for title, section in sections.items():
-        lines += [Line("heading", title), *section] if section else []
-    return lines
+    return lines + _titled(sections)
+
+
+def _titled(sections: dict[str, list[Line]]) -> list[Line]:
+    return [
+        line for title, section in sections.items() if section for line in [Line("heading", title), *section]
+    ]
+
+
+def _function_lines(graph: GraphReport, most: int | None) -> list[Line]:
+    """A function that was compiled whole has no host and no other cluster, so only its kernels matter."""
+    assert graph.function
+    lines = [Line("item", f"Ops: {tally(graph.ops, 6)}")] if graph.ops else []
+    lines += [Line("item", text[0].upper() + text[1:]) for text in _run_facts(graph, graph.function)]
+    return lines + _titled(kernel_sections(graph, most))
 
 
 def _signature_lines(graph: GraphReport, most: int | None) -> list[Line]:
@@ -167,7 +175,9 @@ def _run_facts(graph: GraphReport, cluster: ClusterSummary) -> list[str]:
     facts, parts = cluster.facts, []
     if trouble := graph.findings.cluster_trouble(cluster.id):
         parts.append(trouble)
-    if facts.time_us is not None:
+    if facts.has_all_kernels and not facts.function:
+        parts.append(plural(len(facts.kernels), "kernel"))
+    if facts.time_us is not None and not facts.function:
         parts.append(f"{duration(facts.time_us)} in kernels")
     # The log counts whole milliseconds.
     if facts.compile_ms is not None:

@@ -52,14 +52,29 @@ def _failure_lines(report: Report, failure: Failure) -> list[Line]:
     return [headline, Line("item", failure.message)]
 
 
+def first_of_each_function(graphs: list[GraphReport]) -> list[GraphReport]:
+    """Leave out the graphs that are an earlier one's function again, with other inputs."""
+    found: dict[str, GraphReport] = {}
+    for each in graphs:
+        found.setdefault(each.findings.compiled.name or each.findings.compiled.id, each)
+    return list(found.values())
+
+
 def _headlines(graphs: list[GraphReport], brief: bool) -> list[Line]:
+    if brief and all(each.function and each.kernels for each in graphs):
+        graphs = first_of_each_function(graphs)  # The others are listed as recompilations.
     shown = graphs[:_MOST_HEADLINES] if brief and len(graphs) > _MOST_HEADLINES + 1 else graphs
     lines = []
     for graph in shown:
         compiled = graph.findings.compiled
         style, text = _headline(graph)
         lines.append(
-            Line(style, (f"Graph {compiled.title}: " if len(graphs) > 1 else "") + text, compiled.id)
+            Line(
+                style,
+                (f"Graph {compiled.id if graph.function else compiled.title}: " if len(graphs) > 1 else "")
+                + text,
+                compiled.id,
+            )
         )
         lines += first_lines(_fallback_lines(graph), _MOST_DETAILS if brief else None, "clusters")
     if rest := graphs[len(shown) :]:
@@ -71,6 +86,18 @@ def _headlines(graphs: list[GraphReport], brief: bool) -> list[Line]:
 
 def _headline(graph: GraphReport) -> tuple[Style, str]:
     outcome, coverage, _ = graph.findings.verdict
+    if graph.function and coverage and not coverage.lost:
+        name, ops = graph.function.facts.function, plural(len(graph.findings.work.ops), "op")
+        if not graph.kernels:
+            return (
+                "verdict",
+                f"{name} has {ops}. It is not optimised here, so the dump does not show its kernels.",
+            )
+        source = f"from {ops}" if graph.findings.work.ops else "which name none of your ops"
+        return (
+            "good",
+            f"Fully accelerated: {name} is {plural(len(graph.kernels.kernels), 'kernel')}, {source}.",
+        )
     counted = plural(sum(map(graph.findings.verdict.counts, graph.findings.clusters)), "cluster")
     if coverage is None:
         if not graph.findings.compiled.settled:

@@ -1,0 +1,72 @@
+"""What is worth knowing about a graph's kernels, where the dump has them all."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.model import Kernel, KernelKind, Memory
+
+# An op in fewer kernels is not worth a mention, and one in under twice as many as it has instructions may
+# only have been split.
+_MIN_COPIES = 3
+_MIN_COPIES_PER_INSTRUCTION = 2
+
+
+class KernelSummary(NamedTuple):
+    kernels: list[Kernel]
+    # Generated kernels of a single op that has no other: nothing was fused with it.
+    alone: list[Kernel]
+    # The user's ops that are computed again in many kernels, with the number of those, most first.
+    recomputed: list[tuple[str, int]]
+    # The user's ops that are in no kernel.
+    without_kernel: list[str]
+    # The memory of the cluster that needs the most.
+    memory: Memory | None
+
+    def of_kind(self, kind: KernelKind) -> list[Kernel]:
+        return [each for each in self.kernels if each.kind is kind]
+
+    @property
+    def time_us(self) -> float:
+        return sum(each.time_us or 0 for each in self.kernels)
+
+
+def kernel_summary(findings: Findings) -> KernelSummary | None:
+    clusters = {id: facts for id, facts in findings.compiled.clusters.items() if facts.has_all_kernels}
+    if not clusters:
+        return None
+    work = findings.work
+    kernels = [each for each in work.kernels if each.cluster in clusters]
+    alone = [
+        each
+        for each in kernels
+        if each.kind is KernelKind.GENERATED
+        and len(each.origins) == 1
+        and len(work.kernels_of[each.origins[0]]) == 1
+    ]
+    recomputed, without_kernel = Counter[str](), []
+    for op in work.ops:
+        target, count = op.targets[0], len(work.kernels_of.get(op.node.name, ()))
+        if facts := clusters.get(target.cluster or ""):
+            instructions = facts.instruction_counts.get(target.name, count)
+            if count >= max(_MIN_COPIES, _MIN_COPIES_PER_INSTRUCTION * instructions):
+                recomputed[op.node.name] = count
+            elif not count:
+                without_kernel.append(op.node.name)
+    memories = [facts.memory for facts in clusters.values() if facts.memory]
+    largest = max(memories, key=lambda each: each.peak_bytes, default=None)
+    return KernelSummary(kernels, alone, recomputed.most_common(), without_kernel, largest)
+
+
+def time_by_source(kernels: Iterable[Kernel]) -> list[tuple[str | None, float]]:
+    """Return each source line's time, longest first. A kernel's time is divided evenly among its lines.
+
+    The time of kernels without a line is under None, so that the times add up.
+    """
+    times: dict[str | None, float] = {}
+    for kernel in kernels:
+        if kernel.time_us is not None:
+            for source in kernel.sources or (None,):
+                times[source] = times.get(source, 0) + kernel.time_us / max(1, len(kernel.sources))
+    return sorted(times.items(), key=lambda pair: -pair[1]) if any(times) else []

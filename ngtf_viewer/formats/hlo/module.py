@@ -1,0 +1,149 @@
+"""An HLO module as its computations, each parsed only when it is asked for.
+
+Nearly all of a large module's text is the bodies of its fusions, of which a report needs only the metadata.
+"""
+
+import re
+import textwrap
+from collections import Counter
+from itertools import compress
+from typing import NamedTuple
+
+from ngtf_viewer import limits
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.formats.hlo.instruction import NAME, Instruction, parse_instruction
+from ngtf_viewer.formats.hlo.metadata import Metadata, MetadataReader
+from ngtf_viewer.words import shorten
+
+# Comments or a code fence may come first, where the text was pasted from somewhere.
+_MODULE_LINE = r"(?:[ \t]*(?:(?:#|//|```).*)?\n)*([ \t]*)HloModule\s+%?([^\s,]+)(.*)"
+_HEADER = re.compile(rf"^(ENTRY +)?%?({NAME})(?: *\(.*\) *->.*|) *\{{[ \t]*$", re.MULTILINE)
+# To the end of the line, which is much quicker to match than the fields alone.
+_METADATA = re.compile(r"metadata=\{[^\n]*")
+_LEAF_METADATA = [
+    re.compile(r"constant\((?<= constant\()[^\n]*?(metadata=\{[^\n]*)"),
+    re.compile(r"parameter\(\d+\), (metadata=\{[^\n]*)"),
+]
+_NESTED_CALL = re.compile(rf", calls=%?({NAME})")
+_COMMENT_STARTS = ("//", "#", "/*")
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int
+
+
+def is_module(source: Source) -> bool:
+    return bool(re.match(_MODULE_LINE.encode(), source.text_head[:8192]))
+
+
+class Module:
+    def __init__(self, source: Source) -> None:
+        self.source, text = source, source.text()
+        first = re.match(_MODULE_LINE, text)
+        if not first:
+            raise source.error("not an HLO module: it does not start with `HloModule`", 1)
+        self._text = textwrap.dedent(text) if first[1] else text
+        self.name, self.is_scheduled = first[2], "is_scheduled=true" in first[3]
+        self._spans: dict[str, _Span] = {}
+        self._parsed: dict[str, list[Instruction]] = {}
+        self.entry = self._find_computations()
+        self.metadata = MetadataReader(self._text[: min(span.start for span in self._spans.values())])
+        if self.line_count > limits.MAX_NODES:
+            raise source.error(f"has more than the limit of {limits.MAX_NODES:,} nodes")
+
+    @property
+    def line_count(self) -> int:
+        """About the number of instructions, those inside fusions included."""
+        return self._text.count("\n")
+
+    @property
+    def has_fusions(self) -> bool:
+        return " fusion(" in self._text
+
+    @property
+    def has_gpu_settings(self) -> bool:
+        return '"operation_queue_id"' in self._text or "__cublas" in self._text
+
+    def _find_computations(self) -> str:
+        """Note where each computation's body lies, and return the entry's name."""
+        text, position, entry = self._text, 0, None
+        while header := _HEADER.search(text, position):
+            end = text.find("\n}", header.end())
+            if end < 0:
+                raise self._error(
+                    f"the file is truncated: it ends inside computation {header[2]}", len(text.rstrip())
+                )
+            if header[2] in self._spans:
+                raise self._error(
+                    f"a second computation {header[2]}: are two modules joined?", header.start()
+                )
+            self._spans[header[2]], position = _Span(header.end() + 1, end), end + 2
+            entry = header[2] if header[1] else entry
+        if entry is None:
+            raise self._error("the file is truncated: it has no ENTRY computation", len(text.rstrip()))
+        return entry
+
+    def _error(self, cause: str, position: int) -> NgtfViewerError:
+        return self.source.error(cause, self._text.count("\n", 0, position) + 1)
+
+    def instructions(self, computation: str) -> list[Instruction]:
+        """Return a computation's instructions. Every operand and callee that they name is defined."""
+        if computation not in self._parsed:
+            self._parsed[computation] = self._parse(computation)
+        return self._parsed[computation]
+
+    def _parse(self, computation: str) -> list[Instruction]:
+        position, end = self._spans[computation]
+        found: dict[str, Instruction] = {}
+        for line in self._text[position:end].split("\n"):
+            if line.strip() and not line.lstrip().startswith(_COMMENT_STARTS):
+                try:
+                    instruction = self._checked(parse_instruction(line), found)
+                except ValueError as error:
+                    raise self._error(f"{error}: {shorten(line.strip(), 80)}", position) from error
+                found[instruction.name] = instruction
+            position += len(line) + 1
+        if not found:
+            raise self._error(f"computation {computation} has no instruction", end)
+        return list(found.values())
+
+    def _checked(self, instruction: Instruction, earlier: dict[str, Instruction]) -> Instruction:
+        if instruction.name in earlier:
+            raise ValueError("this name is defined twice")
+        for operand in instruction.operands:
+            if operand not in earlier:
+                raise ValueError(f"{operand} is used but not defined")
+        for callee in instruction.callees():
+            if callee not in self._spans:
+                raise ValueError(f"computation {callee} is called but not defined")
+        return instruction
+
+    def root(self, computation: str) -> Instruction:
+        instructions = self.instructions(computation)
+        return next((each for each in reversed(instructions) if each.is_root), instructions[-1])
+
+    def parameters(self, computation: str) -> list[Instruction]:
+        found = [each for each in self.instructions(computation) if each.opcode == "parameter"]
+        return sorted(found, key=lambda each: (len(each.literal), each.literal))
+
+    def metadata_within(self, computation: str) -> list[Metadata]:
+        """Return the distinct metadata of the work in a fusion's body and in the fusions nested in it.
+
+        Constants and parameters do no work. XLA shares equal constants, so theirs may be any op's.
+        """
+        fields: Counter[str] = Counter()
+        pending = [computation]
+        for name in pending:
+            start, end = self._spans[name]
+            fields.update(_METADATA.findall(self._text, start, end))
+            for pattern in _LEAF_METADATA:
+                for text in pattern.findall(self._text, start, end):
+                    fields[text] = max(0, fields[text] - 1)
+            if self._text.find("calls=", start, end) >= 0:
+                nested = _NESTED_CALL.findall(self._text, start, end)
+                pending += [
+                    inner for inner in dict.fromkeys(nested) if inner in self._spans and inner not in pending
+                ]
+        return list(map(self.metadata.of_field, compress(fields, fields.values())))

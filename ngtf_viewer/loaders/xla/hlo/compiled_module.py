@@ -1,0 +1,76 @@
+"""All that one module's files say: the user's ops, the kernels, the inputs and the passes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.formats.hlo.instruction import arrays_in
+from ngtf_viewer.formats.hlo.metadata import Metadata
+from ngtf_viewer.formats.hlo.module import Module
+from ngtf_viewer.loaders.xla.hlo import names
+from ngtf_viewer.loaders.xla.hlo.files import ModuleFiles
+from ngtf_viewer.loaders.xla.hlo.instruction_graph import instruction_graph
+from ngtf_viewer.loaders.xla.hlo.kernels import read_kernels
+from ngtf_viewer.loaders.xla.hlo.op_graph import op_graph
+from ngtf_viewer.model import Graph, Kernel, Pass, Shape, TensorSpec
+from ngtf_viewer.words import UniqueNames
+
+
+@dataclass
+class CompiledModule:
+    files: ModuleFiles
+    # As XLA has it.
+    name: str
+    # The user's function, or the cluster, that it was compiled from.
+    function: str
+    inputs: tuple[TensorSpec, ...]
+    ops: Graph
+    instruction_counts: Mapping[str, int]
+    # None if the optimised module is not there.
+    kernels: list[Kernel] | None
+    passes: list[Pass]
+    # The Python functions of the user's that made its ops, where the module has stack frames.
+    python_functions: set[str]
+
+
+def read_module(
+    files: ModuleFiles, earliest: Module, optimised: Module | None, input_names: Sequence[str] = ()
+) -> CompiledModule:
+    """`input_names` are the user's names for the parameters, where the module has none."""
+    function = names.function_of_module(earliest.name)
+    kernels: list[Kernel] | None = None
+    in_kernels: dict[str, Metadata] = {}
+    if optimised:
+        is_cpu = "cpu" in files.last_name or not ("gpu" in files.last_name or optimised.has_gpu_settings)
+        kernels, in_kernels = read_kernels(optimised, function, is_cpu)
+    inputs = _inputs(earliest, input_names)
+    ops, counts = op_graph(earliest, [each.name for each in inputs], in_kernels, function)
+    parsed = {each.source.label: each for each in (earliest, optimised) if each}
+    passes = [
+        Pass(name, partial(_read_pass, source, parsed.get(source.label)))
+        for name, source in files.all_passes().items()
+    ]
+    frames = (names.users_frame(each.stack) for each in in_kernels.values())
+    makers = {frame.function.rpartition(".")[2] for frame in frames if frame and frame.function}
+    return CompiledModule(files, earliest.name, function, inputs, ops, counts, kernels, passes, makers)
+
+
+def _read_pass(source: Source, parsed: Module | None) -> Graph:
+    return instruction_graph(parsed or Module(source))
+
+
+def _inputs(module: Module, given: Sequence[str]) -> tuple[TensorSpec, ...]:
+    parameters, unique, found = module.parameters(module.entry), UniqueNames(), []
+    for index, parameter in enumerate(parameters):
+        own = module.metadata.of_text(parameter.tail).op_name
+        name = (
+            given[index]
+            if len(given) == len(parameters)
+            else f"input {index}"
+            if own in names.NOT_OPS
+            else own
+        )
+        dtype, dims = next(iter(arrays_in(parameter.shape)), (None, None))
+        found.append(TensorSpec(unique.claim(name), dtype, Shape(dims)))
+    return tuple(found)

@@ -1,0 +1,83 @@
+"""One pass of a module as a graph of its instructions. A fusion is one node."""
+
+import re
+
+from ngtf_viewer.formats.hlo.instruction import Instruction
+from ngtf_viewer.formats.hlo.module import Module
+from ngtf_viewer.loaders.xla.hlo.kernels import CONTROL_FLOW, NO_WORK, metadata_of_work
+from ngtf_viewer.loaders.xla.hlo.names import NOT_OPS, source_of
+from ngtf_viewer.loaders.xla.hlo.op_graph import types_of
+from ngtf_viewer.model import CONTROL, Edge, Graph, Node, Role, Vocabulary
+from ngtf_viewer.words import shorten
+
+VOCABULARY = Vocabulary(has_global_names=True)
+
+_ROLES = {
+    **dict.fromkeys(NO_WORK, Role.PLUMBING),
+    **dict.fromkeys(CONTROL_FLOW, Role.CONTROL_FLOW),
+    "call": Role.CALL,
+    "constant": Role.CONSTANT,
+    "parameter": Role.INPUT,
+}
+# These are shown in other ways, or name computations, whose numbers change from pass to pass.
+_NOT_ATTRS = re.compile(
+    r"metadata|calls|to_apply|body|condition|\w+_computations?|control-predecessors|select|scatter"
+)
+_MAX_VALUE = 200
+# A constant with more text than this may hold weights.
+_MAX_LITERAL = 40
+
+
+def instruction_graph(module: Module) -> Graph:
+    graph = _body(module, module.entry)
+    pending = [name for node in graph for name in node.calls]
+    for name in pending:
+        if name not in graph.functions:
+            graph.functions[name] = _body(module, name)
+            pending += [callee for node in graph.functions[name] for callee in node.calls]
+    return graph
+
+
+def _body(module: Module, computation: str) -> Graph:
+    parameters = (
+        () if computation == module.entry else tuple(each.name for each in module.parameters(computation))
+    )
+    nodes = {
+        each.name: _node(module, each)
+        for each in module.instructions(computation)
+        if each.name not in parameters
+    }
+    return Graph(
+        nodes, parameters=parameters, results=(Edge(module.root(computation).name),), vocabulary=VOCABULARY
+    )
+
+
+def _node(module: Module, instruction: Instruction) -> Node:
+    opcode, attributes = instruction.opcode, instruction.attributes()
+    node = Node(instruction.name, opcode, role=_ROLES.get(opcode, Role.COMPUTE))
+    waits_for = re.findall(r"[\w.\-]+", attributes.get("control-predecessors", ""))
+    node.inputs = (*map(Edge, instruction.operands), *(Edge(name, CONTROL) for name in waits_for))
+    node.attrs = {
+        "shape": shorten(instruction.shape, _MAX_VALUE),
+        **({"value": instruction.literal} if 0 < len(instruction.literal) <= _MAX_LITERAL else {}),
+        **{
+            key: shorten(value, _MAX_VALUE)
+            for key, value in attributes.items()
+            if not _NOT_ATTRS.fullmatch(key)
+        },
+    }
+    if not instruction.shape.startswith("("):
+        node.dtypes, node.shapes = types_of(instruction.shape)
+    node.source = source_of(module.metadata.of_text(instruction.tail).stack)
+    if opcode in CONTROL_FLOW:
+        node.calls, node.first_argument = (
+            tuple(dict.fromkeys(instruction.callees())),
+            int(opcode == "conditional"),
+        )
+    elif node.role is Role.COMPUTE:
+        named = (
+            each.op_name for each in metadata_of_work(module, instruction) if each.op_name not in NOT_OPS
+        )
+        node.origins = tuple(dict.fromkeys(named))
+        node.fused_ops = () if opcode == "fusion" else None
+    return node
