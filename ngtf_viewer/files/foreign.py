@@ -45,7 +45,7 @@ _BINARY_MODELS = {
 _TEXT_MODELS = {
     rb"model_checkpoint_path:": _CHECKPOINT,
     rb"ir_version: ?\d": _ONNX,
-    rb"HloModule\s": f"an HLO module, {_UNREAD}",
+    rb"HloModule\s": "an HLO module; `ngtf-viewer report` reads it",
     rb"(<\?xml[^>]*>\s*)?<net\s": f"an OpenVINO IR model, {_UNREAD}; {_USE_SOURCE}",
     rb'(//.*\n\s*)*(module (@|\{|attributes)|func\.func |"builtin\.module"|#\w+ = (loc|affine_map)\b)': _MLIR,
 }

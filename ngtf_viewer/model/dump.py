@@ -125,6 +125,7 @@ class CompiledGraph:
         if self.original:
             named.setdefault("original", self.original)
         named |= {facts.compiled.name: facts.compiled for facts in self.clusters.values() if facts.compiled}
+        named |= {each.name: each for facts in self.clusters.values() for each in facts.passes}
         fitting = [name] if name in named else [each for each in named if name in each]
         if len(fitting) != 1:
             raise NgtfViewerError(

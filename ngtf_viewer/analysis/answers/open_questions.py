@@ -48,6 +48,7 @@ def _questions(dump: DumpContents, graphs: Sequence[Findings]) -> list[tuple[str
             "splits",
             not has_reasons and any(len(each.clusters) > 1 for each in graphs),
         ),
+        ("which kernels the ops became", "kernels", any(not facts.has_all_kernels for facts in clusters)),
         ("what the fused nodes absorbed", "original", untraced),
         ("what each pass changed", "passes", any(len(each.compiled.passes) < 2 for each in graphs)),
         ("where the time went", "times", clusters and all(facts.time_us is None for facts in clusters)),

@@ -93,7 +93,7 @@ class Work:
 
     @cached_property
     def stated_kernels(self) -> list[Kernel]:
-        """Like `kernels`, but where the producer names the user's ops itself, with the names as it writes them."""
+        """Like `kernels`, but with the origins as written, where the producer names the user's ops."""
         own = {id: facts.kernels for id, facts in self._clusters.items() if facts.has_all_kernels}
         return [each for kernels in own.values() for each in kernels] + [
             each for each in self.kernels if each.cluster not in own

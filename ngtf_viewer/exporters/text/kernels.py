@@ -91,7 +91,7 @@ def _kind_lines(graph: GraphReport, summary: KernelSummary, most: int | None) ->
         lines.append(
             Line(
                 "item",
-                f"{plural(len(generated), 'generated loop')}, {fused:,} with several ops fused{cost(generated)}",
+                f"{plural(len(generated), 'generated loop')} ({fused:,} of several ops){cost(generated)}",
             )
         )
     if copies:
@@ -109,7 +109,7 @@ def _kind_lines(graph: GraphReport, summary: KernelSummary, most: int | None) ->
         lines.append(
             Line(
                 "item",
-                f"{plural(len(summary.recomputed), 'op')} recomputed in many kernels, to save storing a result",
+                f"{plural(len(summary.recomputed), 'op')} recomputed in many kernels",
             )
         )
         copied = [

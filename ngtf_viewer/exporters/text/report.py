@@ -173,8 +173,6 @@ def _cluster_lines(graph: GraphReport, most: int | None) -> list[Line]:
 
 def _run_facts(graph: GraphReport, cluster: ClusterSummary) -> list[str]:
     facts, parts = cluster.facts, []
-    if trouble := graph.findings.cluster_trouble(cluster.id):
-        parts.append(trouble)
     if facts.has_all_kernels and not facts.function:
         parts.append(plural(len(facts.kernels), "kernel"))
     if facts.time_us is not None and not facts.function:
@@ -193,7 +191,7 @@ def _run_facts(graph: GraphReport, cluster: ClusterSummary) -> list[str]:
         parts.append(
             f"then {duration(facts.steady_ms * 1000) if facts.steady_ms >= 1 else 'under 1 ms'} a call"
         )
-    return [", ".join(parts)] if parts else []
+    return list(filter(None, [graph.findings.cluster_trouble(cluster.id), ", ".join(parts)]))
 
 
 def _host_lines(graph: GraphReport) -> list[Line]:

@@ -9,7 +9,8 @@ _WARM_UP_SHARE = 0.1
 _HOW_TO_SEE = "to dump such functions (jit_compile=True), rerun with XLA_FLAGS=--xla_dump_to=DIR"
 
 
-def add_execution(dump: DumpContents, log: XlaLog) -> None:
+def add_execution(dump: DumpContents, log: XlaLog, shown: set[str]) -> None:
+    """`shown` are the functions whose modules the dump has."""
     lists_calls = any(each.calls for each in log.functions.values())
     for compiled in dump.graphs:
         for cluster in dict.fromkeys(node.cluster for node in compiled.final.graph if node.cluster):
@@ -30,7 +31,7 @@ def add_execution(dump: DumpContents, log: XlaLog) -> None:
             only.ran, only.fallback = Ran.NO, _after_error(error)
         else:
             dump.gaps.append(f"the log does not say which cluster {_after_error(error)}")
-    _note_unseen_functions(dump, log, set(clusters))
+    _note_unseen_functions(dump, log, shown.union(clusters))
 
 
 def _never_compiled(cluster: str, log: XlaLog) -> bool:

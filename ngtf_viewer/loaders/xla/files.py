@@ -14,8 +14,9 @@ PASSES = [
 ]
 BEFORE_MARKING, MARKING = PASSES[:2]
 OWN_FILE = re.compile(
-    r"(before_)?mark_for_compilation|before_increase_dynamism|encapsulate_|build_xla_ops|xla_compile_"
+    r"(before_)?mark_for_compilation|before_increase_dynamism|encapsulate_|build_xla_ops|xla_compile_|module_\d"
 )
+MODULE_OR_FUNCTION_FILE = re.compile(r"(.*[._])?module_\d{4,}\.|xla_compile_function_")
 _PASS_FILE = re.compile(rf"({'|'.join(PASSES)})(?:_(\d{{1,9}}))?\.pb(?:txt)?(?:\.gz)?")
 
 

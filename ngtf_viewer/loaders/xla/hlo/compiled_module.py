@@ -13,7 +13,7 @@ from ngtf_viewer.loaders.xla.hlo.files import ModuleFiles
 from ngtf_viewer.loaders.xla.hlo.instruction_graph import instruction_graph
 from ngtf_viewer.loaders.xla.hlo.kernels import read_kernels
 from ngtf_viewer.loaders.xla.hlo.op_graph import op_graph
-from ngtf_viewer.model import Graph, Kernel, Pass, Shape, TensorSpec
+from ngtf_viewer.model import Graph, Kernel, Memory, Pass, Shape, TensorSpec
 from ngtf_viewer.words import UniqueNames
 
 
@@ -32,6 +32,12 @@ class CompiledModule:
     passes: list[Pass]
     # The Python functions of the user's that made its ops, where the module has stack frames.
     python_functions: set[str]
+    # TensorFlow's graph of the function, if that was dumped too.
+    original: Pass | None = None
+    compile_ms: float | None = None
+    memory: Memory | None = None
+    # How many runs of it a profile shows. The kernels' times are then filled in.
+    runs: int = 0
 
 
 def read_module(

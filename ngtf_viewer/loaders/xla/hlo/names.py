@@ -15,7 +15,7 @@ from ngtf_viewer.model import Vocabulary
 NOT_OPS = ("", "XLA_Args", "XLA_Retvals")
 _BACKWARD = " (backward)"
 _CLUSTER_MODULE = re.compile(r"(cluster_\d+)(?:_|\.|$)")
-_TENSORFLOW_MODULE = re.compile(r"a?_+(?:inference|forward|backward)_(.+?)_\d+(?:__\w*)?(?:\.\d+)?")
+_TENSORFLOW_MODULE = re.compile(r"a?_+((?:inference|forward|backward)_(.+?)_\d+)(?:__\w*)?(?:\.\d+)?")
 _LIBRARY_FILE = re.compile(r"[/\\](site|dist)-packages[/\\]|^<frozen |^$|^dummy_file_name$")
 _TRANSFORM = re.compile(r"(jvp|transpose|vmap|pmap|shard_map|remat|checkpoint)\((.*)\)")
 # A part of a path. A scope inside a transform's parentheses may have slashes of its own.
@@ -45,8 +45,18 @@ def cluster_of_module(module_name: str) -> str | None:
 def function_of_module(module_name: str) -> str:
     """Return the name of the user's function, without the numbers that change when it is traced again."""
     if found := _TENSORFLOW_MODULE.fullmatch(module_name):
-        return found[1]
+        return found[2]
     return cluster_of_module(module_name) or re.sub(r"^(p?jit|pmap)_|\.\d+$", "", module_name) or module_name
+
+
+def traced_name(module_name: str) -> str | None:
+    """Return what TensorFlow's log and files call a module's function or cluster."""
+    found = _TENSORFLOW_MODULE.fullmatch(module_name)
+    return f"__{found[1]}" if found else cluster_of_module(module_name)
+
+
+def has_named_scope(op_name: str) -> bool:
+    return any(scope != "while" and not scope.endswith("()") for scope in _parts(op_name)[:-1])
 
 
 def is_jax_path(op_name: str) -> bool:

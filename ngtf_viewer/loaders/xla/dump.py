@@ -1,0 +1,111 @@
+"""Joins the parts of an XLA dump: the clustering passes, the modules and the log."""
+
+import re
+
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.log_lines import possible_logs
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.formats.hlo.module import is_module
+from ngtf_viewer.loaders import failure_log
+from ngtf_viewer.loaders.producer import LoadContext
+from ngtf_viewer.loaders.tensorflow.cut_files import without_cut_files
+from ngtf_viewer.loaders.tensorflow.producer import find_original
+from ngtf_viewer.loaders.xla import execution, gaps, names, passes, reasons
+from ngtf_viewer.loaders.xla.files import MODULE_OR_FUNCTION_FILE, OWN_FILE, PassFile
+from ngtf_viewer.loaders.xla.hlo.folder import read_lone_module, read_modules
+from ngtf_viewer.loaders.xla.hlo.names import traced_name
+from ngtf_viewer.loaders.xla.hlo.tensorflow_graphs import function_graphs
+from ngtf_viewer.loaders.xla.hlo.to_model import add_modules
+from ngtf_viewer.loaders.xla.log import XlaLog, function_name, read_log
+from ngtf_viewer.model import ClusterFacts, CompiledGraph, DumpContents, Failure, Pass, Ran, Role
+
+_MODULE_SWITCHES = {
+    "times": "a profile in the dump folder, as `capture --profile` records",
+    "kernels": "XLA_FLAGS=--xla_dump_to=DIR",
+}
+
+
+def load_dump(folder: Folder, files: dict[PassFile, Source], context: LoadContext) -> DumpContents | None:
+    others = [file for file in folder.top_level() if not MODULE_OR_FUNCTION_FILE.match(file.name)]
+    logs = [log for log in map(read_log, possible_logs(others)) if (log.files if files else log.functions)]
+    logs.sort(key=lambda log: len(log.files ^ files.keys()))
+    log = next(iter(logs), None)
+    dump = context.dump("xla", [])
+    for other in logs[1:]:
+        dump.warn(f"{other.source.label}: is left out, since {logs[0].source.name} fits the dump")
+        others.remove(other.source)
+    if files:
+        _add_clustering(dump, files, others, log, context)
+    graphs = function_graphs(folder, context)
+    modules = read_modules(folder, graphs, log, context)
+    shown = {traced_name(module.name) or "" for module in modules}
+    if log:
+        execution.add_execution(dump, log, shown)
+    if not dump.graphs:
+        dump.switches, dump.can_fall_back = _MODULE_SWITCHES, False
+    elif not modules:
+        dump.switches = {**dump.switches, "kernels": _MODULE_SWITCHES["kernels"]}
+    add_modules(dump.graphs, modules)
+    dump.failure = _failure(others)
+    for traced, own in graphs.items():
+        if traced not in shown and traced.startswith("__"):
+            _add_function_without_module(dump, traced, own[0], log)
+    return dump if dump.graphs else None
+
+
+def load_module(source: Source, context: LoadContext) -> DumpContents | None:
+    if not is_module(source):
+        return None
+    dump = context.dump("xla", [])
+    dump.switches = {"kernels": _MODULE_SWITCHES["kernels"]}
+    add_modules(dump.graphs, [read_lone_module(source)])
+    return dump
+
+
+def _add_clustering(
+    dump: DumpContents,
+    files: dict[PassFile, Source],
+    others: list[Source],
+    log: XlaLog | None,
+    context: LoadContext,
+) -> None:
+    graphs = passes.read_graphs(without_cut_files(files, context), log, context)
+    if not graphs:
+        return
+    names.name_graphs(graphs)
+    dump.graphs += [graph.compiled for graph in graphs]
+    dump.has_log = log is not None
+    dump.gaps += gaps.find_gaps(set(files), graphs, log)
+    lists_refusals = log and any(refusal.op for graph in log.graphs for refusal in graph.refusals.values())
+    for compiled, graph_log in graphs:
+        if lists_refusals and graph_log.files and compiled.settled:
+            compiled.log = reasons.placement_log(compiled.final.graph, graph_log)
+        compiled.clusters = {node.cluster: ClusterFacts() for node in compiled.final.graph if node.cluster}
+    last = next((each for each in reversed(dump.graphs) if not each.setup), dump.graphs[-1])
+    last.original = find_original((file for file in others if not OWN_FILE.match(file.name)), context)
+
+
+def _add_function_without_module(dump: DumpContents, traced: str, original: Pass, log: XlaLog | None) -> None:
+    """Show TensorFlow's graph of a function that XLA refused, or whose module was not dumped."""
+    graph, name = original.try_graph(dump.leave_out), function_name(traced)
+    if graph is None:
+        return
+    for node in graph:
+        node.cluster = None if node.role in (Role.INPUT, Role.OUTPUT) else name
+    compilations = log.functions[traced].compilations if log and traced in log.functions else []
+    facts = ClusterFacts(function=name, compilations=compilations or None)
+    if log and not compilations:
+        facts.ran, facts.fallback = Ran.NO, "could not be compiled"
+    failure = dump.failure
+    if failure and (traced in failure.message or failure.node in graph.nodes):
+        dump.failure = failure._replace(cluster=name)
+    graph_id = traced.rpartition("_")[2]
+    dump.graphs.append(CompiledGraph(f"f{graph_id}", [original], original, clusters={name: facts}, name=name))
+
+
+def _failure(files: list[Source]) -> Failure | None:
+    """An error names the node that launches a cluster, which stands for the cluster."""
+    failure = failure_log.failure_in(files)
+    if failure and (launcher := re.fullmatch(r"(cluster_\d+)_\d+/\w+", failure.node or "")):
+        return failure._replace(cluster=launcher[1], node=None)
+    return failure

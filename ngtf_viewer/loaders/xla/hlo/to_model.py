@@ -1,0 +1,88 @@
+"""Puts modules into the model: each is a function that was compiled whole, or belongs to a cluster."""
+
+import re
+
+from ngtf_viewer.loaders.xla.hlo import names
+from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule
+from ngtf_viewer.model import ClusterFacts, Compilation, CompiledGraph, Graph, Pass, Ran, Role
+
+# Two modules of one name are one function compiled twice if they have this share of their ops in common.
+_SAME_FUNCTION_SHARE = 0.6
+
+
+def add_modules(graphs: list[CompiledGraph], modules: list[CompiledModule]) -> None:
+    """Give each cluster of `graphs` its first module, and add a graph for every other module."""
+    clusters = {id: facts for compiled in graphs for id, facts in compiled.clusters.items()}
+    of_cluster: dict[str, list[CompiledModule]] = {}
+    whole = []
+    for module in modules:
+        if module.function in clusters:
+            of_cluster.setdefault(module.function, []).append(module)
+        else:
+            whole.append(module)
+    for cluster, own in of_cluster.items():
+        _describe(clusters[cluster], own[0], cluster)
+        # A module knows its inputs' names, which the log does not.
+        if len(own) >= len(clusters[cluster].compilations or ()):
+            clusters[cluster].compilations = list(map(_compilation, own))
+    graphs += map(_function_graph, whole, _distinct_names(whole))
+
+
+def _compilation(module: CompiledModule) -> Compilation:
+    return Compilation(module.compile_ms, module.inputs)
+
+
+def _describe(facts: ClusterFacts, module: CompiledModule, cluster: str) -> None:
+    facts.passes, facts.compiled, facts.memory = module.passes, module.passes[-1], module.memory
+    facts.kernels = [kernel._replace(cluster=cluster) for kernel in module.kernels or ()]
+    facts.has_all_kernels, facts.instruction_counts = module.kernels is not None, module.instruction_counts
+    if module.runs:
+        facts.time_us = sum(kernel.time_us or 0 for kernel in facts.kernels)
+        facts.ran = Ran.YES if facts.ran is Ran.UNKNOWN else facts.ran
+
+
+def _function_graph(module: CompiledModule, name: str) -> CompiledGraph:
+    for node in module.ops:
+        node.cluster = name if node.role is Role.COMPUTE else None
+    facts = ClusterFacts(
+        function=name, compilations=[_compilation(module)] if module.kernels is not None else None
+    )
+    facts.compile_ms = None if module.compile_ms is None else round(module.compile_ms)
+    _describe(facts, module, name)
+    ops = Pass("ops", lambda: module.ops)
+    setup = "one call of a library function" if _is_library_call(module) else None
+    return CompiledGraph(
+        module.files.id, [ops], ops, module.original, clusters={name: facts}, name=name, setup=setup
+    )
+
+
+def _is_library_call(module: CompiledModule) -> bool:
+    """Outside any compiled function, JAX compiles each call of its library as a module of its own."""
+    if not module.name.startswith("jit_") or module.function.strip("_") in {
+        name.strip("<>_") for name in module.python_functions
+    }:
+        return False
+    ops = [node for node in module.ops if node.role is Role.COMPUTE]
+    return len({node.source for node in ops} - {None}) <= 1 and not any(
+        names.has_named_scope(n.name) for n in ops
+    )
+
+
+def _distinct_names(modules: list[CompiledModule]) -> list[str]:
+    """Number the different functions of one name, such as Keras's training and prediction steps."""
+    variants: dict[str, list[set[str]]] = {}
+    found = []
+    for module in modules:
+        ops, known = _op_names(module.ops), variants.setdefault(module.function, [])
+        fitting = (
+            n for n, each in enumerate(known) if len(each & ops) >= _SAME_FUNCTION_SHARE * len(each | ops)
+        )
+        if (number := next(fitting, len(known))) == len(known):
+            known.append(ops)
+        found.append(module.function + (f"#{number + 1}" if number else ""))
+    return found
+
+
+def _op_names(graph: Graph) -> set[str]:
+    """A retrace numbers the scopes anew, so the numbers are left out."""
+    return {re.sub(r"_\d+\b", "", node.name) for node in graph if node.role is Role.COMPUTE}
