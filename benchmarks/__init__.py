@@ -1,1 +1,1 @@
-"""Measurements of speed, memory and accuracy. docs/performance.md holds the results."""
+"""Measurements of speed, memory and accuracy. docs/speed.md holds the results."""

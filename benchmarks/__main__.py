@@ -6,12 +6,20 @@ from pathlib import Path
 
 import click
 
-from benchmarks import inputs, page, scale, speed
+from benchmarks import hlo, inputs, page, scale, speed
 from benchmarks.measure import ROOT
 
 _PARTS = {
     each.__name__: each
-    for each in (speed.reading, speed.weights, speed.start, scale.growth, scale.shapes, page.page)
+    for each in (
+        speed.reading,
+        speed.weights,
+        speed.start,
+        scale.growth,
+        scale.shapes,
+        page.page,
+        hlo.modules,
+    )
 }
 
 
@@ -22,7 +30,12 @@ _PARTS = {
     type=click.Path(exists=True, resolve_path=True, path_type=Path),
     help="An nGraph dump with its network.pbtxt: a folder or a tar.  [default: nine ResNet-50s]",
 )
-def main(parts: tuple[str, ...], dump: Path | None) -> None:
+@click.option(
+    "--modules",
+    type=click.Path(exists=True, resolve_path=True, path_type=Path),
+    help="An XLA dump of one large module: a folder or a tar.  [default: 48 layers, compiled with JAX]",
+)
+def main(parts: tuple[str, ...], dump: Path | None, modules: Path | None) -> None:
     """Run the named parts, or all. It takes about 25 minutes and 4 GB of temporary space."""
     compileall.compile_dir(ROOT / "ngtf_viewer", quiet=1)  # As an installation does.
     with tempfile.TemporaryDirectory() as folder:
@@ -36,7 +49,7 @@ def main(parts: tuple[str, ...], dump: Path | None) -> None:
             print(
                 f"\n## {name.capitalize()}\n\n| Work | Measured | Target | |\n|---|---|---|---|", flush=True
             )
-            for row in _PARTS[name](dump, scratch):
+            for row in hlo.modules(modules, scratch) if name == "modules" else _PARTS[name](dump, scratch):
                 print(row, flush=True)
 
 

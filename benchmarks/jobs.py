@@ -79,15 +79,21 @@ def svg(path: str) -> Work:
     return lambda: picture(opened, "svg", ExportOptions())
 
 
+def xla_parser(path: str) -> Work:
+    """XLA's C++ parser of HLO text."""
+    from jaxlib._hlo import hlo_module_from_text
+
+    text = Path(path).read_text()
+    return lambda: hlo_module_from_text(text)
+
+
 def _cpu_seconds() -> float:
     times = os.times()
     return time.process_time() + times.children_user + times.children_system
 
 
 if __name__ == "__main__":
-    work = {each.__name__: each for each in (load_file, text_format, protoc, importer, svg)}[sys.argv[1]](
-        sys.argv[2]
-    )
+    work = globals()[sys.argv[1]](*sys.argv[2:])
     start = _cpu_seconds()
     work()
     print("seconds", _cpu_seconds() - start)

@@ -38,7 +38,7 @@ def _seconds(value: float | None) -> str:
     return f"nothing after {_PATIENCE_SECONDS} s" if value is None else f"{value:.2f} s"
 
 
-def _ours(browser: Any, dump: Path, scratch: Path, name: str, most: float) -> Iterator[Row]:
+def page_rows(browser: Any, dump: Path, scratch: Path, name: str, most: float) -> Iterator[Row]:
     tool("view", dump, "-o", scratch / "page.html", "--no-open")
     runs = []
     for _ in range(3):
@@ -84,6 +84,6 @@ def _peers(browser: Any, network: Path, scratch: Path) -> Iterator[Row]:
 
 def page(dump: Path, scratch: Path) -> Iterator[Row]:
     with browsers.chromium() as browser:
-        yield from _ours(browser, inputs.towers(scratch, 250_000), scratch, "250,000 nodes", 1)
-        yield from _ours(browser, dump, scratch, "the dump", 0.5)
+        yield from page_rows(browser, inputs.towers(scratch, 250_000), scratch, "250,000 nodes", 1)
+        yield from page_rows(browser, dump, scratch, "the dump", 0.5)
         yield from _peers(browser, dump / "network.pbtxt", scratch)

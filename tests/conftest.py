@@ -28,6 +28,17 @@ def copy_of(tmp_path):
     return lambda folder: shutil.copytree(folder, tmp_path / folder.name)
 
 
+@pytest.fixture
+def unpacked(tmp_path):
+    """Unpack a sample's archive, and return its folder."""
+
+    def unpack(archive):
+        shutil.unpack_archive(archive, tmp_path, filter="data")
+        return tmp_path / archive.name.partition(".")[0]
+
+    return unpack
+
+
 @pytest.fixture(scope="session")
 def browser():
     from benchmarks.browsers import chromium, find_chromium

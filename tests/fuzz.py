@@ -22,7 +22,7 @@ from ngtf_viewer.api.page import page
 from ngtf_viewer.api.pictures import picture
 from ngtf_viewer.export_options import ExportOptions
 from ngtf_viewer.exporters.tensorboard import run_log
-from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.files.source import Source, from_bytes
 from ngtf_viewer.formats.graphdef.events import event_file
 from ngtf_viewer.formats.graphdef.text import text_to_wire
@@ -31,7 +31,7 @@ from ngtf_viewer.loaders.node_map import read_node_map
 from ngtf_viewer.loaders.run_record import RECORD_NAME, record_bytes
 from ngtf_viewer.loaders.tensors import read_tensors
 from ngtf_viewer.model import RunRecord
-from tests.support import CNN, NGRAPH, SAMPLES
+from tests.support import CNN, HLO, NGRAPH, SAMPLES
 
 SPLINTERS = [
     *(bytes([each]) for each in b"{}[]()<>\"'\\#:,;@%^$-/\n\r\t\0\xff "),
@@ -73,6 +73,8 @@ def use(opened):
 
 @cache
 def _files(folder):
+    if folder.is_file():
+        return {file.name: file.read() for file in open_path(folder).only_subfolder().files}
     return {
         file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()
     }
@@ -136,6 +138,12 @@ def run_record(choose):
     use(Folder("sample", [_source(*each) for each in sorted({**files, RECORD_NAME: record}.items())]))
 
 
+def hlo_pass(choose):
+    files = _files(HLO / "jax_passes.tar.xz")
+    data = choose.choice([data for _, data in sorted(files.items()) if data.startswith(b"HloModule")])
+    use(from_bytes("sample", mutate(data, choose)))
+
+
 def tensor(choose):
     data = choose.choice(
         [data for name, data in sorted(_files(SAMPLES / "mindspore").items()) if ".npy" in name]
@@ -162,6 +170,10 @@ TARGETS = {
     "grappler": in_folder("MetaOptimizer", SAMPLES / "cases/grappler_folder"),
     "engines": alone(SAMPLES / "cases/tensorrt/frozen.pbtxt"),
     "keras": alone(*sorted((SAMPLES / "keras").glob("*.json"))),
+    "modules": in_folder(
+        r"optimizations\.txt", *(HLO / f"{name}.tar.xz" for name in ("jax_passes", "tf_2_9"))
+    ),
+    "hlo_passes": hlo_pass,
     "run_records": run_record,
     "maps": node_map,
     "tensors": tensor,

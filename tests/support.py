@@ -19,6 +19,7 @@ ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_graphs"
 NGRAPH = SAMPLES / "ngraph"
 CNN = NGRAPH / "cnn"
+HLO = SAMPLES / "hlo"
 ODD_NAMES = [
     "</script><img src=x onerror=alert(1)>",
     "constructor",

@@ -69,8 +69,8 @@ class ClusterFacts:
     partly_timed: set[str] = field(default_factory=set)
     # Whether `kernels` are all that run and name all their ops, so that a member in none has no kernel.
     has_all_kernels: bool = False
-    # How many instructions each member was lowered to. One that is in more kernels than that was copied.
-    instruction_counts: Mapping[str, int] = field(default_factory=dict)
+    # The nodes that are computed again and again, each with its number of kernels.
+    recomputed: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass

@@ -7,11 +7,6 @@ from typing import NamedTuple
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.model import Kernel, KernelKind, Memory
 
-# An op in fewer kernels is not worth a mention, and one in under twice as many as it has instructions may
-# only have been split.
-_MIN_COPIES = 3
-_MIN_COPIES_PER_INSTRUCTION = 2
-
 
 class KernelSummary(NamedTuple):
     kernels: list[Kernel]
@@ -49,9 +44,8 @@ def kernel_summary(findings: Findings) -> KernelSummary | None:
     for op in work.ops:
         target, count = op.targets[0], len(work.kernels_of.get(op.node.name, ()))
         if facts := clusters.get(target.cluster or ""):
-            instructions = facts.instruction_counts.get(target.name, count)
-            if count >= max(_MIN_COPIES, _MIN_COPIES_PER_INSTRUCTION * instructions):
-                recomputed[op.node.name] = count
+            if target.name in facts.recomputed:
+                recomputed[op.node.name] = facts.recomputed[target.name]
             elif not count:
                 without_kernel.append(op.node.name)
     memories = [facts.memory for facts in clusters.values() if facts.memory]

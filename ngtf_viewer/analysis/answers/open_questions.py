@@ -28,6 +28,13 @@ def open_questions(dump: DumpContents, graphs: Sequence[Findings]) -> list[OpenQ
 
 def _questions(dump: DumpContents, graphs: Sequence[Findings]) -> list[tuple[str, str, object]]:
     clusters = [each.compiled.clusters.get(id, ClusterFacts()) for each in graphs for id in each.clusters]
+    # A function that could not be compiled has no kernels and no times, whatever the switches.
+    refused = dump.failure.cluster if dump.failure else None
+    clusters = [
+        facts
+        for facts in clusters
+        if not (facts.function and (facts.ran is Ran.NO or facts.function == refused))
+    ]
     reasons = (
         reason
         for each in graphs

@@ -95,7 +95,8 @@ def _kind_lines(graph: GraphReport, summary: KernelSummary, most: int | None) ->
             )
         )
     if copies:
-        causes = list(dict.fromkeys(name for each in copies for name in each.origins))
+        # A copy that is fused with other work names that work too, so only the others tell a cause.
+        causes = list(dict.fromkeys(each.origins[0] for each in copies if len(each.origins) == 1))
         count = (
             f"{len(copies):,} {'copy or layout change' if len(copies) == 1 else 'copies or layout changes'}"
         )
@@ -104,12 +105,18 @@ def _kind_lines(graph: GraphReport, summary: KernelSummary, most: int | None) ->
         )
         lines += [Line("detail", f"for {names(causes)}")] if causes else []
     if alone := [each.origins[0] for each in summary.alone]:
-        lines.append(Line("item", f"{plural(len(alone), 'op')} stayed alone: {names(alone)}", node=alone[0]))
+        lines.append(
+            Line(
+                "item",
+                f"{plural(len(alone), 'op')} stayed alone, with nothing fused in: {names(alone)}",
+                node=alone[0],
+            )
+        )
     if summary.recomputed:
         lines.append(
             Line(
                 "item",
-                f"{plural(len(summary.recomputed), 'op')} recomputed in many kernels",
+                f"{plural(len(summary.recomputed), 'op')} computed again in many kernels, rather than stored",
             )
         )
         copied = [
@@ -117,7 +124,9 @@ def _kind_lines(graph: GraphReport, summary: KernelSummary, most: int | None) ->
         ]
         lines += copied[: 2 if most else None]
     if gone := summary.without_kernel:
-        lines.append(Line("item", f"{plural(len(gone), 'op')} in no kernel: {names(gone)}", node=gone[0]))
+        lines.append(
+            Line("item", f"{plural(len(gone), 'op')} with no instruction left: {names(gone)}", node=gone[0])
+        )
     if (
         not summary.time_us
         and len(layers := [each for each in graph.layers if each.kernels and each.ops]) > 1

@@ -24,6 +24,8 @@ def report_lines(report: Report, brief: bool = True, by_layer: bool = False) -> 
         if brief
         else working + [g for g in report.graphs if g not in working]
     )
+    if brief and all(each.function and each.kernels for each in shown):
+        shown = shown[:1]  # One function's kernels fill the screen. The verdict has a line for each.
     if brief and report.dump.gaps:
         shown = [each for each in shown if not each.findings.is_setup]  # The model's own graph is missing.
     # A brief report should fit a screen, so several graphs share the room.
@@ -58,6 +60,8 @@ def _names(names: list[str], most: int = 3) -> str:
 def _one_line(graph: GraphReport) -> str:
     clusters = f", {plural(len(graph.clusters), 'cluster')}" if graph.clusters else ""
     findings = graph.findings
+    if graph.function and graph.kernels:
+        return f"{findings.compiled.name}, {plural(len(graph.kernels.kernels), 'kernel')}"
     return (
         f"{findings.compiled.name or findings.purpose}, {plural(len(findings.graph.nodes), 'node')}{clusters}"
     )

@@ -45,7 +45,8 @@ def _failure_lines(report: Report, failure: Failure) -> list[Line]:
         or (not failure.cluster and failure.node in each.findings.graph.nodes)
     )
     findings = next(owners, report.working_graphs[0]).findings
-    place = f" in {cluster_title(failure.cluster)}" if failure.cluster else ""
+    facts = findings.compiled.clusters.get(failure.cluster or "")
+    place = f" in {(facts and facts.function) or cluster_title(failure.cluster)}" if failure.cluster else ""
     place += f"{',' if place else ''} at node {findings.label_of(failure.node)}" if failure.node else ""
     place += f" ({failure.source})" if failure.source else ""
     headline = Line("bad", f"The run failed{place}.", findings.compiled.id, failure.node, failure.cluster)

@@ -6,7 +6,6 @@ Nearly all of a large module's text is the bodies of its fusions, of which a rep
 import re
 import textwrap
 from collections import Counter
-from itertools import compress
 from typing import NamedTuple
 
 from ngtf_viewer import limits
@@ -25,6 +24,7 @@ _LEAF_METADATA = [
     re.compile(r"constant\((?<= constant\()[^\n]*?(metadata=\{[^\n]*)"),
     re.compile(r"parameter\(\d+\), (metadata=\{[^\n]*)"),
 ]
+_VIEW_METADATA = re.compile(r" (?:bitcast|broadcast|copy|reshape|transpose)\([^\n]*?(metadata=\{[^\n]*)")
 _NESTED_CALL = re.compile(rf", calls=%?({NAME})")
 _COMMENT_STARTS = ("//", "#", "/*")
 
@@ -128,16 +128,18 @@ class Module:
         found = [each for each in self.instructions(computation) if each.opcode == "parameter"]
         return sorted(found, key=lambda each: (len(each.literal), each.literal))
 
-    def metadata_within(self, computation: str) -> list[Metadata]:
+    def metadata_within(self, computation: str) -> list[tuple[Metadata, bool]]:
         """Return the distinct metadata of the work in a fusion's body and in the fusions nested in it.
 
+        With each is whether it computes anything there, and does not only rearrange a value.
         Constants and parameters do no work. XLA shares equal constants, so theirs may be any op's.
         """
-        fields: Counter[str] = Counter()
+        fields, views = Counter[str](), Counter[str]()
         pending = [computation]
         for name in pending:
             start, end = self._spans[name]
             fields.update(_METADATA.findall(self._text, start, end))
+            views.update(_VIEW_METADATA.findall(self._text, start, end))
             for pattern in _LEAF_METADATA:
                 for text in pattern.findall(self._text, start, end):
                     fields[text] = max(0, fields[text] - 1)
@@ -146,4 +148,5 @@ class Module:
                 pending += [
                     inner for inner in dict.fromkeys(nested) if inner in self._spans and inner not in pending
                 ]
-        return list(map(self.metadata.of_field, compress(fields, fields.values())))
+        read = self.metadata.of_field
+        return [(read(text), count > views.get(text, 0)) for text, count in fields.items() if count]

@@ -16,6 +16,11 @@ from ngtf_viewer.loaders.xla.hlo.op_graph import op_graph
 from ngtf_viewer.model import Graph, Kernel, Memory, Pass, Shape, TensorSpec
 from ngtf_viewer.words import UniqueNames
 
+# An op in fewer kernels is not worth a mention, and one in under twice as many as it had instructions may
+# only have been split.
+_MIN_COPIES = 3
+_MIN_COPIES_PER_INSTRUCTION = 2
+
 
 @dataclass
 class CompiledModule:
@@ -26,7 +31,8 @@ class CompiledModule:
     function: str
     inputs: tuple[TensorSpec, ...]
     ops: Graph
-    instruction_counts: Mapping[str, int]
+    # The ops that are computed again and again, each with its number of kernels.
+    recomputed: Mapping[str, int]
     # None if the optimised module is not there.
     kernels: list[Kernel] | None
     passes: list[Pass]
@@ -47,9 +53,10 @@ def read_module(
     function = names.function_of_module(earliest.name)
     kernels: list[Kernel] | None = None
     in_kernels: dict[str, Metadata] = {}
+    fusion_counts: Mapping[str, int] = {}
     if optimised:
         is_cpu = "cpu" in files.last_name or not ("gpu" in files.last_name or optimised.has_gpu_settings)
-        kernels, in_kernels = read_kernels(optimised, function, is_cpu)
+        kernels, in_kernels, fusion_counts = read_kernels(optimised, function, is_cpu)
     inputs = _inputs(earliest, input_names)
     ops, counts = op_graph(earliest, [each.name for each in inputs], in_kernels, function)
     parsed = {each.source.label: each for each in (earliest, optimised) if each}
@@ -59,7 +66,12 @@ def read_module(
     ]
     frames = (names.users_frame(each.stack) for each in in_kernels.values())
     makers = {frame.function.rpartition(".")[2] for frame in frames if frame and frame.function}
-    return CompiledModule(files, earliest.name, function, inputs, ops, counts, kernels, passes, makers)
+    recomputed = {
+        name: count
+        for name, count in fusion_counts.items()
+        if name in counts and count >= max(_MIN_COPIES, _MIN_COPIES_PER_INSTRUCTION * counts[name])
+    }
+    return CompiledModule(files, earliest.name, function, inputs, ops, recomputed, kernels, passes, makers)
 
 
 def _read_pass(source: Source, parsed: Module | None) -> Graph:

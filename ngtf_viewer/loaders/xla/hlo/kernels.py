@@ -1,7 +1,9 @@
 """The kernels of an optimised module: the instructions that run as code of their own."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from ngtf_viewer.formats.hlo.instruction import Instruction
 from ngtf_viewer.formats.hlo.metadata import Metadata
@@ -43,18 +45,33 @@ def kernel_instructions(module: Module) -> Iterator[Instruction]:
                 yield instruction
 
 
+class Kernels(NamedTuple):
+    kernels: list[Kernel]
+    # The metadata of each op that any kernel names.
+    ops: dict[str, Metadata]
+    # In how many fusions each op computes something.
+    fusion_counts: Counter[str]
+
+
 def metadata_of_work(module: Module, instruction: Instruction) -> list[Metadata]:
     """Return the metadata of all that a kernel does. A fusion's own names only one of its members."""
+    return [each for each, _ in _work_of(module, instruction)]
+
+
+def _work_of(module: Module, instruction: Instruction) -> list[tuple[Metadata, bool]]:
     own = module.metadata.of_text(instruction.tail)
     bodies = instruction.callees() if instruction.opcode == "fusion" else []
-    return [each for body in bodies for each in module.metadata_within(body) if each.op_name] or [own]
+    return [each for body in bodies for each in module.metadata_within(body) if each[0].op_name] or [
+        (own, False)
+    ]
 
 
-def read_kernels(module: Module, cluster: str, is_cpu: bool) -> tuple[list[Kernel], dict[str, Metadata]]:
-    """Return the kernels, and the metadata of each op that any of them names."""
-    kernels, ops = [], dict[str, Metadata]()
+def read_kernels(module: Module, cluster: str, is_cpu: bool) -> Kernels:
+    kernels, ops, fusion_counts = [], dict[str, Metadata](), Counter[str]()
     for instruction in kernel_instructions(module):
-        work = metadata_of_work(module, instruction)
+        found = _work_of(module, instruction)
+        work = [each for each, _ in found]
+        fusion_counts.update({each.op_name for each, computes in found if computes})
         named = {each.op_name: each for each in work if each.op_name}
         ops |= named
         # By identity, since few stacks are shared by many ops, and hashing them is slow.
@@ -71,7 +88,7 @@ def read_kernels(module: Module, cluster: str, is_cpu: bool) -> tuple[list[Kerne
         kernels.append(
             Kernel(instruction.name, instruction.opcode, cluster, tuple(named), None, sources, kind, library)
         )
-    return kernels, ops
+    return Kernels(kernels, ops, fusion_counts)
 
 
 def _library(instruction: Instruction, is_cpu: bool) -> str | None:

@@ -94,7 +94,7 @@ def jax_label(op_name: str, metadata: Metadata, function: str) -> str:
     return "/".join([*(named or scopes[:1]), last]) + _BACKWARD * ("transpose(" in op_name)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=16384)
 def _parts(op_name: str) -> Sequence[str]:
     # XLA joins the names of merged ops with semicolons. Old versions append a primitive's parameters.
     path = op_name.partition(";")[0].partition("[")[0]

@@ -21,7 +21,7 @@ Value = dict[str, None] | list["Value"]
 def op_graph(
     module: Module, input_names: Sequence[str], in_kernels: Mapping[str, Metadata], function: str
 ) -> tuple[Graph, Counter[str]]:
-    """Return the graph, and each op's number of instructions.
+    """Return the graph, and each op's number of instructions, apart from broadcasts of its operands.
 
     `in_kernels` has the ops that the optimised module names, which all get a node too.
     """
@@ -114,7 +114,7 @@ class _Builder:
             return sources
         node = self.add_op(name, metadata)
         node.dtypes, node.shapes = types_of(instruction.shape)
-        self.counts[name] += 1
+        self.counts[name] += opcode != "broadcast"
         self._sources.setdefault(name, {}).update(sources)
         return {name: None}
 

@@ -35,7 +35,7 @@ def _compilation(module: CompiledModule) -> Compilation:
 def _describe(facts: ClusterFacts, module: CompiledModule, cluster: str) -> None:
     facts.passes, facts.compiled, facts.memory = module.passes, module.passes[-1], module.memory
     facts.kernels = [kernel._replace(cluster=cluster) for kernel in module.kernels or ()]
-    facts.has_all_kernels, facts.instruction_counts = module.kernels is not None, module.instruction_counts
+    facts.has_all_kernels, facts.recomputed = module.kernels is not None, module.recomputed
     if module.runs:
         facts.time_us = sum(kernel.time_us or 0 for kernel in facts.kernels)
         facts.ran = Ran.YES if facts.ran is Ran.UNKNOWN else facts.ran
@@ -69,18 +69,34 @@ def _is_library_call(module: CompiledModule) -> bool:
 
 
 def _distinct_names(modules: list[CompiledModule]) -> list[str]:
-    """Number the different functions of one name, such as Keras's training and prediction steps."""
+    """Tell apart the different functions of one name: by their use in Keras, or else by a number."""
+    uses = [_keras_use(module) for module in modules]
     variants: dict[str, list[set[str]]] = {}
     found = []
-    for module in modules:
-        ops, known = _op_names(module.ops), variants.setdefault(module.function, [])
+    for module, use in zip(modules, uses, strict=True):
+        name = f"{module.function} for {use}" if use and len(set(uses) - {None}) > 1 else module.function
+        ops, known = _op_names(module.ops), variants.setdefault(name, [])
         fitting = (
             n for n, each in enumerate(known) if len(each & ops) >= _SAME_FUNCTION_SHARE * len(each | ops)
         )
         if (number := next(fitting, len(known))) == len(known):
             known.append(ops)
-        found.append(module.function + (f"#{number + 1}" if number else ""))
+        found.append(name + (f"#{number + 1}" if number else ""))
     return found
+
+
+def _keras_use(module: CompiledModule) -> str | None:
+    """Keras gives its steps for training, evaluation and prediction the same name."""
+    if module.function != "one_step_on_data":
+        return None
+    scopes = {name.partition("/")[0] for name in module.ops.nodes}
+    return (
+        "training"
+        if "gradient_tape" in scopes
+        else "evaluation"
+        if "compile_loss" in scopes
+        else "prediction"
+    )
 
 
 def _op_names(graph: Graph) -> set[str]:

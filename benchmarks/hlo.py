@@ -1,0 +1,38 @@
+"""A large XLA module, beside XLA's own parser."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import browsers, inputs
+from benchmarks.measure import ROOT, Row, job, tool
+from benchmarks.page import page_rows
+
+
+def _compiled_with_jax(folder: Path) -> Path:
+    environment = {**os.environ, "XLA_FLAGS": f"--xla_dump_to={folder}"}
+    script = ROOT / "sample_graphs/networks/jax_transformer.py"
+    subprocess.run([sys.executable, script, "48"], env=environment, check=True)
+    return folder
+
+
+def modules(given: Path | None, scratch: Path) -> Iterator[Row]:
+    dump = inputs.unpacked(given, scratch) if given and given.is_file() else given
+    dump = dump or _compiled_with_jax(scratch / "modules")
+    module = max(dump.glob("*after_optimizations.txt"), key=lambda file: file.stat().st_size)
+    parser = job("xla_parser", module, runs=3)
+    yield Row(f"XLA's parser on the optimised module ({module.stat().st_size / 1e6:.0f} MB)", str(parser))
+    report = tool("report", dump, runs=3)
+    share = report.seconds / parser.seconds
+    yield Row(
+        "`report`", f"{report}; {share:.2f}x", "0.5x that; 400 MB", share <= 0.5 and report.megabytes < 400
+    )
+    view = tool("view", dump, "-o", scratch / "page.html", "--no-open", runs=3)
+    share, size = view.seconds / parser.seconds, (scratch / "page.html").stat().st_size / 1e6
+    yield Row(
+        "`view`", f"{view}; {share:.2f}x; page {size:.1f} MB", "2x that; 10 MB", share <= 2 and size < 10
+    )
+    with browsers.chromium() as browser:
+        yield from page_rows(browser, dump, scratch, "the module", 1)

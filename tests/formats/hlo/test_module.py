@@ -1,0 +1,103 @@
+"""Modules that real JAX and TensorFlow compile, as we and XLA's own parser read them."""
+
+import pytest
+
+from ngtf_viewer.files.source import from_bytes
+from ngtf_viewer.formats.hlo.module import Module
+from tests.support import answer
+
+# The computations of other ops, such as the adder of a reduction, are not opened.
+OPENED = {"fusion", "call", "while", "conditional"}
+
+
+def jax_function(name):
+    import jax
+    import jax.numpy as jnp
+
+    def scanned(x):
+        with jax.named_scope('a "cell", é'):
+            return jax.lax.scan(lambda h, row: (jnp.tanh(x @ h + row), h.sum()), x[0], x)
+
+    def branches(x):
+        return jax.lax.switch(x.argmax() % 3, [jnp.sin, jnp.sort, lambda v: v.T @ v], x)
+
+    def mixed(x):
+        picture = jax.lax.conv(x[None, None], x[None, None, :2, :2], (1, 1), "SAME")[0, 0]
+        return (
+            jnp.linalg.cholesky(picture @ picture.T + jnp.eye(4)).at[1].add(2),
+            jnp.fft.fft(x),
+            x[x.argmin(0)],
+        )
+
+    functions = {
+        "scan": scanned,
+        "switch": branches,
+        "mixed": mixed,
+        "grad": jax.grad(lambda x: scanned(x)[1].sum()),
+    }
+    return jax.jit(functions[name]).lower(jnp.ones((4, 4)))
+
+
+def assert_read_as_xla_reads(text):
+    from jaxlib._hlo import hlo_module_from_text
+    from tensorflow.compiler.xla.service.hlo_pb2 import HloModuleProto
+
+    proto = HloModuleProto.FromString(hlo_module_from_text(text).as_serialized_hlo_module_proto())
+    module = Module(from_bytes("module", text.encode()))
+    assert module.entry == proto.entry_computation_name
+    computations = {each.id: each.name for each in proto.computations}
+    for computation in proto.computations:
+        # An operand's id is local to its computation in some versions, and global in others.
+        names = {each.id & 0xFFFFFFFF: each.name for each in computation.instructions}
+        expected = {
+            each.name: (
+                each.opcode,
+                [names[id & 0xFFFFFFFF] for id in each.operand_ids],
+                sorted(computations[id] for id in each.called_computation_ids if each.opcode in OPENED),
+                each.metadata.op_name,
+            )
+            for each in computation.instructions
+        }
+        assert expected == {
+            each.name: (
+                each.opcode,
+                list(each.operands),
+                sorted(each.callees()),
+                module.metadata.of_text(each.tail).op_name,
+            )
+            for each in module.instructions(computation.name)
+        }
+        assert module.root(computation.name).name == names[computation.root_id & 0xFFFFFFFF]
+
+
+@pytest.mark.parametrize("name", ["scan", "switch", "mixed", "grad"])
+def test_jax(name, tmp_path):
+    lowered = jax_function(name)
+    assert_read_as_xla_reads(lowered.as_text("hlo", debug_info=True))
+    assert_read_as_xla_reads(text := lowered.compile().as_text())
+    (path := tmp_path / "compiled.txt").write_text(text, encoding="utf-8")
+    sources = {
+        line for kernel in answer("report", path)["graphs"][0]["kernels"] for line in [kernel["source"]]
+    }
+    assert any(each and each.startswith("test_module.py:") for each in sources)
+
+
+def test_tensorflow(tf, tmp_path):
+    from tensorflow.compiler.xla.service.hlo_pb2 import HloProto
+
+    @tf.function(jit_compile=True)
+    def model(x):
+        with tf.name_scope("body"):
+            for _ in tf.range(tf.argmax(x[0], output_type=tf.int32)):
+                x = tf.tanh(x @ x)
+        return tf.cond(tf.reduce_sum(x) > 0, lambda: tf.nn.softmax(x), lambda: -x)
+
+    ir = model.experimental_get_compiler_ir(tf.ones((4, 4)))
+    assert_read_as_xla_reads(ir(stage="hlo"))
+    # The optimised text has a shorthand for a tuple's element that JAX's parser may not know yet.
+    (path := tmp_path / "ir.txt").write_text(ir(stage="optimized_hlo"), encoding="utf-8")
+    proto = HloProto.FromString(ir(stage="optimized_hlo_proto_serialized")).hlo_module
+    fusions = {i.name for each in proto.computations for i in each.instructions if i.opcode == "fusion"}
+    kernels = answer("report", path)["graphs"][0]["kernels"]
+    assert {each["name"] for each in kernels if each["op"] == "fusion"} == fusions
+    assert any("body/while/Tanh" in each["origins"] for each in kernels)
