@@ -36,6 +36,12 @@ class Coverage(TypedDict):
     percent: float
 
 
+class Buffer(TypedDict):
+    bytes: int
+    shape: str
+    holder: str
+
+
 class Cluster(TypedDict):
     id: str
     backend: str | None
@@ -45,6 +51,8 @@ class Cluster(TypedDict):
     nodes: list[str]
     time_us: float | None
     peak_memory_bytes: int | None
+    memory_bytes: dict[str, int] | None
+    largest_buffers: list[Buffer]
     compile_ms: int | None
     steady_ms: float | None
     ops: dict[str, int]

@@ -1,11 +1,13 @@
 """Mutates the samples and feeds them to each parser. For a long run: python -m tests.fuzz SECONDS [NAME…]"""
 
+import gzip
 import io
 import json
 import pickle
 import random
 import re
 import sys
+import tarfile
 import time
 import traceback
 import warnings
@@ -98,6 +100,24 @@ def in_folder(pattern, *folders):
     return attempt
 
 
+@cache
+def _profiled_module():
+    with tarfile.open(SAMPLES / "hlo/jax_scan.tar.xz") as archive:
+        members = [each for each in archive if each.isfile() and re.search("0008|profile", each.name)]
+        files = {each.name.rpartition("/")[2]: archive.extractfile(each).read() for each in members}
+    files["host.trace.json"] = gzip.decompress(files.pop("host.trace.json.gz"))
+    return files
+
+
+def module_costs(choose):
+    files = dict(_profiled_module())
+    victim = choose.choice([name for name in sorted(files) if re.search("host|assignment|report", name)])
+    files[victim] = mutate(files[victim], choose)
+    if "trace" in victim:
+        del files["host.xplane.pb"]
+    use(Folder("sample", [_source(*each) for each in sorted(files.items())]))
+
+
 def against_the_reference(choose):
     text = mutate(
         choose.choice([CNN / "encapsulated_0001.pbtxt", CNN / "ngraph_cluster_0.pbtxt"]).read_bytes(), choose
@@ -177,6 +197,7 @@ TARGETS = {
     "run_records": run_record,
     "maps": node_map,
     "tensors": tensor,
+    "module_costs": module_costs,
 }
 
 

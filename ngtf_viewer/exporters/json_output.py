@@ -160,6 +160,7 @@ def _layer(layer: Layer, is_placed: bool) -> results.Layer:
 
 
 def _cluster(cluster: ClusterSummary) -> results.Cluster:
+    memory = cluster.facts.memory
     return {
         "id": cluster.id,
         "backend": cluster.facts.backend,
@@ -168,7 +169,12 @@ def _cluster(cluster: ClusterSummary) -> results.Cluster:
         "compilations": None if cluster.facts.compilations is None else len(cluster.facts.compilations),
         "nodes": [node.name for node in cluster.members],
         "time_us": cluster.facts.time_us,
-        "peak_memory_bytes": cluster.facts.memory.peak_bytes if cluster.facts.memory else None,
+        "peak_memory_bytes": memory.peak_bytes if memory else None,
+        "memory_bytes": memory.parts._asdict() if memory and memory.parts else None,
+        "largest_buffers": [
+            {"bytes": size, "shape": shape, "holder": holder}
+            for size, shape, holder in (memory.buffers if memory else ())
+        ],
         "compile_ms": cluster.facts.compile_ms,
         "steady_ms": cluster.facts.steady_ms,
         "ops": dict(cluster.ops.most_common()),

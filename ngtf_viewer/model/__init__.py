@@ -22,6 +22,7 @@ from ngtf_viewer.model.provenance import (
     Kernel,
     KernelKind,
     Memory,
+    MemoryParts,
 )
 from ngtf_viewer.model.scopes import cluster_of, cluster_title, scope_of
 from ngtf_viewer.model.values import AttrValue, DType, FunctionRef, Shape, Tensor, format_value
@@ -51,6 +52,7 @@ __all__ = [
     "Kernel",
     "KernelKind",
     "Memory",
+    "MemoryParts",
     "Node",
     "Pass",
     "PlacementLog",

@@ -70,8 +70,18 @@ class Buffer(NamedTuple):
     holder: str
 
 
+class MemoryParts(NamedTuple):
+    """In bytes. An output that reuses an input's memory counts as that input."""
+
+    inputs: int
+    outputs: int
+    temporaries: int
+    constants: int
+
+
 class Memory(NamedTuple):
     """What a compiled cluster needs to run, inputs and outputs included. The largest buffer is first."""
 
     peak_bytes: int
     buffers: tuple[Buffer, ...]
+    parts: MemoryParts | None = None

@@ -151,7 +151,9 @@ class Work:
                 times |= {
                     node.name: 0
                     for node in self._graph
-                    if node.cluster == cluster and node.role is Role.COMPUTE
+                    if node.cluster == cluster
+                    and node.role is Role.COMPUTE
+                    and node.name not in facts.partly_timed
                 }
             for time, origins in timed:
                 names = [each for name in origins for each in self._nodes_named(name)]

@@ -9,6 +9,8 @@ from ngtf_viewer.model import Kernel, KernelKind
 from ngtf_viewer.words import byte_size, duration, plural, shorten, some, tally
 
 _NAME_WIDTH = 56
+# The short report leaves out what has less than this share of the memory.
+_SMALL_SHARE = 0.001
 
 
 def kernel_sections(graph: GraphReport, most: int | None) -> dict[str, list[Line]]:
@@ -47,7 +49,9 @@ def _time_sections(graph: GraphReport, summary: KernelSummary, most: int | None)
             each.time_us or 0,
             each.name
             + (
-                f", of which {duration(each.shared_time_us)} in shared kernels" if each.shared_time_us else ""
+                f", of which {duration(each.shared_time_us)} in shared kernels"
+                if round(each.shared_time_us)
+                else ""
             ),
             each.ops[0].node.name if each.ops else None,
         )
@@ -138,13 +142,21 @@ def _kind_lines(graph: GraphReport, summary: KernelSummary, most: int | None) ->
 
 
 def _memory_lines(graph: GraphReport, summary: KernelSummary, most: int | None) -> list[Line]:
-    if summary.memory is None:
+    memory = summary.memory
+    if memory is None:
         return []
     kernels = {each.name: each for each in summary.kernels}
+    least = memory.peak_bytes * _SMALL_SHARE if most else 0
     buffers = []
-    for size, shape, holder in summary.memory.buffers[:most]:
+    for size, shape, holder in memory.buffers[:most]:
         kernel = kernels.get(holder)
         what = f"{holder}: {describe_kernel(graph, kernel)}" if kernel else holder
-        buffers.append(Line("detail", f"{byte_size(size)}, {shape}, {what}"))
-    peak = f"{byte_size(summary.memory.peak_bytes)} at its peak, with inputs and outputs"
+        node = next(iter(kernel.origins), None) if kernel else None
+        if size >= least:
+            buffers.append(Line("detail", f"{byte_size(size)}, {shape}, {what}", node=node))
+    parts = sorted(memory.parts._asdict().items(), key=lambda pair: -pair[1]) if memory.parts else []
+    named = ", ".join(f"{name} {byte_size(size)}" for name, size in parts if size > least)
+    peak = f"{byte_size(memory.peak_bytes)} at its peak" + (
+        f" ({named})" if named else ", with inputs and outputs"
+    )
     return [Line("item", peak + (". The largest buffers:" if buffers else "")), *buffers]

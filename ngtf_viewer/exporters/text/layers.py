@@ -40,5 +40,5 @@ def _time(layer: Layer) -> str:
     if layer.time_us is None:
         return ""
     return duration(layer.time_us) + (
-        f" ({duration(layer.shared_time_us)} shared)" if layer.shared_time_us else ""
+        f" ({duration(layer.shared_time_us)} shared)" if round(layer.shared_time_us) else ""
     )

@@ -1,7 +1,7 @@
 """All that one module's files say: the user's ops, the kernels, the inputs and the passes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from ngtf_viewer.files.source import Source
@@ -44,6 +44,9 @@ class CompiledModule:
     memory: Memory | None = None
     # How many runs of it a profile shows. The kernels' times are then filled in.
     runs: int = 0
+    # The ops with a kernel whose time the profile hides.
+    partly_timed: set[str] = field(default_factory=set)
+    optimised: Module | None = None
 
 
 def read_module(

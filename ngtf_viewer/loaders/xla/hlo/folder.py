@@ -11,6 +11,8 @@ from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.xla.hlo import names
 from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule, read_module
 from ngtf_viewer.loaders.xla.hlo.files import BEFORE, ModuleFiles, module_files
+from ngtf_viewer.loaders.xla.hlo.memory import read_memory
+from ngtf_viewer.loaders.xla.hlo.profiles import add_times
 from ngtf_viewer.loaders.xla.hlo.tensorflow_graphs import argument_names
 from ngtf_viewer.loaders.xla.log import XlaLog
 from ngtf_viewer.model import Pass
@@ -39,6 +41,8 @@ def read_modules(
             errors.append(error)
             continue
         module.original = original if graph else None
+        if optimised:
+            module.optimised, module.memory = optimised, read_memory(module, optimised, context.warn)
         modules.append(module)
     if errors and not modules:
         raise errors[0]
@@ -47,6 +51,7 @@ def read_modules(
     context.gaps += _unfinished(modules)
     if log:
         _add_compile_times(modules, log)
+    add_times(folder, modules, context.warn)
     return modules
 
 

@@ -11,7 +11,7 @@ _SAME_FUNCTION_SHARE = 0.6
 
 
 def add_modules(graphs: list[CompiledGraph], modules: list[CompiledModule]) -> None:
-    """Give each cluster of `graphs` its first module, and add a graph for every other module."""
+    """Give each cluster of `graphs` its first or its most run module, and add a graph for every other."""
     clusters = {id: facts for compiled in graphs for id, facts in compiled.clusters.items()}
     of_cluster: dict[str, list[CompiledModule]] = {}
     whole = []
@@ -21,7 +21,7 @@ def add_modules(graphs: list[CompiledGraph], modules: list[CompiledModule]) -> N
         else:
             whole.append(module)
     for cluster, own in of_cluster.items():
-        _describe(clusters[cluster], own[0], cluster)
+        _describe(clusters[cluster], max(own, key=lambda module: module.runs), cluster)
         # A module knows its inputs' names, which the log does not.
         if len(own) >= len(clusters[cluster].compilations or ()):
             clusters[cluster].compilations = list(map(_compilation, own))
@@ -37,6 +37,7 @@ def _describe(facts: ClusterFacts, module: CompiledModule, cluster: str) -> None
     facts.kernels = [kernel._replace(cluster=cluster) for kernel in module.kernels or ()]
     facts.has_all_kernels, facts.recomputed = module.kernels is not None, module.recomputed
     if module.runs:
+        facts.partly_timed = module.partly_timed
         facts.time_us = sum(kernel.time_us or 0 for kernel in facts.kernels)
         facts.ran = Ran.YES if facts.ran is Ran.UNKNOWN else facts.ran
 

@@ -1,0 +1,77 @@
+"""The two files on a module's memory: its buffer assignment, and its memory-usage report."""
+
+import re
+from typing import NamedTuple
+
+from ngtf_viewer.files.source import Source
+
+_NUMBER = r"(\d{1,19})"
+_ALLOCATION = re.compile(rf"allocation \d+: (?:0x\w+, )?size {_NUMBER}(,.*|):\s*")
+_VALUE = re.compile(rf"\s+value: <\d+ ([^\s{{]+).*?> \(size={_NUMBER},offset={_NUMBER}\): (.*)")
+_PARAMETER = re.compile(rf", parameter {_NUMBER}")
+_TOTAL = re.compile(rf"^(?:Memory Space: .*color=(\d+).*\n)?Total bytes(?: used)?: {_NUMBER} ", re.MULTILINE)
+# The memory space of what is offloaded from the device.
+_HOST_COLOR = "5"
+
+
+class Value(NamedTuple):
+    instruction: str
+    size: int
+    offset: int
+    shape: str
+
+
+class Allocation(NamedTuple):
+    """A block of memory, which its values use in turn or side by side."""
+
+    size: int
+    parameter: int | None
+    is_output: bool
+    is_constant: bool
+    is_thread_local: bool
+    is_on_host: bool
+    values: list[Value]
+
+
+def read_assignment(source: Source) -> tuple[list[Allocation], int | None]:
+    """Return the allocations, and the total that old versions write after them."""
+    text = source.text().partition("\nUsed values:")[0].rstrip()
+    if not text.startswith("BufferAssignment:"):
+        raise source.error("not a buffer assignment: it does not start with `BufferAssignment:`", 1)
+    found: list[Allocation] = []
+    for number, line in enumerate(text.split("\n")[1:], 2):
+        if found and (value := _VALUE.match(line)):
+            found[-1].values.append(Value(value[1], int(value[2]), int(value[3]), value[4].rstrip()))
+        elif allocation := _ALLOCATION.fullmatch(line):
+            found.append(_allocation(int(allocation[1]), allocation[2]))
+        elif line.startswith("Total bytes"):
+            break
+        elif line.lstrip().startswith(("alloc", "value")):
+            raise source.error("not an allocation or a value", number)
+    return found, _total(text)
+
+
+def _allocation(size: int, traits: str) -> Allocation:
+    parameter = _PARAMETER.search(traits)
+    return Allocation(
+        size,
+        int(parameter[1]) if parameter else None,
+        is_output="maybe-live-out" in traits,
+        is_constant=", constant" in traits,
+        is_thread_local="thread-local" in traits,
+        is_on_host=f", color {_HOST_COLOR}," in f"{traits},",
+        values=[],
+    )
+
+
+def read_total(report: Source) -> int:
+    """Return the bytes of all allocations, as a memory-usage report states them."""
+    total = _total(report.text())
+    if total is None:
+        raise report.error("not a memory-usage report: it has no `Total bytes` line")
+    return total
+
+
+def _total(text: str) -> int | None:
+    sizes = [int(size) for color, size in _TOTAL.findall(text) if color != _HOST_COLOR]
+    return sum(sizes) if sizes else None
