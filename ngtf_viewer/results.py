@@ -54,6 +54,7 @@ class Cluster(TypedDict):
     memory_bytes: dict[str, int] | None
     largest_buffers: list[Buffer]
     compile_ms: int | None
+    passes: list[str]
     steady_ms: float | None
     ops: dict[str, int]
     scopes: list[str]
@@ -196,11 +197,42 @@ class NodeStory(TypedDict):
     steps: list[Event]
 
 
+class KernelInLayers(Kernel):
+    layers: list[str]
+    sources: list[str]
+
+
+class Instruction(TypedDict):
+    name: str
+    op: str
+    origins: list[str]
+
+
+class KernelStory(KernelInLayers):
+    graph: str
+    instructions: list[Instruction]
+
+
+class LayerKernel(KernelInLayers):
+    direction: str
+
+
+class LayerStory(TypedDict):
+    name: str
+    graph: str
+    time_us: float | None
+    shared_time_us: float | None
+    sources: list[str]
+    kernels: list[LayerKernel]
+
+
 class WhyResult(TypedDict):
     """What `Dump.why` returns: what became of each matching node."""
 
     schema: int
     nodes: list[NodeStory]
+    layers: list[LayerStory]
+    kernels: list[KernelStory]
 
 
 class Change(TypedDict):
@@ -225,6 +257,28 @@ class RunSummary(TypedDict):
     clusters: int
 
 
+class KernelCounts(TypedDict):
+    kernels: int
+    library_calls: int
+    copies: int
+
+
+class LayerChange(TypedDict):
+    name: str
+    before: KernelCounts
+    after: KernelCounts
+
+
+class KernelChanges(TypedDict):
+    before: KernelCounts
+    after: KernelCounts
+    peak_memory_bytes: list[int | None]
+    changed_inputs: list[str]
+    added: list[KernelInLayers]
+    removed: list[KernelInLayers]
+    layers: list[LayerChange]
+
+
 class DiffResult(Changes):
     """What `Dump.diff` returns for another dump or for one pass: the changes between two graphs."""
 
@@ -232,6 +286,7 @@ class DiffResult(Changes):
     runs: list[RunSummary] | None
     merged_clusters: dict[str, list[str]]
     split_clusters: dict[str, list[str]]
+    kernels: KernelChanges | None
 
 
 class FirstPass(TypedDict):
@@ -243,9 +298,13 @@ class LaterPass(FirstPass, Changes):
     pass
 
 
-class GraphPasses(TypedDict):
+class ClusterPasses(TypedDict):
     id: str
     passes: list[FirstPass | LaterPass]
+
+
+class GraphPasses(ClusterPasses):
+    clusters: list[ClusterPasses]
 
 
 class PassesResult(TypedDict):

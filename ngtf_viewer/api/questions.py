@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ngtf_viewer.analysis.answers.gates import Gates, failed_gates
+from ngtf_viewer.analysis.answers.kernel_stories import KernelIndex
 from ngtf_viewer.analysis.answers.report import make_report
-from ngtf_viewer.analysis.answers.search import find_names
-from ngtf_viewer.analysis.answers.story import Storyteller
+from ngtf_viewer.analysis.answers.why import find_stories
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.diff import Diff
-from ngtf_viewer.analysis.provenance.history import OpenedPass, diff_passes, history
+from ngtf_viewer.analysis.provenance.history import OpenedPass, diff_passes, whole_history
+from ngtf_viewer.analysis.provenance.kernel_diff import diff_kernels
 from ngtf_viewer.api.inputs import LoadedDump, Location
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.exporters import json_output
@@ -20,7 +22,7 @@ from ngtf_viewer.exporters.text.report import report_lines
 from ngtf_viewer.files.folder import open_path
 from ngtf_viewer.files.source import open_source
 from ngtf_viewer.loaders.baseline import read_baseline
-from ngtf_viewer.model import Pass
+from ngtf_viewer.model import CompiledGraph, Pass
 from ngtf_viewer.words import plural, some
 
 if TYPE_CHECKING:
@@ -62,51 +64,81 @@ def report(
 
 def why(loaded: LoadedDump, query: str, graph: str | None) -> Answer:
     graphs = loaded.all_findings(graph)
-    tellers = list(map(Storyteller, graphs))
-    known = [teller.nodes() for teller in tellers]
-    everything = {name: node for each in known for name, node in each.items()}
-    members = [] if query in everything else [name for teller in tellers for name in teller.members(query)]
-    unneeded = {name for each in graphs for name in each.whole_graph.nodes if name not in each.graph.nodes}
-    names = members or find_names(query, everything, loaded.dump.label, unneeded)
-    stories = [
-        teller.tell(name) for name in names for teller, has in zip(tellers, known, strict=True) if name in has
-    ]
+    stories = find_stories(graphs, query, loaded.dump.label)
     return Answer(
-        lambda brief: change_text.story_lines(stories, len(tellers) > 1, brief),
+        lambda brief: change_text.why_lines(stories, len(graphs) > 1, brief),
         lambda: json_output.why_json(stories),
     )
 
 
 def passes(loaded: LoadedDump, graph: str | None) -> Answer:
-    histories = [
-        (findings, history(findings.compiled, loaded.opened, with_snapshots=True))
-        for findings in loaded.all_findings(graph)
-    ]
-    if all(len(entries) < 2 for _, entries in histories):
+    histories = [(each, whole_history(each.compiled, loaded.opened)) for each in loaded.all_findings(graph)]
+    if all(len(each.passes) < 2 and not each.clusters for _, each in histories):
         raise NgtfViewerError(
             f"{loaded.dump.label}: has only one pass; name a second graph or dump to compare it with"
         )
     return Answer(
         lambda brief: [line for each in histories for line in change_text.history_lines(*each)],
-        lambda: json_output.history_json((findings.compiled.id, entries) for findings, entries in histories),
+        lambda: json_output.history_json((findings.compiled.id, each) for findings, each in histories),
     )
 
 
 def difference(
-    before: LoadedDump, after: LoadedDump | None, graph: str | None, pass_name: str | None
+    before: LoadedDump,
+    after: LoadedDump | None,
+    graph: str | None,
+    pass_name: str | None,
+    later_graph: str | None = None,
 ) -> Diff:
-    """Compare two dumps. Within one, compare a pass with the one before, or by default the first and last."""
-    if after is not None:
-        return _between_runs(before, after, graph, pass_name)
-    compiled = before.findings(graph).compiled
-    order = compiled.original_and_passes()
-    last = compiled.find_pass(pass_name) if pass_name else compiled.final
-    if last not in order[1:]:
+    """Compare two dumps or graphs. Within one, compare a pass with the one before, or the first and last."""
+    if after is not None or later_graph is not None:
+        return _between_runs([(before, graph), (after or before, later_graph or graph)], pass_name)
+    return between_passes(before, graph, None, pass_name, from_previous=bool(pass_name))
+
+
+def between_passes(
+    loaded: LoadedDump, graph: str | None, start: str | None, end: str | None, from_previous: bool = False
+) -> Diff:
+    """Compare two passes of one graph. By default they are its first and its last."""
+    findings = loaded.findings(graph)
+    compiled = findings.compiled
+    first, last = (_find_pass(compiled, name) if name else None for name in (start, end))
+    function, known = compiled.whole_function, last or first
+    orders = [facts.passes for facts in compiled.clusters.values()]
+    usual = function.passes if function and not known else compiled.original_and_passes()
+    order = next((each for each in orders if known in each), usual)
+    last = last or (compiled.final if compiled.final in order else order[-1])
+    if first and first not in order and first not in compiled.snapshots:
         raise NgtfViewerError(
-            f"{before.dump.label}: no pass comes before {last.name}, so there is nothing to compare"
+            f"{loaded.dump.label}: {start} and {end} are not passes over the same graph or instructions"
         )
-    first = order[order.index(last) - 1] if pass_name else order[0]
-    return diff_passes(_opened(before, first), _opened(before, last))
+    if not first and last not in order[1:]:
+        raise NgtfViewerError(
+            f"{loaded.dump.label}: no pass comes before {last.name}, so there is nothing to compare"
+        )
+    first = first or order[order.index(last) - 1 if from_previous else 0]
+    diff = diff_passes(_opened(loaded, first), _opened(loaded, last))
+    diff.label_of_origin = findings.label_of
+    return diff
+
+
+def _find_pass(compiled: CompiledGraph, name: str) -> Pass:
+    """Several clusters may have a pass of one name, and CLUSTER/PASS tells them apart."""
+    cluster, _, own = name.partition("/")
+    if own and cluster in compiled.clusters:
+        return replace(compiled, clusters={cluster: compiled.clusters[cluster]}).find_pass(own)
+    found = compiled.find_pass(name)
+    spellings = [
+        f"{id}/{each.name}"
+        for id, facts in compiled.clusters.items()
+        for each in facts.passes
+        if each.name == found.name
+    ]
+    if len(spellings) > 1:
+        raise NgtfViewerError(
+            f"graph {compiled.id} has several passes {name!r}; name one of {some(spellings)}"
+        )
+    return found
 
 
 def _opened(loaded: LoadedDump, pass_: Pass) -> OpenedPass:
@@ -115,25 +147,31 @@ def _opened(loaded: LoadedDump, pass_: Pass) -> OpenedPass:
     return OpenedPass(pass_, findings.graph if findings else loaded.opened.get(pass_), None)
 
 
-def _between_runs(before: LoadedDump, after: LoadedDump, graph: str | None, pass_name: str | None) -> Diff:
-    sides = [(loaded, *_chosen(loaded, graph, pass_name)) for loaded in (before, after)]
-    diff = diff_passes(*(_opened(loaded, pass_) for loaded, _, pass_ in sides))
-    (_, old, first), (_, new, second) = sides
-    if all(each.dump.makes_clusters for each in (old, new)) and (first, second) == (
-        old.compiled.final,
-        new.compiled.final,
-    ):
+def _between_runs(runs: list[tuple[LoadedDump, str | None]], pass_name: str | None) -> Diff:
+    (old, first), (new, second) = (_chosen(loaded, graph, pass_name) for loaded, graph in runs)
+    diff = diff_passes(_opened(runs[0][0], first), _opened(runs[1][0], second), is_one_run=False)
+    diff.label_of_origin = new.label_of
+    if (first, second) != (old.compiled.final, new.compiled.final):
+        return diff
+    if old.dump.makes_clusters and new.dump.makes_clusters:
         diff.verdicts = old.verdict, new.verdict
+    earlier, later = KernelIndex(old).of_run(), KernelIndex(new).of_run()
+    if earlier and later:
+        diff.kernels = diff_kernels(earlier, later)
+    elif earlier or later:
+        dump = (new if earlier else old).dump
+        dump.warn(f"{dump.label}: does not show all its kernels, so kernels are not compared")
     return diff
 
 
 def _chosen(loaded: LoadedDump, graph: str | None, pass_name: str | None) -> tuple[Findings, Pass]:
     """Find the graph and pass that the options name. They do not apply to a single file beside a dump."""
     graphs = loaded.dump.graphs
-    if len(graphs) == 1 and len(graphs[0].original_and_passes()) == 1:
+    function = graphs[0].whole_function
+    if len(graphs) == 1 and len(function.passes if function else graphs[0].original_and_passes()) == 1:
         return loaded.findings(), graphs[0].final
     findings = loaded.findings(graph)
-    return findings, findings.compiled.find_pass(pass_name) if pass_name else findings.compiled.final
+    return findings, _find_pass(findings.compiled, pass_name) if pass_name else findings.compiled.final
 
 
 def changes(diff: Diff) -> Answer:

@@ -76,9 +76,10 @@ def report(
 def why(
     path: str, node: str, as_json: bool, everything: bool, graph: str | None, **loading: str | None
 ) -> None:
-    """Tell a node's story through the passes.
+    """Tell a node's story through the passes, or say what is in a layer or a kernel.
 
     NODE is a name from your graph or from the compiler's, any part of its path, or a glob.
+    It may also name a kernel, or an instruction inside one.
 
     \b
     Examples:
@@ -100,9 +101,15 @@ def why(
     "-o", "--output", metavar="PICTURE", help="Also draw the changed region: .svg, .png, .pdf or .dot."
 )
 @click.option(
-    "--graph", metavar="ID|NAME", help="The graph to use.  [default: all of one dump; the main one of two]"
+    "--graph",
+    "graphs",
+    multiple=True,
+    metavar="ID|NAME",
+    help="The graph to use. Twice, the two to compare.  [default: all of one dump; the main one of two]",
 )
 @options.pass_name("Of one dump, list what this pass changed. Of two, compare this pass.")
+@click.option("--from", "start", metavar="PASS", help="Of one dump, compare this pass with a later one.")
+@click.option("--to", "end", metavar="PASS", help="The later pass.  [default: the last]")
 @options.loading
 def diff(
     before: str,
@@ -110,8 +117,10 @@ def diff(
     as_json: bool,
     everything: bool,
     output: str | None,
-    graph: str | None,
+    graphs: tuple[str, ...],
     pass_name: str | None,
+    start: str | None,
+    end: str | None,
     **loading: str | None,
 ) -> None:
     """Show what each pass changed, or how two graphs or dumps differ.
@@ -122,16 +131,26 @@ def diff(
       ngtf-viewer diff dump --pass declustered
       ngtf-viewer diff before.pbtxt after.pbtxt -o changes.svg
     """
+    if len(graphs) > 2:
+        raise click.UsageError("--graph can be given at most twice")
+    graph, later_graph, *_ = *graphs, None, None
+    if (start or end) and (after or pass_name or later_graph):
+        raise click.UsageError("--from and --to are for one graph of one dump, and do not go with --pass")
+    is_one_diff = any([after, pass_name, later_graph, start, end])
     with session() as out:
         from ngtf_viewer.api import questions
 
         first = options.open_dump(out, before, **loading)
         second = options.open_dump(out, after, **loading) if after else None
-        if not second and not pass_name:
+        if not is_one_diff:
             out.answer(questions.passes(first, graph), as_json)
-        if second or pass_name or output:
-            found = questions.difference(first, second, graph, pass_name)
-            if second or pass_name:
+        if is_one_diff or output:
+            found = (
+                questions.between_passes(first, graph, start, end)
+                if start or end
+                else questions.difference(first, second, graph, pass_name, later_graph)
+            )
+            if is_one_diff:
                 out.answer(questions.changes(found), as_json, everything)
             if output:
                 from ngtf_viewer.api.pictures import write_diff

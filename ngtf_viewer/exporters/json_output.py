@@ -1,18 +1,20 @@
 """The JSON of `report`, `why`, `diff` and `compare`. docs/json.md describes it, and it only ever grows."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ngtf_viewer import results
+from ngtf_viewer.analysis.answers.kernel_stories import KernelStory, LayerStory
 from ngtf_viewer.analysis.answers.kernels import time_by_source
 from ngtf_viewer.analysis.answers.layers import Layer
 from ngtf_viewer.analysis.answers.recompiles import Recompile
 from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
-from ngtf_viewer.analysis.answers.story import Story
+from ngtf_viewer.analysis.answers.why import Stories
 from ngtf_viewer.analysis.placement.verdict import Coverage
 from ngtf_viewer.analysis.provenance.diff import Diff
-from ngtf_viewer.analysis.provenance.history import OpenedPass
+from ngtf_viewer.analysis.provenance.history import GraphHistory, OpenedPass
+from ngtf_viewer.analysis.provenance.kernel_diff import KernelDiff, LabelledKernel, RunKernels
 from ngtf_viewer.model import Fusion, Kernel, Signature, TensorSpec
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ def _graph(report: GraphReport) -> results.GraphReport:
         "verdict": findings.verdict.outcome.value,
         "purpose": findings.purpose,
         "setup": findings.is_setup,
-        "passes": [each.name for each in compiled.passes],
+        "passes": [each.name for each in (compiled.whole_function or compiled).passes],
         "nodes": len(final.nodes),
         "edges": final.edge_count(),
         "functions": len(final.functions),
@@ -176,6 +178,7 @@ def _cluster(cluster: ClusterSummary) -> results.Cluster:
             for size, shape, holder in (memory.buffers if memory else ())
         ],
         "compile_ms": cluster.facts.compile_ms,
+        "passes": [each.name for each in cluster.facts.passes],
         "steady_ms": cluster.facts.steady_ms,
         "ops": dict(cluster.ops.most_common()),
         "scopes": cluster.scopes,
@@ -188,7 +191,7 @@ def _fusions(fusions: Iterable[Fusion]) -> list[results.Fusion]:
     return [{"name": name, "op": op, "absorbed": list(absorbed)} for name, op, absorbed in fusions]
 
 
-def why_json(stories: Iterable[Story]) -> results.WhyResult:
+def why_json(stories: Stories) -> results.WhyResult:
     nodes: list[results.NodeStory] = [
         {
             "name": story.node.name,
@@ -205,9 +208,59 @@ def why_json(stories: Iterable[Story]) -> results.WhyResult:
             "summary": story.ending,
             "steps": [{"pass": pass_name, "event": event} for pass_name, event in story.events],
         }
-        for story in stories
+        for story in stories.nodes
     ]
-    return {"schema": SCHEMA, "nodes": nodes}
+    return {
+        "schema": SCHEMA,
+        "nodes": nodes,
+        "layers": list(map(_layer_story, stories.layers)),
+        "kernels": list(map(_kernel_story, stories.kernels)),
+    }
+
+
+def _kernel_in_layers(each: LabelledKernel) -> results.KernelInLayers:
+    return {**_kernel(each.kernel), "layers": list(each.layers), "sources": list(each.kernel.sources)}
+
+
+def _kernel_story(story: KernelStory) -> results.KernelStory:
+    return {
+        **_kernel_in_layers(story.labelled),
+        "graph": story.graph,
+        "instructions": [
+            {"name": each.name, "op": each.op, "origins": list(each.origins)} for each in story.instructions
+        ],
+    }
+
+
+def _layer_story(story: LayerStory) -> results.LayerStory:
+    layer = story.layer
+    return {
+        "name": layer.name,
+        "graph": story.graph,
+        "time_us": layer.time_us,
+        "shared_time_us": None if layer.time_us is None else layer.shared_time_us,
+        "sources": story.sources,
+        "kernels": [{**_kernel_in_layers(use.labelled), "direction": use.direction} for use in story.uses],
+    }
+
+
+def _kernel_changes(diff: KernelDiff) -> results.KernelChanges:
+    def counts(run: RunKernels, layer: str | None = None) -> results.KernelCounts:
+        kernels, library_calls, copies = run.counts(layer)
+        return {"kernels": kernels, "library_calls": library_calls, "copies": copies}
+
+    return {
+        "before": counts(diff.before),
+        "after": counts(diff.after),
+        "peak_memory_bytes": [diff.before.peak_bytes, diff.after.peak_bytes],
+        "changed_inputs": [later.name for _, later in diff.changed_inputs],
+        "added": list(map(_kernel_in_layers, diff.added)),
+        "removed": list(map(_kernel_in_layers, diff.removed)),
+        "layers": [
+            {"name": name, "before": counts(diff.before, name), "after": counts(diff.after, name)}
+            for name in diff.layers
+        ],
+    }
 
 
 def diff_json(diff: Diff) -> results.DiffResult:
@@ -221,6 +274,7 @@ def diff_json(diff: Diff) -> results.DiffResult:
         **_diff(diff),
         "merged_clusters": diff.merged_clusters,
         "split_clusters": diff.split_clusters,
+        "kernels": _kernel_changes(diff.kernels) if diff.kernels else None,
     }
 
 
@@ -241,7 +295,7 @@ def _diff(diff: Diff) -> results.Changes:
     }
 
 
-def history_json(histories: Iterable[tuple[str, Sequence[OpenedPass]]]) -> results.PassesResult:
+def history_json(histories: Iterable[tuple[str, GraphHistory]]) -> results.PassesResult:
     def entry(each: OpenedPass) -> results.FirstPass | results.LaterPass:
         name, nodes = each.pass_.name, len(each.graph.nodes)
         if each.diff is None:
@@ -250,7 +304,14 @@ def history_json(histories: Iterable[tuple[str, Sequence[OpenedPass]]]) -> resul
 
     return {
         "schema": SCHEMA,
-        "graphs": [{"id": id, "passes": list(map(entry, passes))} for id, passes in histories],
+        "graphs": [
+            {
+                "id": id,
+                "passes": list(map(entry, passes)),
+                "clusters": [{"id": name, "passes": list(map(entry, own))} for name, own in clusters.items()],
+            }
+            for id, (passes, clusters) in histories
+        ],
     }
 
 

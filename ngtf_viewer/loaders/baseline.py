@@ -4,7 +4,7 @@ from typing import Any
 
 from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.model import Fusion
+from ngtf_viewer.model import Fusion, Kernel, KernelKind
 from ngtf_viewer.model.baseline import Baseline, BaselineGraph
 
 
@@ -33,4 +33,13 @@ def _graph(graph: dict[str, Any]) -> BaselineGraph:
             for each in graph["fused"]
         ],
         None if None in counts else sum(map(int, counts)),
+        tuple(_kernel(each) for each in graph.get("kernels", ()) if each.get("kind")),
+        max(
+            (int(peak) for each in graph["clusters"] if (peak := each.get("peak_memory_bytes"))), default=None
+        ),
     )
+
+
+def _kernel(kernel: dict[str, Any]) -> Kernel:
+    origins = tuple(map(str, kernel["origins"]))
+    return Kernel(str(kernel["name"]), str(kernel["op"]), None, origins, kind=KernelKind(kernel["kind"]))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ngtf_viewer.model.provenance import Fusion
+from ngtf_viewer.model.provenance import Fusion, Kernel
 
 
 class BaselineGraph(NamedTuple):
@@ -14,6 +14,9 @@ class BaselineGraph(NamedTuple):
     clusters: int
     fusions: list[Fusion]
     compilations: int | None
+    # Only the kernels whose kind is known, which are then all of their cluster's.
+    kernels: tuple[Kernel, ...] = ()
+    peak_bytes: int | None = None
 
 
 class Baseline(NamedTuple):

@@ -62,6 +62,8 @@ class ClusterFacts:
     compiled: Pass | None = None
     # The compiler's passes over the cluster after it was lowered. The last is `compiled`.
     passes: list[Pass] = field(default_factory=list)
+    # The id of the module that those are passes over.
+    module: str | None = None
     memory: Memory | None = None
     # What ran in the end. The origins of a kernel are members too, or none if they cannot be told.
     kernels: list[Kernel] = field(default_factory=list)
@@ -113,6 +115,12 @@ class CompiledGraph:
     @property
     def title(self) -> str:
         return f"{self.id} ({self.name})" if self.name and self.name != self.id else self.id
+
+    @property
+    def whole_function(self) -> ClusterFacts | None:
+        """The one cluster, if the graph is a function that was compiled whole."""
+        only = next(iter(self.clusters.values())) if len(self.clusters) == 1 else None
+        return only if only and only.function and only.passes else None
 
     def original_and_passes(self) -> list[Pass]:
         """Return the original graph if it is not a pass itself, then every pass."""

@@ -60,6 +60,8 @@ class Graph:
     clusters_in_calls: Mapping[str, str] = field(default_factory=dict)
     # In an opened graph, the frame of each node that came from a function.
     frames: Mapping[str, Frame] = field(default_factory=dict)
+    # In a graph of instructions, the body of each fusion by the fusion's name. None in any other graph.
+    fusion_bodies: Mapping[str, "Graph"] | None = None
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self.nodes.values())

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.placement.verdict import Coverage
-from ngtf_viewer.model import Fusion
+from ngtf_viewer.model import Fusion, KernelKind
 from ngtf_viewer.model.baseline import Baseline, BaselineGraph
-from ngtf_viewer.words import plural, some
+from ngtf_viewer.words import byte_size, plural, some
 
 
 def regressions(report: Report, baseline: Baseline) -> Iterator[str]:
@@ -60,6 +60,33 @@ def _worse(old: BaselineGraph, new: GraphReport) -> Iterator[str]:
         now = sum(len(each or ()) for each in counts)
         if now > max(old.compilations, len(new.clusters)):
             yield f"the number of compilations rose from {old.compilations:,} to {now:,}"
+    if old.kernels:
+        yield from _worse_kernels(old, new)
+
+
+def _worse_kernels(old: BaselineGraph, new: GraphReport) -> Iterator[str]:
+    if new.kernels is None:
+        yield "the dump does not show its kernels"
+        return
+    now = [each for each in new.findings.work.stated_kernels if each.kind]
+    if len(now) > len(old.kernels):
+        yield f"the number of kernels rose from {len(old.kernels):,} to {len(now):,}"
+    copies = [sum(each.kind is KernelKind.COPY for each in run) for run in (old.kernels, now)]
+    if copies[1] > copies[0]:
+        yield f"the number of copies rose from {copies[0]:,} to {copies[1]:,}"
+    called, still_called = (
+        {name for each in run if each.kind is KernelKind.LIBRARY for name in each.origins}
+        for run in (old.kernels, now)
+    )
+    if lost := sorted((called - still_called) & {name for each in now for name in each.origins}):
+        names = some(map(new.findings.label_of, lost))
+        yield f"{plural(len(lost), 'op')} no longer in a library call ({names})"
+    memory = new.kernels.memory
+    if old.peak_bytes and memory is None:
+        yield "the dump does not show its memory"
+    elif old.peak_bytes and memory and memory.peak_bytes > old.peak_bytes:
+        rise = byte_size(memory.peak_bytes - old.peak_bytes)
+        yield f"peak memory rose by {rise}, to {byte_size(memory.peak_bytes)}"
 
 
 def _lost_fusions(old: list[Fusion], new: GraphReport) -> list[Fusion]:

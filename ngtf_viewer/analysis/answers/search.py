@@ -11,10 +11,17 @@ from ngtf_viewer.model import Node, Role
 _MAX_SUGGESTION_CANDIDATES = 2000
 
 
-def find_names(query: str, nodes: Mapping[str, Node], label: str, unneeded: Container[str] = ()) -> list[str]:
+def find_names(
+    query: str,
+    nodes: Mapping[str, Node],
+    label: str,
+    unneeded: Container[str] = (),
+    kernels: Iterable[str] = (),
+) -> list[str]:
     """Try full names first, then labels, then any part of a path.
 
     A saved model may hold each layer several times, so its `unneeded` nodes count only if nothing else fits.
+    `kernels` are further names to suggest.
     """
     spellings = (query, re.sub(r"^\^|:\d+$", "", query))
     if exact := next((name for name in spellings if name in nodes), None):
@@ -35,7 +42,7 @@ def find_names(query: str, nodes: Mapping[str, Node], label: str, unneeded: Cont
         in_layer = [name for name, node in nodes.items() if in_numbered_path(node.label)] or in_layer
     if found := labelled or in_layer or by_name:
         return [name for name in found if name not in unneeded] or found
-    similar = _suggestions(query, (node.label for node in nodes.values()))
+    similar = _suggestions(query, [*(node.label for node in nodes.values()), *kernels])
     advice = f"; did you mean {', '.join(similar)}?" if similar else ""
     raise NgtfViewerError(f"{label}: has no node, scope or match for {query!r}{advice}")
 

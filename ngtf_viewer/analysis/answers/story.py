@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from ngtf_viewer.analysis.answers.lowering import ending_outside_function, follow_to_kernels
 from ngtf_viewer.analysis.answers.missed_fusions import missed_fusions
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason
@@ -10,8 +11,19 @@ from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.analysis.provenance.tracing import followed
-from ngtf_viewer.model import Fate, FateKind, Graph, HostReason, Node, Role, cluster_title
-from ngtf_viewer.words import some
+from ngtf_viewer.model import (
+    ClusterFacts,
+    Fate,
+    FateKind,
+    Graph,
+    HostReason,
+    Kernel,
+    KernelKind,
+    Node,
+    Role,
+    cluster_title,
+)
+from ngtf_viewer.words import duration, plural, some
 
 
 class Story(NamedTuple):
@@ -27,6 +39,8 @@ class Story(NamedTuple):
     # Why it was not fused with a neighbour. This is inferred from the graph.
     not_fused: str | None
     ending: str
+    # The kernels that do its work, if the dump has all those of its cluster.
+    kernels: tuple[Kernel, ...] = ()
 
 
 class Storyteller:
@@ -76,7 +90,22 @@ class Storyteller:
             not_fused=self._missed_fusions.get(final.name) if final else None,
             ending="",
         )
+        if findings.compiled.whole_function and (ending := ending_outside_function(first, fate)):
+            return story._replace(events=events[:1], reason=None, ending=ending)
+        facts = findings.compiled.clusters.get(fate.cluster or "")
+        if facts and facts.has_all_kernels and final and final.role is Role.COMPUTE:
+            return self._with_kernels(story, first, final, facts)
         return story._replace(ending=self._ending(story, first, final))
+
+    def _with_kernels(self, story: Story, first: Node, final: Node, facts: ClusterFacts) -> Story:
+        """Carry a story on through the passes over its cluster's instructions."""
+        findings = self._findings
+        events, fate, kernels, ending = follow_to_kernels(findings, facts, first.name, final, story.fate)
+        is_whole = facts is findings.compiled.whole_function
+        if not is_whole or story.fate.kind is not FateKind.KEPT or findings.cluster_trouble(str(fate.cluster)):
+            ending = f"{self._ending(story, first, final)}; {ending}"
+        events = story.events[: 1 if is_whole else None] + events
+        return story._replace(events=events, fate=fate, ending=ending, kernels=kernels)
 
     def _tell_as(self, name: str, story: Story) -> Story:
         """Retell the story of a node that was renamed before the first pass, under the name that it had."""

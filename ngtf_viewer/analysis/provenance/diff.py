@@ -1,14 +1,17 @@
 """What changed between two graphs. Node order and the numbering of clusters do not count."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.placement.verdict import Verdict
+from ngtf_viewer.analysis.provenance.instructions import trace_instructions
+from ngtf_viewer.analysis.provenance.kernel_diff import KernelDiff
 from ngtf_viewer.analysis.provenance.matching import match
 from ngtf_viewer.analysis.provenance.regrouping import Regrouping
 from ngtf_viewer.analysis.provenance.tracing import trace
 from ngtf_viewer.model import (
+    ARGUMENT,
     CONTROL,
     AttrValue,
     Fate,
@@ -55,6 +58,10 @@ class Diff:
     split_clusters: dict[str, list[str]] = field(default_factory=dict)
     # Between two runs, the verdict on each.
     verdicts: tuple[Verdict, Verdict] | None = None
+    # Between two runs that both show all their kernels, how those differ.
+    kernels: KernelDiff | None = None
+    # Gives the label of a user's op that an instruction names as its origin.
+    label_of_origin: Callable[[str], str] = str
 
     def __bool__(self) -> bool:
         return any([self.added, self.removed, self.changed, self.fusions, self.renamed, self.encapsulated])
@@ -73,9 +80,13 @@ class Diff:
         return [name for name, changes in self.changed.items() if any(each.kind == kind for each in changes)]
 
 
-def diff_graphs(before: Graph, after: Graph, control_edges: bool = True) -> Diff:
-    pairs = match(before, after)
-    fates, fusions = trace(before, after, pairs)
+def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_run: bool = True) -> Diff:
+    are_instructions = before.fusion_bodies is not None and after.fusion_bodies is not None
+    if are_instructions:
+        pairs, (fates, fusions) = trace_instructions(before, after, is_one_run)
+    else:
+        pairs = match(before, after)
+        fates, fusions = trace(before, after, pairs)
     diff = Diff(before, after, fates, [each for each in fusions if each.absorbed])
     fused = {each.name for each in diff.fusions}
     pairs = {
@@ -102,12 +113,17 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True) -> Diff
             changes += _rewiring(earlier, later, pairs, fates, control_edges)
         changes += _placement_changes(earlier, later, regrouping)
         if new != old:
-            is_renumbered = lasting_name(old) and lasting_name(old) == lasting_name(new)
+            is_renumbered = are_instructions or (lasting_name(old) and lasting_name(old) == lasting_name(new))
             (diff.renumbered if is_renumbered else diff.renamed)[new] = old
             if not is_renumbered and fates[old].kind is not FateKind.REPLACED:
                 changes += _function_changes(before.frames.get(old), after.frames.get(new), changes)
         if changes:
             diff.changed[new] = changes
+    if are_instructions:
+        # The nodes that stand for a loop's arguments are no instructions.
+        diff.added = [name for name in diff.added if after.nodes[name].op != ARGUMENT]
+        diff.removed = [name for name in diff.removed if before.nodes[name].op != ARGUMENT]
+        diff.changed = {name: each for name, each in diff.changed.items() if after.nodes[name].op != ARGUMENT}
     return diff
 
 
@@ -157,7 +173,9 @@ def _rewiring(
         if fate and fate.kind is FateKind.UNKNOWN and fate.cluster is not None:
             return []  # It now comes out of a cluster whose body is unknown.
         if fate and fate.kind is FateKind.FUSED and fate.target:
-            expected.append((fate.target, CONTROL if port == CONTROL else None))
+            sources = {edge.source for edge in later.inputs}
+            target = next((name for name in fate.targets if name in sources), fate.target)
+            expected.append((target, CONTROL if port == CONTROL else None))
         else:
             expected.append((pairs.get(source, source), port))
     data, actual = [each for each in expected if each[1] != CONTROL], later.data_inputs()

@@ -17,10 +17,28 @@ class OpenedPass(NamedTuple):
     diff: Diff | None
 
 
-def diff_passes(before: OpenedPass, after: OpenedPass) -> Diff:
+class GraphHistory(NamedTuple):
+    passes: list[OpenedPass]
+    # The passes over each cluster after it was lowered to instructions.
+    clusters: dict[str, list[OpenedPass]]
+
+
+def whole_history(compiled: CompiledGraph, opened: OpenedPasses) -> GraphHistory:
+    """The passes of a function that was compiled whole are those over its instructions."""
+    if function := compiled.whole_function:
+        return GraphHistory(compare_in_turn(function.passes, opened, f"graph {compiled.id}"), {})
+    clusters = {
+        id: compare_in_turn(compiled.clusters[id].passes, opened, id)
+        for id in sorted(compiled.clusters, key=natural)
+        if compiled.clusters[id].passes
+    }
+    return GraphHistory(history(compiled, opened, with_snapshots=True), clusters)
+
+
+def diff_passes(before: OpenedPass, after: OpenedPass, is_one_run: bool = True) -> Diff:
     earlier, later = (_encapsulated_clusters(each.pass_.graph) for each in (before, after))
     # A cluster's body does not record which of its members had the control edges.
-    diff = diff_graphs(before.graph, after.graph, control_edges=bool(earlier) == bool(later))
+    diff = diff_graphs(before.graph, after.graph, bool(earlier) == bool(later), is_one_run)
     diff.encapsulated = [] if earlier else sorted(later, key=natural)
     return diff
 
@@ -36,11 +54,15 @@ def history(compiled: CompiledGraph, opened: OpenedPasses, with_snapshots: bool 
     passes = compiled.original_and_passes()
     if with_snapshots and compiled.original in compiled.snapshots:
         passes = list(dict.fromkeys(compiled.snapshots + passes))
+    return compare_in_turn(passes, opened, f"graph {compiled.id}")
+
+
+def compare_in_turn(passes: list[Pass], opened: OpenedPasses, owner: str) -> list[OpenedPass]:
     found: list[OpenedPass] = []
     for pass_ in passes:
         if (graph := opened.try_get(pass_)) is None:
             continue
-        progress.announce(f"Comparing pass {pass_.name} of graph {compiled.id}")
+        progress.announce(f"Comparing pass {pass_.name} of {owner}")
         entry = OpenedPass(pass_, graph, None)
         found.append(entry._replace(diff=diff_passes(found[-1], entry)) if found else entry)
     return found

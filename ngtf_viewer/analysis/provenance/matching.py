@@ -18,6 +18,13 @@ def match(before: Graph, after: Graph) -> dict[str, str]:
     return pairs
 
 
+def match_by_structure(before: Graph, after: Graph) -> dict[str, str]:
+    """Like `match`, for graphs in which one name need not mean one node."""
+    pairs: dict[str, str] = {}
+    _Matcher(before, after, pairs).run()
+    return pairs
+
+
 def match_by_name(before: Graph, after: Graph) -> dict[str, str]:
     """Pair the nodes of one name, and then those that only moved into a function or out of one."""
     pairs = {name: name for name in before.nodes if name in after.nodes}

@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ngtf_viewer.analysis.answers.story import Story
+from ngtf_viewer.analysis.answers.why import Stories
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.verdict import Verdict
-from ngtf_viewer.analysis.provenance.diff import Diff
+from ngtf_viewer.analysis.provenance.diff import Change, Diff
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
-from ngtf_viewer.analysis.provenance.history import OpenedPass
+from ngtf_viewer.analysis.provenance.history import GraphHistory, OpenedPass
+from ngtf_viewer.analysis.provenance.kernel_diff import KernelDiff
+from ngtf_viewer.exporters.text import kernel_stories
 from ngtf_viewer.exporters.text.lines import Line, first_lines
 from ngtf_viewer.exporters.text.verdict import percent
-from ngtf_viewer.model import FateKind, Role, cluster_title
+from ngtf_viewer.model import FateKind, Node, Role, cluster_title
 from ngtf_viewer.words import plural, some
 
 _CHANGE_WORDS = {
@@ -36,7 +39,8 @@ def diff_summary(diff: Diff) -> str:
         if names
     ]
     if diff.fusions:
-        parts.append(f"{sum(len(each.absorbed) for each in diff.fusions):,} fused into {len(diff.fusions):,}")
+        members = {name for each in diff.fusions for name in each.absorbed}
+        parts.append(f"{len(members):,} fused into {len(diff.fusions):,}")
     kinds = Counter(kind for changes in diff.changed.values() for kind in {each.kind for each in changes})
     parts += [f"{kinds[kind]:,} {words}" for kind, words in _CHANGE_WORDS.items() if kinds[kind]]
     moves = [
@@ -72,16 +76,34 @@ def diff_lines(diff: Diff, brief: bool) -> list[Line]:
     def about(name: str, text: str) -> Line:
         return Line("item", text, node=name)
 
+    def made_for(node: Node) -> str:
+        """An instruction's name says little, so the user's ops are named too."""
+        if diff.after.fusion_bodies is None or not node.origins:
+            return ""
+        return f"; for {some(map(diff.label_of_origin, node.origins), 3 if brief else len(node.origins))}"
+
+    def detail(name: str, change: Change) -> str:
+        """The full names of ops that are read from instructions are too long to list as inputs."""
+        if diff.kernels and change.kind == "rewired":
+            return f"now takes {some((later(edge.source) for edge in diff.after.nodes[name].inputs), 4) or 'nothing'}"
+        return change.detail
+
     sections = {
         "Clusters": _regrouping_lines(diff),
         "Fused": [
-            about(name, f"{later(name)} ({op}): {some(map(earlier, absorbed), 12)}")
+            about(
+                name,
+                f"{later(name)} ({op}): {some(map(earlier, absorbed), 12)}{made_for(diff.after.nodes[name])}",
+            )
             for name, op, absorbed in diff.fusions
         ],
-        "Added": [about(name, f"{later(name)} ({diff.after.nodes[name].op})") for name in diff.added],
+        "Added": [
+            about(name, f"{later(name)} ({diff.after.nodes[name].op}){made_for(diff.after.nodes[name])}")
+            for name in diff.added
+        ],
         "Removed": [about(name, removal(name)) for name in diff.removed],
         "Changed": [
-            about(name, f"{later(name)}: {'; '.join(each.detail for each in found)}")
+            about(name, f"{later(name)}: {'; '.join(detail(name, each) for each in found)}")
             for name, found in diff.changed.items()
             if not (brief and only_regrouped(name))
         ],
@@ -93,9 +115,25 @@ def diff_lines(diff: Diff, brief: bool) -> list[Line]:
     lines = [Line("verdict", f"{diff_summary(diff)}." if diff else "No change.")]
     if diff.verdicts:
         lines = [Line("verdict", _placement_summary(*diff.verdicts)), lines[0]._replace(style="item")]
+    if diff.kernels:
+        lines = _kernel_diff_lines(diff, diff.kernels, brief)
     for title, items in sections.items():
         if items:
             lines += [Line("heading", title), *first_lines(items, _MOST_ITEMS if brief else None, "nodes")]
+    return lines
+
+
+def _kernel_diff_lines(diff: Diff, kernels: KernelDiff, brief: bool) -> list[Line]:
+    lines = [Line("verdict", kernel_stories.kernel_summary(kernels))]
+    if diff.verdicts and any(
+        len(each.standings) != 1 or not each.coverage or each.coverage.percent < 100 for each in diff.verdicts
+    ):
+        lines.append(Line("item", _placement_summary(*diff.verdicts)))
+    if not diff and not kernels.has_changes:
+        return [*lines, Line("item", "No change.")]
+    lines.append(Line("item", f"Your ops: {diff_summary(diff)}."))
+    for title, items in kernel_stories.kernel_diff_sections(kernels, brief).items():
+        lines += [Line("heading", title), *items] if items else []
     return lines
 
 
@@ -128,7 +166,17 @@ def _regrouping_lines(diff: Diff) -> list[Line]:
     return [*merged, *split]
 
 
-def history_lines(findings: Findings, passes: Sequence[OpenedPass]) -> list[Line]:
+def history_lines(findings: Findings, history: GraphHistory) -> list[Line]:
+    lines = [
+        Line("heading", f"Graph {findings.compiled.title}: {findings.purpose}"),
+        *_pass_lines(history.passes),
+    ]
+    for cluster, passes in history.clusters.items():
+        lines += [Line("heading", f"The instructions of {cluster_title(cluster)}"), *_pass_lines(passes)]
+    return lines
+
+
+def _pass_lines(passes: Sequence[OpenedPass]) -> list[Line]:
     """Return one line per pass, and one for each run of passes that changed nothing."""
     rows: list[tuple[list[str], str]] = []
     for entry in passes:
@@ -144,8 +192,33 @@ def history_lines(findings: Findings, passes: Sequence[OpenedPass]) -> list[Line
 
     titles = [title(names) for names, _ in rows]
     width = min(_TITLE_WIDTH, max(map(len, titles), default=0))
-    lines = [Line("item", f"{title:{width}}  {text}") for title, (_, text) in zip(titles, rows, strict=True)]
-    return [Line("heading", f"Graph {findings.compiled.title}: {findings.purpose}"), *lines]
+    return [Line("item", f"{title:{width}}  {text}") for title, (_, text) in zip(titles, rows, strict=True)]
+
+
+def why_lines(stories: Stories, several_graphs: bool, brief: bool) -> list[Line]:
+    if stories.kernels:
+        return kernel_stories.kernel_lines(stories.kernels, several_graphs, brief)
+    names = {each.layer.name for each in stories.layers}
+    if not names or (brief and len(names) > _MOST_FULL_STORIES):
+        return story_lines(stories.nodes, several_graphs, brief)
+    lines = [
+        line for each in stories.layers for line in kernel_stories.layer_lines(each, several_graphs, brief)
+    ]
+    told = {op.node.name for each in stories.layers for op in each.layer.ops}
+    rest = [
+        each
+        for each in stories.nodes
+        if not brief or (each.node.role is Role.COMPUTE and not (each.kernels and each.node.name in told))
+    ]
+    if brief and rest:
+        items = [Line("item", _headline(each, each.node.label, several_graphs)) for each in rest]
+        return [*lines, Line("heading", "Other ops"), *first_lines(items, _MOST_ITEMS // 2, "ops")]
+    return lines + story_lines(rest, several_graphs, brief)
+
+
+def _headline(story: Story, name: str, several_graphs: bool) -> str:
+    where = f" in graph {story.graph}" if several_graphs else ""
+    return f"{name} ({story.node.op}){where}: {story.ending}"
 
 
 def story_lines(stories: Sequence[Story], several_graphs: bool, brief: bool) -> list[Line]:
@@ -158,8 +231,8 @@ def story_lines(stories: Sequence[Story], several_graphs: bool, brief: bool) -> 
     sharers = Counter(labels.values())
 
     def headline(story: Story) -> str:
-        node, where = story.node, f" in graph {story.graph}" if several_graphs else ""
-        return f"{node.label if sharers[node.label] == 1 else node.name} ({node.op}){where}: {story.ending}"
+        node = story.node
+        return _headline(story, node.label if sharers[node.label] == 1 else node.name, several_graphs)
 
     if brief and len(labels) > _MOST_FULL_STORIES:
         # What computes comes first, since a layer's constants and reads can outnumber it.
@@ -170,5 +243,6 @@ def story_lines(stories: Sequence[Story], several_graphs: bool, brief: bool) -> 
     for story in told:
         width = max(len(pass_name) for pass_name, _ in story.events)
         lines.append(Line("heading", headline(story)))
-        lines += [Line("item", f"{pass_name:{width}}  {event}") for pass_name, event in story.events]
+        events = [Line("item", f"{pass_name:{width}}  {event}") for pass_name, event in story.events]
+        lines += first_lines(events, _MOST_ITEMS if brief and story.kernels else None, "kernels")
     return lines

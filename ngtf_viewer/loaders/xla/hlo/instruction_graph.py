@@ -1,6 +1,7 @@
 """One pass of a module as a graph of its instructions. A fusion is one node."""
 
 import re
+from collections.abc import Iterator, Mapping
 
 from ngtf_viewer.formats.hlo.instruction import Instruction
 from ngtf_viewer.formats.hlo.module import Module
@@ -35,7 +36,28 @@ def instruction_graph(module: Module) -> Graph:
         if name not in graph.functions:
             graph.functions[name] = _body(module, name)
             pending += [callee for node in graph.functions[name] for callee in node.calls]
+    graph.fusion_bodies = _FusionBodies(module, [module.entry, *graph.functions])
     return graph
+
+
+class _FusionBodies(Mapping[str, Graph]):
+    """Parses a fusion's body only when it is asked for, since the bodies are most of a module."""
+
+    def __init__(self, module: Module, computations: list[str]) -> None:
+        self._module = module
+        instructions = (each for name in computations for each in module.instructions(name))
+        self._fusions = {each.name: each for each in instructions if each.opcode == "fusion"}
+
+    def __getitem__(self, name: str) -> Graph:
+        for callee in self._fusions[name].callees():
+            return _body(self._module, callee)
+        raise self._module.source.error(f"fusion {name} names no computation")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fusions)
+
+    def __len__(self) -> int:
+        return len(self._fusions)
 
 
 def _body(module: Module, computation: str) -> Graph:

@@ -34,6 +34,7 @@ def _compilation(module: CompiledModule) -> Compilation:
 
 def _describe(facts: ClusterFacts, module: CompiledModule, cluster: str) -> None:
     facts.passes, facts.compiled, facts.memory = module.passes, module.passes[-1], module.memory
+    facts.module = module.files.id
     facts.kernels = [kernel._replace(cluster=cluster) for kernel in module.kernels or ()]
     facts.has_all_kernels, facts.recomputed = module.kernels is not None, module.recomputed
     if module.runs:

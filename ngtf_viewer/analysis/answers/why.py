@@ -1,0 +1,52 @@
+"""Finds what a user means by a name, be it nodes, a layer, a kernel or an instruction, and tells of it."""
+
+from collections.abc import Sequence
+from fnmatch import filter as matching
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.answers.kernel_stories import KernelIndex, KernelStory, LayerStory
+from ngtf_viewer.analysis.answers.search import find_names
+from ngtf_viewer.analysis.answers.story import Story, Storyteller
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.errors import NgtfViewerError
+
+
+class Stories(NamedTuple):
+    nodes: Sequence[Story] = ()
+    layers: Sequence[LayerStory] = ()
+    kernels: Sequence[KernelStory] = ()
+
+
+def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
+    """A node's full name comes first, then a kernel's, then any other way to name nodes."""
+    tellers, indexes = list(map(Storyteller, graphs)), list(map(KernelIndex, graphs))
+    known = [teller.nodes() for teller in tellers]
+    everything = {name: node for each in known for name, node in each.items()}
+    kernels, bare = [name for index in indexes for name in index.names()], query.removeprefix("%")
+    is_node = query in everything
+    in_layers = [] if is_node else [name for index in indexes for name in index.layer_ops(query)]
+    if bare in kernels and not is_node and not in_layers:
+        return Stories(kernels=[story for index in indexes for story in index.tell_kernels({bare})])
+    members = [] if is_node else [name for teller in tellers for name in teller.members(query)]
+    unneeded = {name for each in graphs for name in each.whole_graph.nodes if name not in each.graph.nodes}
+    try:
+        found = members or find_names(query, everything, label, unneeded, kernels)
+    except NgtfViewerError:
+        if told := _tell_compiled(indexes, set(matching(kernels, bare)), bare) if not in_layers else []:
+            return Stories(kernels=told)
+        if not in_layers:
+            raise
+        found = []
+    names = dict.fromkeys([*found, *in_layers])
+    return Stories(
+        [each.tell(name) for name in names for each, has in zip(tellers, known, strict=True) if name in has],
+        [story for index in indexes for story in index.tell_layers(names)]
+        if len(names) > 1 or in_layers
+        else [],
+    )
+
+
+def _tell_compiled(indexes: list[KernelIndex], kernels: set[str], instruction: str) -> list[KernelStory]:
+    if kernels:
+        return [story for index in indexes for story in index.tell_kernels(kernels)]
+    return [story for index in indexes for story in index.tell_instruction(instruction)]

@@ -1,0 +1,80 @@
+"""Which kernels came and went between two runs. A kernel is known by what it does, since names change."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from ngtf_viewer.model import Kernel, KernelKind, TensorSpec
+
+
+class LabelledKernel(NamedTuple):
+    """A kernel, with the labels of the user's ops in it and the names of their layers."""
+
+    kernel: Kernel
+    ops: tuple[str, ...]
+    layers: tuple[str, ...]
+
+
+class KernelCounts(NamedTuple):
+    kernels: int
+    library_calls: int
+    copies: int
+
+
+class RunKernels(NamedTuple):
+    kernels: list[LabelledKernel]
+    # Of the cluster that needs the most.
+    peak_bytes: int | None
+    # Empty unless the graph is one function.
+    inputs: tuple[TensorSpec, ...]
+
+    def counts(self, layer: str | None = None) -> KernelCounts:
+        kinds = Counter(each.kernel.kind for each in self.kernels if layer is None or layer in each.layers)
+        return KernelCounts(kinds.total(), kinds[KernelKind.LIBRARY], kinds[KernelKind.COPY])
+
+
+class KernelDiff(NamedTuple):
+    before: RunKernels
+    after: RunKernels
+    added: list[LabelledKernel]
+    removed: list[LabelledKernel]
+
+    @property
+    def layers(self) -> list[str]:
+        """The layers that gained or lost a kernel, those with the most of that first."""
+        changes = Counter(layer for each in self.added + self.removed for layer in each.layers)
+        return [layer for layer, _ in changes.most_common()]
+
+    @property
+    def changed_inputs(self) -> list[tuple[TensorSpec, TensorSpec]]:
+        """The inputs whose type or shape differs. They go by position, if both runs have as many."""
+        old, new = self.before.inputs, self.after.inputs
+        if len(old) != len(new):
+            by_name = {each.name: each for each in new}
+            old = tuple(each for each in old if each.name in by_name)
+            new = tuple(by_name[each.name] for each in old)
+        return [(a, b) for a, b in zip(old, new, strict=True) if (a.dtype, a.shape) != (b.dtype, b.shape)]
+
+    @property
+    def has_changes(self) -> bool:
+        peaks = {self.before.peak_bytes, self.after.peak_bytes} - {None}
+        return bool(self.added or self.removed or self.changed_inputs or len(peaks) > 1)
+
+
+def diff_kernels(before: RunKernels, after: RunKernels) -> KernelDiff:
+    old, new = before.kernels, after.kernels
+    return KernelDiff(before, after, _without(new, old), _without(old, new))
+
+
+def _without(kernels: Sequence[LabelledKernel], others: Sequence[LabelledKernel]) -> list[LabelledKernel]:
+    unpaired, found = Counter(map(_identity, others)), []
+    for each in kernels:
+        key = _identity(each)
+        unpaired[key] -= 1
+        if unpaired[key] < 0:
+            found.append(each)
+    return found
+
+
+def _identity(each: LabelledKernel) -> Hashable:
+    return each.kernel.op, each.kernel.kind, each.kernel.library, frozenset(each.ops)
