@@ -157,7 +157,8 @@ def _between_runs(runs: list[tuple[LoadedDump, str | None]], pass_name: str | No
         diff.verdicts = old.verdict, new.verdict
     earlier, later = KernelIndex(old).of_run(), KernelIndex(new).of_run()
     if earlier and later:
-        diff.kernels = diff_kernels(earlier, later)
+        renamed = {old.label_of(was): new.label_of(now) for now, was in diff.renamed.items()}
+        diff.kernels = diff_kernels(earlier, later, renamed)
     elif earlier or later:
         dump = (new if earlier else old).dump
         dump.warn(f"{dump.label}: does not show all its kernels, so kernels are not compared")

@@ -8,7 +8,7 @@ from ngtf_viewer.analysis.answers.layer_names import NO_LAYER
 from ngtf_viewer.analysis.answers.layers import Layer, find_layers
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.kernel_diff import LabelledKernel, RunKernels
-from ngtf_viewer.model import Graph, Kernel, Node
+from ngtf_viewer.model import Kernel, Node
 
 
 class KernelStory(NamedTuple):
@@ -91,7 +91,7 @@ class KernelIndex:
 
     def _instructions(self, kernel: Kernel) -> list[Node]:
         compiled = self._clusters[str(kernel.cluster)].compiled
-        graph: Graph | None = compiled and compiled.try_graph(self._findings.dump.warn)
+        graph = compiled.try_graph(self._findings.dump.warn) if compiled else None
         return list(graph.fusion_bodies.get(kernel.name, ())) if graph and graph.fusion_bodies else []
 
     def layer_ops(self, query: str) -> list[str]:

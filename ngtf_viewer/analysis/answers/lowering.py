@@ -1,10 +1,10 @@
-"""The end of a node's story where the dump has all kernels: its instructions, and the kernels it is in."""
+"""The end of a node's story where the dump has all kernels: its module, and the kernels it is in."""
 
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.model import ClusterFacts, Fate, FateKind, Kernel, KernelKind, Node, Role
-from ngtf_viewer.words import duration, plural, some
+from ngtf_viewer.words import duration, some
 
 _WHY_NO_KERNEL = (
     "it needs no code, was simplified away, or lost its name in a rewrite; the dump does not say which"
@@ -19,14 +19,15 @@ class Lowering(NamedTuple):
     ending: str
 
 
-def follow_to_kernels(findings: Findings, facts: ClusterFacts, name: str, final: Node, fate: Fate) -> Lowering:
+def follow_to_kernels(
+    findings: Findings, facts: ClusterFacts, name: str, final: Node, fate: Fate
+) -> Lowering:
     """`name` is the user's for the op, and `final` is its node in the cluster that `facts` describe."""
     work, events = findings.work, []
     kernels = tuple(work.kernels_of.get(name) or work.kernels_of.get(final.name, ()))
     own = {name, *work.origins.get(final.name, ())}
-    if count := facts.instruction_counts.get(final.name):
-        line = f", from {final.source}" if final.source else ""
-        events.append((facts.passes[0].name, f"{plural(count, 'instruction')} of module {facts.module}{line}"))
+    line = f", from {final.source}" if final.source else ""
+    events.append((facts.passes[0].name, f"compiled in module {facts.module}{line}"))
     for kernel in kernels:
         others = some(findings.label_of(each) for each in kernel.origins if each not in own)
         events.append((facts.passes[-1].name, _in_kernel(kernel, others)))
@@ -69,5 +70,3 @@ def ending_outside_function(node: Node, fate: Fate) -> str | None:
     if fate.kind is FateKind.FOLDED:
         return "folded into a constant (inferred: all its inputs are constants)"
     return "no instruction names it: it needs none, or was simplified away; the dump does not say which"
-
-

@@ -18,12 +18,11 @@ from ngtf_viewer.model import (
     Graph,
     HostReason,
     Kernel,
-    KernelKind,
     Node,
     Role,
     cluster_title,
 )
-from ngtf_viewer.words import duration, plural, some
+from ngtf_viewer.words import some
 
 
 class Story(NamedTuple):
@@ -102,7 +101,11 @@ class Storyteller:
         findings = self._findings
         events, fate, kernels, ending = follow_to_kernels(findings, facts, first.name, final, story.fate)
         is_whole = facts is findings.compiled.whole_function
-        if not is_whole or story.fate.kind is not FateKind.KEPT or findings.cluster_trouble(str(fate.cluster)):
+        if (
+            not is_whole
+            or story.fate.kind is not FateKind.KEPT
+            or findings.cluster_trouble(str(fate.cluster))
+        ):
             ending = f"{self._ending(story, first, final)}; {ending}"
         events = story.events[: 1 if is_whole else None] + events
         return story._replace(events=events, fate=fate, ending=ending, kernels=kernels)

@@ -1,6 +1,6 @@
 """What changed between two graphs. Node order and the numbering of clusters do not count."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -120,11 +120,15 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_
         if changes:
             diff.changed[new] = changes
     if are_instructions:
-        # The nodes that stand for a loop's arguments are no instructions.
-        diff.added = [name for name in diff.added if after.nodes[name].op != ARGUMENT]
-        diff.removed = [name for name in diff.removed if before.nodes[name].op != ARGUMENT]
-        diff.changed = {name: each for name, each in diff.changed.items() if after.nodes[name].op != ARGUMENT}
+        diff.added, diff.removed = _instructions(after, diff.added), _instructions(before, diff.removed)
+        diff.changed = {name: diff.changed[name] for name in _instructions(after, diff.changed)}
     return diff
+
+
+def _instructions(graph: Graph, names: Iterable[str]) -> list[str]:
+    """Leave out the nodes that stand for a loop's arguments, and put those that compute first."""
+    real = (name for name in names if graph.nodes[name].op != ARGUMENT)
+    return sorted(real, key=lambda name: graph.nodes[name].role is not Role.COMPUTE)
 
 
 def _function_changes(earlier: Frame | None, later: Frame | None, others: list[Change]) -> list[Change]:

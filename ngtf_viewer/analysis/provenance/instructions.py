@@ -15,6 +15,7 @@ def trace_instructions(before: Graph, after: Graph, is_one_run: bool) -> tuple[d
         for old, new in (match if is_one_run else match_by_structure)(before, after).items()
         if _does_the_same(before.nodes[old], after.nodes[new])
     }
+    _pair_copies(before, after, pairs)
     fusions = list(_new_fusions(before, after, pairs)) if is_one_run else []
     fates = dict.fromkeys(before.nodes, Fate(FateKind.REMOVED))
     for fusion in fusions:
@@ -22,6 +23,18 @@ def trace_instructions(before: Graph, after: Graph, is_one_run: bool) -> tuple[d
             fates[name] = Fate(FateKind.FUSED, (*fates[name].targets, fusion.name))
     fates.update((old, Fate(FateKind.KEPT, (new,))) for old, new in pairs.items())
     return pairs, Trace(fates, fusions)
+
+
+def _pair_copies(before: Graph, after: Graph, pairs: dict[str, str]) -> None:
+    """Pair what is left by kind and origin, in order. A pass that changes a loop copies all of its body."""
+    sides: list[dict[Hashable, list[str]]] = [{}, {}]
+    for side, graph, paired in zip(sides, (before, after), (set(pairs), set(pairs.values())), strict=True):
+        for node in graph:
+            if node.name not in paired:
+                side.setdefault((node.op, node.origins, repr(node.attrs)), []).append(node.name)
+    for key, names in sides[0].items():
+        if len(names) == len(sides[1].get(key, ())):
+            pairs.update(zip(names, sides[1][key], strict=True))
 
 
 def _does_the_same(earlier: Node, later: Node) -> bool:
@@ -44,7 +57,11 @@ def _new_fusions(before: Graph, after: Graph, pairs: Mapping[str, str]) -> Itera
             for name, edge in zip(body.parameters, fusion.data_inputs(), strict=False)
         }
         for node in body:
-            keys = _keys(node, tuple(known.get(edge.source) for edge in node.data_inputs()))
+            operands = (
+                _constant(body, source) or _constant(before, known.get(source)) or known.get(source)
+                for source, _ in node.data_inputs()
+            )
+            keys = _keys(node, tuple(operands))
             known[node.name] = next((index[key][0] for key in keys if len(index.get(key, ())) == 1), None)
         if root := known.get(body.results[0].source):
             earlier[fusion.name] = root
@@ -57,7 +74,7 @@ def _index(before: Graph, pairs: Mapping[str, str]) -> dict[Hashable, list[str]]
     """Return the instructions that have each key. A fusion that is gone has the keys of its members."""
     index: dict[Hashable, list[str]] = {}
     for node in before:
-        keys = _keys(node, tuple(edge.source for edge in node.data_inputs()))
+        keys = _keys(node, tuple(_constant(before, source) or source for source, _ in node.data_inputs()))
         if node.fused_ops is not None and node.name not in pairs:
             keys = list({_keys(each, ())[-1] for each in (before.fusion_bodies or {}).get(node.name, ())})
         for key in keys:
@@ -65,7 +82,13 @@ def _index(before: Graph, pairs: Mapping[str, str]) -> dict[Hashable, list[str]]
     return index
 
 
-def _keys(node: Node, operands: tuple[str | None, ...]) -> list[Hashable]:
+def _constant(graph: Graph, name: str | None) -> Hashable:
+    """Return what stands for a constant as an operand, since equal ones cannot be told apart."""
+    node = graph.nodes.get(name or "")
+    return repr(node.attrs) if node and node.role is Role.CONSTANT else None
+
+
+def _keys(node: Node, operands: tuple[Hashable, ...]) -> list[Hashable]:
     """Return the ways to recognise an instruction, the surest first."""
     kind = node.op, node.dtypes, node.shapes, str(node.attrs.get("value"))
     return [(kind, operands, node.origins), (kind, operands), (kind, "for", node.origins)]

@@ -1,7 +1,7 @@
 """Which kernels came and went between two runs. A kernel is known by what it does, since names change."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from ngtf_viewer.model import Kernel, KernelKind, TensorSpec
@@ -61,20 +61,21 @@ class KernelDiff(NamedTuple):
         return bool(self.added or self.removed or self.changed_inputs or len(peaks) > 1)
 
 
-def diff_kernels(before: RunKernels, after: RunKernels) -> KernelDiff:
-    old, new = before.kernels, after.kernels
-    return KernelDiff(before, after, _without(new, old), _without(old, new))
+def diff_kernels(before: RunKernels, after: RunKernels, renamed: Mapping[str, str]) -> KernelDiff:
+    """`renamed` has the later label of each op whose label changed, as tracing a function again may do."""
+    old = [_identity(each.kernel, (renamed.get(op, op) for op in each.ops)) for each in before.kernels]
+    new = [_identity(each.kernel, each.ops) for each in after.kernels]
+    return KernelDiff(before, after, _unpaired(after, new, old), _unpaired(before, old, new))
 
 
-def _without(kernels: Sequence[LabelledKernel], others: Sequence[LabelledKernel]) -> list[LabelledKernel]:
-    unpaired, found = Counter(map(_identity, others)), []
-    for each in kernels:
-        key = _identity(each)
-        unpaired[key] -= 1
-        if unpaired[key] < 0:
+def _unpaired(run: RunKernels, identities: list[Hashable], others: list[Hashable]) -> list[LabelledKernel]:
+    left, found = Counter(others), []
+    for each, identity in zip(run.kernels, identities, strict=True):
+        left[identity] -= 1
+        if left[identity] < 0:
             found.append(each)
     return found
 
 
-def _identity(each: LabelledKernel) -> Hashable:
-    return each.kernel.op, each.kernel.kind, each.kernel.library, frozenset(each.ops)
+def _identity(kernel: Kernel, ops: Iterable[str]) -> Hashable:
+    return kernel.op, kernel.kind, kernel.library, frozenset(ops)

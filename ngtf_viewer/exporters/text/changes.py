@@ -85,7 +85,8 @@ def diff_lines(diff: Diff, brief: bool) -> list[Line]:
     def detail(name: str, change: Change) -> str:
         """The full names of ops that are read from instructions are too long to list as inputs."""
         if diff.kernels and change.kind == "rewired":
-            return f"now takes {some((later(edge.source) for edge in diff.after.nodes[name].inputs), 4) or 'nothing'}"
+            inputs = some((later(edge.source) for edge in diff.after.nodes[name].inputs), 4)
+            return f"now takes {inputs or 'nothing'}"
         return change.detail
 
     sections = {

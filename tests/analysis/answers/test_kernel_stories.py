@@ -47,7 +47,7 @@ def test_an_op_of_a_cluster_is_followed_to_its_module_and_kernels():
     (node,) = answer("why", CLUSTERED, "head/Softmax")["nodes"]
     assert node["cluster"] == "cluster_1"
     assert "subtract_exponential_fusion" in node["targets"]
-    assert any("of module 0001" in step["event"] for step in node["steps"])
+    assert any("in module 0001" in step["event"] for step in node["steps"])
 
 
 def test_an_instruction_is_found_inside_its_fusion():
@@ -114,12 +114,17 @@ def test_two_runs_differ_by_what_their_kernels_do(module):
 
 
 def test_two_modules_of_one_dump_are_compared():
-    assert answer("diff", KERAS, "--graph", "0", "--graph", "245")["kernels"]["changed_inputs"] == ["data", "data_1"]
+    assert answer("diff", KERAS, "--graph", "0", "--graph", "245")["kernels"]["changed_inputs"] == [
+        "data",
+        "data_1",
+    ]
 
 
 def test_the_baseline_gate_fails_on_more_kernels_and_copies(module):
     fused, apart = module("fused.txt", FUSED), module("apart.txt", APART)
-    failed = run("report", apart, "--baseline", module("a.json", json.dumps(answer("report", fused))), status=1)
+    failed = run(
+        "report", apart, "--baseline", module("a.json", json.dumps(answer("report", fused))), status=1
+    )
     assert "kernels rose from 1 to 3" in failed.output
     assert "copies rose from 0 to 1" in failed.output
     run("report", fused, "--baseline", module("b.json", json.dumps(answer("report", apart))))
