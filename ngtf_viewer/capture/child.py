@@ -11,7 +11,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import IO
 
-from ngtf_viewer.capture.quiet import DebugFilter
+from ngtf_viewer.capture.quiet import DebugFilter, Hidden
 from ngtf_viewer.errors import NgtfViewerError
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -25,7 +25,7 @@ def run_logged(
     command: Sequence[str],
     environment: Mapping[str, str],
     log: IO[bytes],
-    quiet: bool,
+    hidden: Hidden,
     look: Callable[[int], None],
 ) -> int:
     """Return the exit status, as a shell would give it. `look` is called often with the child's id."""
@@ -53,8 +53,8 @@ def run_logged(
 
     handlers = {number: signal.signal(number, pass_on) for number in _SIGNALS}
     tees = [
-        _Tee(child.stdout, sys.stdout.buffer, log, quiet),
-        _Tee(child.stderr, sys.stderr.buffer, log, quiet),
+        _Tee(child.stdout, sys.stdout.buffer, log, hidden),
+        _Tee(child.stderr, sys.stderr.buffer, log, hidden),
     ]
     try:
         for tee in tees:
@@ -87,11 +87,11 @@ def _dying_with_parent() -> Callable[[], object] | None:
 class _Tee(threading.Thread):
     """Logs whole lines only, so that the two streams never cut into each other."""
 
-    def __init__(self, pipe: IO[bytes] | None, shown: IO[bytes], log: IO[bytes], quiet: bool) -> None:
+    def __init__(self, pipe: IO[bytes] | None, shown: IO[bytes], log: IO[bytes], hidden: Hidden) -> None:
         super().__init__(daemon=True)
         assert pipe
         self._pipe, self._shown, self._log = pipe, shown, log
-        self._filter = DebugFilter() if quiet else None
+        self._filter = DebugFilter(hidden)
         self._held = b""
         self._waiting = False
         self.failure: OSError | None = None
@@ -105,7 +105,7 @@ class _Tee(threading.Thread):
 
     def _show(self, data: bytes) -> None:
         with suppress(OSError):  # The run goes on if nobody reads our output any more.
-            self._shown.write(self._filter.shown(data) if self._filter else data)
+            self._shown.write(self._filter.shown(data))
             self._shown.flush()
 
     def _read(self) -> bytes:

@@ -1,28 +1,81 @@
-"""The environment variables and settings files that switch a producer's dump on."""
+"""The environment variables and settings files that switch producers' dumps on."""
 
 import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.loaders.producer import Recipe
+from ngtf_viewer.loaders.registry import producers
+
+AUTO = "auto"
+
+
+def recipe_of(producer: str) -> Recipe:
+    """Return a producer's recipe. That of `AUTO` holds what only dumps, of every producer."""
+    recipes = {each.name: each.recipe for each in producers() if each.recipe}
+    if producer in recipes:
+        return recipes[producer]
+    if producer != AUTO:
+        names = ", ".join(recipes)
+        raise NgtfViewerError(f"cannot capture a dump of {producer!r}; choose from {names} or {AUTO}")
+    return Recipe(
+        environment={name: value for each in recipes.values() for name, value in each.environment.items()},
+        disable={name: value for each in recipes.values() for name, value in each.disable.items()},
+        scattered="|".join(each.scattered for each in recipes.values() if each.scattered),
+        lists={name: value for each in recipes.values() for name, value in each.lists.items()},
+    )
 
 
 def switches_for(recipe: Recipe, folder: Path, disable: bool) -> dict[str, str]:
     """Return the variables to set. One that holds a list keeps the user's own settings."""
-    switches = {}
-    for name, value in {**recipe.environment, **(recipe.disable if disable else {})}.items():
-        own = os.environ.get(name) if name in recipe.lists else None
-        switches[name] = (own + recipe.lists[name] if own else "") + value.replace(
-            "{dir}", str(folder.resolve())
-        )
+    wanted = dict(recipe.environment)
+    for name, value in recipe.enable.items():
+        wanted[name] = value + recipe.lists[name] + wanted[name] if name in wanted else value
+    switches = with_folder(wanted | dict(recipe.disable if disable else {}), recipe, folder)
+    for name, separator in recipe.lists.items():
+        if name in switches and (own := os.environ.get(name)):
+            switches[name] = (_joined_levels if separator == "," else _joined_flags)(own, switches[name])
     return switches
 
 
-def own_switches(advice: Mapping[str, str]) -> dict[str, str]:
+def with_folder(switches: Mapping[str, str], recipe: Recipe, folder: Path) -> dict[str, str]:
+    """Fill in {dir}. In a list of flags, a path with spaces or quotes is quoted as XLA reads it."""
+    plain = quoted = str(folder.resolve())
+    if re.search(r"""[\s"']""", plain):
+        quoted = '"' + re.sub(r'(["\\])', r"\\\1", plain) + '"'
+    return {
+        name: value.replace("{dir}", quoted if name in recipe.lists else plain)
+        for name, value in switches.items()
+    }
+
+
+def _joined_flags(own: str, ours: str) -> str:
+    """Put our flags last, where they win. XLA also takes the name of a file of flags."""
+    if not own.lstrip().startswith("-"):
+        with suppress(OSError):
+            own = os.fsdecode(Path(own).read_bytes())
+    return f"{own.strip()} {ours}"
+
+
+def _joined_levels(own: str, ours: str) -> str:
+    """Join two lists of `module=level`, with the higher level for a module that is in both."""
+    levels: dict[str, str] = {}
+    for setting in filter(None, f"{own},{ours}".split(",")):
+        module = setting.partition("=")[0]
+        levels[module] = max(levels.get(module, setting), setting, key=lambda each: (len(each), each))
+    return ",".join(levels.values())
+
+
+def own_switches(producer: str) -> dict[str, str]:
     """Return the variables that the user has set, of those that a report could advise setting."""
-    names = re.findall(r"([A-Z][A-Z0-9_]+)=", " ".join(advice.values()))
+    advice = (
+        text for each in producers() if producer in (AUTO, each.name) for text in each.switches.values()
+    )
+    names = re.findall(r"([A-Z][A-Z0-9_]+)=", " ".join(advice))
     return {name: os.environ[name] for name in names if name in os.environ}
 
 

@@ -1,62 +1,66 @@
-"""Runs a command with a producer's dump switches, and gathers what it writes."""
+"""Runs a command with producers' dump switches, and gathers what it writes."""
 
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import NamedTuple
 
-from ngtf_viewer.capture import destination, gather, set_aside
+from ngtf_viewer.capture import destination, environment, gather, hook_setup, quiet, set_aside, xla_files
 from ngtf_viewer.capture.child import run_logged
-from ngtf_viewer.capture.environment import environment_with, own_switches, switches_for, write_settings
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.output import write_file, writing
-from ngtf_viewer.loaders.producer import Recipe
-from ngtf_viewer.loaders.registry import producers
 from ngtf_viewer.loaders.run_record import RECORD_NAME, record_bytes
 from ngtf_viewer.model import RunRecord
 
 
-def capture(
-    command: Sequence[str],
-    producer: str,
-    folder: Path | None,
-    disable: bool,
-    quiet: bool,
-    warn: Callable[[str], None],
-) -> tuple[Path, int]:
-    """Return the dump folder and the command's exit status. The command runs in the working directory."""
-    recipe, advice = _recipe_and_advice(producer)
-    resolved, here = [_program(command[0]), *command[1:]], Path.cwd()
+class Request(NamedTuple):
+    command: tuple[str, ...]
+    producer: str
+    disable: bool
+    quiet: bool
+    has_hook: bool
+    # What the hook is to record besides, by the name of its flag, such as "profile".
+    recordings: tuple[str, ...]
+
+
+def capture(request: Request, folder: Path | None, warn: Callable[[str], None]) -> tuple[Path, RunRecord]:
+    """Run the command in the working directory. Return the dump folder and the record of the run."""
+    if request.recordings and not request.has_hook:
+        raise NgtfViewerError(f"--{request.recordings[0]} needs the start-up hook, so leave out --no-hook")
+    recipe = environment.recipe_of(request.producer)
+    command, here = [_program(request.command[0]), *request.command[1:]], Path.cwd()
     with writing(here):
         set_aside.recover(here, bool(recipe.scattered), warn)
     folder = folder or destination.new_folder()
-    record = RunRecord(tuple(command), own_switches(advice) | switches_for(recipe, folder, disable), None)
+    switches = environment.switches_for(recipe, folder, request.disable)
+    record = RunRecord(request.command, environment.own_switches(request.producer) | switches, None)
+    hook = hook_setup.variables(recipe, folder, request.recordings) if request.has_hook else {}
+    variables = environment.environment_with(switches | hook)
+    hidden = quiet.ALL_DEBUG_LINES if request.quiet else quiet.xla_lines(switches)
     record_path, log_path = folder / RECORD_NAME, folder / destination.LOG_NAME
     with writing(folder):
         destination.refuse_old_dump(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        not_dumped = {RECORD_NAME, *(file.name for file in destination.listing(folder).files)}
-        write_settings(recipe, folder)
+        older = {RECORD_NAME, *(file.name for file in destination.listing(folder).files)}
+        environment.write_settings(recipe, folder)
         write_file(record_path, record_bytes(record, {}))
         started, directories = record_path.stat().st_mtime_ns, gather.WorkingDirectories()
         with set_aside.older_files_set_aside(here, recipe.scattered, folder), log_path.open("xb") as log:
-            status = run_logged(resolved, environment_with(record.switches), log, quiet, directories.look)
+            status = run_logged(command, variables, log, hidden, directories.look)
         gather.gather_new(
             [each for each in directories.seen if each != here], recipe.scattered, started, folder, warn
         )
         gather.warn_of_strays(log_path, warn)
-        sizes = {
-            file.name: file.size for file in destination.listing(folder).files if file.name not in not_dumped
-        }
-        write_file(record_path, record_bytes(record._replace(exit_status=status), sizes))
-    return folder, status
+        warnings = hook_setup.take_notes(folder)
+        warnings += xla_files.tidy(folder, older, switches, request.producer == "xla")
+        record = record._replace(exit_status=status, warnings=tuple(warnings))
+        write_file(record_path, record_bytes(record, _sizes(folder, older)))
+    return folder, record
 
 
-def _recipe_and_advice(producer: str) -> tuple[Recipe, Mapping[str, str]]:
-    recipes = {each.name: (each.recipe, each.switches) for each in producers() if each.recipe}
-    if producer not in recipes:
-        raise NgtfViewerError(f"cannot capture a dump of {producer!r}; choose from {', '.join(recipes)}")
-    return recipes[producer]
+def _sizes(folder: Path, older: Collection[str]) -> dict[str, int]:
+    return {file.name: file.size for file in destination.listing(folder).files if file.name not in older}
 
 
 def _program(name: str) -> str:

@@ -13,15 +13,28 @@ from ngtf_viewer.errors import NgtfViewerError
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @click.option(
     "--producer",
-    default="ngraph",
+    default="auto",
     show_default=True,
     metavar="NAME",
-    help="ngraph, openvino, xla or mindspore.",
+    help="auto dumps whichever compiler runs. ngraph and openvino dump only that one. "
+    "xla also turns on auto-clustering, and mindspore fusion.",
 )
 @click.option("-o", "--output", type=Path, metavar="DIR", help="The dump folder.  [default: a new dump_N]")
-@click.option("--disable", is_flag=True, help="Switch the compiler off, for a reference run.")
-@click.option("--quiet", is_flag=True, help="Keep the compiler's debug lines in the log only.")
-def capture(command: tuple[str, ...], producer: str, output: Path | None, disable: bool, quiet: bool) -> None:
+@click.option(
+    "--disable", is_flag=True, help="Switch the bridge or auto-clustering off, for a reference run."
+)
+@click.option("--quiet", is_flag=True, help="Keep all of the compiler's debug lines in the log only.")
+@click.option("--profile", is_flag=True, help="Record a profile too, for the time of each kernel.")
+@click.option("--no-hook", is_flag=True, help="Do not put the start-up hook on the command's PYTHONPATH.")
+def capture(
+    command: tuple[str, ...],
+    producer: str,
+    output: Path | None,
+    disable: bool,
+    quiet: bool,
+    no_hook: bool,
+    **recordings: bool,
+) -> None:
     """Run a command with the dump switches on, and report on its dump.
 
     The command runs in the current folder, and this exits with its status.
@@ -29,21 +42,22 @@ def capture(command: tuple[str, ...], producer: str, output: Path | None, disabl
     \b
     Examples:
       ngtf-viewer capture -o dump -- python train.py
-      ngtf-viewer capture --producer xla -- python train.py --steps 2
+      ngtf-viewer capture --profile -- python train.py --steps 2
+      ngtf-viewer capture --producer xla -- python train.py
     """
     with session(spinner=False) as out:
         from ngtf_viewer.api import questions
-        from ngtf_viewer.capture import run as capture
+        from ngtf_viewer.capture import outcome, run
 
-        folder, status = capture.capture(command, producer, output, disable, quiet, out.warn)
+        wanted = tuple(name for name, is_on in recordings.items() if is_on)
+        request = run.Request(command, producer, disable, quiet, not no_hook, wanted)
+        folder, record = run.capture(request, output, out.warn)
     with session() as out:
         try:
             out.answer(questions.report(options.open_dump(out, str(folder)), None), as_json=False)
         except NgtfViewerError as error:
-            hint = "as expected with the compiler off" if disable else f"did the command use {producer}?"
-            if status:
-                hint = f"as the command exited with status {status}"
-            out.warn(f"there is no dump to report on, {hint} ({str(error).partition(';')[0]})")
+            out.warn(outcome.why_no_report(request, folder, record, error))
+        out.watch(list(record.warnings))
         out.tell("")
         out.tell(f"The dump and the log are in {folder}")
-        out.status = status
+        out.status = record.exit_status or 0

@@ -20,7 +20,7 @@ HARMLESS = re.compile(r"Exception ignored |Exception in thread |Error in atexit"
 CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 FRAME = re.compile(r'File "([^"]+)", line (\d+)(?:,? in (\S+))?')
 LIBRARY = re.compile(
-    r"(?:site|dist)-packages|[/\\][Ll]ib[/\\]python\d|^<|__autograph_generated"
+    r"(?:site|dist)-packages|[/\\][Ll]ib[/\\]python\d|^<|__autograph_generated|_ngtf_hook"
     r"|(?:keras|tensorflow)[/\\](?:src|python)[/\\]"
 )
 # The first line after a traceback's frames, whatever the class is called.

@@ -12,10 +12,13 @@ from ngtf_viewer.model import ClusteringRules, CompiledGraph, DumpContents, Grap
 class Recipe(NamedTuple):
     """How to make a producer dump. In values and file texts, {dir} is the dump folder."""
 
+    # Switches that only dump. A `capture` that names no producer sets those of all producers.
     environment: Mapping[str, str]
     disable: Mapping[str, str]
     # The names of what the producer can only write into the working directory.
     scattered: str | None = None
+    # Switches that change what runs, and their settings files. They are used only if the producer is named.
+    enable: Mapping[str, str] = {}
     files: Mapping[str, str] = {}
     # Variables that hold several settings, and the separator with which to add to the user's own.
     lists: Mapping[str, str] = {}

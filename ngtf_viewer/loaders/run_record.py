@@ -23,6 +23,7 @@ def record_bytes(record: RunRecord, sizes: Mapping[str, int]) -> bytes:
         "command": record.command,
         "switches": dict(record.switches),
         "exit_status": record.exit_status,
+        "warnings": record.warnings,
         "files": dict(sizes),
     }
     return json.dumps(content, indent=1).encode() + b"\n"
@@ -39,6 +40,8 @@ def apply_record(source: Source, folder: Folder, dump: DumpContents) -> None:
     except NgtfViewerError as error:
         dump.leave_out(f"{error}; it is left out")
         return
+    for warning in dump.record.warnings:
+        dump.warn(warning)
     status = dump.record.exit_status
     if status is None:
         dump.gaps.append("`capture` did not see the command end, so it was killed or is still running")
@@ -63,7 +66,10 @@ def _read(source: Source) -> tuple[RunRecord, dict[str, int]]:
             raise ValueError("the command and the switches must be text")
         if any(type(each) is not int for each in [0 if status is None else status, *sizes.values()]):
             raise ValueError("the exit status and the sizes must be whole numbers")
-    return RunRecord(tuple(command), switches, status), sizes
+        warnings = content.get("warnings", [])
+        if not isinstance(warnings, list) or any(type(each) is not str for each in warnings):
+            raise ValueError("the warnings must be a list of texts")
+    return RunRecord(tuple(command), switches, status, tuple(warnings)), sizes
 
 
 def _status_words(status: int) -> str:

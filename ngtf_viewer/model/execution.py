@@ -38,3 +38,5 @@ class RunRecord(NamedTuple):
     command: tuple[str, ...]
     switches: Mapping[str, str]
     exit_status: int | None
+    # What could not be recorded.
+    warnings: tuple[str, ...] = ()

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from tests.capture.support import CAPTURE, capture
 from tests.support import CNN, SAMPLES, answer, error_of
 
-CAPTURE = [sys.executable, "-m", "ngtf_viewer", "capture", "-o", "dump"]
 # Stands in for the bridge, which needs Python 3.6: it writes a real dump where the bridge would.
 REPLAY = """
 import os, pathlib, shutil, sys
@@ -19,12 +19,6 @@ for file in pathlib.Path(sys.argv[1]).glob("*_[0-9]*"):
 print(open(sys.argv[1] + "/log.txt").read())
 open("weights.out", "w").close()
 """
-
-
-def capture(folder, *arguments):
-    return subprocess.run(
-        [*CAPTURE, *arguments], cwd=folder, capture_output=True, text=True, stdin=subprocess.DEVNULL
-    )
 
 
 def test_the_dump_is_gathered_and_older_files_are_untouched(tmp_path):
@@ -144,3 +138,43 @@ def test_the_program_gets_its_full_path_and_mindspore_a_valid_config(tmp_path):
     assert (here / "name").read_text().startswith(str(tmp_path))
     settings = json.loads((here / "dump/dump_config.json").read_text())
     assert settings["common_dump_settings"]["path"] == str(here / "dump/dump")
+
+
+def switches_of(folder, *options):
+    capture(folder, *options, sys.executable, "-c", "")
+    return json.loads((folder / "dump/ngtf_capture.json").read_text())["switches"]
+
+
+def test_by_default_nothing_changes_what_runs_and_the_users_flags_stay(tmp_path, monkeypatch):
+    (tmp_path / "flags").write_text("--xla_cpu_enable_fast_math=true\n")
+    monkeypatch.setenv("XLA_FLAGS", str(tmp_path / "flags"))
+    monkeypatch.setenv("TF_XLA_FLAGS", "--tf_xla_min_cluster_size=2")
+    monkeypatch.setenv("TF_CPP_VMODULE", "mine=1,xla_compiler=10,device_compiler=1")
+    switches = switches_of(tmp_path)
+    assert switches["XLA_FLAGS"].startswith(f"--xla_cpu_enable_fast_math=true --xla_dump_to={tmp_path}/dump ")
+    assert switches["TF_XLA_FLAGS"] == "--tf_xla_min_cluster_size=2 --tf_xla_clustering_debug"
+    assert switches["TF_CPP_VMODULE"].startswith("mine=1,xla_compiler=10,device_compiler=2,")
+    assert {"NGRAPH_TF_DUMP_GRAPHS", "OPENVINO_TF_DUMP_GRAPHS", "MS_DEV_SAVE_GRAPHS"} <= switches.keys()
+    assert not {"MS_DEV_GRAPH_KERNEL_FLAGS", "MINDSPORE_DUMP_CONFIG"} & switches.keys()
+
+
+def test_naming_xla_turns_on_auto_clustering(tmp_path):
+    switches = switches_of(tmp_path, "--producer", "xla")
+    assert "--tf_xla_auto_jit=2" in switches["TF_XLA_FLAGS"] and "NGRAPH_TF_DUMP_GRAPHS" not in switches
+
+
+def test_a_run_without_a_compiler_is_said_to_be_one(tmp_path):
+    result = capture(tmp_path, sys.executable, "-c", "")
+    assert result.returncode == 0 and "no compiler ran" in result.stderr
+
+
+@pytest.mark.parametrize("made_clusters", [False, True])
+def test_xlas_passes_do_not_spoil_a_bridges_dump(tmp_path, made_clusters):
+    (tmp_path / "relative.txt").touch()
+    marked = (SAMPLES / "xla/mark_for_compilation_1.pbtxt").read_text()
+    assert "_XlaCluster" in marked
+    (tmp_path / "marked").write_text(marked if made_clusters else marked.replace("_XlaCluster", "_other"))
+    dump_pass = "shutil.copy('marked', os.environ['TF_DUMP_GRAPH_PREFIX'] + '/mark_for_compilation.pbtxt')"
+    result = capture(tmp_path, sys.executable, "-c", REPLAY + dump_pass, CNN)
+    assert answer("report", tmp_path / "dump")["graphs"] == answer("report", CNN)["graphs"]
+    assert ("XLA ran too" in result.stderr) == (tmp_path / "dump/xla").exists() == made_clusters

@@ -231,6 +231,8 @@ PRODUCER = Producer(
         environment={
             "MS_DEV_SAVE_GRAPHS": "2",
             "MS_DEV_SAVE_GRAPHS_PATH": "{dir}/ir",
+        },
+        enable={
             "MS_DEV_GRAPH_KERNEL_FLAGS": "--opt_level=2 --dump_as_text",
             "MINDSPORE_DUMP_CONFIG": "{dir}/dump_config.json",
         },

@@ -10,7 +10,7 @@ from ngtf_viewer.loaders import failure_log
 from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.tensorflow.cut_files import without_cut_files
 from ngtf_viewer.loaders.tensorflow.producer import find_original
-from ngtf_viewer.loaders.xla import execution, gaps, names, passes, reasons
+from ngtf_viewer.loaders.xla import execution, gaps, jax_log, names, passes, reasons
 from ngtf_viewer.loaders.xla.files import MODULE_OR_FUNCTION_FILE, OWN_FILE, PassFile
 from ngtf_viewer.loaders.xla.hlo.folder import read_lone_module, read_modules
 from ngtf_viewer.loaders.xla.hlo.names import traced_name
@@ -38,6 +38,7 @@ def load_dump(folder: Folder, files: dict[PassFile, Source], context: LoadContex
         _add_clustering(dump, files, others, log, context)
     graphs = function_graphs(folder, context)
     modules = read_modules(folder, graphs, log, context)
+    jax_log.add_compile_times(modules, possible_logs(others))
     shown = {traced_name(module.name) or "" for module in modules}
     if log:
         execution.add_execution(dump, log, shown)

@@ -8,7 +8,8 @@ from ngtf_viewer.loaders.xla.convention import annotate, finish
 from ngtf_viewer.loaders.xla.files import MODULE_OR_FUNCTION_FILE, pass_file
 from ngtf_viewer.model import DumpContents
 
-_FLAGS = "--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit --tf_xla_clustering_debug"
+_CLUSTER_FLAGS = "--tf_xla_auto_jit=2 --tf_xla_cpu_global_jit"
+_DUMP_FLAG = "--tf_xla_clustering_debug"
 _PASS_MODULES = "encapsulate_subgraphs_pass=1,build_xla_ops_pass=1"
 _REASON_MODULES = "mark_for_compilation_pass=3,compilability_check_util=3"
 _RUN_MODULES = "device_compiler=2,device_compilation_profiler=2"
@@ -42,19 +43,24 @@ PRODUCER = Producer(
     convention=Convention(annotate, finish),
     makes_clusters=True,
     switches={
-        "passes": f'TF_XLA_FLAGS="{_FLAGS}" TF_CPP_VMODULE={_PASS_MODULES}',
+        "passes": f'TF_XLA_FLAGS="{_CLUSTER_FLAGS} {_DUMP_FLAG}" TF_CPP_VMODULE={_PASS_MODULES}',
         "reasons": f"TF_CPP_VMODULE={_REASON_MODULES}",
         "splits": f"TF_CPP_VMODULE={_REASON_MODULES}",
         "ran": f"TF_CPP_VMODULE={_RUN_MODULES}",
     },
     recipe=Recipe(
         environment={
-            "TF_XLA_FLAGS": _FLAGS,
+            "XLA_FLAGS": "--xla_dump_to={dir} --xla_dump_hlo_as_text",
+            "JAX_LOG_COMPILES": "1",
+            # XLA dumps nothing for a function that JAX finds in its cache on disk.
+            "JAX_ENABLE_COMPILATION_CACHE": "false",
+            "TF_XLA_FLAGS": _DUMP_FLAG,
             "TF_DUMP_GRAPH_PREFIX": "{dir}",
             "TF_CPP_VMODULE": ",".join([_PASS_MODULES, _REASON_MODULES, _RUN_MODULES, _NAME_MODULES]),
             **SHOW_INFO_LINES,
         },
+        enable={"TF_XLA_FLAGS": _CLUSTER_FLAGS},
         disable={"TF_XLA_FLAGS": "--tf_xla_auto_jit=-1"},
-        lists={"TF_XLA_FLAGS": " ", "TF_CPP_VMODULE": ","},
+        lists={"XLA_FLAGS": " ", "TF_XLA_FLAGS": " ", "TF_CPP_VMODULE": ","},
     ),
 )

@@ -1,0 +1,77 @@
+"""What recorders share: the dump folder, notes on what was not recorded, and patching that cannot fail."""
+
+import functools
+import itertools
+import json
+import os
+from contextlib import contextmanager, suppress
+from typing import Any, Callable, Iterator
+
+SETTINGS_VARIABLE = "NGTF_CAPTURE"
+NOTES_FOLDER = "ngtf_hook_notes"
+# What `capture` passed on: "folder", "recordings", "switches" and "lists".
+settings: "dict[str, Any]" = {}
+
+
+def read_settings() -> bool:
+    """Return whether this process runs under `capture`."""
+    with suppress(KeyError, TypeError, ValueError):
+        settings.update(json.loads(os.environ[SETTINGS_VARIABLE]))
+    return "folder" in settings
+
+
+def wants(recording: str) -> bool:
+    """Return whether `capture` was given this flag, such as "profile"."""
+    return recording in settings["recordings"]
+
+
+def new_folder(prefix: str) -> str:
+    """Make PREFIX_0 in the dump, or the next number that no thread or process has taken. Return its path."""
+    for number in itertools.count():
+        path = os.path.join(settings["folder"], f"{prefix}_{number}")
+        with suppress(FileExistsError):
+            os.mkdir(path)
+            break
+    return path
+
+
+def note(text: str) -> Callable[[], None]:
+    """Leave a warning for the report. Return a call that takes it back."""
+    folder = os.path.join(settings["folder"], NOTES_FOLDER)
+    path = ""
+    with suppress(OSError):
+        with suppress(FileExistsError):
+            os.mkdir(folder)
+        for number in itertools.count():
+            path = os.path.join(folder, f"{os.getpid()}_{number:06}.txt")
+            with suppress(FileExistsError), open(path, "xb") as file:
+                file.write(text.encode("utf-8", "replace"))
+                break
+
+    def take_back() -> None:
+        with suppress(OSError):
+            os.remove(path)
+
+    return take_back
+
+
+@contextmanager
+def recording(what: str) -> Iterator[None]:
+    """Turn any error in the block into a note, so that the script goes on."""
+    try:
+        yield
+    except Exception as error:
+        note(f"`capture` could not record {what}: {type(error).__name__}: {error}")
+
+
+def call_before(owner: Any, name: str, action: Callable[[], object], what: str) -> None:
+    """Have a module's function, or a class's method, call `action` first. `what` is as for `recording`."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        with recording(what):
+            action()
+        return original(*args, **kwargs)
+
+    setattr(owner, name, patched)

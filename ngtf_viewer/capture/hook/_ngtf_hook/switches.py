@@ -1,0 +1,64 @@
+"""Puts back the dump switches that a script overwrites, as many do with XLA_FLAGS and the log level."""
+
+import atexit
+import os
+import re
+import sys
+from types import ModuleType
+
+from . import dump
+
+_XLA_FLAGS = "XLA_FLAGS"
+_FOLDER_FLAG = "--xla_dump_to"
+_LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
+
+
+def before_import() -> None:
+    for name in dump.settings["switches"]:
+        if name in dump.settings["lists"] and name != _XLA_FLAGS:
+            _add_ours(name)
+        elif name == _LOG_LEVEL:
+            os.environ[name] = dump.settings["switches"][name]
+
+
+def after_import(module: ModuleType) -> None:
+    if _XLA_FLAGS not in dump.settings["switches"]:
+        return
+    # JAX reads its flags when it starts a backend, so a script may set them after the import.
+    bridge = sys.modules.get("jax._src.xla_bridge")
+    if module.__name__ == "jax" and hasattr(bridge, "_init_backend"):
+        dump.call_before(bridge, "_init_backend", _add_xla_flags, "XLA's modules")
+    else:
+        _add_xla_flags()
+
+
+def _add_xla_flags() -> None:
+    _add_ours(_XLA_FLAGS)
+    atexit.register(_note_lost_flags)
+
+
+def _add_ours(name: str) -> None:
+    ours, separator = dump.settings["switches"][name], dump.settings["lists"][name]
+    os.environ[name] = _joined(os.environ.get(name, ""), ours, separator)
+
+
+def _joined(own: str, ours: str, separator: str) -> str:
+    """Add those of our settings that the script has no value for. The name of a file of flags is left."""
+    if separator == " " and own.strip()[:1] not in ("", "-"):
+        return own
+    given = {setting.partition("=")[0] for setting in own.replace(separator, " ").split()}
+    settings = re.findall(rf'(?:"(?:\\.|[^"\\])*"|[^{separator}])+', ours)
+    missing = [setting for setting in settings if setting.partition("=")[0] not in given]
+    return separator.join(filter(None, [own, *missing]))
+
+
+def _note_lost_flags() -> None:
+    with dump.recording("XLA's modules"):
+        ours = dump.settings["switches"][_XLA_FLAGS].rpartition(" --")[0]
+        flags = os.environ.get(_XLA_FLAGS, "")
+        is_lost = not flags[flags.rfind(_FOLDER_FLAG) :].startswith(ours)
+        if is_lost and not any("module_" in name for name in os.listdir(dump.settings["folder"])):
+            dump.note(
+                "the script changed XLA_FLAGS, so any modules that XLA compiled are not in this dump; "
+                f"have it add to the variable, and leave out {_FOLDER_FLAG}"
+            )
