@@ -65,8 +65,12 @@ def ending_outside_function(node: Node, fate: Fate) -> str | None:
         return "a result of the function"
     if node.role is Role.CONSTANT:
         return "a constant, which needs no kernel"
+    if node.role in (Role.CALL, Role.CONTROL_FLOW):
+        return "no kernel of its own: its work is that of the ops in its body"
     if node.role is not Role.COMPUTE:
         return "no instruction of its own: it only passes values on"
+    if fate.kind is FateKind.UNKNOWN:
+        return None
     if fate.kind is FateKind.FOLDED:
         return "folded into a constant (inferred: all its inputs are constants)"
     return "no instruction names it: it needs none, or was simplified away; the dump does not say which"

@@ -35,7 +35,16 @@ class Work:
                 targets = tuple([nodes[name] for name in fate.targets if nodes[name].role is Role.COMPUTE])
                 if targets:
                     found.append(UserOp(node, targets))
-        return found
+        return found + self._ops_beyond_original(found)
+
+    def _ops_beyond_original(self, traced: list[UserOp]) -> list[UserOp]:
+        """Return the ops that kernels name but the original graph lacks, such as those of a loop's body."""
+        whole = [facts for facts in self._clusters.values() if facts.function and facts.has_all_kernels]
+        named = {name for facts in whole for kernel in facts.kernels for name in kernel.origins}
+        named -= {node.name for op in traced for node in (op.node, *op.targets)}
+        return [
+            UserOp(node, (node,)) for node in self._graph if node.name in named and node.role is Role.COMPUTE
+        ]
 
     def _stated_ops(self) -> list[UserOp]:
         ops: dict[str, UserOp] = {}

@@ -129,3 +129,9 @@ def test_the_baseline_gate_fails_on_more_kernels_and_copies(module):
     assert "copies rose from 0 to 1" in failed.output
     run("report", fused, "--baseline", module("b.json", json.dumps(answer("report", apart))))
     run("report", KERAS, "--baseline", module("c.json", json.dumps(answer("report", KERAS))))
+
+
+def test_an_op_that_the_original_graph_lacks_still_has_its_kernels(module):
+    original = module("original.pbtxt", 'node { name: "jit(f)/a/neg" op: "Neg" }')
+    (node,) = answer("why", module("fused.txt", FUSED), "b/exp", "--original", original)["nodes"]
+    assert node["targets"] == ["fusion.1"]
