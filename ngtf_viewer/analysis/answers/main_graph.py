@@ -17,7 +17,11 @@ def working_graphs(graphs: Sequence[Findings]) -> list[Findings]:
     sizes = [sum(node.role is Role.COMPUTE for node in each.graph) for each in working]
     major = [each for each, size in zip(working, sizes, strict=True) if size >= _MAJOR_SHARE * max(sizes)]
     # A function is compiled again for odd cases such as a last, smaller batch, so its first graph is typical.
+    # One that a profile shows is preferred.
     name = major[-1].compiled.name
-    main = next(each for each in major if each.compiled.name == name) if name else major[-1]
+    same = [each for each in major if each.compiled.name == name] if name else major[-1:]
+    main = next(
+        (each for each in same if any(facts.time_us for facts in each.compiled.clusters.values())), same[0]
+    )
     by_size = sorted(zip(working, sizes, strict=True), key=lambda pair: -pair[1])
     return [main, *(each for each, _ in by_size if each is not main)]
