@@ -1,6 +1,6 @@
 """What a kernel does and which kernels a layer became, where the dump has all of a cluster's kernels."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -98,27 +98,39 @@ class KernelIndex:
         """Return the ops of the layers with this name, gradients included."""
         return [op.node.name for layer in self._layers if _is_named(layer, query) for op in layer.ops]
 
-    def tell_layers(self, names: Container[str]) -> Iterator[LayerStory]:
-        """Tell of the layers whose forward ops are all among these."""
+    def tell_layers(self, names: Container[str], query: str) -> Iterator[LayerStory]:
+        """Tell of the layers whose forward ops are all among these, or of the scope in one that is named."""
         vocabulary = (self._findings.original or self._findings.graph).vocabulary
-        for layer in self._layers:
-            backward = {op.node.name for op in layer.ops if vocabulary.forward_path(op.node.label)}
-            forward = [op for op in layer.ops if op.node.name not in backward]
-            is_meant = all(op.node.name in names for op in forward or layer.ops)
-            if is_meant and (uses := list(self._uses(layer, backward))):
+        for whole in self._layers:
+            paths = {op.node.name: vocabulary.forward_path(op.node.label) for op in whole.ops}
+            backward = {name for name, path in paths.items() if path}
+            is_meant = all(name in names for name in paths.keys() - backward or paths)
+            layer = whole if is_meant else self._scope_in(whole, query.strip("/"), paths)
+            if uses := list(self._uses(layer, whole, backward)):
                 nodes = (node for op in layer.ops for node in (op.node, *op.targets))
                 sources = {node.source: None for node in nodes if node.source}
                 yield LayerStory(self._id, layer, uses, list(sources))
 
-    def _uses(self, layer: Layer, backward: set[str]) -> Iterator[KernelUse]:
+    def _scope_in(self, layer: Layer, scope: str, paths: Mapping[str, str | None]) -> Layer:
+        """Return the part of a layer that is in a scope. Its time is left unknown."""
+        ops = [op for op in layer.ops if (paths[op.node.name] or op.node.label).startswith(f"{scope}/")]
+        own, counts = {op.node.name for op in ops}, self._findings.verdict.counts
+        accelerated = sum(all(counts(node.cluster) for node in op.targets) for op in ops)
+        return Layer(
+            scope, ops, accelerated, [each for each in layer.kernels if own.intersection(each.origins)]
+        )
+
+    def _uses(self, layer: Layer, whole: Layer, backward: set[str]) -> Iterator[KernelUse]:
         labels = {op.node.name: op.node.label for op in layer.ops}
+        rest = {op.node.name for op in whole.ops} - labels.keys()
         for kernel in layer.kernels:
             if labelled := self.kernels.get((kernel.cluster, kernel.name)):
                 own = [name for name in kernel.origins if name in labels]
                 direction = (
                     "forward" if backward.isdisjoint(own) else "backward" if backward >= {*own} else "both"
                 )
-                others = [name for name in labelled.layers if name != layer.name]
+                others = [name for name in labelled.layers if name != whole.name]
+                others += [f"the rest of {whole.name}"] if rest.intersection(kernel.origins) else []
                 yield KernelUse(labelled, list({labels[name]: None for name in own}), direction, others)
 
 

@@ -40,7 +40,7 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
     names = dict.fromkeys([*found, *in_layers])
     return Stories(
         [each.tell(name) for name in names for each, has in zip(tellers, known, strict=True) if name in has],
-        [story for index in indexes for story in index.tell_layers(names)]
+        [story for index in indexes for story in index.tell_layers(names, query)]
         if len(names) > 1 or in_layers
         else [],
     )

@@ -135,3 +135,10 @@ def test_an_op_that_the_original_graph_lacks_still_has_its_kernels(module):
     original = module("original.pbtxt", 'node { name: "jit(f)/a/neg" op: "Neg" }')
     (node,) = answer("why", module("fused.txt", FUSED), "b/exp", "--original", original)["nodes"]
     assert node["targets"] == ["fusion.1"]
+
+
+def test_a_scope_inside_a_layer_is_told_like_a_layer():
+    (scope,) = answer("why", KERAS, "block/expand/Gelu", "--graph", "0")["layers"]
+    assert scope["name"] == "block/expand/Gelu"
+    assert all(any("/Gelu/" in name for name in each["origins"]) for each in scope["kernels"])
+    assert "the rest of block/expand" in run("why", KERAS, "block/expand/Gelu", "--graph", "0").stdout
