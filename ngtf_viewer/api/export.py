@@ -11,9 +11,11 @@ from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.export_options import FORMATS, PICTURES, ExportOptions, format_of
 from ngtf_viewer.exporters.node_map import node_map_file, scopes_by_name
 from ngtf_viewer.files.output import write_file
-from ngtf_viewer.views.scene import Scene, original_scene, pass_scene
+from ngtf_viewer.views.pass_scenes import original_scene, pass_scene
+from ngtf_viewer.views.scene import Scene
 
 _DEFAULTS = ExportOptions()
+_MAX_INSTRUCTIONS = 50_000
 
 
 def export(loaded: LoadedDump, output: Location, format: str, options: ExportOptions = _DEFAULTS) -> None:
@@ -57,6 +59,7 @@ def export_dot_into(loaded: LoadedDump, source: Location, folder: Location) -> P
 def _write_tensorboard(loaded: LoadedDump, folder: Location, options: ExportOptions) -> None:
     from ngtf_viewer.exporters.tensorboard import run_log
     from ngtf_viewer.files.log_folder import write_runs
+    from ngtf_viewer.views.fused_bodies import size_of_bodies, with_bodies
 
     if folder == "-":
         raise NgtfViewerError(
@@ -64,13 +67,20 @@ def _write_tensorboard(loaded: LoadedDump, folder: Location, options: ExportOpti
         )
     if Path(folder).exists() and not Path(folder).is_dir():
         raise NgtfViewerError(f"{folder}: is a file, but TensorBoard logs need a folder")
+
+    def log_of(scene: Scene) -> bytes:
+        if size_of_bodies(scene.graph) <= _MAX_INSTRUCTIONS:
+            return run_log(with_bodies(scene, scene.graph.nodes), options.keep_scopes)
+        loaded.dump.warn(
+            f"{scene.title} has too many instructions for TensorBoard, so its fusions stay closed; "
+            "a picture with --focus KERNEL shows one"
+        )
+        return run_log(scene, options.keep_scopes)
+
     if options.pass_name:
-        logs = {"": run_log(loaded.scene(options.graph, options.pass_name), options.keep_scopes)}
+        logs = {"": log_of(loaded.scene(options.graph, options.pass_name))}
     else:
-        runs = [
-            (name, run_log(scene, options.keep_scopes))
-            for name, scene in _runs(loaded.all_findings(options.graph))
-        ]
+        runs = [(name, log_of(scene)) for name, scene in _runs(loaded.all_findings(options.graph))]
         # TensorBoard sorts runs by name.
         width = max(2, len(str(len(runs))))
         logs = {
@@ -94,7 +104,8 @@ def _runs(all_findings: list[Findings]) -> Iterator[tuple[str, Scene]]:
         inner = [facts.compiled for facts in findings.compiled.clusters.values() if facts.compiled]
         for pass_ in findings.compiled.passes + inner:
             if pass_ is findings.compiled.final or pass_.try_graph(findings.dump.warn):
-                yield lead + pass_.name, pass_scene(findings, pass_)
+                scene = pass_scene(findings, pass_)
+                yield lead + scene.title, scene
 
 
 def node_map(loaded: LoadedDump, graph: str | None) -> dict[str, str]:

@@ -19,7 +19,8 @@ from ngtf_viewer.files.output import check_name, refuse_overwriting
 from ngtf_viewer.files.source import Source, open_source
 from ngtf_viewer.loaders import load_dump, overrides
 from ngtf_viewer.model import CompiledGraph, DumpContents
-from ngtf_viewer.views.scene import Scene, main_scene, pass_scene
+from ngtf_viewer.views.pass_scenes import main_scene, pass_scene
+from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import some
 
 Location = str | os.PathLike[str]
@@ -54,16 +55,21 @@ class LoadedDump:
         """Return the findings about one graph, or by default about all."""
         return [self._findings[id(compiled)] for compiled in self.dump.select_graphs(graph_id)]
 
-    def scene(self, graph: str | None, pass_name: str | None) -> Scene:
+    def findings_with_pass(self, graph: str | None, pass_name: str | None) -> Findings:
         findings = self.findings(graph)
         if pass_name and graph is None:
             # Cluster ids run on across graphs, so a cluster's own function needs no --graph.
             owners = (
                 each
                 for each in self.all_findings()
-                if pass_name.removeprefix("cluster_") in each.compiled.clusters
+                if each.compiled.clusters.keys()
+                & {pass_name.removeprefix("cluster_"), pass_name.split("/")[0]}
             )
             findings = next(owners, findings)
+        return findings
+
+    def scene(self, graph: str | None, pass_name: str | None) -> Scene:
+        findings = self.findings_with_pass(graph, pass_name)
         scene = (
             pass_scene(findings, findings.compiled.find_pass(pass_name))
             if pass_name

@@ -9,6 +9,7 @@ from ngtf_viewer.analysis.answers.report import make_report
 from ngtf_viewer.analysis.answers.search import find_names
 from ngtf_viewer.api import questions
 from ngtf_viewer.api.inputs import LoadedDump
+from ngtf_viewer.api.kernel_focus import with_pass_of_kernel
 from ngtf_viewer.export_options import ExportOptions
 from ngtf_viewer.exporters.page.bundle import page_html
 from ngtf_viewer.exporters.page.content import PageContent
@@ -17,17 +18,31 @@ from ngtf_viewer.tolerances import ATOL, RTOL
 
 def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
     all_findings, start = loaded.all_findings(options.graph), {}
+    options, wanted = with_pass_of_kernel(loaded, options), None
     if options.pass_name or options.focus:
         scene = loaded.scene(options.graph, options.pass_name)
         start = {"pass": options.pass_name} if options.pass_name else {}
+        if scene.is_module:
+            graph, name = (
+                loaded.findings_with_pass(options.graph, options.pass_name).compiled,
+                options.pass_name,
+            )
+            wanted = graph.find_pass(str(name))
+            start = {
+                "graph": graph.id,
+                "pass": next(n for n, (_, p) in graph.module_passes().items() if p is wanted),
+            }
         if options.focus:
             names = scene.graph.nodes | loaded.findings(options.graph).graph.nodes
             start |= {
                 "node": find_names(options.focus, names, loaded.dump.label, scene.unneeded())[0],
                 "focus": str(options.radius),
             }
+            # A kernel is shown open, which tells more than its neighbourhood.
+            if (node := scene.graph.nodes.get(start["node"])) and node.body:
+                del start["focus"]
     comparison = options.runs and questions.comparison(list(options.runs), loaded, options.graph, RTOL, ATOL)
-    content = PageContent(make_report(all_findings), comparison)
+    content = PageContent(make_report(all_findings), comparison, wanted, start.get("node"))
     return page_html(content.manifest(_name(loaded.dump.label), start), content.chunks)
 
 

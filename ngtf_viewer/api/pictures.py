@@ -6,6 +6,7 @@ from ngtf_viewer import progress
 from ngtf_viewer.analysis.answers.search import find_names
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.api.inputs import LoadedDump, Location
+from ngtf_viewer.api.kernel_focus import with_pass_of_kernel
 from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.export_options import DETAILS, PICTURES, ExportOptions, format_of
 from ngtf_viewer.exporters.pictures.dot import dot_source
@@ -15,6 +16,7 @@ from ngtf_viewer.files.output import write_file
 from ngtf_viewer.model import cluster_title
 from ngtf_viewer.views import selection
 from ngtf_viewer.views.drawing import Drawing, draw_nodes
+from ngtf_viewer.views.fused_bodies import size_of_bodies, with_bodies, with_instructions
 from ngtf_viewer.views.outline import build_outline
 from ngtf_viewer.views.outline_drawing import add_stubs, draw_outline, untangle
 from ngtf_viewer.views.scene import Scene
@@ -28,6 +30,7 @@ _MAX_BOXES = 20_000
 
 
 def picture(loaded: LoadedDump, format: str, options: ExportOptions) -> bytes:
+    options = with_pass_of_kernel(loaded, options)
     scene = _scene_with_the_part(loaded, options)
     return _picture(scene, _part(scene, options, loaded.dump.label), format, options, loaded.dump.warn)
 
@@ -96,8 +99,10 @@ def _part(scene: Scene, options: ExportOptions, label: str) -> set[str] | None:
     return common
 
 
-def _drawing(scene: Scene, part: Collection[str] | None, detail: str) -> Drawing:
+def _drawing(scene: Scene, part: Collection[str] | None, detail: str, opened: Collection[str]) -> Drawing:
     if detail == "nodes":
+        scene = with_bodies(scene, opened)
+        part = part and set(with_instructions(scene, part))
         drawing, places = draw_nodes(
             scene, (name for name in scene.graph.nodes if part is None or name in part)
         )
@@ -111,18 +116,29 @@ def _drawing(scene: Scene, part: Collection[str] | None, detail: str) -> Drawing
     return drawing
 
 
+def _fusions_to_open(scene: Scene, part: Collection[str] | None, options: ExportOptions) -> list[str]:
+    """Open all of them, but around a kernel in focus only that one, unless every node is asked for."""
+    fused = [node for node in scene.graph if node.body and (part is None or node.name in part)]
+    if options.detail is None and any(node.name == options.focus for node in fused):
+        return [str(options.focus)]
+    is_too_much = options.detail is None and part is not None and size_of_bodies(fused) > 2 * _MAX_WHOLE_PART
+    return [] if is_too_much else [node.name for node in fused]
+
+
 def _picture(
     scene: Scene, part: Collection[str] | None, format: str, options: ExportOptions, warn: Warn
 ) -> bytes:
     is_whole = format == "dot" or (part is not None and len(part) <= _MAX_WHOLE_PART)
+    is_whole |= scene.is_module and len(scene.graph.nodes) + size_of_bodies(scene.graph) <= _MAX_WHOLE_PART
+    opened = _fusions_to_open(scene, part, options)
     wanted = options.detail or ("nodes" if is_whole else "overview")
     if wanted not in DETAILS:
         raise NgtfViewerError(f"unknown detail {wanted!r}; choose from {', '.join(DETAILS)}")
     if format == "dot" and wanted == "nodes":
-        return dot_source(_drawing(scene, part, wanted)).encode()
+        return dot_source(_drawing(scene, part, wanted, opened)).encode()
     failures: list[str] = []
     for detail in _from_fine_to_coarse(wanted):
-        drawing = _drawing(scene, part, detail)
+        drawing = _drawing(scene, part, detail, opened)
         untangle(drawing)
         if format == "dot":
             return dot_source(drawing).encode()

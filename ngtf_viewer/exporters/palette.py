@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.traversal import topological
-from ngtf_viewer.model import Graph
+from ngtf_viewer.model import Graph, KernelKind
 from ngtf_viewer.words import natural
 
 HUES = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00"]
@@ -15,6 +15,8 @@ _TINTS = [0.55, 0.4, 0.68, 0.47, 0.61]
 _MAX_SEEN_THROUGH_HOST = 3
 
 CHANGE_COLOURS = {"added": "#009e73", "removed": "#d55e00", "fused": "#cc79a7", "changed": "#e69f00"}
+KERNEL_COLOURS = {KernelKind.LIBRARY: HUES[1], KernelKind.GENERATED: HUES[0], KernelKind.COPY: HUES[3]}
+DIFFERS_COLOUR = HUES[6]
 
 
 class Colour(NamedTuple):

@@ -8,6 +8,7 @@ from ngtf_viewer.formats.graphdef.events import event_file
 from ngtf_viewer.formats.graphdef.from_model import wire_from_nodes
 from ngtf_viewer.model import AttrValue, Edge, Node, cluster_title, scope_of
 from ngtf_viewer.views.drawing import node_notes
+from ngtf_viewer.views.kernels import KIND_NAMES, leading_kind
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import UniqueNames, natural, printable
 
@@ -27,7 +28,7 @@ def _shown_names(scene: Scene, keep_scopes: bool) -> dict[str, str]:
     for node in sorted(scene.graph, key=lambda node: scene.is_unneeded(node.name)):
         owners.setdefault(node.label, node)
     for node in scene.graph:
-        scope = "" if keep_scopes or node.cluster is None else scope_of(node.cluster)
+        scope = "" if keep_scopes or scene.is_one_function or node.cluster is None else scope_of(node.cluster)
         # A label that several nodes have goes to the first that runs, and the others keep their full names.
         wanted[node.name] = _safe(scope + (node.label if owners[node.label] is node else node.name))
     unique = UniqueNames({name for name, shown in wanted.items() if name == shown})
@@ -38,13 +39,20 @@ def _shown_nodes(scene: Scene, names: Mapping[str, str]) -> Iterator[Node]:
     clusters = sorted({node.cluster for node in scene.graph if node.cluster is not None}, key=natural)
     # The legend of "Color by device" lists only names of this form.
     devices = {each: f"/device:CLUSTER:{each if each.isdigit() else n}" for n, each in enumerate(clusters)}
+    has_host = scene.has_host and not scene.is_one_function
     for node in scene.graph:
         added: dict[str, AttrValue] = {}
-        device = node.device or ("/device:CPU:0" if scene.has_host and not scene.is_gone(node.name) else "")
+        device = node.device or ("/device:CPU:0" if has_host and not scene.is_gone(node.name) else "")
         if node.cluster is not None:
             added["_XlaCluster"], device = (
                 cluster_title(node.cluster).replace(" ", "_"),
                 devices[node.cluster],
+            )
+        if (kind := leading_kind(scene.kernels_of(node.name))) and (scene.is_module or scene.is_one_function):
+            device = f"/device:{KIND_NAMES[kind].upper().replace(' ', '_')}:0"
+        if kernels := scene.kernels.get(node.name):
+            added["_ngtf_ops" if scene.is_module else "_ngtf_kernels"] = ", ".join(
+                node.origins if scene.is_module else [kernel.name for kernel in kernels]
             )
         if node.shapes:
             added["_output_shapes"] = node.shapes

@@ -127,13 +127,25 @@ class CompiledGraph:
         lead = [self.original] if self.original and self.original not in self.passes else []
         return lead + self.passes
 
+    def module_passes(self) -> dict[str, tuple[str, Pass]]:
+        """Return each cluster's own passes by name, which starts with the cluster if several have some."""
+        owners = {id: facts.passes for id, facts in self.clusters.items() if facts.passes}
+        return {
+            f"{id}/{each.name}" if len(owners) > 1 else each.name: (id, each)
+            for id, passes in owners.items()
+            for each in passes
+        }
+
     def find_pass(self, name: str) -> Pass:
         """Find a pass by its name, or by a part of it that no other has."""
         named = {each.name: each for each in [*self.snapshots, *self.original_and_passes()]}
         if self.original:
             named.setdefault("original", self.original)
-        named |= {facts.compiled.name: facts.compiled for facts in self.clusters.values() if facts.compiled}
-        named |= {each.name: each for facts in self.clusters.values() for each in facts.passes}
+        inner = (facts.compiled for facts in self.clusters.values() if not facts.passes)
+        named |= {each.name: each for each in inner if each}
+        named |= {name: each for name, (_, each) in self.module_passes().items()}
+        if name not in named and name in self.clusters and self.clusters[name].passes:
+            return self.clusters[name].passes[-1]
         fitting = [name] if name in named else [each for each in named if name in each]
         if len(fitting) != 1:
             raise NgtfViewerError(

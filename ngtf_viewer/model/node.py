@@ -1,12 +1,15 @@
 """A node of a graph, and its edges."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from enum import Enum
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ngtf_viewer.model.values import AttrValue, DType, Shape
+
+if TYPE_CHECKING:
+    from ngtf_viewer.model.graph import Graph
 
 CONTROL = -1
 # The op of the node that stands for a parameter of an opened loop, branch or lone function.
@@ -45,6 +48,15 @@ class Edge(NamedTuple):
         return f"{self.source}:{self.port}" if self.port else self.source
 
 
+class FusedBody(NamedTuple):
+    """The inside of a fused node. Bodies are most of a module, so one is read only when it is drawn."""
+
+    # About how many nodes it has.
+    size: int
+    # Returns a new graph each time. Its parameters stand for the fused node's inputs.
+    read: Callable[[], "Graph"]
+
+
 @dataclass(slots=True)
 class Node:
     """`name` is the node's identity: it is unique in its graph, and is what JSON and node maps hold."""
@@ -81,6 +93,7 @@ class Node:
     source: str | None = None
     time_us: float | None = None
     run_order: int | None = None
+    body: FusedBody | None = field(default=None, compare=False, repr=False)
 
     @property
     def label(self) -> str:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from ngtf_viewer.model import CONTROL, Edge, Frame, Node, Role
+from ngtf_viewer.model import CONTROL, Edge, Frame, KernelKind, Node, Role
+from ngtf_viewer.views.kernels import leading_kind
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import duration, some
 
@@ -33,6 +34,11 @@ class Box:
     change: str | None = None
     # The node's name, where its title is a shorter label.
     full_name: str | None = None
+    kernel_kind: KernelKind | None = None
+    # Whether it is unlike the repeated blocks beside it.
+    differs: bool = False
+    # Whether it holds several clusters, or a cluster and nodes on the host.
+    is_mixed: bool = False
 
 
 class Link(NamedTuple):
@@ -74,6 +80,7 @@ def node_notes(scene: Scene, node: Node) -> list[str]:
     notes = [
         *scene.details.get(node.name, [] if change == "fused" else [change])[:3],
         scene.remark(node.name),
+        *scene.notes.get(node.name, ()),
     ]
     if fusion := scene.fusions.get(node.name):
         members = list(map(scene.label_of, fusion.absorbed)) or node.fused_ops
@@ -93,8 +100,10 @@ def node_notes(scene: Scene, node: Node) -> list[str]:
 
 
 def node_box(scene: Scene, node: Node) -> Box:
+    # The frame around an instruction names its kernel already.
+    is_framed = node.name in scene.enclosing_kernels or node.name in scene.bodies
     return Box(
-        node.label,
+        node.label.rpartition("/")[2] if is_framed else node.label,
         [node.op, *node_notes(scene, node)],
         kind_of(scene, node),
         node.cluster,
@@ -102,6 +111,7 @@ def node_box(scene: Scene, node: Node) -> Box:
         node.name in scene.fusions,
         scene.changes.get(node.name),
         node.name if node.name != node.label else None,
+        leading_kind(scene.kernels_of(node.name)),
     )
 
 

@@ -2,16 +2,17 @@
 
 import os
 import re
-from collections.abc import Container, Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Container, Hashable
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ngtf_viewer import progress
 from ngtf_viewer.analysis.traversal import sources_first, topological
-from ngtf_viewer.model import Role, cluster_title
+from ngtf_viewer.model import Node, Role, cluster_title
 from ngtf_viewer.views import layering
 from ngtf_viewer.views.folding import Units, fold, unfolded
+from ngtf_viewer.views.outline_items import Group, Item, new_group, units_in
+from ngtf_viewer.views.repeats import Repeats
 from ngtf_viewer.views.scene import Scene
 
 MAX_BOXES = 40
@@ -25,22 +26,8 @@ _MAX_SEGMENT_BOXES = 56
 _MAX_SCOPE_DEPTH = 16
 _MAJOR_SHARE = 0.08
 _DOMINANT_SHARE = 0.7
-
-GroupKind = Literal["graph", "cluster", "host", "unneeded", "scope", "family", "segment"]
-
-
-@dataclass(eq=False)
-class Group:
-    """A child is a group, or a unit by its position. A segment reaches from `title` to `until`."""
-
-    kind: GroupKind
-    title: str
-    children: list["Group | int"]
-    units: list[int]
-    until: str = ""
-
-
-Item = Group | int
+# In a training step, the loss and the optimiser leave less than that to the model.
+_MODEL_SHARE = 0.5
 
 
 class Outline(NamedTuple):
@@ -49,27 +36,25 @@ class Outline(NamedTuple):
     root: Group
 
 
-def units_in(item: Item) -> list[int]:
-    return [item] if isinstance(item, int) else item.units
-
-
 def build_outline(
     scene: Scene, only: Container[str] | None = None, closed_clusters: bool = False, always_fold: bool = False
 ) -> Outline:
     """With `closed_clusters`, each cluster is one box of the overview, however small the graph."""
     progress.announce(f"Outlining {scene.title}")
     order = [node for node in topological(scene.graph) if only is None or node.name in only]
+    return outline_of_nodes(scene, order, closed_clusters, always_fold)
+
+
+def outline_of_nodes(
+    scene: Scene, order: list[Node], closed_clusters: bool = False, always_fold: bool = False
+) -> Outline:
+    """`order` holds the nodes, each after its inputs."""
     is_small = len(order) <= MAX_BOXES and not closed_clusters and not always_fold
     units = unfolded(order) if is_small else fold(scene, order)
-    root = _group("graph", scene.title, range(len(units.members)))
+    root = new_group("graph", scene.title, range(len(units.members)))
     if not is_small:
         _Builder(scene, units).build(root, closed_clusters)
     return Outline(scene, units, root)
-
-
-def _group(kind: GroupKind, title: str, items: Iterable[Item], until: str = "") -> Group:
-    children = list(items)
-    return Group(kind, title, children, [unit for item in children for unit in units_in(item)], until)
 
 
 def _dissolve_small(items: list[Item], room: int, small: int = _SMALL_GROUP) -> list[Item]:
@@ -89,7 +74,7 @@ def _open_dominant(group: Group) -> None:
     while len(group.children) <= _FEW_BOXES:
         working = [each for each in group.children if isinstance(each, int) or each.kind != "unneeded"]
         largest = max(working, key=lambda each: len(units_in(each)), default=0)
-        if isinstance(largest, int) or largest.kind in ("segment", "family"):
+        if isinstance(largest, int) or largest.kind in ("segment", "family", "repeat"):
             return
         is_dominant = len(largest.units) > _DOMINANT_SHARE * sum(len(units_in(each)) for each in working)
         if not is_dominant or len(group.children) + len(largest.children) > MAX_BOXES + 1:
@@ -106,26 +91,31 @@ class _Builder:
         self._targets: list[list[int]] = [[] for _ in self._heads]
         for source, target in units.links:
             self._targets[source].append(target)
+        self._repeats = Repeats(scene, units, self._targets, self._title)
 
     def build(self, root: Group, closed_clusters: bool) -> None:
         needed = [unit for unit in root.units if not self._scene.is_unneeded(self._heads[unit].name)]
         rest = sorted(set(root.units).difference(needed))
-        spare = [_group("unneeded", "not needed", rest)] if rest else []
+        spare = [new_group("unneeded", "not needed", rest)] if rest else []
         room = MAX_BOXES - len(spare)
         has_clusters = any(self._heads[unit].cluster is not None for unit in needed)
-        if has_clusters and (closed_clusters or len(needed) > room):
+        if has_clusters and (closed_clusters or (len(needed) > room and not self._scene.is_one_function)):
             # If the graph nearly fits, use the spare room to show the host's nodes one by one.
             small = room if len(needed) <= 2 * room else _SMALL_GROUP
             items = _dissolve_small(self._by_cluster(needed), 0 if closed_clusters else room, small)
         else:
             items = self._by_scope(needed, room)
+        if not closed_clusters and len(needed) > room:
+            items = self._repeats.joined(items)
         root.children = [*self._narrowed(items, room), *spare]
         queue = [(root, 0)]
         for group, depth in queue:
-            if group.kind not in ("graph", "segment", "family") and depth < _MAX_SCOPE_DEPTH:
+            if group.kind not in ("graph", "segment", "family", "repeat") and depth < _MAX_SCOPE_DEPTH:
                 group.children = self._by_scope(group.units, MAX_BOXES)
-            room = _MAX_SEGMENT_BOXES if group.kind == "segment" else MAX_BOXES
-            group.children = self._narrowed(group.children, room, group.kind != "family")
+                if len(group.units) > MAX_BOXES:
+                    group.children = self._repeats.joined(group.children)
+            room = _MAX_SEGMENT_BOXES if group.kind in ("segment", "repeat") else MAX_BOXES
+            group.children = self._narrowed(group.children, room, group.kind not in ("family", "repeat"))
             queue += [(child, depth + 1) for child in group.children if isinstance(child, Group)]
         if not closed_clusters:
             for group, _ in reversed(queue):
@@ -151,9 +141,9 @@ class _Builder:
         for unit in units:
             lanes.setdefault(places[keys[unit]], []).append(unit)
         return [
-            _group("cluster", cluster_title(str(keys[lane[0]])), lane)
+            new_group("cluster", cluster_title(str(keys[lane[0]])), lane)
             if place % 2
-            else _group("host", "host", lane)
+            else new_group("host", "host", lane)
             for place, lane in sorted(lanes.items())
         ]
 
@@ -162,9 +152,10 @@ class _Builder:
             return list(units)
         items = self._scopes(units)
         # Open a scope that holds nearly everything. Closed, it would hide the model and show false cycles.
+        share = _MODEL_SHARE if self._scene.is_one_function else _DOMINANT_SHARE
         for _ in range(_MAX_SCOPE_DEPTH):
             largest = max(items, key=lambda item: len(units_in(item)))
-            if len(units_in(largest)) <= _DOMINANT_SHARE * len(units):
+            if len(units_in(largest)) <= share * len(units):
                 break
             items = [
                 each
@@ -175,6 +166,9 @@ class _Builder:
 
     def _scopes(self, units: list[int]) -> list[Item]:
         names = [self._heads[unit].label for unit in units]
+        if self._scene.is_one_function:
+            # Kernels mix a layer's forward and backward ops, so the two are shown together.
+            names = [self._scene.graph.vocabulary.forward_path(name) or name for name in names]
         start = os.path.commonprefix(names).rfind("/") + 1
         scopes: dict[str, list[int]] = {}
         for unit, name in zip(units, names, strict=True):
@@ -185,9 +179,9 @@ class _Builder:
             (scope,) = scopes
             own = [unit for unit, name in zip(units, names, strict=True) if name == scope]
             inside = [unit for unit, name in zip(units, names, strict=True) if name != scope]
-            return [_group("scope", scope, inside), *own] if inside else list(own)
+            return [new_group("scope", scope, inside), *own] if inside else list(own)
         return [
-            _group("scope", scope, inside) if len(inside) > 1 else inside[0]
+            new_group("scope", scope, inside) if len(inside) > 1 else inside[0]
             for scope, inside in scopes.items()
         ]
 
@@ -227,7 +221,7 @@ class _Builder:
         layers = [
             item for item in run if isinstance(item, Group) or self._heads[item].role is Role.COMPUTE
         ] or run
-        return _group("segment", self._title(layers[0]), run, self._title(layers[-1]))
+        return new_group("segment", self._title(layers[0]), run, self._title(layers[-1]))
 
     def _families(self, items: list[Item], ranks: list[int]) -> list[Item]:
         """Group numbered siblings of one rank. No path leads between those, so grouping adds no cycle."""
@@ -237,5 +231,5 @@ class _Builder:
         return [
             each
             for (pattern, _), family in families.items()
-            for each in ([_group("family", pattern, family)] if len(family) >= _MIN_FAMILY else family)
+            for each in ([new_group("family", pattern, family)] if len(family) >= _MIN_FAMILY else family)
         ]

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 
 from ngtf_viewer.model import CONTROL, Role, cluster_title
 from ngtf_viewer.views import layering
-from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link, edge_label, node_box
-from ngtf_viewer.views.outline import Group, Item, Outline, units_in
+from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link, edge_label, node_box, node_notes
+from ngtf_viewer.views.kernels import count_kernels
+from ngtf_viewer.views.outline import Outline
+from ngtf_viewer.views.outline_items import Group, Item, units_in
 from ngtf_viewer.words import duration, natural, plural, shorten, some, tally
 
 _MAX_NAMED_STUBS = 12
@@ -16,13 +18,30 @@ _MARKER_WIDTH = 28
 def group_box(outline: Outline, group: Group) -> Box:
     scene, members = outline.scene, [outline.units.members[unit] for unit in group.units]
     heads = [unit[0] for unit in members]
+    if group.kind == "kernel":
+        size = plural(
+            sum(
+                node is not heads[-1] and node.name in scene.enclosing_kernels
+                for unit in members
+                for node in unit
+            ),
+            "instruction",
+        )
+        return Box(group.title, [size, *node_notes(scene, heads[-1])], Kind.GROUP)
     clusters = {head.cluster for head in heads}
+    if scene.is_one_function and len(clusters) > 1:
+        clusters.discard(None)
     cluster = next(iter(clusters)) if len(clusters) == 1 else None
     folded = sum(map(len, members)) - len(heads)
     size = plural(len(heads), "node") + (f" + {folded:,} folded" if folded else "")
     ops = Counter(op for head in heads if head.role is Role.COMPUTE for op in scene.users_ops(head))
     ops = ops or Counter(head.op for head in heads)
     lines = [size, tally(ops, 2 if sum(len(op) for op, _ in ops.most_common(2)) < 24 else 1)]
+    if group.span:
+        scope = group.title[: group.title.rfind("/") + 1]
+        lines[:1] = [" to ".join(name.removeprefix(scope) for name in group.span), f"in all {size}"]
+    lines += count_kernels(scene, (node for unit in members for node in unit))
+    lines += ["differs from the repeated ones"] * group.differs
     if len(clusters) > 1:
         lines.append(plural(len(clusters - {None}), "cluster") + (" and host" if None in clusters else ""))
     if devices := {scene.devices[head.name] for head in heads if head.name in scene.devices}:
@@ -30,7 +49,10 @@ def group_box(outline: Outline, group: Group) -> Box:
     if changes := Counter(scene.changes[n.name] for unit in members for n in unit if n.name in scene.changes):
         lines.append(tally(changes, 4))
     kind = {"cluster": Kind.CLUSTER, "unneeded": Kind.GONE}.get(group.kind, Kind.GROUP)
-    return Box(group.title, lines, kind, cluster, change=max(changes, key=changes.__getitem__, default=None))
+    change = max(changes, key=changes.__getitem__, default=None)
+    return Box(
+        group.title, lines, kind, cluster, change=change, differs=group.differs, is_mixed=len(clusters) > 1
+    )
 
 
 def _box(outline: Outline, item: Item) -> Box:

@@ -224,3 +224,15 @@ def test_the_default_page_is_not_written_into_the_dump(copy_of, monkeypatch):
     monkeypatch.chdir(folder := copy_of(CNN))
     run("view", ".", "--no-open")
     assert (folder.parent / "cnn.view.html").exists()
+
+
+def test_an_op_leads_to_its_kernel_and_back(visit):
+    page = visit(NGRAPH.parent / "hlo" / "auto_clustered.tar.xz", fragment="#node=encoder/Tanh")
+    expect(
+        page.locator("#panel").get_by_role("link", name="cluster_0/cpu_after_optimizations")
+    ).to_be_visible()
+    page.get_by_label("Kernels").get_by_role("link", name="divide_multiply_fusion").click()
+    expect(page.locator("#legend")).to_contain_text("generated loop")
+    expect(page.locator("#breadcrumbs b")).to_have_text("encoder/divide_multiply_fusion")
+    page.get_by_label("Your ops").get_by_role("link", name="encoder/Sigmoid").click()
+    expect(selected(page)).to_have_text("encoder/Sigmoid")

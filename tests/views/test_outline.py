@@ -3,8 +3,9 @@ from hypothesis import given
 
 from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.api.inputs import open_dump
-from ngtf_viewer.views.outline import Group, build_outline
+from ngtf_viewer.views.outline import build_outline
 from ngtf_viewer.views.outline_drawing import draw_outline
+from ngtf_viewer.views.outline_items import Group
 from ngtf_viewer.views.scene import graph_scene
 from tests.strategies import graphs
 from tests.support import CNN, NGRAPH, graph_of
@@ -60,7 +61,7 @@ def test_host_nodes_between_clusters_make_no_false_cycle():
 
 
 def test_segments_end_at_block_boundaries():
-    block = "a{0} Conv2D out{1}; b{0} Relu a{0}; c{0} Conv2D b{0}; d{0} Relu c{0}; out{0} Add d{0} out{1}"
+    block = "a{0} Conv2D out{1}; b{0} Op{0} a{0}; c{0} Conv2D b{0}; d{0} Relu c{0}; out{0} Add d{0} out{1}"
     outline = outline_of(graph_of("out0 Placeholder;" + ";".join(block.format(n + 1, n) for n in range(40))))
     assert all(segment.until.startswith("out") for segment in outline.root.children)
 

@@ -3,18 +3,24 @@
 import gzip
 import json
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ngtf_viewer.analysis.answers.report import Report
 from ngtf_viewer.analysis.answers.story import Story, Storyteller
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.history import OpenedPass
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.exporters.page.modules import Counterpart, ModuleViews, counterparts, module_names
 from ngtf_viewer.exporters.page.view_data import Json, column, steps, view_data
-from ngtf_viewer.exporters.palette import CHANGE_COLOURS, HUES
+from ngtf_viewer.exporters.palette import CHANGE_COLOURS, DIFFERS_COLOUR, HUES, KERNEL_COLOURS
 from ngtf_viewer.exporters.text.changes import diff_lines
 from ngtf_viewer.exporters.text.lines import Line
 from ngtf_viewer.exporters.text.report import report_lines
-from ngtf_viewer.views.scene import Scene, pass_scene
+from ngtf_viewer.model import Pass
+from ngtf_viewer.views.kernels import KIND_NAMES
+from ngtf_viewer.views.pass_scenes import pass_scene
+from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.views.selection import changes_of
 
 if TYPE_CHECKING:
@@ -33,7 +39,10 @@ def _without_path(message: str, path: str, title: str) -> str:
 class PageContent:
     """The manifest refers to `chunks` by position. The page unpacks each only when it needs it."""
 
-    def __init__(self, report: Report, comparison: "Comparison | None") -> None:
+    def __init__(
+        self, report: Report, comparison: "Comparison | None", wanted: Pass | None, focus: str | None
+    ) -> None:
+        self._modules = ModuleViews(wanted, focus)
         self._report, self._comparison = report, comparison
         self.chunks: dict[bytes, int] = {}
 
@@ -44,7 +53,9 @@ class PageContent:
 
     def manifest(self, title: str, start: dict[str, str]) -> Json:
         report, dump = self._report, self._report.dump
-        graphs = [self._graph(each.findings) for each in report.graphs]
+        # The graphs of most interest come first, while there is room for their instructions.
+        made = {id(each): self._graph(each.findings) for each in report.working_graphs}
+        graphs = [made.get(id(each)) or self._graph(each.findings) for each in report.graphs]
         lines, errors = report_lines(report), None
         if self._comparison:
             from ngtf_viewer.exporters.text.compare import compare_verdict
@@ -58,13 +69,16 @@ class PageContent:
         return {
             "title": title,
             "report": _lines(lines),
-            "warnings": [_without_path(warning, dump.label, title) for warning in dump.warnings],
+            "warnings": [_without_path(warning, dump.label, title) for warning in dump.warnings]
+            + self._modules.omissions,
             "graphs": graphs,
             "mainGraph": report.working_graphs[0].findings.compiled.id,
             "start": start,
             "errors": errors,
             "hues": HUES,
             "changeColours": list(CHANGE_COLOURS.items()),
+            "kernelColours": [(name, KERNEL_COLOURS[kind]) for kind, name in KIND_NAMES.items()],
+            "differsColour": DIFFERS_COLOUR,
         }
 
     def _graph(self, findings: Findings) -> Json:
@@ -77,10 +91,13 @@ class PageContent:
         views = []
         for entry, told in zip(passes, stories, strict=True):
             story_numbers = {name: numbers[id(story)] for name, story in told.items()}
-            views.append(self._view(pass_scene(findings, entry.pass_), entry, story_numbers))
+            views.append(self._view(findings, pass_scene(findings, entry.pass_), entry, story_numbers))
         for facts in compiled.clusters.values():
-            if facts.compiled and facts.compiled.try_graph(findings.dump.warn):
-                views.append(self._view(pass_scene(findings, facts.compiled), None, {}))
+            if facts.compiled and not facts.passes and facts.compiled.try_graph(findings.dump.warn):
+                views.append(self._view(findings, pass_scene(findings, facts.compiled), None, {}))
+        views += [
+            self._view(findings, scene, None, {}, fused) for scene, fused in self._modules.scenes(findings)
+        ]
         order = [entry.pass_ for entry in passes]
         return {
             "id": compiled.id,
@@ -88,13 +105,29 @@ class PageContent:
             "views": views,
             "mainView": order.index(findings.main_pass),
             "finalView": order.index(compiled.final),
+            "modules": list(module_names(findings).items()),
             "passCount": len(passes),
             "stories": self._store(list(texts)),
             "renames": self._store([_renames(entry) for entry in passes]),
         }
 
-    def _view(self, scene: Scene, entry: OpenedPass | None, stories: dict[str, int]) -> Json:
-        names, structure, details = view_data(scene)
+    def _view(
+        self,
+        findings: Findings,
+        scene: Scene,
+        entry: OpenedPass | None,
+        stories: dict[str, int],
+        fused: Sequence[str] = (),
+    ) -> Json:
+        try:
+            names, structure, details = view_data(scene, fused)
+        except NgtfViewerError as error:
+            findings.dump.warn(f"{error}; the fusions of {scene.title} stay closed")
+            names, structure, details = view_data(scene)
+        linked = dict(counterparts(findings, scene))
+        distinct: dict[Counterpart, int] = {}
+        rows = [[distinct.setdefault(each, len(distinct)) for each in linked.get(name, ())] for name in names]
+        details["counterparts"] = {"values": list(distinct), "rows": rows if linked else []}
         diff = entry.diff if entry else None
         changes = {} if diff is None else changes_of(diff)
         numbers = [stories.get(name, -1) for name in names]

@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 from ngtf_viewer.exporters.palette import cluster_colours
 from ngtf_viewer.model import CONTROL, Node, Role, cluster_title, format_value
 from ngtf_viewer.views.drawing import edge_label, kind_of
-from ngtf_viewer.views.outline import Group, Outline, build_outline
+from ngtf_viewer.views.fused_bodies import open_outline, with_bodies
+from ngtf_viewer.views.kernels import KIND_NAMES, leading_kind
+from ngtf_viewer.views.outline import Outline, build_outline
 from ngtf_viewer.views.outline_drawing import group_box
+from ngtf_viewer.views.outline_items import Group
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import natural, shorten
 
@@ -35,8 +38,10 @@ class ViewData(NamedTuple):
     details: Json
 
 
-def view_data(scene: Scene) -> ViewData:
-    outline = build_outline(scene)
+def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
+    """The nodes named in `fused` open into their instructions."""
+    scene = with_bodies(closed, fused)
+    outline = open_outline(build_outline(closed), scene)
     nodes, heads, groups = _in_depth_first_order(outline)
     places = {node.name: place for place, node in enumerate(nodes)}
     links = sorted(
@@ -72,13 +77,25 @@ def view_data(scene: Scene) -> ViewData:
             for id in sorted(colours, key=natural)
         ],
         "hasHost": scene.has_host,
+        "kernelKinds": column(_kernel_kind(scene, node) for node in nodes) if scene.kernels else None,
+        "isModule": scene.is_module,
+        "isOneFunction": scene.is_one_function,
     }
     return ViewData(list(places), structure, _details(scene, nodes, places))
 
 
+def _kernel_kind(scene: Scene, node: Node) -> str | None:
+    kind = leading_kind(scene.kernels_of(node.name))
+    return KIND_NAMES[kind] if kind else None
+
+
 def _notes(scene: Scene, node: Node) -> tuple[str, ...]:
     """Return a node's notes. They are fewer than in a picture, since colours and the panel tell the rest."""
-    notes = [scene.remark(node.name), "its body was not dumped" * node.encapsulates]
+    notes = [
+        scene.remark(node.name),
+        "its body was not dumped" * node.encapsulates,
+        *scene.notes.get(node.name, ()),
+    ]
     if node.name in scene.fusions:
         ops = node.fused_ops or scene.users_ops(node)
         notes.append("fused: " + " + ".join(ops) if ops != [node.op] else "fused")
@@ -107,6 +124,7 @@ def _in_depth_first_order(outline: Outline) -> tuple[list[Node], dict[int, int],
             )
             stack += [(child, len(groups)) for child in reversed(item.children)]
             own = {"kind": item.kind, "title": item.title, "until": item.until, "parent": parent}
+            own |= {"differs": True} if item.differs else {}
             groups.append(
                 {**own, "lines": box.lines, "cluster": box.cluster, "start": len(nodes), "end": end}
             )
@@ -127,6 +145,7 @@ def _details(scene: Scene, nodes: list[Node], places: dict[str, int]) -> Json:
     return {
         "attrs": column(attrs[id(node.attrs)] for node in nodes),
         "devices": column(node.device for node in nodes),
+        "sources": column(node.source for node in nodes),
         "shapes": column(tuple(map(str, node.shapes)) for node in nodes),
         "inputs": [
             [number for source, port in node.inputs for number in (place - places[source], port)]

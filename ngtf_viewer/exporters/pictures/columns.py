@@ -49,9 +49,14 @@ def arrange(drawing: Drawing, sizes: Sequence[Size]) -> Arrangement:
     )
     # Links between columns only lead onward, so no cut may go through a loop.
     loops = layering.crossings(ranks, (edge for edge in edges if ranks[edge[0]] > ranks[edge[1]]))
+    # Nor may one go through the frame of a kernel.
+    framed = [bool(box.frame and box.frame.call in drawing.scene.bodies) for box in drawing.boxes]
+    kernels = layering.crossings(
+        ranks, (e for e in edges if framed[e[0]] and drawing.boxes[e[0]].frame == drawing.boxes[e[1]].frame)
+    )
     costs = [
-        math.inf if back else n + 0.5 * bool(own)
-        for n, own, back in zip(crossings, inside, loops, strict=True)
+        math.inf if back or kernel else n + 0.5 * bool(own)
+        for n, own, back, kernel in zip(crossings, inside, loops, kernels, strict=True)
     ]
     best = [0, len(crossings)]
     for parts in range(2, _MAX_COLUMNS + 1):

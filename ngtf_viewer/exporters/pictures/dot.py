@@ -8,10 +8,18 @@ from itertools import count
 
 import graphviz
 
-from ngtf_viewer.exporters.palette import CHANGE_COLOURS, Colour, cluster_colours, mix
+from ngtf_viewer.exporters.palette import (
+    CHANGE_COLOURS,
+    DIFFERS_COLOUR,
+    KERNEL_COLOURS,
+    Colour,
+    cluster_colours,
+    mix,
+)
 from ngtf_viewer.exporters.pictures.columns import arrange
-from ngtf_viewer.model import Frame, cluster_title
+from ngtf_viewer.model import Frame, KernelKind, cluster_title
 from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link
+from ngtf_viewer.views.kernels import KIND_NAMES, describe_kind
 from ngtf_viewer.words import duration, natural, printable, shorten
 
 _FONT_SIZE = "12"
@@ -78,7 +86,9 @@ class _Writer:
         self._drawing = drawing
         self._texts = [_text(box, fit_screen) for box in drawing.boxes]
         self._sizes = list(map(_size, drawing.boxes, self._texts)) if fit_screen else []
-        self._colours = cluster_colours(drawing.scene.graph)
+        # Where clusters tell no nodes apart, colour shows the kind of kernel.
+        self._by_kernel = drawing.scene.is_module or drawing.scene.is_one_function
+        self._colours = {} if self._by_kernel else cluster_colours(drawing.scene.graph)
         self._ids = count()
 
     def write(self) -> str:
@@ -141,7 +151,7 @@ class _Writer:
         enclosures: dict[str | None, _Enclosure] = {None: _Enclosure()}
         for place in places:
             box = self._drawing.boxes[place]
-            cluster = None if box.kind in (Kind.CLUSTER, Kind.STUB) else box.cluster
+            cluster = None if self._by_kernel or box.kind in (Kind.CLUSTER, Kind.STUB) else box.cluster
             enclosures.setdefault(cluster, _Enclosure()).of(box.frame).boxes.append(place)
         for cluster in sorted(filter(None, enclosures), key=natural):
             colour, time = self._colours[cluster], self._drawing.scene.cluster_times_us.get(cluster)
@@ -160,26 +170,48 @@ class _Writer:
         for place in enclosure.boxes:
             box = self._drawing.boxes[place]
             style = _box_style(box, self._colours.get(box.cluster or ""))
+            style |= (
+                {"fillcolor": _kernel_fill(box.kernel_kind)} if self._by_kernel and box.kernel_kind else {}
+            )
             style |= {"width": f"{self._sizes[place][0] / 72:.2f}"} if self._sizes else {}
             style |= {"tooltip": _label([box.full_name])} if box.full_name else {}
             dot.node(f"n{place}", _label(self._texts[place]), **style)
         for frame, inner in enclosure.calls.items():
-            self._enclose(dot, inner, f"function {frame.function}", {"style": "rounded", "color": "#999999"})
+            self._enclose(dot, inner, *self._frame_look(frame))
+
+    def _frame_look(self, frame: Frame) -> tuple[str, dict[str, str]]:
+        scene, plain = self._drawing.scene, {"style": "rounded", "color": "#999999"}
+        if frame.call not in scene.bodies:
+            return (
+                f"{frame.call}: {frame.function}" if scene.is_module else f"function {frame.function}",
+                plain,
+            )
+        for kernel in scene.kernels.get(frame.call, ()):
+            colour = KERNEL_COLOURS[kernel.kind or KernelKind.GENERATED]
+            style = {"style": "rounded,filled", "color": colour, "fillcolor": mix(colour, "#ffffff", 0.9)}
+            return f"{kernel.name} · {describe_kind(kernel)}", style
+        return frame.call.rpartition("/")[2], plain
 
     def _caption(self) -> str:
         """The title over the legend, as the graph's label, which takes no part in the layout."""
         drawing, boxes = self._drawing, self._drawing.boxes
         kinds, changes = {box.kind for box in boxes}, {box.change for box in boxes}
-        fills = [self._colours[box.cluster].fill for box in boxes if box.cluster]
+        fills = [self._colours[str(box.cluster)].fill for box in boxes if box.cluster in self._colours]
         swatch = '<TD WIDTH="20" BORDER="{}" BGCOLOR="{}"{}></TD>'.format
         keys = [(swatch(1, fills[0], ""), "any colour: in a cluster")] if fills else []
-        keys += [(swatch(1, _HOST_FILL, ""), "on the host" if drawing.scene.has_host else "node")]
+        shown = {box.kernel_kind for box in boxes if self._by_kernel}
+        keys += [
+            (swatch(1, _kernel_fill(kind), ""), name) for kind, name in KIND_NAMES.items() if kind in shown
+        ]
+        plain = "on the host" if drawing.scene.has_host and not self._by_kernel else "node"
+        keys += [(swatch(1, _HOST_FILL, ""), "a group, or in no kernel" if any(shown) else plain)]
         keys += [
             (swatch(1, _change_fill(change), ""), change) for change in CHANGE_COLOURS if change in changes
         ]
         keys += [(swatch(3, "white", ""), "fused")] * (
             any(box.fused for box in boxes) and "fused" not in changes
         )
+        keys += [(swatch(1, "white", ""), "in several places")] * any(box.is_mixed for box in boxes)
         keys += [(swatch(1, "white", ' STYLE="DASHED"'), "does not run")] * (Kind.GONE in kinds)
         keys += [(swatch(1, "white", ' STYLE="DOTTED"'), "not in this picture")] * (Kind.STUB in kinds)
         keys += [("<TD>- -</TD>", "control edge")] * any(link.control for link in drawing.links)
@@ -203,11 +235,19 @@ def _change_fill(change: str) -> str:
     return mix(CHANGE_COLOURS[change], "#ffffff", 0.5)
 
 
+def _kernel_fill(kind: KernelKind) -> str:
+    return mix(KERNEL_COLOURS[kind], "#ffffff", 0.6)
+
+
 def _box_style(box: Box, colour: Colour | None) -> dict[str, str]:
     style = dict(_STYLES[box.kind])
     if colour:
         fill = colour.fill if box.kind is Kind.CLUSTER else mix(colour.fill, "#ffffff", 0.6)
         style |= {"fillcolor": fill, "color": colour.border}
+    if box.is_mixed:
+        style |= {"fillcolor": "white"}
     if box.change:
         style |= {"fillcolor": _change_fill(box.change), "style": "rounded,filled"}
+    if box.differs:
+        style |= {"color": DIFFERS_COLOUR, "penwidth": "2.5"}
     return style | ({"penwidth": "3"} if box.fused else {})

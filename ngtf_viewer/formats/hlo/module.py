@@ -120,6 +120,10 @@ class Module:
                 raise ValueError(f"computation {callee} is called but not defined")
         return instruction
 
+    def size_of(self, computation: str) -> int:
+        """Return about how many instructions a computation has, without parsing it."""
+        return self._text.count("\n", *self._spans[computation]) + 1
+
     def root(self, computation: str) -> Instruction:
         instructions = self.instructions(computation)
         return next((each for each in reversed(instructions) if each.is_root), instructions[-1])

@@ -92,10 +92,11 @@ export class App {
     this.here = here;
     if (here.step === this.#wantedStep) this.#wantedStep = undefined;
     this.finder.moveTo(here);
+    const { isModule, isOneFunction } = view.structure;
+    const usual = errors.size ? "error" : isModule || isOneFunction ? "kernel" : "";
     const [colour, colouring] =
-      COLOURINGS.find(
-        ([name, each]) => name === (place.colour ?? (errors.size ? "error" : "")) && each.applies(view),
-      ) ?? COLOURINGS[0];
+      COLOURINGS.find(([name, each]) => name === (place.colour ?? usual) && each.applies(view)) ??
+      COLOURINGS[0];
     const hadPanel = !byId("panel").hidden;
     showPanel(panel);
     showMenus(here, colour);

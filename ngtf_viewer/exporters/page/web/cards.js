@@ -17,6 +17,7 @@ import { duration, plural, shorten, tally } from "./words.js";
  * @property {Key | undefined} paint
  * @property {[string, number][]} changes
  * @property {boolean} isFused
+ * @property {boolean} differs Whether it is unlike the repeated blocks beside it.
  */
 /** @typedef {Content & Size} Card */
 /** @typedef {{scope: string, cluster?: string}} Shared What the breadcrumbs say of all boxes. */
@@ -105,7 +106,7 @@ export function makeCard(view, item, colouring, shared) {
       ]
     : nodeLines(view, item, local);
   if (paint?.text === lines[0]) lines[0] += time ? ` · ${duration(time)}` : "";
-  else if (paint?.text && (paint.text !== shared.cluster || item.isNeighbour)) {
+  else if (paint?.text && !paint.isTold && (paint.text !== shared.cluster || item.isNeighbour)) {
     const fitsBeside = !group && lines[1] && lines[1].length + paint.text.length < SHORT_LINE;
     if (fitsBeside) lines[1] += ` · ${paint.text}`;
     else lines.push(paint.text);
@@ -120,6 +121,7 @@ export function makeCard(view, item, colouring, shared) {
     paint,
     changes: item.isNeighbour ? [] : tally(valuesIn(item, (node) => cell(view.changes, node))),
     isFused: !group && view.fused.has(item.start),
+    differs: !!group?.differs && !item.isNeighbour,
     width: Math.ceil(Math.max(60, ...lines.map((line, at) => textWidth(line, !at)))) + 2 * TEXT.padX,
     height: lines.length * TEXT.leading + 2 * TEXT.padY,
   };

@@ -65,6 +65,26 @@ function byCluster(view) {
  * @param {View} view
  * @returns {Colouring}
  */
+function byKernel(view) {
+  const kinds = view.structure.kernelKinds;
+  const hues = new Map(manifest.kernelColours);
+  return {
+    paint(item) {
+      const isOne = item.group === undefined || view.groups[item.group].kind === "kernel";
+      const kind = kinds && isOne && cell(kinds, item.start);
+      return kind ? { hue: hues.get(kind), text: kind, isTold: true } : undefined;
+    },
+    legend: () => [
+      ...[...hues].filter(([kind]) => kinds?.values.includes(kind)).map(([text, hue]) => ({ hue, text })),
+      { text: "a group, or in no kernel" },
+    ],
+  };
+}
+
+/**
+ * @param {View} view
+ * @returns {Colouring}
+ */
 function byReason(view) {
   const reasons = view.structure.reasons.values
     .filter((each) => each !== null)
@@ -158,5 +178,6 @@ export const COLOURINGS = [
         structure.times.values.some(Boolean) || structure.clusterFacts.some((each) => each.time),
     },
   ],
+  ["kernel", { title: "by kernel kind", make: byKernel, applies: (view) => !!view.structure.kernelKinds }],
   ["error", { title: "by error", make: byError, applies: () => manifest.errors !== null }],
 ];

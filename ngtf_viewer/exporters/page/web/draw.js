@@ -3,6 +3,7 @@
 import { TEXT, textWidth } from "./cards.js";
 import { svg } from "./dom.js";
 import { CHANGE_HUES, isGone } from "./picture.js";
+import { manifest } from "./store.js";
 import { FONT, ink, theme, tint } from "./theme.js";
 import { printable, shorten } from "./words.js";
 
@@ -69,7 +70,7 @@ function boxElement(card, { x, y, width, height }, state) {
     height,
     rx: card.kind === "terminal" ? Math.min(14, height / 2) : 5,
     fill: paint?.hue ? tint(paint.hue, strength) : isFaint ? theme.canvas : theme.surface,
-    stroke: paint?.hue ? ink(paint.hue) : theme.edge,
+    stroke: card.differs ? manifest.differsColour : paint?.hue ? ink(paint.hue) : theme.edge,
     "stroke-dasharray": isFaint ? "4 3" : undefined,
   };
   const texts = card.lines.map((line, at) => {
@@ -115,7 +116,7 @@ function boxElement(card, { x, y, width, height }, state) {
     svg("title", {}, printable(card.name)),
     state.isSelected && svg("rect", { ...halo, fill: "none", stroke: theme.accent, "stroke-width": 2.5 }),
     isGroup && svg("rect", { ...look, x: STACK, y: STACK }),
-    svg("rect", { ...look, class: "outline", "stroke-width": card.isFused ? 3 : 1 }),
+    svg("rect", { ...look, class: "outline", "stroke-width": card.isFused ? 3 : card.differs ? 2.5 : 1 }),
     ...texts,
     change &&
       badge(

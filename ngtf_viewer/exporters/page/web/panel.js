@@ -7,7 +7,7 @@ import { cell } from "./view.js";
 import { duration, printable } from "./words.js";
 
 /** @import { Located } from "./locate.js" */
-/** @import { Place, Story } from "./types.js" */
+/** @import { Counterpart, Place, Story } from "./types.js" */
 
 const FIRST_ROWS = 12;
 const MORE_ROWS = 500;
@@ -82,7 +82,17 @@ export async function panelContent(here, node, go) {
   // What a node absorbed is gone from its own pass, so the link leaves the pass open.
   const member = (/** @type {string} */ name) =>
     html("p", {}, html("a", { href: fragmentOf({ ...base, pass: undefined, node: name }) }, printable(name)));
+  const counterpart = (/** @type {Counterpart} */ [pass, name, label, note]) =>
+    html(
+      "p",
+      {},
+      html("a", { href: fragmentOf({ ...base, pass: pass ?? undefined, node: name }) }, printable(label)),
+      " ",
+      html("span", { class: "muted" }, printable(note)),
+    );
+  const counterparts = (details.counterparts.rows[node] ?? []).map((at) => details.counterparts.values[at]);
   const cluster = view.clusterOf(node);
+  const module = graph.modules.find(([id]) => id === cluster?.id)?.[1];
   const time = cell(view.structure.times, node);
   const head = view.heads[node];
   const folded =
@@ -107,12 +117,15 @@ export async function panelContent(here, node, go) {
         cluster &&
           html("a", { href: fragmentOf({ ...base, cluster: cluster.id }) }, printable(cluster.title)),
       ],
+      ["module", module && html("a", { href: fragmentOf({ ...base, pass: module }) }, printable(module))],
+      ["source", cell(details.sources, node) ?? undefined],
       ["on the host", cell(view.structure.reasons, node) ?? undefined],
       ["note", cell(view.structure.notes, node).join("; ") || undefined],
       ["time", time === null ? undefined : duration(time)],
       ["shapes", cell(details.shapes, node).join(", ") || undefined],
       ["device", cell(details.devices, node) || undefined],
     ]),
+    section(view.structure.isModule ? "Your ops" : "Kernels", counterparts, counterpart),
     graph.passCount > 1 && table("Story", story?.[1] ?? []),
     section("Absorbed", details.absorbed.find(([fused]) => fused === node)?.[1] ?? [], member),
     section("Inputs", view.inputs(details, node), input),

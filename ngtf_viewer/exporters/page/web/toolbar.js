@@ -42,7 +42,9 @@ export function showMenus({ graph, step, view }, colour) {
   const passText = (/** @type {string} */ name, /** @type {number} */ at) =>
     at < graph.passCount
       ? `${at + 1}/${graph.passCount} ${name}${at || graph.mainView || graph.finalView === 0 ? "" : " (your graph)"}`
-      : `${name}, as compiled`;
+      : graph.modules.length
+        ? name + (graph.modules.some(([, last]) => last === name) ? " (kernels)" : "")
+        : `${name}, as compiled`;
   fill(
     "pass",
     graph.views.map(({ name }, at) => ({ value: at, text: passText(name, at) })),

@@ -21,6 +21,7 @@
  * @property {number} mainView
  * @property {number} finalView
  * @property {number} passCount
+ * @property {[cluster: string, view: string][]} modules The view that has each cluster's kernels.
  * @property {number} stories
  * @property {number} renames
  */
@@ -36,11 +37,13 @@
  * @property {?number} errors
  * @property {string[]} hues
  * @property {[string, string][]} changeColours
+ * @property {[string, string][]} kernelColours
+ * @property {string} differsColour
  */
 
 /**
  * A group holds the nodes from `start` up to `end`.
- * @typedef {{kind: string, title: string, until: string, parent: number, lines: string[], cluster: ?string, start: number, end: number}} Group
+ * @typedef {{kind: string, title: string, until: string, parent: number, lines: string[], cluster: ?string, start: number, end: number, differs?: boolean}} Group
  */
 
 /** @typedef {{id: string, title: string, hue: string, time: ?number}} Cluster */
@@ -64,6 +67,9 @@
  * @property {Column<?string>} linkLabels Null for a control edge.
  * @property {Cluster[]} clusterFacts
  * @property {boolean} hasHost
+ * @property {?Column<?string>} kernelKinds Null if no kernel is known.
+ * @property {boolean} isModule Whether the nodes are instructions.
+ * @property {boolean} isOneFunction Whether all was compiled as one cluster.
  */
 
 /**
@@ -73,8 +79,11 @@
  * @property {Column<string[]>} shapes
  * @property {number[][]} inputs Per input: the node less its source, then the port, which is -1 for control.
  * @property {[number, string[]][]} absorbed
+ * @property {Column<?string>} sources
+ * @property {{values: Counterpart[], rows: number[][]}} counterparts An op's kernels, or an instruction's ops.
  */
 
+/** @typedef {[view: ?string, name: string, label: string, note: string]} Counterpart */
 /** @typedef {[ending: string, events: [string, string][]]} Story */
 
 /**
@@ -98,6 +107,6 @@
  * @typedef {Size & {boxes: Rect[], routes: (Point & {isCorner?: boolean})[][]}} Layout
  */
 
-/** @typedef {{text: string, hue?: ?string, glyph?: string, isDashed?: boolean}} Key */
+/** @typedef {{text: string, hue?: ?string, glyph?: string, isDashed?: boolean, isTold?: boolean}} Key */
 
 export {};

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 from ngtf_viewer.formats.hlo.instruction import Instruction
 from ngtf_viewer.formats.hlo.module import Module
@@ -9,6 +10,7 @@ from ngtf_viewer.loaders.xla.hlo.kernels import CONTROL_FLOW, NO_WORK, metadata_
 from ngtf_viewer.loaders.xla.hlo.names import NOT_OPS, source_of
 from ngtf_viewer.loaders.xla.hlo.op_graph import types_of
 from ngtf_viewer.model import CONTROL, Edge, Graph, Node, Role, Vocabulary
+from ngtf_viewer.model.node import FusedBody
 from ngtf_viewer.words import shorten
 
 VOCABULARY = Vocabulary(has_global_names=True)
@@ -102,4 +104,6 @@ def _node(module: Module, instruction: Instruction) -> Node:
         )
         node.origins = tuple(dict.fromkeys(named))
         node.fused_ops = () if opcode == "fusion" else None
+        for name in instruction.callees()[:1]:
+            node.body = FusedBody(module.size_of(name), partial(_body, module, name))
     return node

@@ -1,0 +1,83 @@
+"""Chooses how much of the modules a page can hold, and links ops and kernels to each other."""
+
+from collections.abc import Iterator
+
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.model import Pass
+from ngtf_viewer.views.fused_bodies import size_of_bodies
+from ngtf_viewer.views.kernels import describe_kind
+from ngtf_viewer.views.pass_scenes import pass_scene
+from ngtf_viewer.views.scene import Scene
+
+# The instructions that a page takes beyond the kernels themselves. This many need about two seconds.
+_ROOM = 20_000
+# A module has about this many instructions for each of its kernels.
+_INSTRUCTIONS_PER_KERNEL = 10
+
+# A node of another view: that view's name, the node's name, its label and a note.
+# Without a view, it is in the user's graph.
+Counterpart = tuple[str | None, str, str, str]
+
+
+class ModuleViews:
+    """The `wanted` pass is always included, and the kernel in `focus` always opens."""
+
+    def __init__(self, wanted: Pass | None, focus: str | None) -> None:
+        self._wanted, self._focus, self._room = wanted, focus, _ROOM
+        # What was left out, each with the command that draws it.
+        self.omissions: list[str] = []
+
+    def scenes(self, findings: Findings) -> list[tuple[Scene, list[str]]]:
+        """Return the scene of each pass that fits, with the fused nodes to open in it."""
+        compiled, passes = findings.compiled, findings.compiled.module_passes()
+        command = f"ngtf-viewer view DUMP --graph {compiled.id} --pass"
+        last = [facts.compiled for facts in compiled.clusters.values()]
+        found, left_out = {}, []
+        for name, (cluster, pass_) in sorted(passes.items(), key=lambda each: each[1][1] not in last):
+            is_needed = pass_ in last or pass_ is self._wanted
+            if (
+                not is_needed
+                and _INSTRUCTIONS_PER_KERNEL * len(compiled.clusters[cluster].kernels) >= self._room
+            ):
+                left_out.append(name)
+            elif pass_.try_graph(findings.dump.warn):
+                scene = pass_scene(findings, pass_)
+                size = size_of_bodies(scene.graph)
+                if size and size > self._room:
+                    found[name] = scene, [node.name for node in scene.graph if node.name == self._focus]
+                    self.omissions.append(
+                        f"To stay small, this page leaves out the instructions inside the fusions of {name}. "
+                        f"This shows those of one: {command} {name} --focus KERNEL"
+                    )
+                else:
+                    found[name], self._room = (scene, list(scene.graph.nodes)), self._room - size
+                self._room -= len(scene.graph.nodes)
+        if left_out:
+            others = f" and {len(left_out) - 1:,} more" * (len(left_out) > 1)
+            self.omissions.append(
+                f"To stay small, this page leaves out the pass {left_out[0]}{others} of graph {compiled.id}. "
+                f"This shows it: {command} {left_out[0]}"
+            )
+        return [found[name] for name in passes if name in found]
+
+
+def module_names(findings: Findings) -> dict[str, str]:
+    """Return the name of the view that has each cluster's kernels."""
+    clusters, passes = findings.compiled.clusters, findings.compiled.module_passes()
+    return {cluster: name for name, (cluster, pass_) in passes.items() if pass_ is clusters[cluster].compiled}
+
+
+def counterparts(findings: Findings, scene: Scene) -> Iterator[tuple[str, list[Counterpart]]]:
+    """Yield each op with its kernels, or in a module each instruction with the user's ops."""
+    if not scene.is_module:
+        views = module_names(findings)
+        for name, kernels in scene.kernels.items():
+            yield name, [(views.get(k.cluster or ""), k.name, k.name, describe_kind(k)) for k in kernels]
+        return
+    traced = {(each.cluster, each.name): each.origins for each in findings.work.kernels}
+    known = (findings.original or findings.graph).nodes | findings.graph.nodes
+    ops = {name: (None, name, node.label, node.source or "") for name, node in known.items()}
+    for node in scene.graph:
+        names = [op for k in scene.kernels.get(node.name, ()) for op in traced[k.cluster, k.name]]
+        if found := [ops[name] for name in names or node.origins if name in ops]:
+            yield node.name, list(found)

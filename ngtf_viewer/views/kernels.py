@@ -1,0 +1,79 @@
+"""Adds kernels to scenes: to the user's ops those that do their work, and to a module's passes their ops."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.model import ClusterFacts, Frame, Kernel, KernelKind, Node, Pass, Role
+from ngtf_viewer.views.scene import Scene
+from ngtf_viewer.words import plural, some
+
+KIND_NAMES = {
+    KernelKind.LIBRARY: "library call",
+    KernelKind.GENERATED: "generated loop",
+    KernelKind.COPY: "added copy",
+}
+# A module with more inputs than this takes weights too, which are best drawn with the kernels that read them.
+_MAX_DRAWN_INPUTS = 8
+
+
+def leading_kind(kernels: Iterable[Kernel]) -> KernelKind | None:
+    """Return the kind that stands for an op. A library call does its real work, and a copy none of it."""
+    kinds = {kernel.kind for kernel in kernels}
+    return next((kind for kind in KIND_NAMES if kind in kinds), None)
+
+
+def describe_kind(kernel: Kernel) -> str:
+    return (
+        f"{kernel.library} call" if kernel.library else KIND_NAMES[kernel.kind] if kernel.kind else "kernel"
+    )
+
+
+def count_kernels(scene: Scene, nodes: Iterable[Node]) -> list[str]:
+    """Say how many kernels do the work of these nodes, and how many of those are not generated loops."""
+    kinds = {(each.cluster, each.name): each.kind for n in nodes for each in scene.kernels.get(n.name, ())}
+    counts = Counter(kinds.values())
+    libraries, copies = counts[KernelKind.LIBRARY], counts[KernelKind.COPY]
+    special = [plural(libraries, "library call")] * bool(libraries)
+    special += [f"{copies:,} added {'copy' if copies == 1 else 'copies'}"] * bool(copies)
+    return list(filter(None, [plural(len(kinds), "kernel"), ", ".join(special)])) if kinds else []
+
+
+def add_kernels_to_ops(scene: Scene, kernels: Iterable[Kernel]) -> None:
+    own: dict[str, list[Kernel]] = {}
+    for kernel in kernels:
+        if kernel.kind:
+            for name in kernel.origins:
+                own.setdefault(name, []).append(kernel)
+    for name in own.keys() & scene.graph.nodes.keys():
+        first, *others = scene.kernels[name] = own[name]
+        libraries = sorted({describe_kind(each) for each in own[name] if each.library})
+        where = f"in {plural(len(own[name]), 'kernel')}" if others else f"in {first.name}"
+        scene.notes[name] = [where, *libraries]
+
+
+def describe_module(scene: Scene, findings: Findings, facts: ClusterFacts, pass_: Pass) -> None:
+    """Put each instruction under its loop and its layer. In the last pass, also say what kernel it is."""
+    graph, label_of = scene.graph, findings.label_of
+    kernels = {each.name: each for each in facts.kernels} if pass_ is facts.compiled else {}
+    scene.fusions, scene.is_module = {}, True
+    inputs = [node for node in graph if node.role is Role.INPUT]
+    if len(inputs) > _MAX_DRAWN_INPUTS:
+        for node in inputs:
+            node.role = Role.VARIABLE
+    for node in graph:
+        labels = list(map(label_of, node.origins))
+        layer = labels[-1].split("/")[:-1] if labels else []
+        node.short_name = "/".join([*_calls_around(graph.frames.get(node.name)), *layer, node.label])
+        notes = scene.notes[node.name] = []
+        if kernel := kernels.get(node.name):
+            scene.kernels[node.name], node.time_us = [kernel], kernel.time_us
+            notes.append(describe_kind(kernel))
+        if labels:
+            notes.append("for " + some(dict.fromkeys(each.rpartition("/")[2] for each in labels), 2))
+        if (scopes := len({each.rpartition("/")[0] for each in labels})) > 1:
+            notes.append(f"shared by {scopes} scopes")
+
+
+def _calls_around(frame: Frame | None) -> list[str]:
+    return [*_calls_around(frame.parent), frame.call] if frame else []

@@ -1,0 +1,106 @@
+"""The scene of each pass of a compiled graph, with what the findings say of its nodes."""
+
+from collections.abc import Mapping, Sequence
+
+from ngtf_viewer.analysis.answers.node_map import merged_fates
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.model import Fate, FateKind, Graph, Pass, Role
+from ngtf_viewer.views.kernels import add_kernels_to_ops, describe_module
+from ngtf_viewer.views.scene import Scene, graph_scene
+
+
+def pass_scene(findings: Findings, pass_: Pass) -> Scene:
+    compiled = findings.compiled
+    if pass_ is compiled.original and pass_ is not compiled.final and pass_ not in compiled.passes:
+        return original_scene([findings])
+    scene = graph_scene(pass_.name, findings.opened.get(pass_))
+    for name, (cluster, each) in compiled.module_passes().items():
+        if each is pass_:
+            scene.title = name
+            describe_module(scene, findings, compiled.clusters[cluster], pass_)
+            return scene
+    nodes, is_final = scene.graph.nodes, pass_ is compiled.final
+    if is_final:
+        scene.has_host |= findings.dump.makes_clusters
+        outside = findings.whole_graph.nodes.keys() - findings.graph.nodes.keys()
+        scene.fates = dict.fromkeys(outside, Fate(FateKind.UNNEEDED))
+        for name in outside:
+            nodes[name].cluster = None
+        _add_kernels(scene, [findings], as_stated=findings.main_pass is not pass_)
+    if scene.fusions or is_final:
+        scene.fusions |= {
+            each.name: each for each in findings.fusions if is_final or each.name in scene.fusions
+        }
+    if scene.has_host:
+        on_host = (name for name in findings.host if name in nodes and not nodes[name].cluster)
+        scene.reasons = {name: describe_reason(findings.host[name]) for name in on_host}
+    _add_times(scene, findings, {name: name for name in findings.graph.nodes})
+    return scene
+
+
+def original_scene(graphs: Sequence[Findings]) -> Scene:
+    """Return the user's own graph, each node in the cluster that ran it. The graphs share that original."""
+    last = graphs[-1]
+    assert last.original is not None
+    scene, merged = graph_scene("original", last.original), merged_fates(graphs)
+    scene.fates = {name: merged[name] for name in last.original.nodes}
+    scene.has_host = last.dump.makes_clusters
+    for name, fate in scene.fates.items():
+        scene.graph.nodes[name].cluster = fate.cluster
+    for findings in graphs:
+        _add_outcome(scene, findings)
+    _add_kernels(scene, graphs)
+    return scene
+
+
+def _add_outcome(scene: Scene, findings: Findings) -> None:
+    """Put what one compiled graph knows on those of the user's nodes whose fate it decides."""
+    assert findings.trace
+    decided = {name: fate for name, fate in findings.trace.fates.items() if scene.fates.get(name) == fate}
+    running = {name: fate.target for name, fate in decided.items() if fate.target and not scene.is_gone(name)}
+    shown_as = {target: name for name, target in running.items()}
+    for fusion in findings.fusions:
+        if members := [name for name in fusion.absorbed if name in decided]:
+            shown_as[fusion.name] = fusion.name if fusion.name in members else members[-1]
+            scene.fusions[shown_as[fusion.name]] = fusion
+    if scene.has_host:
+        host = findings.host
+        scene.reasons |= {name: describe_reason(host[to]) for name, to in running.items() if to in host}
+    if names := findings.device_names:
+        devices = ((name, findings.graph.nodes[target].device) for name, target in running.items())
+        scene.devices |= {name: names[device] for name, device in devices if device}
+    _add_times(scene, findings, shown_as)
+
+
+def main_scene(findings: Findings) -> Scene:
+    return pass_scene(findings, findings.main_pass)
+
+
+def _add_times(scene: Scene, findings: Findings, shown_as: Mapping[str, str]) -> None:
+    for cluster, facts in findings.compiled.clusters.items():
+        if facts.time_us is not None:
+            scene.cluster_times_us[cluster] = facts.time_us
+    for name, time in findings.work.node_times_us.items():
+        if node := scene.graph.nodes.get(shown_as.get(name, "")):
+            node.time_us = time
+
+
+def _add_kernels(scene: Scene, graphs: Sequence[Findings], as_stated: bool = False) -> None:
+    """Kernels name the nodes of the final assignment. Unless `as_stated`, those are traced to the user's."""
+    clusters = [facts for findings in graphs for facts in findings.compiled.clusters.values()]
+    if any(facts.passes for facts in clusters):
+        works = [findings.work for findings in graphs]
+        add_kernels_to_ops(scene, [k for w in works for k in (w.stated_kernels if as_stated else w.kernels)])
+        scene.is_one_function = all(each.compiled.name in each.compiled.clusters for each in graphs)
+    if scene.is_one_function:
+        _show_arguments_as_variables(scene.graph)
+
+
+def _show_arguments_as_variables(graph: Graph) -> None:
+    """A function gets its variables as inputs. Drawn as inputs, they would crowd out the layers."""
+    for node in graph:
+        if node.role is Role.VARIABLE_ACCESS:
+            for edge in node.data_inputs()[:1]:
+                if graph.nodes[edge.source].role is Role.INPUT:
+                    graph.nodes[edge.source].role = Role.VARIABLE
