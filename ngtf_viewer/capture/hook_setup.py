@@ -26,9 +26,14 @@ def variables(recipe: Recipe, folder: Path, recordings: Sequence[str]) -> dict[s
     }
 
 
-def take_notes(folder: Path) -> list[str]:
+def take_notes(folder: Path, recordings: Sequence[str]) -> list[str]:
     """Return what the hook could not record, and remove its files, as the record of the run keeps that."""
     place = folder / dump.NOTES_FOLDER
+    if recordings and not place.is_dir():
+        return [
+            f"`--{recordings[0]}` recorded nothing, as the start-up hook did not run; it needs Python 3.6 or "
+            "later, started without -E, -I or -S and with the PYTHONPATH that `capture` sets"
+        ]
     notes = [path.read_text("utf-8", "replace") for path in sorted(place.glob("*.txt"))]
     shutil.rmtree(place, ignore_errors=True)
     return list(dict.fromkeys(filter(None, notes)))

@@ -17,8 +17,8 @@ _JAX_LINE = (
     rb".{0,200}?(?:Finished (?:tracing|jaxpr to MLIR|XLA compilation) .* in [\d.e-]+ sec"
     rb"|Compiling \S+ (?:\S+ )?(?:with global shapes and types|for (?:args|with global|\d+ devices)))"
 )
-# These sources log whenever something is dumped, or once JAX's own silencing is undone.
-_DUMPING_SOURCES = ("dump", "dump_graph", "dump_mlir_util", "pjrt_client")
+# These sources log whenever something is dumped or profiled, or once JAX's own silencing is undone.
+_DUMPING_SOURCES = ("dump", "dump_graph", "dump_mlir_util", "pjrt_client", "profiler_session", "save_profile")
 _SINGLE_LINE = re.compile(
     _ABSL_NOTICE + rb"|" + _JAX_LINE +
     # The bridges' summaries.

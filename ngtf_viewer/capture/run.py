@@ -52,7 +52,7 @@ def capture(request: Request, folder: Path | None, warn: Callable[[str], None]) 
             [each for each in directories.seen if each != here], recipe.scattered, started, folder, warn
         )
         gather.warn_of_strays(log_path, warn)
-        warnings = hook_setup.take_notes(folder)
+        warnings = hook_setup.take_notes(folder, request.recordings)
         warnings += xla_files.tidy(folder, older, switches, request.producer == "xla")
         record = record._replace(exit_status=status, warnings=tuple(warnings))
         write_file(record_path, record_bytes(record, _sizes(folder, older)))

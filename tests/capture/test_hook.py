@@ -11,7 +11,7 @@ import pytest
 
 import ngtf_viewer
 from ngtf_viewer.capture.hook._ngtf_hook import RECORDERS
-from tests.capture.support import capture_script
+from tests.capture.support import capture, capture_script
 from tests.support import CNN, error_of, run
 
 HOOK = Path(ngtf_viewer.__file__).parent / "capture/hook"
@@ -91,3 +91,7 @@ def test_no_hook(tmp_path):
     assert result.stdout.startswith("False")
     assert json.loads((tmp_path / "dump/ngtf_capture.json").read_text())["warnings"] == []
     assert "needs the start-up hook" in error_of("capture", "--profile", "--no-hook", sys.executable)
+
+
+def test_a_profile_that_the_hook_could_not_start_is_missed(tmp_path):
+    assert "the start-up hook did not run" in capture(tmp_path, "--profile", sys.executable, "-Ic", "").stderr

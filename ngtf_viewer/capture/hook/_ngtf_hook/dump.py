@@ -20,6 +20,12 @@ def read_settings() -> bool:
     return "folder" in settings
 
 
+def mark_start() -> None:
+    """Make the folder of notes, which also shows `capture` that the hook ran."""
+    with suppress(OSError):
+        os.mkdir(os.path.join(settings["folder"], NOTES_FOLDER))
+
+
 def wants(recording: str) -> bool:
     """Return whether `capture` was given this flag, such as "profile"."""
     return recording in settings["recordings"]
@@ -40,8 +46,6 @@ def note(text: str) -> Callable[[], None]:
     folder = os.path.join(settings["folder"], NOTES_FOLDER)
     path = ""
     with suppress(OSError):
-        with suppress(FileExistsError):
-            os.mkdir(folder)
         for number in itertools.count():
             path = os.path.join(folder, f"{os.getpid()}_{number:06}.txt")
             with suppress(FileExistsError), open(path, "xb") as file:

@@ -12,6 +12,7 @@ from . import RECORDERS, dump
 def start() -> None:
     if not dump.read_settings():
         return
+    dump.mark_start()
     _hide_our_flags()
     waiting: "dict[str, list[str]]" = {}
     for name, recorder, flag in RECORDERS:
