@@ -32,6 +32,7 @@ from ngtf_viewer.loaders import load_dump
 from ngtf_viewer.loaders.node_map import read_node_map
 from ngtf_viewer.loaders.run_record import RECORD_NAME, record_bytes
 from ngtf_viewer.loaders.tensors import read_tensors
+from ngtf_viewer.loaders.xla.jax_log import compile_times
 from ngtf_viewer.model import RunRecord
 from tests.support import CNN, HLO, NGRAPH, SAMPLES
 
@@ -158,6 +159,11 @@ def run_record(choose):
     use(Folder("sample", [_source(*each) for each in sorted({**files, RECORD_NAME: record}.items())]))
 
 
+def jax_log(choose):
+    line = b"WARNING:jax._src.dispatch:Finished XLA compilation of jit(score) in 0.097411156 sec\n"
+    compile_times(_source("log.txt", mutate(line * 3, choose)))
+
+
 def hlo_pass(choose):
     files = _files(HLO / "jax_passes.tar.xz")
     data = choose.choice([data for _, data in sorted(files.items()) if data.startswith(b"HloModule")])
@@ -173,6 +179,7 @@ def tensor(choose):
 
 
 TARGETS = {
+    "jax_log": jax_log,
     "pbtxt": against_the_reference,
     "graphs": alone(SAMPLES / "xla/build_xla_ops_1.pbtxt", CNN / "declustered_0001.pbtxt"),
     "binary": alone(CNN / "network.pb", SAMPLES / "grappler/saved_model/saved_model.pb"),

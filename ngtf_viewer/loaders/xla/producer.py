@@ -15,6 +15,8 @@ _REASON_MODULES = "mark_for_compilation_pass=3,compilability_check_util=3"
 _RUN_MODULES = "device_compiler=2,device_compilation_profiler=2"
 # The arguments of each compilation, and the function of each graph.
 _NAME_MODULES = "xla_compiler=2,process_function_library_runtime=1"
+# Compile times, in older versions such as TensorFlow 2.9.
+_OLD_MODULES = "xla_compilation_cache=1"
 
 
 def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
@@ -56,7 +58,9 @@ PRODUCER = Producer(
             "JAX_ENABLE_COMPILATION_CACHE": "false",
             "TF_XLA_FLAGS": _DUMP_FLAG,
             "TF_DUMP_GRAPH_PREFIX": "{dir}",
-            "TF_CPP_VMODULE": ",".join([_PASS_MODULES, _REASON_MODULES, _RUN_MODULES, _NAME_MODULES]),
+            "TF_CPP_VMODULE": ",".join(
+                [_PASS_MODULES, _REASON_MODULES, _RUN_MODULES, _NAME_MODULES, _OLD_MODULES]
+            ),
             **SHOW_INFO_LINES,
         },
         enable={"TF_XLA_FLAGS": _CLUSTER_FLAGS},
