@@ -108,6 +108,8 @@ def _kind_lines(graph: GraphReport, summary: KernelSummary, most: int | None) ->
             Line("item", f"{count} that the compiler added{cost(copies)}", node=next(iter(causes), None))
         )
         lines += [Line("detail", f"for {names(causes)}")] if causes else []
+        if fused := sum(len(each.origins) > 1 for each in copies):
+            lines.append(Line("detail", f"{fused:,} of them fused with other work"))
     if alone := [each.origins[0] for each in summary.alone]:
         lines.append(
             Line(

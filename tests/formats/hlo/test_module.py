@@ -1,10 +1,12 @@
 """Modules that real JAX and TensorFlow compile, as we and XLA's own parser read them."""
 
+import sys
+
 import pytest
 
 from ngtf_viewer.files.source import from_bytes
 from ngtf_viewer.formats.hlo.module import Module
-from tests.support import answer
+from tests.support import answer, run
 
 # The computations of other ops, such as the adder of a reduction, are not opened.
 OPENED = {"fusion", "call", "while", "conditional"}
@@ -101,3 +103,20 @@ def test_tensorflow(tf, tmp_path):
     kernels = answer("report", path)["graphs"][0]["kernels"]
     assert {each["name"] for each in kernels if each["op"] == "fusion"} == fusions
     assert any("body/while/Tanh" in each["origins"] for each in kernels)
+
+
+def test_a_loop_is_traced_from_tensorflows_graph(tmp_path):
+    script = """
+import tensorflow as tf
+@tf.function(jit_compile=True)
+def model(x, steps):
+    for _ in tf.range(steps):
+        x = tf.nn.softmax(tf.tanh(x @ x + 1) * x - tf.sin(x))
+    return x
+model(tf.ones((4, 4)), tf.constant(3))
+"""
+    (tmp_path / "run.py").write_text(script)
+    run("capture", "--quiet", "-o", tmp_path / "dump", "--", sys.executable, tmp_path / "run.py")
+    assert answer("report", tmp_path / "dump")["warnings"] == []
+    (node,) = answer("why", tmp_path / "dump", "while/Tanh")["nodes"]
+    assert node["steps"][0]["pass"] == "original" and node["targets"]

@@ -104,7 +104,7 @@ class _Builder:
         metadata = self._module.metadata.of_text(instruction.tail)
         name = self._full_name(metadata.op_name, prefix)
         if opcode in CONTROL_FLOW or opcode == "fusion":
-            return self._call(instruction, operands, name if opcode == "call" else prefix, depth + 1)
+            return self._call(instruction, operands, name if name and opcode == "call" else prefix, depth + 1)
         sources = _ops_in(operands)
         if (
             opcode in NO_WORK
