@@ -38,22 +38,20 @@ def instruction_graph(module: Module) -> Graph:
         if name not in graph.functions:
             graph.functions[name] = _body(module, name)
             pending += [callee for node in graph.functions[name] for callee in node.calls]
-    graph.fusion_bodies = _FusionBodies(module, [module.entry, *graph.functions])
+    graph.fusion_bodies = _FusionBodies(graph)
     return graph
 
 
 class _FusionBodies(Mapping[str, Graph]):
     """Parses a fusion's body only when it is asked for, since the bodies are most of a module."""
 
-    def __init__(self, module: Module, computations: list[str]) -> None:
-        self._module = module
-        instructions = (each for name in computations for each in module.instructions(name))
-        self._fusions = {each.name: each for each in instructions if each.opcode == "fusion"}
+    def __init__(self, graph: Graph) -> None:
+        self._fusions = {
+            node.name: node.body for part in graph.with_functions() for node in part if node.body
+        }
 
     def __getitem__(self, name: str) -> Graph:
-        for callee in self._fusions[name].callees():
-            return _body(self._module, callee)
-        raise self._module.source.error(f"fusion {name} names no computation")
+        return self._fusions[name].read()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fusions)
