@@ -20,7 +20,7 @@ class Lowering(NamedTuple):
 
 
 def follow_to_kernels(
-    findings: Findings, facts: ClusterFacts, name: str, final: Node, fate: Fate
+    findings: Findings, facts: ClusterFacts, name: str, final: Node, fate: Fate, lists_kernels: bool
 ) -> Lowering:
     """`name` is the user's for the op, and `final` is its node in the cluster that `facts` describe."""
     work, events = findings.work, []
@@ -28,9 +28,10 @@ def follow_to_kernels(
     own = {name, *work.origins.get(final.name, ())}
     line = f", from {final.source}" if final.source else ""
     events.append((facts.passes[0].name, f"compiled in module {facts.module}{line}"))
-    for kernel in kernels:
-        others = some(findings.label_of(each) for each in kernel.origins if each not in own)
-        events.append((facts.passes[-1].name, _in_kernel(kernel, others)))
+    if lists_kernels:
+        for kernel in kernels:
+            others = some(findings.label_of(each) for each in kernel.origins if each not in own)
+            events.append((facts.passes[-1].name, _in_kernel(kernel, others)))
     if not kernels:
         return Lowering([*events, (facts.passes[-1].name, _WHY_NO_KERNEL)], fate, (), "no kernel names it")
     names = tuple(kernel.name for kernel in kernels)

@@ -43,7 +43,9 @@ class Story(NamedTuple):
 
 
 class Storyteller:
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Findings, lists_kernels: bool = True) -> None:
+        """`lists_kernels` gives each of an op's kernels an event. For all ops, that takes quadratic time."""
+        self._lists_kernels = lists_kernels
         self._findings, self._passes = findings, findings.history
         diffs = [each.diff for each in self._passes]
         self._fusions = [{each.name: each for each in diff.fusions} if diff else {} for diff in diffs]
@@ -99,7 +101,9 @@ class Storyteller:
     def _with_kernels(self, story: Story, first: Node, final: Node, facts: ClusterFacts) -> Story:
         """Carry a story on through the passes over its cluster's instructions."""
         findings = self._findings
-        events, fate, kernels, ending = follow_to_kernels(findings, facts, first.name, final, story.fate)
+        events, fate, kernels, ending = follow_to_kernels(
+            findings, facts, first.name, final, story.fate, self._lists_kernels
+        )
         is_whole = facts is findings.compiled.whole_function
         if (
             not is_whole

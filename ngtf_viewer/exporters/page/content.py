@@ -83,7 +83,8 @@ class PageContent:
 
     def _graph(self, findings: Findings) -> Json:
         compiled, passes = findings.compiled, findings.history
-        stories = Storyteller(findings).tell_all()
+        # The panel lists an op's kernels as links.
+        stories = Storyteller(findings, lists_kernels=False).tell_all()
         # By identity, since all the passes of a node share one story.
         distinct = {id(story): story for told in stories for story in told.values()}
         texts: dict[Any, int] = {}
