@@ -25,6 +25,9 @@ from ngtf_viewer.errors import NgtfViewerError
 )
 @click.option("--quiet", is_flag=True, help="Keep all of the compiler's debug lines in the log only.")
 @click.option("--profile", is_flag=True, help="Record a profile too, for the time of each kernel.")
+@click.option(
+    "--tensors", is_flag=True, help="Record each layer's output in the first inference call, for `compare`."
+)
 @click.option("--no-hook", is_flag=True, help="Do not put the start-up hook on the command's PYTHONPATH.")
 def capture(
     command: tuple[str, ...],
@@ -43,6 +46,7 @@ def capture(
     Examples:
       ngtf-viewer capture -o dump -- python train.py
       ngtf-viewer capture --profile -- python train.py --steps 2
+      ngtf-viewer capture --tensors -o good -- python predict.py
       ngtf-viewer capture --producer xla -- python train.py
     """
     with session(spinner=False) as out:
