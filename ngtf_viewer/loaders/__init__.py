@@ -10,6 +10,7 @@ from ngtf_viewer.files.source import Source, from_file
 from ngtf_viewer.loaders.failure_log import confirmed, has_compiler_error
 from ngtf_viewer.loaders.mixed import mixture_in
 from ngtf_viewer.loaders.producer import LoadContext
+from ngtf_viewer.loaders.recording_graphs import mark_recording_graphs
 from ngtf_viewer.loaders.registry import conventions, producers
 from ngtf_viewer.loaders.run_record import apply_record, is_record
 from ngtf_viewer.model import DumpContents, Pass
@@ -79,6 +80,7 @@ def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
 def _check_run(dump: DumpContents, folders: list[Folder]) -> None:
     """Add what holds for every producer. `folders` leads from the outermost to the one that was loaded."""
     dump.failure = dump.failure and confirmed(dump.failure, folders[-1].top_level())
+    mark_recording_graphs(folders[-1], dump)
     if mixture := mixture_in(folders[-1], dump.producer):
         dump.gaps.insert(0, mixture)
     # A producer that looks into subfolders may have found its dump inside an archive's wrapping folder.

@@ -38,6 +38,10 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
             raise
         found = []
     names = dict.fromkeys([*found, *in_layers])
+    # A module names an op in a loop without the loop's function, so a pattern finds it under both names.
+    for op in (op for each in graphs if each.compiled.whole_function for op in each.work.ops):
+        if op.node.name in names and op.targets[0].name == op.node.label != op.node.name:
+            names.pop(op.node.label, None)
     return Stories(
         [each.tell(name) for name in names for each, has in zip(tellers, known, strict=True) if name in has],
         [story for index in indexes for story in index.tell_layers(names, query)]

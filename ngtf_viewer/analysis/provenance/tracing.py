@@ -94,7 +94,7 @@ class _Tracer:
         self._follow_origins()
         self._follow_names()
         self._follow_edges()
-        needed, frames = reachable(list(self._fates), self._needs), self._before.frames
+        needed, frames = reachable([*self._fates, *self._effects()], self._needs), self._before.frames
         if frames:
             needed |= dict.fromkeys(frames[name].call for name in needed if name in frames)
         self._needed = needed
@@ -234,6 +234,12 @@ class _Tracer:
             else:
                 numbers[node.name] = numbering.of(node.name)
         return numbers
+
+    def _effects(self) -> list[str]:
+        """A graph with outputs is pruned already, so those and its writes to variables are all needed."""
+        outputs = [node.name for node in self._before if node.role is Role.OUTPUT]
+        accesses = (node for node in self._before if outputs and node.role is Role.VARIABLE_ACCESS)
+        return outputs + [node.name for node in accesses if len(node.data_inputs()) > 1]
 
     def _merge_twins(self) -> None:
         """Give a vanished node the targets of a surviving one that computes the same value."""

@@ -10,4 +10,5 @@ RECORDERS = [
     ("jax", "jax_profile", "profile"),
     ("tensorflow", "switches", None),
     ("tensorflow", "tensorflow_profile", "profile"),
+    ("tensorflow", "session_tensors", "tensors"),
 ]
