@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ngtf_viewer import progress
+from ngtf_viewer.analysis.answers.layer_names import layer_names
 from ngtf_viewer.analysis.traversal import sources_first, topological
 from ngtf_viewer.model import Node, Role, cluster_title
 from ngtf_viewer.views import layering
@@ -26,8 +27,6 @@ _MAX_SEGMENT_BOXES = 56
 _MAX_SCOPE_DEPTH = 16
 _MAJOR_SHARE = 0.08
 _DOMINANT_SHARE = 0.7
-# In a training step, the loss and the optimiser leave less than that to the model.
-_MODEL_SHARE = 0.5
 
 
 class Outline(NamedTuple):
@@ -91,6 +90,12 @@ class _Builder:
         self._targets: list[list[int]] = [[] for _ in self._heads]
         for source, target in units.links:
             self._targets[source].append(target)
+        # In a compiled training step the optimiser may outweigh the model, so there the layers decide.
+        ops = [head for head in self._heads if scene.is_one_function and head.role is Role.COMPUTE]
+        self._layer_names = set(layer_names(ops, scene.graph.vocabulary)) if ops else set()
+        self._containers = {
+            name[:end] for name in self._layer_names for end, sign in enumerate(name) if sign == "/"
+        }
         self._repeats = Repeats(scene, units, self._targets, self._title)
 
     def build(self, root: Group, closed_clusters: bool) -> None:
@@ -152,17 +157,22 @@ class _Builder:
             return list(units)
         items = self._scopes(units)
         # Open a scope that holds nearly everything. Closed, it would hide the model and show false cycles.
-        share = _MODEL_SHARE if self._scene.is_one_function else _DOMINANT_SHARE
         for _ in range(_MAX_SCOPE_DEPTH):
-            largest = max(items, key=lambda item: len(units_in(item)))
-            if len(units_in(largest)) <= share * len(units):
+            opened = [item for item in items if self._is_opened(item, len(units))]
+            if not opened:
                 break
             items = [
                 each
                 for item in items
-                for each in (self._scopes(units_in(item)) if item is largest else [item])
+                for each in (self._scopes(units_in(item)) if item in opened else [item])
             ]
         return _dissolve_small(items, room)
+
+    def _is_opened(self, item: Item, total: int) -> bool:
+        if isinstance(item, int):
+            return False
+        is_dominant = len(item.units) > _DOMINANT_SHARE * total and item.title not in self._layer_names
+        return is_dominant or item.title in self._containers
 
     def _scopes(self, units: list[int]) -> list[Item]:
         names = [self._heads[unit].label for unit in units]

@@ -9,6 +9,8 @@ from ngtf_viewer.model import Fate, FateKind, Graph, Pass, Role
 from ngtf_viewer.views.kernels import add_kernels_to_ops, describe_module
 from ngtf_viewer.views.scene import Scene, graph_scene
 
+_MAX_INPUT_BOXES = 8
+
 
 def pass_scene(findings: Findings, pass_: Pass) -> Scene:
     compiled = findings.compiled
@@ -104,3 +106,7 @@ def _show_arguments_as_variables(graph: Graph) -> None:
             for edge in node.data_inputs()[:1]:
                 if graph.nodes[edge.source].role is Role.INPUT:
                     graph.nodes[edge.source].role = Role.VARIABLE
+    # A module alone does not say which inputs are variables, but TensorFlow passes those last.
+    inputs = [node for node in graph if node.role is Role.INPUT]
+    for node in inputs[1:] if len(inputs) > _MAX_INPUT_BOXES else ():
+        node.role = Role.VARIABLE

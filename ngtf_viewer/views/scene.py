@@ -44,7 +44,9 @@ class Scene:
 
     def is_gone(self, name: str) -> bool:
         """Return True for a node of the user's that runs nowhere."""
-        fate = self.fates.get(name)
+        fate, node = self.fates.get(name), self.graph.nodes.get(name)
+        if self.is_one_function and node and node.role is Role.OUTPUT:
+            return False
         return bool(fate and fate.cluster is None and fate.kind not in (*STILL_RUNNING, FateKind.FED))
 
     def is_unneeded(self, name: str) -> bool:
@@ -69,6 +71,8 @@ class Scene:
         fate = self.fates.get(name)
         if fate is None or fate.kind is FateKind.KEPT or name in self.fusions:
             return ""
+        if fate.kind is FateKind.REMOVED and not self.is_gone(name) and self.is_one_function:
+            return ""  # A result has no instruction, but is still returned.
         return describe_fate(fate, self.label_of)
 
 

@@ -71,3 +71,13 @@ def test_a_shared_constant_makes_no_edge_between_its_users():
     units = outline_of(graph_of(";".join(rows))).units
     joined = {(units.members[a][0].name, units.members[b][0].name) for a, b in units.links}
     assert joined == {(f"x{n}", f"y{n}") for n in range(30)}
+
+
+def test_a_large_optimiser_does_not_hide_the_layers_of_a_compiled_step():
+    model = [f"model/dense_{n}/op{k} Op{n} x" for n in range(2) for k in range(9)]
+    gradients = [f"gradient_tape/model/dense_{n}/op0/Grad Mul x" for n in range(2)]
+    adam = [f"adam/op{k} Mul x" for k in range(90)]
+    scene = graph_scene("ops", graph_of(";".join(["x Placeholder", *model, *gradients, *adam])))
+    scene.is_one_function = True
+    titles = [each.title for each in build_outline(scene).root.children if not isinstance(each, int)]
+    assert {"model/dense_0", "model/dense_1"} <= set(titles)
