@@ -16,7 +16,7 @@ _SAVE_AGAIN = 'model.save("m.keras") or model.export("saved")'
 _HDF5 = f"an HDF5 file, {_UNREAD}; if it is a Keras model, load it in Keras and run {_SAVE_AGAIN}"
 _KERAS_WEIGHTS = f"a Keras weights file (HDF5), {_WEIGHTS}; run {_SAVE_AGAIN}"
 _MLIR = f"MLIR (such as StableHLO), {_UNREAD}; open the SavedModel or GraphDef that it was made from"
-_ONNX = f"an ONNX model, {_UNREAD}"
+_ONNX = "an ONNX model; `ngtf-viewer report` reads one that is saved as a binary .onnx file"
 _PYTORCH = f"a PyTorch file, {_UNREAD}; view it with Netron, or print torch.export.export(model, inputs)"
 _TENSORRT = (
     f"a TensorRT engine, {_UNREAD}; use trtexec --dumpLayerInfo, or open TF-TRT's converted SavedModel"

@@ -13,6 +13,7 @@ _OWN_NAMES = {
     "openvino": r"ovtf_cluster_\d+\.pbtxt",
     _EITHER_BRIDGE: r"(precapture|unmarked|marked|(de)?clustered|encapsulated)(_\d{4,})+\.pbtxt",
     "mindspore": r"(ir/)?(rank_\d+/)?(verbose_ir_files/)?[^/]+_\d{4,}\.ir",
+    "onnxruntime": r"onnxruntime_\d+/session\.json",
     "mxnet": r"[^/]+-symbol\.json",
 }
 

@@ -106,6 +106,12 @@ class CompiledGraph:
     name: str | None = None
     # What the graph is for, if the producer's naming shows that it is of no interest.
     setup: str | None = None
+    # Whether every kernel that ran has its time, on the host too.
+    has_all_times: bool = False
+    # Whether no accelerator was asked to run this graph, though one may run the dump's others.
+    is_host_only: bool = False
+    # Questions that only the loader knows to be open, each with its key in the producer's `switches`.
+    unanswered: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of_one_pass(cls, graph_id: str, name: str, graph: Graph) -> "CompiledGraph":

@@ -27,6 +27,8 @@ class Vocabulary:
     plain_op: Callable[[str], str] = _unchanged
     # Whether an op is one that only the runtime inserts.
     is_internal_op: Callable[[str], bool] = _never
+    # Whether an op only moves data between devices, or changes its layout.
+    is_copy_op: Callable[[str], bool] = _never
     # Whether the compiler normally fuses the first node with the second, which consumes it.
     could_fuse: Callable[[Node, Node], bool] = _never
     # Whether a node can rightly give the very values of its input. The flag says if those hold a zero.

@@ -29,10 +29,12 @@ class KernelSummary(NamedTuple):
 
 def kernel_summary(findings: Findings) -> KernelSummary | None:
     clusters = {id: facts for id, facts in findings.compiled.clusters.items() if facts.has_all_kernels}
-    if not clusters:
+    is_copy = findings.graph.vocabulary.is_copy_op
+    covers_host = findings.compiled.has_all_times or any(is_copy(node.op) for node in findings.graph)
+    if not (clusters or covers_host):
         return None
     work = findings.work
-    kernels = [each for each in work.kernels if each.cluster in clusters]
+    kernels = [each for each in work.kernels if covers_host or each.cluster in clusters]
     alone = [
         each
         for each in kernels

@@ -45,7 +45,9 @@ def _questions(dump: DumpContents, graphs: Sequence[Findings]) -> list[tuple[str
     unexplained = any(reason.inferred or reason.code is Reason.UNKNOWN for reason in reasons)
     has_reasons = all(each.compiled.log for each in graphs)
     untraced = any(not fusion.absorbed for each in graphs if not each.original for fusion in each.fusions)
+    stated = {asked: key for each in graphs for asked, key in each.compiled.unanswered.items()}
     return [
+        *((asked, key, True) for asked, key in stated.items()),
         ("which node failed", "details", dump.failure and dump.failure.cluster and not dump.failure.node),
         ("whether the clusters ran", "ran", any(facts.ran is Ran.UNKNOWN for facts in clusters)),
         ("what is inside the clusters", "bodies", any(each.has_closed_clusters for each in graphs)),

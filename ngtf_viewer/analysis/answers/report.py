@@ -141,7 +141,7 @@ def _graph_report(findings: Findings) -> GraphReport:
     compute = [node for node in graph if node.role is Role.COMPUTE]
     groups: dict[tuple[HostReason, str], list[str]] = {}
     for node in compute:
-        if node.cluster is None and findings.dump.makes_clusters:
+        if node.cluster is None and findings.dump.makes_clusters and not compiled.is_host_only:
             groups.setdefault((findings.host[node.name], node.op), []).append(node.name)
     host = [HostGroup(*key, names) for key, names in groups.items()]
     host.sort(

@@ -78,7 +78,7 @@ def run_outcome(dump: DumpContents) -> Outcome | None:
 def graph_verdict(
     dump: DumpContents, compiled: CompiledGraph, graph: Graph, clusters: Iterable[str]
 ) -> Verdict:
-    if not dump.makes_clusters:
+    if not dump.makes_clusters or compiled.is_host_only:
         return Verdict(Outcome.NO_CLUSTERING, None, {})
     standings = {id: _standing(dump, id, compiled.clusters.get(id, ClusterFacts())) for id in clusters}
     verdict = Verdict(Outcome.UNKNOWN, None, standings)

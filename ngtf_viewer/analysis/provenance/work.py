@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.provenance.tracing import Trace
-from ngtf_viewer.model import STILL_RUNNING, ClusterFacts, FateKind, Graph, Kernel, Node, Role
+from ngtf_viewer.model import STILL_RUNNING, ClusterFacts, FateKind, Graph, Kernel, KernelKind, Node, Role
 
 
 class UserOp(NamedTuple):
@@ -126,7 +126,8 @@ class Work:
         for node in self._graph:
             origins = tuple(self.origins.get(node.name, ()))
             is_shown = node.fused_ops is not None or node.time_us is not None or node.run_order is not None
-            if (is_shown or node.name in rewrites) and node.cluster not in listed:
+            is_copy = self._graph.vocabulary.is_copy_op(node.op)
+            if (is_shown or is_copy or node.name in rewrites) and node.cluster not in listed:
                 found.append(
                     Kernel(
                         node.name,
@@ -135,6 +136,7 @@ class Work:
                         origins,
                         node.time_us,
                         (node.source,) if node.source else (),
+                        KernelKind.COPY if is_copy else None,
                     )
                 )
         return found

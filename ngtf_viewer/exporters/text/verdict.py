@@ -99,6 +99,8 @@ def _headline(graph: GraphReport) -> tuple[Style, str]:
             "good",
             f"Fully accelerated: {name} is {plural(len(graph.kernels.kernels), 'kernel')}, {source}.",
         )
+    if outcome is Outcome.NO_CLUSTERING:
+        return "verdict", _fusion_verdict([graph])[-1].text
     counted = plural(sum(map(graph.findings.verdict.counts, graph.findings.clusters)), "cluster")
     if coverage is None:
         if not graph.findings.compiled.settled:

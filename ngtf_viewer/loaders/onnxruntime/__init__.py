@@ -1,0 +1,1 @@
+"""ONNX models, and what ONNX Runtime says about a session."""

@@ -1,0 +1,112 @@
+"""Reads what the runtime says about a session: its verbose log, its assignment and its profile."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ngtf_viewer.files.json_file import read_json, well_formed
+from ngtf_viewer.files.log_lines import lines_with
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.model import HostReason, Reason
+
+CPU = "CPUExecutionProvider"
+_KEYWORDS = [b"VerifyEachNode", b"Initializing session", b"Op type: ", b"Force fallback", b"Adding "]
+_KEYWORDS += [b"Session successfully", b"No graph will run"]
+_HEADING = re.compile(r"(?:Node\(s\)|(All) nodes) placed on \[(\w+)\]\. Number of nodes: (\d{1,9})")
+_PLACED = re.compile(r"VerifyEachNodeIsAssignedToAnEp\] {2,}(\S+) \((.*)\)$")
+_REASONS = {
+    r"kernel not found in registries for Op type: \S+ node name: (.*)": HostReason(
+        Reason.UNSUPPORTED_OP, detail="no kernel for this op, opset and type"
+    ),
+    r"kernel not supported\. Fallback to CPU .* Op type: \S+ node name: (.*)": HostReason(
+        Reason.FAILED_CONFIRMATION
+    ),
+    r"Force fallback to CPU execution for node: (.*?)(?: because .*)?$": HostReason(
+        Reason.SLOW_OP, detail="kept on the CPU on purpose, as faster there"
+    ),
+}
+
+
+class Placed(NamedTuple):
+    """A node as the runtime knows it. `time_us` is its mean per run."""
+
+    name: str
+    op: str
+    provider: str
+    time_us: float | None = None
+
+    @property
+    def is_partition(self) -> bool:
+        """Whether a compiling provider made this node out of several."""
+        return self.name.startswith(f"{self.provider}_")
+
+
+@dataclass
+class SessionLog:
+    nodes: list[Placed] = field(default_factory=list)
+    # Set if one provider has all nodes. The log does not list them then.
+    only_provider: str | None = None
+    stated_count: int = 0
+    reasons: dict[str, HostReason] = field(default_factory=dict)
+    # Whether a provider other than the CPU's looked at the graph.
+    tried_another: bool = False
+    is_initialised: bool = False
+
+
+def read_log(source: Source) -> list[SessionLog]:
+    """Return each session of a log."""
+    sessions, provider = [SessionLog()], CPU
+    for line in lines_with(source, _KEYWORDS):
+        session = sessions[-1]
+        if "Initializing session" in line:
+            sessions.append(SessionLog())
+        elif "Session successfully" in line:
+            session.is_initialised = True
+        elif "No graph will run" in line:
+            session.tried_another = True
+        elif heading := _HEADING.search(line):
+            provider = heading[2]
+            session.only_provider = provider if heading[1] else None
+            session.stated_count += 0 if heading[1] else int(heading[3])
+        elif placed := _PLACED.search(line):
+            session.nodes.append(Placed(placed[2], placed[1], provider))
+        else:
+            for pattern, reason in _REASONS.items():
+                if found := re.search(pattern, line):
+                    session.reasons[found[1]], session.tried_another = reason, True
+    return [each for each in sessions if each != SessionLog()]
+
+
+def read_assignment(source: Source) -> list[list[Placed]]:
+    """Return the nodes of each partition."""
+    content = read_json(source)
+    with well_formed(source, "an ONNX Runtime assignment"):
+        return [
+            [Placed(str(name), str(op), str(each["provider"])) for name, op in each["nodes"]]
+            for each in content["assignment"]
+        ]
+
+
+def read_profile(source: Source) -> list[Placed]:
+    """Return the nodes that ran. A loop's or a branch's time leaves out that of the nodes inside it."""
+    events = read_json(source)
+    times: dict[Placed, float] = {}
+    with well_formed(source, "an ONNX Runtime profile"):
+        runs = Counter(event["name"] for event in events)["model_run"] or 1
+        kernels = [each for each in events if each["name"].endswith("_kernel_time") and each["cat"] == "Node"]
+        around: dict[object, list[tuple[float, Placed]]] = {}
+        for event in sorted(kernels, key=lambda each: (each["ts"], -each["dur"])):
+            name, args = event["name"].removesuffix("_kernel_time"), event["args"]
+            node, time = Placed(name, str(args["op_name"]), str(args["provider"])), float(event["dur"]) / runs
+            if not 0 <= time < float("inf"):
+                raise ValueError(f"{name} has an impossible duration")
+            stack = around.setdefault(event.get("tid"), [])
+            while stack and stack[-1][0] <= event["ts"]:
+                stack.pop()
+            if stack:
+                times[stack[-1][1]] -= time
+            times[node] = times.get(node, 0) + time
+            if node.op in ("If", "Loop", "Scan", "BeamSearch", "GreedySearch", "Sampling"):
+                stack.append((event["ts"] + event["dur"], node))
+    return [node._replace(time_us=max(0, time)) for node, time in times.items()]

@@ -1,0 +1,166 @@
+"""Finds the sessions in a folder. Files are told by their content, so any names and any subset will do."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.json_file import read_json, well_formed
+from ngtf_viewer.files.log_lines import lines_with, possible_logs
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.formats.onnx.model import is_onnx, read_model
+from ngtf_viewer.loaders.producer import LoadContext, Producer, Recipe
+from ngtf_viewer.model import DumpContents
+
+if TYPE_CHECKING:
+    from ngtf_viewer.loaders.onnxruntime.session import Session
+
+T = TypeVar("T")
+_SESSION_FOLDER = re.compile(r"onnxruntime_(\d+)/[^/]+")
+_ASSIGNMENT = re.compile(rb'\s*\{.*"assignment"\s*:\s*\[', re.DOTALL)
+_PROFILE = re.compile(
+    rb'\s*\[\s*\{.*"(model_loading_\w+|session_initialization|[^"]*_kernel_time)"', re.DOTALL
+)
+_LOG_SIGNS = [b"] Node placements", b"] Initializing session."]
+# The runtime lists all its own domains in a model that it saves.
+_RUNTIME_DOMAIN = "com.microsoft.nchwc"
+_TENSORFLOW_FILE = re.compile(r"\.(pb|pbtxt|meta)(\.gz)?$")
+
+
+def _kind(file: Source) -> str | None:
+    if is_onnx(file):
+        return "model"
+    if _ASSIGNMENT.match(file.text_head[:512]) or file.basename == "assignment.json":
+        return "assignment"
+    if _PROFILE.match(file.text_head[:2048]):
+        return "profile"
+    is_log = possible_logs([file]) and b":onnxruntime" in file.text_head
+    return "log" if is_log and any(lines_with(file, _LOG_SIGNS)) else None
+
+
+def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
+    folders: dict[str, list[Source]] = {}
+    for file in folder.files:
+        if found := _SESSION_FOLDER.fullmatch(file.name):
+            folders.setdefault(found[1], []).append(file)
+    if not folders:
+        files = folder.top_level()
+        kinds = set(map(_kind, files)) - {None}
+        # A model that was converted from the graph beside it does not make the folder a session's.
+        if not kinds or (kinds == {"model"} and any(_TENSORFLOW_FILE.search(file.name) for file in files)):
+            return None
+        folders = {"0": files}
+    return _dump([each for id, files in folders.items() for each in _sessions(id, files, context)], context)
+
+
+def _load_file(source: Source, context: LoadContext) -> DumpContents | None:
+    return _dump(_sessions("0", [source], context), context) if _kind(source) else None
+
+
+def _dump(sessions: list["Session"], context: LoadContext) -> DumpContents:
+    from ngtf_viewer.loaders.onnxruntime.session import compiled_graph
+
+    if not sessions:
+        raise NgtfViewerError(next(iter(context.gaps), f"{context.label}: holds no model and no placement"))
+    graphs = [compiled_graph(session, context.warn) for session in sessions]
+    dump = context.dump(PRODUCER.name, graphs)
+    dump.makes_clusters = any(session.wants_acceleration for session in sessions)
+    for session, graph in zip(sessions, graphs, strict=True):
+        graph.is_host_only = not session.wants_acceleration
+    return dump
+
+
+def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Session"]:
+    from ngtf_viewer.loaders.onnxruntime import account
+    from ngtf_viewer.loaders.onnxruntime.graph import tensor_graph
+    from ngtf_viewer.loaders.onnxruntime.session import Session
+
+    kinds = [(_kind(file) or _expected_kind(file), file) for file in files]
+
+    def read_all(kind: str, read: Callable[[Source], T]) -> list[tuple[Source, T]]:
+        found = []
+        for file in (file for each, file in kinds if each == kind):
+            try:
+                found.append((file, read(file)))
+            except NgtfViewerError as error:
+                if isinstance(error.__cause__, ImportError):
+                    raise
+                context.leave_out(str(error))
+        return found
+
+    def only(kind: str, found: list[tuple[Source, T]]) -> T | None:
+        if len(found) > 1:
+            context.warn(f"{context.label}: has {len(found)} {kind}s; only {found[-1][0].name} is read")
+        return found[-1][1] if found else None
+
+    models = read_all("model", read_model)
+    saved = [
+        pair for pair in models if _RUNTIME_DOMAIN in pair[1].domains and pair[0].basename != "model.onnx"
+    ]
+    own = [
+        (file, tensor_graph(model, file)) for file, model in models if all(file is not f for f, _ in saved)
+    ]
+    optimised = [(file, tensor_graph(model, file)) for file, model in saved]
+    logs = [each for _, found in read_all("log", account.read_log) for each in found]
+    assignments, profiles = (
+        read_all("assignment", account.read_assignment),
+        read_all("profile", account.read_profile),
+    )
+    for log in logs:
+        if len(log.nodes) < log.stated_count:
+            context.leave_out(f"the log lists {len(log.nodes):,} of {log.stated_count:,} placed nodes")
+    if len(own) > 1 or len(logs) > 1:
+        if optimised or assignments or profiles or (own and logs):
+            context.warn(
+                f"{context.label}: has files of several sessions, which are shown apart; to join them, put "
+                "each session's in a folder named onnxruntime_0, onnxruntime_1 and so on"
+            )
+        apart = [Session("", file.basename, model=graph) for file, graph in own]
+        apart += [Session("", file.basename, optimised=graph) for file, graph in optimised]
+        apart += [Session("", log=log) for log in logs]
+        apart += [Session("", file.basename, assignment=each) for file, each in assignments]
+        apart += [Session("", file.basename, profile=each) for file, each in profiles]
+        for number, each in enumerate(apart):
+            each.id = str(number) if id == "0" and "/" not in files[0].name else f"{id}.{number}"
+        return apart
+    session = Session(
+        id, own[0][0].basename if own else None, only("model", own), only("optimised model", optimised)
+    )
+    session.log = logs[0] if logs else None
+    session.assignment, session.profile = (
+        only("assignment", assignments) or [],
+        only("profile", profiles) or [],
+    )
+    for _, (name, providers) in read_all("session", _read_description):
+        session.name, session.providers = name, providers
+    return [session] if session.model or session.optimised or session.is_placed else []
+
+
+def _expected_kind(file: Source) -> str | None:
+    """Tell a file by its name, so that one that is damaged is reported."""
+    if file.basename.endswith(".onnx"):
+        return "model"
+    return {"session.json": "session", "profile.json": "profile"}.get(file.basename)
+
+
+def _read_description(source: Source) -> tuple[str | None, list[str]]:
+    content = read_json(source)
+    with well_formed(source, "a session's description"):
+        return content.get("name") and str(content["name"]), list(map(str, content.get("providers") or ()))
+
+
+PRODUCER = Producer(
+    "onnxruntime",
+    _load_folder,
+    _load_file,
+    switches={
+        "model": "the model's .onnx file in this folder",
+        "optimised": "`ngtf-viewer capture`, or SessionOptions.optimized_model_filepath",
+        "assignment": "`ngtf-viewer capture`",
+        "reasons": "`ngtf-viewer capture`, or SessionOptions.log_severity_level = 0",
+        "profile": "`ngtf-viewer capture --profile`, or SessionOptions.enable_profiling",
+    },
+    recipe=Recipe({}, {}),
+    noun="runtime",
+)

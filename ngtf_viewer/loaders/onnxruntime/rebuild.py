@@ -1,0 +1,137 @@
+"""Rebuilds the graph that ran from the user's model and a list of the runtime's nodes, by their names."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from ngtf_viewer.loaders.onnxruntime.account import Placed
+from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
+from ngtf_viewer.loaders.onnxruntime.optimised import constant_nodes, set_origins
+from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES, label_of
+from ngtf_viewer.model import Edge, Graph, Node, Role
+from ngtf_viewer.words import UniqueNames
+
+_ADDED = re.compile(r"^fused |(/\w*(Fusion|Transformer)\w*/*|_token_\d+|(_bn|_mul)?_nchwc|_quant)$")
+_ACTIVATIONS = ("Relu", "Clip", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid")
+_FOLDED_INTO_CONV = ("BatchNormalization", "Add", "Mul")
+
+
+def anchor_of(name: str, own: TensorGraph) -> str | None:
+    """Return the user's node that a runtime's node is named after."""
+    while name not in own.graph.nodes or own.graph.nodes[name].role is Role.OUTPUT:
+        if name in own.makers:
+            return own.makers[name].source
+        name, count = _ADDED.subn("", name, count=1)
+        if not count:
+            return None
+    return name
+
+
+def with_names(listed: list[Placed], graph: TensorGraph) -> list[Placed]:
+    """Name the nameless nodes of a list. Those of one op are taken in order, if their numbers agree."""
+    free: dict[str, list[str]] = {}
+    for node in graph.graph:
+        if node.name in graph.nameless:
+            free.setdefault(node.op, []).append(node.name)
+    counts = Counter(each.op for each in listed if not each.name)
+    names = {op: iter(free[op]) for op in free if len(free[op]) == counts[op]}
+    return [
+        each._replace(name=next(names[each.op])) if not each.name and each.op in names else each
+        for each in listed
+    ]
+
+
+def rebuild(own: TensorGraph, listed: list[Placed], is_complete: bool) -> Graph:
+    """Return the user's graph with the fusions that the names show.
+
+    If the list is complete, an op that is neither in it nor in a fusion was optimised away.
+    """
+    graph, constants = own.graph, constant_nodes(own.graph)
+    anchors: dict[str, Placed] = {}
+    for each in listed:
+        anchor = None if each.op in COPIES else anchor_of(each.name, own)
+        if anchor and graph.nodes[anchor].role in (Role.COMPUTE, Role.CONTROL_FLOW, Role.PLUMBING):
+            anchors.setdefault(anchor, each)
+    owners = _owners(graph, anchors, constants, is_complete)
+    members: dict[str, list[Node]] = {}
+    for node in graph:
+        if node.name in owners:
+            members.setdefault(owners[node.name], []).append(node)
+    # Where the value of each node that is gone now comes from.
+    moved: dict[str, tuple[Edge, ...]] = {}
+    nodes, names = [], UniqueNames(set(graph.nodes))
+    known_ops = {each.op for each in listed if not each.name}
+    for node in graph:
+        group = members.get(owners.get(node.name, ""), [node])
+        if node is not group[-1]:
+            continue
+        inside = {each.name for each in group}
+        edges = (edge for each in group for edge in each.inputs if edge.source not in inside)
+        inputs = tuple(new for edge in edges for new in moved.get(edge.source, (edge,)))
+        if node.name in owners:
+            anchor = owners[node.name]
+            placed, made = anchors[anchor], graph.nodes[anchor].copy()
+            if placed.name != anchor:
+                made.name, made.short_name = names.claim(placed.name), label_of(placed.name)
+            made.op, made.inputs = placed.op, inputs
+            if made.role is Role.COMPUTE:
+                set_origins(made, [each for each in group if each.role is Role.COMPUTE])
+            if len(group) > 1 or made.name != anchor:
+                moved.update((name, (Edge(made.name),)) for name in inside)
+            nodes.append(made)
+        elif node.role is Role.COMPUTE and node.name in constants and not is_complete:
+            nodes.append(Node(node.name, "Constant", role=Role.CONSTANT, short_name=node.short_name))
+        elif node.role is Role.COMPUTE and is_complete and node.op not in known_ops:
+            moved[node.name] = tuple(dict.fromkeys(e for e in inputs if e.source not in constants))[:4]
+        elif node.op == "Identity" and is_complete:
+            moved[node.name] = inputs
+        else:
+            nodes.append(replace(node, inputs=inputs))
+    return graph.with_nodes(nodes)
+
+
+def _owners(
+    graph: Graph, anchors: dict[str, Placed], constants: set[str], is_complete: bool
+) -> dict[str, str]:
+    """Map each of the user's nodes to the anchor of the listed node that does its work."""
+    owners, consumers = {name: name for name in anchors}, graph.consumers()
+
+    def is_free(node: Node) -> bool:
+        return node.role is Role.COMPUTE and node.name not in owners and node.name not in constants
+
+    for anchor, placed in anchors.items():
+        last = graph.nodes[anchor]
+        for ops in _followers(placed):
+            after = consumers[last.name]
+            if len(after) == 1 and is_free(after[0]) and after[0].op in ops:
+                has_weights = all(e.source in constants or e.source == last.name for e in after[0].inputs)
+                if has_weights or (placed.name != anchor and ops is not _FOLDED_INTO_CONV):
+                    last = after[0]
+                    owners[last.name] = anchor
+    for anchor, placed in anchors.items():
+        # A fusion of another kind is named after its last node.
+        is_new = placed.name != anchor and placed.op not in ("Gemm", "FusedGemm")
+        queue = [anchor] if is_new and (is_complete or "_nchwc" in placed.name) else []
+        for name in queue:
+            for source in (
+                graph.nodes[e.source] for e in graph.nodes[name].inputs if e.source in graph.nodes
+            ):
+                is_last = graph.nodes[name].op == placed.op
+                if (
+                    is_free(source)
+                    and not is_last
+                    and all(owners.get(c.name) == anchor for c in consumers[source.name])
+                ):
+                    owners[source.name] = anchor
+                    queue.append(source.name)
+    return owners
+
+
+def _followers(placed: Placed) -> list[tuple[str, ...]]:
+    """Return the kinds of op that a node of this kind may have taken in after it, in order."""
+    steps: list[tuple[str, ...]] = [_FOLDED_INTO_CONV] * 3 if placed.op in ("Conv", "FusedConv") else []
+    if "MatMulAddFusion" in placed.name or "_nchwc" in placed.name or "LayerNorm" in placed.op:
+        steps.append(("Add",))
+    if placed.op in ("FusedConv", "FusedGemm") or "_nchwc" in placed.name:
+        steps.append(_ACTIVATIONS)
+    return steps

@@ -1,0 +1,56 @@
+"""What the names in an ONNX model mean, and labels that group its nodes into layers."""
+
+import re
+from collections.abc import Mapping
+
+from ngtf_viewer.formats.onnx.model import OnnxNode
+from ngtf_viewer.loaders.common_ops import may_keep_values
+from ngtf_viewer.model import Graph, Node, Role, Vocabulary
+
+DEVICE_COPIES = ("MemcpyFromHost", "MemcpyToHost")
+COPIES = (*DEVICE_COPIES, "ReorderInput", "ReorderOutput")
+_WRAPPER = re.compile(r"^/+|(?<![^/])(Stateful)?PartitionedCall(_\d+)?/")
+_WEIGHT = re.compile(r"/?([^:]+?)[._/](weights?|kernel|bias|gamma|scale|[wWbB])(_\d+|:0|/.*)?")
+
+
+def _has_default_name(node: Node) -> bool:
+    return bool(re.fullmatch(rf"(node_.*|n\d+|_?{re.escape(node.op)}[_\d]*|\d+)", node.label, re.IGNORECASE))
+
+
+VOCABULARY = Vocabulary(
+    is_internal_op=COPIES.__contains__,
+    is_copy_op=COPIES.__contains__,
+    may_keep_values=may_keep_values,
+    has_global_names=True,
+    has_default_name=_has_default_name,
+)
+
+
+def label_of(name: str, node: OnnxNode | None = None) -> str:
+    """Return a name without the exporter's wrappers, in the module that PyTorch's exporter noted for it."""
+    noted = node.metadata.get("pkg.torch.onnx.name_scopes", "") if node else ""
+    modules = [each for each in re.findall(r"'([^']*)'", noted)[:-1] if each]
+    if modules and "/" not in name:
+        return f"{_module_path(modules[-1])}/{name}"
+    return _WRAPPER.sub("", name).rstrip("/") or name
+
+
+def _module_path(dotted: str) -> str:
+    return re.sub(r"\.(?!\d)", "/", dotted)
+
+
+def add_scopes_from_weights(graph: Graph, outputs: Mapping[str, tuple[str, ...]]) -> None:
+    """Give each op without a telling name the scope of its output or weights, or else of the op before it."""
+    scopes: dict[str, str] = {}
+    for node in graph:
+        if node.role is not Role.COMPUTE or not _has_default_name(node):
+            continue
+        sources = [graph.nodes[edge.source] for edge in node.inputs if edge.source in graph.nodes]
+        weights = (_WEIGHT.fullmatch(each.label) for each in sources if each.role is Role.CONSTANT)
+        candidates = [
+            *(label_of(tensor).rpartition("/")[0] for tensor in outputs[node.name][:1] if "\0" not in tensor),
+            *(_module_path(found[1]) for found in weights if found),
+            *(scopes.get(each.name) for each in sources),
+        ]
+        if scope := next(filter(None, candidates), None):
+            scopes[node.name], node.short_name = scope, f"{scope}/{node.label}"
