@@ -18,17 +18,18 @@ _CURES = {
 def verdict_lines(report: Report, brief: bool = True) -> list[Line]:
     dump, most = report.dump, _MOST_DETAILS if brief else None
     gaps = first_lines([Line("item", gap) for gap in dump.gaps], most, "gaps")
+    recompiled = first_lines(
+        [line for each in report.recompiles for line in _recompile_lines(each)], most, "recompiled"
+    )
     if dump.failure:
-        return _failure_lines(report, dump.failure) + gaps
+        return _failure_lines(report, dump.failure) + gaps + recompiled
     if report.outcome is Outcome.INCOMPLETE:
         return [Line("bad", f"The dump is incomplete: {gaps[0].text}."), *gaps[1:]]
     if report.outcome is Outcome.DISABLED:
         return [Line("bad", f"The {dump.noun} was disabled, so nothing was accelerated.")]
     graphs = report.working_graphs
     lines = _headlines(graphs, brief) if dump.makes_clusters else _fusion_verdict(graphs)
-    return lines + first_lines(
-        [line for each in report.recompiles for line in _recompile_lines(each)], most, "recompiled"
-    )
+    return lines + recompiled
 
 
 def percent(coverage: Coverage) -> str:

@@ -20,7 +20,7 @@ from ngtf_viewer.loaders.xla.log import XlaLog, function_name, read_log
 from ngtf_viewer.model import ClusterFacts, CompiledGraph, DumpContents, Failure, Pass, Ran, Role
 
 _MODULE_SWITCHES = {
-    "times": "a profile in the dump folder, as `capture --profile` records",
+    "times": "`capture --profile`, or put a profile with kernel events into the folder",
     "kernels": "XLA_FLAGS=--xla_dump_to=DIR",
 }
 
