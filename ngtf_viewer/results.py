@@ -105,6 +105,12 @@ class Prediction(TypedDict):
     clustered_nodes: int
 
 
+class Remark(TypedDict):
+    topic: str
+    text: str
+    nodes: list[str]
+
+
 class GraphReport(TypedDict):
     id: str
     name: str | None
@@ -126,6 +132,7 @@ class GraphReport(TypedDict):
     fused: list[Fusion]
     kernels: list[Kernel]
     source_lines: list[SourceLine]
+    remarks: list[Remark]
     splits: list[Split]
     what_if: list[Prediction]
     execution_order: list[str] | None

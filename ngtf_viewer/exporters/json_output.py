@@ -84,6 +84,9 @@ def _graph(report: GraphReport) -> results.GraphReport:
         "source_lines": [
             {"source": source, "time_us": time} for source, time in time_by_source(findings.work.kernels)
         ],
+        "remarks": [
+            {"topic": topic, "text": text, "nodes": list(names)} for topic, text, names in compiled.remarks
+        ],
         "splits": [
             {
                 "from": split.source,

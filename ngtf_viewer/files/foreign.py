@@ -33,7 +33,7 @@ _MAGIC_NUMBERS = {
     rb"PK\x03\x04.{26}[ -~]*/data\.pkl": _PYTORCH,
 }
 _BINARY_MODELS = {
-    rb"....TFL3": f"a TensorFlow Lite model, {_UNREAD}",
+    rb"....TFL3": "a LiteRT (TensorFlow Lite) model; `ngtf-viewer report` reads it",
     rb"....ET\d\d": f"an ExecuTorch program, {_UNREAD}; view it with Netron",
     # The version, then the description with its first input's name.
     rb"\x08[\x02-\x1f]\x12[\x80-\xff]*[\x00-\x7f]\x0a[\x80-\xff]*[\x00-\x7f]\x0a.[ -~]+[\x12\x1a]": _CORE_ML,

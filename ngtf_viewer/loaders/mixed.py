@@ -15,6 +15,7 @@ _OWN_NAMES = {
     "mindspore": r"(ir/)?(rank_\d+/)?(verbose_ir_files/)?[^/]+_\d{4,}\.ir",
     "onnxruntime": r"onnxruntime_\d+/session\.json",
     "mxnet": r"[^/]+-symbol\.json",
+    "litert": r"litert_\d+/model\.tflite",
 }
 
 

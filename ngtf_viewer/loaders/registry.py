@@ -14,6 +14,7 @@ _MODULES = [
     "mindspore.producer",
     "mxnet.producer",
     "keras.producer",
+    "litert.producer",
     "tensorflow.producer",
 ]
 

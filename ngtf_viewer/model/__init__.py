@@ -24,6 +24,7 @@ from ngtf_viewer.model.provenance import (
     Memory,
     MemoryParts,
 )
+from ngtf_viewer.model.remarks import Remark
 from ngtf_viewer.model.scopes import cluster_of, cluster_title, scope_of
 from ngtf_viewer.model.values import AttrValue, DType, FunctionRef, Shape, Tensor, format_value
 from ngtf_viewer.model.vocabulary import Vocabulary
@@ -58,6 +59,7 @@ __all__ = [
     "PlacementLog",
     "Ran",
     "Reason",
+    "Remark",
     "Role",
     "RunRecord",
     "Shape",

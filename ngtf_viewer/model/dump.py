@@ -9,6 +9,7 @@ from ngtf_viewer.model.execution import Compilation, Failure, Ran, RunRecord
 from ngtf_viewer.model.graph import Graph
 from ngtf_viewer.model.placement import ClusteringRules, PlacementLog
 from ngtf_viewer.model.provenance import Kernel, Memory
+from ngtf_viewer.model.remarks import Remark
 from ngtf_viewer.words import some
 
 
@@ -106,6 +107,7 @@ class CompiledGraph:
     name: str | None = None
     # What the graph is for, if the producer's naming shows that it is of no interest.
     setup: str | None = None
+    remarks: list[Remark] = field(default_factory=list)
     # Whether every kernel that ran has its time, on the host too.
     has_all_times: bool = False
     # Whether no accelerator was asked to run this graph, though one may run the dump's others.

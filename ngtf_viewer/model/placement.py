@@ -85,6 +85,8 @@ class ClusteringRules(NamedTuple):
     # How many clusters are kept: the largest, or the costliest by the sum of their nodes' `cost_attribute`.
     max_clusters: int | None = None
     cost_attribute: str | None = None
+    # Whether a cluster is all the accepted ops that can run before the host has to, connected or not.
+    in_waves: bool = False
 
     def least_size(self, sizes: Sequence[int]) -> int:
         """Return how many counted ops a cluster needs, given the sizes of all before any is dropped."""

@@ -49,6 +49,12 @@ def _questions(dump: DumpContents, graphs: Sequence[Findings]) -> list[tuple[str
     return [
         *((asked, key, True) for asked, key in stated.items()),
         ("which node failed", "details", dump.failure and dump.failure.cluster and not dump.failure.node),
+        ("what is accelerated", "clusters", any(not each.compiled.settled for each in graphs)),
+        (
+            "which of your nodes became which op",
+            "sources",
+            any(not each.compiled.original for each in graphs),
+        ),
         ("whether the clusters ran", "ran", any(facts.ran is Ran.UNKNOWN for facts in clusters)),
         ("what is inside the clusters", "bodies", any(each.has_closed_clusters for each in graphs)),
         ("why nodes stayed on the host", "details" if has_reasons else "reasons", unexplained),

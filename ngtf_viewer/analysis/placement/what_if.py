@@ -8,8 +8,9 @@ from ngtf_viewer import progress
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.contraction import Contraction
 from ngtf_viewer.analysis.placement.deadness import ALWAYS, Condition, conditions
+from ngtf_viewer.analysis.placement.waves import clusters_in_waves
 from ngtf_viewer.analysis.traversal import sources_first
-from ngtf_viewer.model import ClusteringRules, Node, Reason, Role
+from ngtf_viewer.model import ClusteringRules, Graph, Node, Reason, Role
 
 _ACCEPTED_THEN_DROPPED = (Reason.CLUSTER_TOO_SMALL, Reason.CLUSTER_DROPPED)
 
@@ -29,7 +30,7 @@ def what_if(findings: Findings) -> list[Prediction]:
     if (log := findings.compiled.log) and log.min_cluster_size is not None:
         rules = rules._replace(min_size=log.min_cluster_size, growth=None)
     progress.announce(f"Simulating the clustering of graph {findings.compiled.id}")
-    accepted = _accepted(findings)
+    accepted = _accepted(findings, may_guess=not rules.in_waves)
     blocked: dict[str, set[str]] = {}
     for node in graph:
         # Variables and control flow stay on the host whatever kernels there are.
@@ -38,20 +39,32 @@ def what_if(findings: Findings) -> list[Prediction]:
             blocked.setdefault(node.op, set()).add(node.name)
     if not blocked:
         return []
-    simulation = _Simulation(findings, rules, accepted, set().union(*blocked.values()))
-    predictions = [Prediction(op, *simulation.run(names)) for op, names in blocked.items()]
+    if rules.in_waves:
+        predictions = [
+            Prediction(op, *_in_waves(graph, rules, accepted | names)) for op, names in blocked.items()
+        ]
+    else:
+        simulation = _Simulation(findings, rules, accepted, set().union(*blocked.values()))
+        predictions = [Prediction(op, *simulation.run(names)) for op, names in blocked.items()]
     return sorted(predictions, key=lambda each: (-each.clustered_nodes, each.clusters, each.op))
 
 
-def _accepted(findings: Findings) -> set[str]:
-    """Return the nodes that the compiler supports. Where nothing says, any op in some cluster counts."""
+def _in_waves(graph: Graph, rules: ClusteringRules, accepted: set[str]) -> tuple[int, int]:
+    """Return the number of clusters, and of nodes in them."""
+    ops = (node for node in graph if node.role is not Role.OUTPUT and (node.inputs or node.name in accepted))
+    sizes = sorted(map(len, clusters_in_waves(ops, accepted)), reverse=True)[: rules.max_clusters]
+    return len(sizes), sum(sizes)
+
+
+def _accepted(findings: Findings, may_guess: bool) -> set[str]:
+    """Return the nodes that the compiler supports. Where nothing says, guess by the ops in clusters."""
     graph, host = findings.graph, findings.host
     clustered_ops = {node.op for node in graph if node.cluster is not None}
 
     def is_accepted(node: Node) -> bool:
         if node.cluster is not None or host[node.name].code in _ACCEPTED_THEN_DROPPED:
             return True
-        plausible = node.op in clustered_ops or node.role is Role.CONSTANT
+        plausible = may_guess and (node.op in clustered_ops or node.role is Role.CONSTANT)
         return host[node.name].code is Reason.UNKNOWN and findings.marked_graph is None and plausible
 
     return {node.name for node in graph if is_accepted(node)}

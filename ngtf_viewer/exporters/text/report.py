@@ -87,6 +87,7 @@ def _graph_lines(graph: GraphReport, most: int | None) -> list[Line]:
         "What if (a prediction)": first_lines(_what_if_lines(graph), most and most - 1, "ops"),
         "Clusters": first_lines(_cluster_lines(graph, most), most, "clusters"),
         "Why clusters did not merge": first_lines(_split_lines(graph), most and most // 2, "pairs"),
+        **_remark_sections(graph, most),
         "Fused": first_lines(
             _fusion_lines(graph), most and (most - 1 if graph.clusters else 4 * most), "fusions"
         ),
@@ -94,6 +95,15 @@ def _graph_lines(graph: GraphReport, most: int | None) -> list[Line]:
         "Execution order": _order_lines(graph, most),
     }
     return lines + _titled(sections)
+
+
+def _remark_sections(graph: GraphReport, most: int | None) -> dict[str, list[Line]]:
+    sections: dict[str, list[Line]] = {}
+    for topic, text, nodes in graph.findings.compiled.remarks:
+        examples = f" ({_names(list(map(graph.findings.label_of, nodes)))})" if nodes else ""
+        node = next((name for name in nodes if name in graph.findings.graph.nodes), None)
+        sections.setdefault(topic, []).append(Line("item", text + examples, node=node))
+    return {topic: first_lines(lines, most and most + 2, "lines") for topic, lines in sections.items()}
 
 
 def _titled(sections: dict[str, list[Line]]) -> list[Line]:

@@ -161,12 +161,16 @@ def _fusion_verdict(graphs: list[GraphReport]) -> list[Line]:
     fusions = [fusion for graph in graphs for fusion in graph.findings.fusions]
     absorbed = sum(len(fusion.absorbed) for fusion in fusions)
     text = plural(len(fusions), "fused node")
+    # The runtime will make clusters, but the dump has only the model.
+    is_unplaced = "clusters" in graphs[0].findings.dump.switches
     if not fusions:
         nodes = sum(len(graph.findings.graph.nodes) for graph in graphs)
         ops = sum(graph.ops.total() for graph in graphs)
-        text = f"{plural(nodes, 'node')} with {plural(ops, 'compute op')}, none fused or clustered"
+        text = f"{plural(nodes, 'node')} with {plural(ops, 'compute op')}"
+        text += "" if is_unplaced else ", none fused or clustered"
     text += f" took in {plural(absorbed, 'op')}" if absorbed else ""
-    fused = Line("verdict", text + (f", in {len(graphs)} graphs." if len(graphs) > 1 else "."))
+    text += f", in {len(graphs)} graphs." if len(graphs) > 1 else "."
+    fused = Line("verdict", text + (" The dump does not show what is accelerated." if is_unplaced else ""))
     if faults := sum(len(graph.never_run) + len(graph.not_in_graph) for graph in graphs):
         return [
             Line("bad", f"The execution order and the graph disagree on {plural(faults, 'kernel')}."),

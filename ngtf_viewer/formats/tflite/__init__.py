@@ -1,0 +1,1 @@
+"""The FlatBuffer of a LiteRT (TensorFlow Lite) model."""

@@ -1,0 +1,142 @@
+"""One graph for each model: its operators, their origins, and where they were placed."""
+
+import re
+from typing import NamedTuple
+
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.files.foreign import not_a
+from ngtf_viewer.files.json_file import read_json, well_formed
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph, is_tflite
+from ngtf_viewer.formats.tflite.reader import read_model
+from ngtf_viewer.loaders.litert.gpu_log import GpuLog, log_remarks, place_by_log, read_gpu_logs
+from ngtf_viewer.loaders.litert.graph import ModelGraph, model_graph
+from ngtf_viewer.loaders.litert.origins import add_origins
+from ngtf_viewer.loaders.litert.partitions import is_operator_list, place, read_partitions
+from ngtf_viewer.loaders.litert.remarks import model_remarks
+from ngtf_viewer.loaders.producer import LoadContext
+from ngtf_viewer.loaders.tensorflow.producer import find_original
+from ngtf_viewer.model import (
+    ClusterFacts,
+    ClusteringRules,
+    CompiledGraph,
+    DumpContents,
+    Graph,
+    Pass,
+    PlacementLog,
+    Ran,
+)
+from ngtf_viewer.words import UniqueNames, plural
+
+_GPU_RULES = ClusteringRules(1, frozenset(), {}, max_clusters=1, in_waves=True)
+
+
+class _Session(NamedTuple):
+    name: str | None = None
+    backend: str | None = None
+    ran: Ran = Ran.UNKNOWN
+
+
+def _read_session(source: Source) -> _Session:
+    content = read_json(source)
+    with well_formed(source, "the record of an interpreter"):
+        name, delegates, runs = content.get("name"), content.get("delegates") or (), content.get("runs")
+        ran = Ran.UNKNOWN if runs is None else Ran.YES if runs > 0 else Ran.NO
+        return _Session(str(name) if name else None, " or ".join(map(str, delegates)) or None, ran)
+
+
+class Interpreters:
+    """Collects the graphs of a dump. `logs` are the files that may hold a device's log."""
+
+    def __init__(self, context: LoadContext, logs: list[Source]) -> None:
+        self._context, self._gpu_logs = context, read_gpu_logs(logs)
+        self._ids = UniqueNames()
+        self._has_used_log = False
+        self.graphs: list[CompiledGraph] = []
+
+    def add(self, source: Source, beside: list[Source], number: str | None, is_alone: bool) -> None:
+        """If the model is not alone in its folder, only a list of operators that fits it is its own."""
+        if not is_tflite(source):
+            raise not_a(source, "a LiteRT (TensorFlow Lite) model")
+        model, session = read_model(source), _Session()
+        others = [file for file in beside if not is_tflite(file)]
+        partitions = None
+        for file in others:
+            try:
+                if is_alone and file.basename.removesuffix(".gz") == "session.json":
+                    session = _read_session(file)
+                elif partitions is None and is_operator_list(file):
+                    partitions = read_partitions(file, model.subgraphs[0])
+            except NgtfViewerError as error:
+                if is_alone:
+                    self._context.leave_out(f"{error}; it is left out")
+        session = session._replace(name=session.name or re.sub(r"\.gz$", "", source.basename))
+        compiled = self._add(model, partitions, session, number)
+        compiled.original = find_original(others, self._context) if is_alone else None
+
+    def add_listed(self, subgraph: Subgraph, listing: Source) -> None:
+        self._add(ModelFile([subgraph], []), read_partitions(listing, subgraph), _Session(), None)
+
+    def _add(
+        self, model: ModelFile, partitions: list[list[int]] | None, session: _Session, number: str | None
+    ) -> CompiledGraph:
+        main, built = model.subgraphs[0], model_graph(model)
+        remarks = model_remarks(model, built)
+        gpu_log = self._log_of(main)
+        placed = model_graph(model, only_main=True) if gpu_log or partitions is not None else built
+        nodes = placed.operators[0]
+        log: PlacementLog | None = None
+        rules = None
+        if gpu_log:
+            remarks = log_remarks(gpu_log, nodes) + remarks
+        if partitions is not None:
+            log = place(main, nodes, partitions)
+        elif gpu_log:
+            log, rules = place_by_log(gpu_log, main, nodes), _GPU_RULES
+            session = session._replace(backend="GPU, inferred from the log")
+            if not log:
+                self._context.warn(f"{session.name}: the log does not tell which operators the GPU took")
+        if log:
+            built = placed
+            self._warn_of_other_subgraphs(model, session)
+        final = Pass("converted", lambda: self._traced(model, built, compiled.original))
+        graph_id = self._ids.claim(number or str(len(self.graphs)))
+        compiled: CompiledGraph = CompiledGraph(graph_id, [final], final, name=session.name, remarks=remarks)
+        compiled.settled, compiled.log, compiled.rules = log is not None, log, rules
+        clusters = (node.cluster for node in nodes if node.cluster is not None)
+        compiled.clusters = {id: ClusterFacts(session.backend, session.ran) for id in clusters}
+        self.graphs.append(compiled)
+        return compiled
+
+    def _log_of(self, main: Subgraph) -> GpuLog | None:
+        """An app may load several models, so take the last entry that fits this one."""
+        ops = {each.op for each in main.operators}
+        for log in reversed(self._gpu_logs):
+            if log.total in (None, len(main.operators)) and log.refusals.keys() - {"DELEGATE"} <= ops:
+                self._has_used_log = True
+                return log
+        return None
+
+    def _warn_of_other_subgraphs(self, model: ModelFile, session: _Session) -> None:
+        if count := sum(len(each.operators) for each in model.subgraphs[1:]):
+            self._context.warn(
+                f"{session.name}: partitions are known only for the main subgraph, so a loop or a "
+                f"branch counts as one op; open the model alone to see the {plural(count, 'other operator')}"
+            )
+
+    def _traced(self, model: ModelFile, built: ModelGraph, original: Pass | None) -> Graph:
+        """Add origins only when the graph is asked for, since --original is applied after loading."""
+        if original and (graph := original.try_graph(self._context.leave_out)):
+            signatures = {each.subgraph: each.name for each in model.signatures}
+            for index, nodes in built.operators.items():
+                add_origins(graph, signatures.get(index), model.subgraphs[index], nodes)
+        return built.graph
+
+    def dump(self) -> DumpContents:
+        if self._gpu_logs and not self._has_used_log:
+            label = self._context.label
+            self._context.warn(f"{label}: the GPU delegate's log fits no model here, so it is left out")
+        dump = self._context.dump("litert", self.graphs)
+        if not any(each.settled for each in self.graphs):
+            dump.makes_clusters, dump.rules = False, None
+        return dump

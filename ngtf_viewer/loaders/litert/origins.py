@@ -1,0 +1,144 @@
+"""Finds the nodes of the TensorFlow graph that each operator was made from."""
+
+import re
+
+from ngtf_viewer.analysis.opening.passes import open_graph
+from ngtf_viewer.analysis.opening.serving import serving_part
+from ngtf_viewer.analysis.traversal import reachable, topological
+from ngtf_viewer.formats.tflite.model import Subgraph
+from ngtf_viewer.loaders.litert.graph import ACTIVATION
+from ngtf_viewer.loaders.litert.names import CONTRACTIONS, CONVERSIONS, listed_names, shared_start
+from ngtf_viewer.model import Graph, Node, Role
+
+# TensorFlow's ops for an operator, where they are not spelled alike.
+_SYNONYMS = {
+    "FULLY_CONNECTED": ("matmul", "batchmatmul"),
+    "DEPTHWISE_CONV_2D": ("depthwiseconv2dnative",),
+    "TRANSPOSE_CONV": ("conv2dbackpropinput",),
+    "ADD": ("add", "biasadd"),
+    "AVERAGE_POOL_2D": ("avgpool",),
+    "MAX_POOL_2D": ("maxpool",),
+    "CONCATENATION": ("concat",),
+    "DIV": ("realdiv",),
+    "LOGISTIC": ("sigmoid",),
+    "LOCAL_RESPONSE_NORMALIZATION": ("lrn",),
+    "REDUCE_MAX": ("max",),
+    "REDUCE_MIN": ("min",),
+    "REDUCE_PROD": ("prod",),
+    "RESHAPE": ("reshape", "squeeze", "expanddims"),
+}
+_FOLDED_INTO_WEIGHTS = ("biasadd", "add", "sub", "mul", "fusedbatchnorm")
+
+
+def _plain(op: str) -> str:
+    return re.sub(r"^flex|v\d$", "", op.replace("_", "").lower())
+
+
+def _kinds(op: str) -> tuple[str, ...]:
+    return _SYNONYMS.get(op, (_plain(op),))
+
+
+_CONTRACTION_KINDS = {kind for op in CONTRACTIONS for kind in _kinds(op)}
+
+
+def add_origins(original: Graph, signature: str | None, subgraph: Subgraph, nodes: list[Node]) -> None:
+    """Give `origins` to the nodes of a subgraph's operators, and `fused_ops` to those that have several."""
+    opened = open_graph(original, lambda warning: None)
+    chosen = [each for each in opened.signatures if each.name == signature] or opened.signatures
+    finder = _Finder(serving_part(opened, next(iter(chosen), None)), subgraph, nodes)
+    for node, members in zip(nodes, finder.run(), strict=True):
+        node.origins = tuple(each.name for each in members)
+        if len(members) > 1:
+            node.fused_ops = tuple(each.op for each in members)
+
+
+class _Finder:
+    def __init__(self, original: Graph, subgraph: Subgraph, nodes: list[Node]) -> None:
+        self._original, self._subgraph, self._nodes = original, subgraph, nodes
+        self._readers = original.consumers()
+        self._inputs = [node.name for node in original if node.role is Role.INPUT]
+        # What does not depend on an input is folded into weights, though tensors are named after it too.
+        self._varying = reachable(self._inputs, lambda name: (node.name for node in self._readers[name]))
+        ops = [node for node in topological(original) if node.role is Role.COMPUTE]
+        self._order = {node.name: at for at, node in enumerate(ops)}
+        self._by_label: dict[str, list[Node]] = {}
+        for node in original:
+            self._by_label.setdefault(node.label, []).append(node)
+        self._claimed: set[str] = set()
+
+    def run(self) -> list[list[Node]]:
+        members = self._by_names()
+        self._claimed = {node.name for each in members for node in each}
+        writers = self._subgraph.writers()
+        # For each operator, the last nodes that are known to lie on the way to its result.
+        reached: dict[int, list[str]] = {}
+        for at, operator in enumerate(self._subgraph.operators):
+            before = [name for each in operator.inputs for name in reached.get(writers.get(each, -1), ())]
+            if not set(operator.inputs).isdisjoint(self._subgraph.inputs):
+                before += self._inputs
+            if not members[at] and self._nodes[at].role is Role.COMPUTE and operator.op not in CONVERSIONS:
+                members[at] = self._by_structure(self._nodes[at], before)
+                self._claimed.update(node.name for node in members[at])
+            reached[at] = [node.name for node in members[at]] or list(dict.fromkeys(before))
+        return members
+
+    def _named(self, name: str, op: str | None) -> Node | None:
+        """The converter adds digits to a name that is taken, so add_11 may be add_1. `op` helps to tell."""
+        name = self._original.vocabulary.without_wrappers(name)
+        cuts = range(min(3, len(name) - len(name.rstrip("0123456789"))) + 1 if op else 1)
+        found = [self._by_label.get(name[: len(name) - cut], []) for cut in cuts]
+        fitting = [each for each in found if each and op and _plain(each[0].op) in _kinds(op)]
+        best = next(filter(None, fitting + found), [])
+        return best[0] if len(best) == 1 else None
+
+    def _by_names(self) -> list[list[Node]]:
+        claims: dict[str, dict[int, int]] = {}
+        for at, operator in enumerate(self._subgraph.operators):
+            names = [] if operator.op in CONVERSIONS else listed_names(operator, self._subgraph)
+            for name in names:
+                node = self._named(name, operator.op if name == names[-1] else None)
+                if node and node.name in self._order and node.name in self._varying:
+                    claims.setdefault(node.name, {})[at] = shared_start(node.label, names[0])
+        members: list[list[Node]] = [[] for _ in self._nodes]
+        has_contraction: set[int] = set()
+        for name in sorted(claims, key=self._order.__getitem__):
+            node, owners = self._original.nodes[name], claims[name]
+            # A constant that layers share brings all their names to each of them.
+            if _plain(node.op) in _CONTRACTION_KINDS:
+                owners = {at: score for at, score in owners.items() if at not in has_contraction}
+            closest = [at for at, score in owners.items() if score == max(owners.values())]
+            for at in closest:
+                members[at].append(node)
+            if _plain(node.op) in _CONTRACTION_KINDS:
+                has_contraction.update(closest)
+        return members
+
+    def _next_ops(self, names: list[str]) -> list[Node]:
+        """Return the unclaimed ops that read these nodes, directly or through plumbing."""
+
+        def plumbing(name: str) -> list[str]:
+            return [node.name for node in self._readers[name] if node.role is Role.PLUMBING]
+
+        found = {node.name: node for name in reachable(names, plumbing) for node in self._readers[name]}
+        return [node for name, node in found.items() if name in self._order and name not in self._claimed]
+
+    def _by_structure(self, operator: Node, before: list[str]) -> list[Node]:
+        """Trace an operator whose tensor lost its name, if just one op of its kind comes next."""
+        kinds = _kinds(operator.op)
+
+        def dropped(name: str) -> list[str]:
+            return [node.name for node in self._next_ops([name]) if _plain(node.op) not in kinds]
+
+        following = self._next_ops(list(reachable(before, dropped)))
+        members = [node for node in following if _plain(node.op) in kinds]
+        if len(members) != 1:
+            return []
+        while len(onward := self._next_ops([members[-1].name])) == 1 and onward[0] not in members:
+            kind = _plain(onward[0].op)
+            if kind == _plain(str(operator.attrs.get(ACTIVATION))):
+                return members + onward
+            varying = sum(edge.source in self._varying for edge in onward[0].data_inputs())
+            if operator.op not in CONTRACTIONS or kind not in _FOLDED_INTO_WEIGHTS or varying > 1:
+                break
+            members += onward
+        return members
