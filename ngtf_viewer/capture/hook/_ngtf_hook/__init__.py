@@ -8,6 +8,7 @@ loaded only when the script imports its module. `dump` has what it needs to writ
 RECORDERS = [
     ("jax", "switches", None),
     ("jax", "jax_profile", "profile"),
+    ("onnxruntime", "ort_sessions", None),
     ("tensorflow", "switches", None),
     ("tensorflow", "tensorflow_profile", "profile"),
     ("tensorflow", "session_tensors", "tensors"),

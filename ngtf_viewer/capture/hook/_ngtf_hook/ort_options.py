@@ -1,0 +1,60 @@
+"""Copies ONNX Runtime's SessionOptions, so that the script's own are never changed."""
+
+import functools
+import threading
+import weakref
+from typing import Any
+
+from .onnx_wire import MODEL_GRAPH, field
+
+# What these methods add is missing from the runtime's copy of the options, so their calls are repeated.
+_REPEATED_METHODS = ("register_custom_ops_library", "add_provider", "add_provider_for_devices")
+_calls: "weakref.WeakKeyDictionary[Any, list[Any]]" = weakref.WeakKeyDictionary()
+_lock = threading.RLock()
+# IR version 3, operator set 7, and a graph with only a name.
+_EMPTY_MODEL = b"\x08\x03" + field(8, b"\x10\x07") + field(MODEL_GRAPH, field(2, b"empty"))
+ERRORS_ONLY = 3
+
+
+def watch(core: Any) -> None:
+    def remember_calls(method: Any) -> Any:
+        @functools.wraps(method)
+        def patched(options: Any, *args: Any, **kwargs: Any) -> Any:
+            result = method(options, *args, **kwargs)
+            _calls.setdefault(options, []).append((patched, args, kwargs))
+            return result
+
+        return patched
+
+    for name in _REPEATED_METHODS:
+        if hasattr(core.SessionOptions, name):
+            setattr(core.SessionOptions, name, remember_calls(getattr(core.SessionOptions, name)))
+
+
+def copy(core: Any, options: Any) -> Any:
+    """The class cannot be copied, but a session hands out a copy of the options that it was given."""
+    if options is None:
+        return core.SessionOptions()
+    with _lock:
+        own = options.enable_profiling, options.log_severity_level
+        options.enable_profiling, options.log_severity_level = False, ERRORS_ONLY
+        try:
+            copied = core.InferenceSession(options, _EMPTY_MODEL, False, False).session_options
+        finally:
+            options.enable_profiling, options.log_severity_level = own
+    copied.enable_profiling, copied.log_severity_level = own
+    for method, args, kwargs in _calls.get(options, []):
+        method(copied, *args, **kwargs)
+    return copied
+
+
+def entry(options: Any, key: str) -> "str | None":
+    try:
+        return str(options.get_session_config_entry(key))
+    except RuntimeError:
+        return None
+
+
+def set_default(options: Any, key: str, value: str) -> None:
+    if entry(options, key) is None:
+        options.add_session_config_entry(key, value)

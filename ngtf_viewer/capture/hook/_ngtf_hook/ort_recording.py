@@ -1,0 +1,183 @@
+"""Writes the folder of one ONNX Runtime session."""
+
+import json
+import mmap
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import time
+import weakref
+from contextlib import ExitStack, contextmanager
+from typing import Any, Callable, Iterator
+
+from . import dump, onnx_wire, ort_log, ort_options
+from .ort_second_session import SecondSession
+from .ort_tensors import Tensors
+
+# Any other provider may compile its nodes, and then the runtime cannot save the optimised model.
+_NODE_BY_NODE = {f"{name}ExecutionProvider" for name in ("CPU", "CUDA", "ROCM", "Azure")}
+_ASSIGNMENT = "session.record_ep_graph_assignment_info"
+_CHANGED_OPTIONS = ("log_severity_level", "logid", "enable_profiling", "profile_file_prefix")
+# A process may end abruptly, so the count is saved after each of the first runs, then once a second.
+_RUNS_SAVED_AT_ONCE = 100
+
+
+class Recording:
+    """A second session gives the log and the optimised model, which leaves the script's own undisturbed.
+
+    Compiling twice is slow and renames the partitions, so with such a provider the script's session logs.
+    """
+
+    default_severity = 2
+
+    def __init__(
+        self, core: Any, session: Any, providers: Any, provider_options: Any = None, disabled_optimizers: Any = None
+    ) -> None:
+        self._own_options = session._sess_options
+        self._path = session._model_path and os.fsdecode(session._model_path)
+        self._options = options = ort_options.copy(core, self._own_options)
+        self._second = SecondSession(core, options, providers, provider_options, disabled_optimizers)
+        self._own_values = {name: getattr(options, name) for name in _CHANGED_OPTIONS}
+        self._requested = [each if isinstance(each, str) else each[0] for each in providers or ()]
+        has_others = getattr(options, "has_providers", bool)()
+        self._may_compile = has_others or not _NODE_BY_NODE.issuperset(self._requested)
+        self._folder, self._directory, self._pid = dump.new_folder("onnxruntime"), os.getcwd(), os.getpid()
+        self.name = os.path.basename(self._folder)
+        self._runs = self._unsaved_runs = 0
+        self._saved_at, self._lock = 0.0, threading.Lock()
+        self._profiled_session: Any = None
+        self._take_back_note: Callable[[], None] = lambda: None
+        self.tensors: "Tensors | None" = None
+        self._is_onnx = False
+        ort_options.set_default(options, _ASSIGNMENT, "1")
+        own_severity = options.log_severity_level
+        self._least_shown = self.default_severity if own_severity < 0 else own_severity
+        if self._may_compile and self._least_shown > 0:
+            options.log_severity_level, options.logid = 0, options.logid + ort_log.MARK
+        self.profile_is_ours = dump.wants("profile") and not options.enable_profiling
+        if self.profile_is_ours:
+            options.enable_profiling, options.profile_file_prefix = True, self._file("profile")
+
+    def _file(self, name: str) -> str:
+        return os.path.join(self._folder, name)
+
+    def _write_json(self, name: str, content: Any) -> None:
+        partial = self._file(f".{os.getpid()}.partial")
+        with open(partial, "w") as file:
+            json.dump(content, file)
+        os.replace(partial, self._file(name))
+
+    def _describe(self, providers: "list[str]") -> None:
+        name = os.path.basename(self._path) if self._path else None
+        self._write_json("session.json", {"name": name, "providers": providers, "runs": 0})
+
+    @contextmanager
+    def creating(self, session: Any) -> Iterator[None]:
+        """Have the script's session made with our copy of its options."""
+        with dump.recording(f"the model of {self.name}"):
+            self._describe(self._requested)
+            if self._path:
+                self._is_onnx = self._save_file(self._path, "model.onnx")
+            else:
+                self._is_onnx = self._save(session._model_bytes, "model.onnx")
+        session._sess_options = self._options
+        try:
+            with ExitStack() as stack:
+                if self._may_compile:
+                    stack.enter_context(ort_log.diverted(self._file("log.txt"), self._least_shown))
+                yield
+        except BaseException as error:
+            session._sess_options = self._own_options
+            dump.note(f"ONNX Runtime could not create the session of {self.name}: {error}")
+            raise
+        with dump.recording(self.name):
+            for name, value in self._own_values.items():
+                if getattr(session._sess_options, name) == getattr(self._options, name):
+                    setattr(session._sess_options, name, value)
+
+    def _save_file(self, path: str, name: str) -> bool:
+        with open(path, "rb") as file:
+            return self._save(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), name)
+
+    def _save(self, model: Any, name: str) -> bool:
+        if model[4:8] == b"ORTM":
+            raise ValueError("it is in the .ort format; run the script on the .onnx file")
+        stripped = onnx_wire.without_weights(model)
+        with open(self._file(name), "wb") as file:
+            file.write(stripped)
+        return True
+
+    def start(self, session: Any) -> None:
+        """Record what is known once the script's session exists."""
+        self._describe(list(session.get_providers()))
+        if self._options.enable_profiling:
+            self._profiled_session = session._sess
+            self._take_back_note = dump.note(f"the profile of {self.name} is lost, as its process ended abruptly")
+        weakref.finalize(session, self.finish)
+        # A process of `multiprocessing` ends without the usual exit handlers.
+        if "multiprocessing.util" in sys.modules:
+            sys.modules["multiprocessing.util"].Finalize(session, self.finish, exitpriority=0)
+        with dump.recording(f"the partitions of {self.name}"):
+            self._save_assignment(session)
+        if not self._is_onnx:
+            return
+        if not self._may_compile:
+            with dump.recording(f"the optimised model of {self.name}"):
+                self._save_optimised(session)
+        if dump.wants("tensors"):
+            self.tensors = Tensors(session, self._folder, self._second)
+
+    def _save_assignment(self, session: Any) -> None:
+        if hasattr(session, "get_provider_graph_assignment_info"):
+            parts = [
+                {"provider": part.ep_name, "nodes": [[node.name, node.op_type] for node in part.get_nodes()]}
+                for part in session.get_provider_graph_assignment_info()
+            ]
+            self._write_json("assignment.json", {"assignment": parts})
+        elif self._may_compile:
+            dump.note(f"the members of the partitions of {self.name} need ONNX Runtime 1.24 or later")
+
+    def _save_optimised(self, session: Any) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            with ort_log.diverted(os.path.join(scratch, "log.txt")):
+                options = self._second.options()
+                # With the weights apart, a model of over 2 GB can be saved too.
+                options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+            options.log_severity_level = 0
+            options.optimized_model_filepath = path = os.path.join(scratch, "optimized.onnx")
+            with ort_log.diverted(self._file("log.txt")):
+                self._second.create(options, self._path or session._model_bytes)
+            self._save_file(path, "optimized.onnx")
+
+    def count_run(self) -> None:
+        self._runs += 1
+        self._unsaved_runs += 1
+        if self._runs <= _RUNS_SAVED_AT_ONCE or time.monotonic() > self._saved_at + 1:
+            self._save_runs()
+
+    def _save_runs(self) -> None:
+        """Add to the saved count, as a forked child may run the session too."""
+        if self._unsaved_runs and self._lock.acquire(blocking=False):
+            try:
+                added, self._unsaved_runs, self._saved_at = self._unsaved_runs, 0, time.monotonic()
+                with open(self._file("session.json")) as file:
+                    described = json.load(file)
+                self._write_json("session.json", {**described, "runs": described["runs"] + added})
+            finally:
+                self._lock.release()
+
+    def keep_profile(self, path: str) -> None:
+        self._profiled_session = None
+        if path:
+            with dump.recording(f"the profile of {self.name}"):
+                keep = shutil.move if self.profile_is_ours else shutil.copyfile
+                keep(os.path.join(self._directory, path), self._file("profile.json"))
+        self._take_back_note()
+
+    def finish(self) -> None:
+        with dump.recording(self.name):
+            self._save_runs()
+            if self._profiled_session and self._pid == os.getpid():
+                self.keep_profile(self._profiled_session.end_profiling())
