@@ -19,8 +19,10 @@ _JAX_LINE = (
 )
 # These sources log whenever something is dumped or profiled, or once JAX's own silencing is undone.
 _DUMPING_SOURCES = ("dump", "dump_graph", "dump_mlir_util", "pjrt_client", "profiler_session", "save_profile")
+# From a session that the hook made verbose, and marked so.
+_ONNX_RUNTIME_LINE = rb"[\d-]{10} [\d:.]+ \[[VI]:onnxruntime:.{0,200}?\(ngtf\)"
 _SINGLE_LINE = re.compile(
-    _ABSL_NOTICE + rb"|" + _JAX_LINE +
+    _ABSL_NOTICE + rb"|" + _JAX_LINE + rb"|" + _ONNX_RUNTIME_LINE +
     # The bridges' summaries.
     rb"|(?:NGTF|OVTF)_SUMMARY:|OP_placement:|=+(?:New|Ending) sub-graph logs|Encapsulate i->j: "
     rb"|NONCONTRACTION: |\d+->\d+: [A-Z]+:\d|[\d-]{10} [\d:.]+: OVTF Summary"
@@ -47,7 +49,7 @@ def xla_lines(switches: Mapping[str, str]) -> Hidden:
     wants_jax_lines = os.environ.get("JAX_LOG_COMPILES", "").lower() in ("1", "true", "t", "yes", "y", "on")
     return Hidden(
         re.compile(start + rb"(?:" + sources + rb")\.(?:cc|h):\d+\]"),
-        re.compile(_ABSL_NOTICE if wants_jax_lines else _ABSL_NOTICE + rb"|" + _JAX_LINE),
+        re.compile(b"|".join([_ABSL_NOTICE, _ONNX_RUNTIME_LINE, *([] if wants_jax_lines else [_JAX_LINE])])),
     )
 
 

@@ -146,9 +146,13 @@ def test_tensors_with_external_data(tmp_path):
 
 def test_a_random_op_is_not_run_again(tmp_path):
     body = """a = Relu(x)  r = Constant<value = float {0.5}>()  t = Constant<value = bool {1}>()
-        b = Dropout(a, r, t)  y = ReduceSum(b, axes)"""
-    write_model(tmp_path, body.replace("ReduceSum(b, axes)", "ReduceMean<axes = [1, 2], keepdims = 0>(b)"))
-    script = 'ort.set_seed(1)\ns = ort.InferenceSession("net.onnx")\nshow(s), show(s), show(s)'
+        b = Dropout(a, r, t)  y = ReduceMean<axes = [1, 2], keepdims = 0>(b)"""
+    write_model(tmp_path, body)
+    script = """
+ort.set_seed(1)
+session = ort.InferenceSession("net.onnx", disabled_optimizers=["EliminateDropout"])
+show(session), show(session), show(session)
+"""
     lines, done = run_both(tmp_path, script, "--tensors")
     assert len(set(lines)) > 1 and list(tensors(tmp_path)) == ["x", "a", "y"]
     assert "stop at Dropout" in done.stdout + done.stderr

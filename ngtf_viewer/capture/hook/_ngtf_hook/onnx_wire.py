@@ -103,7 +103,9 @@ def with_graph(model: bytes, nodes: "list[Node]", outputs: "list[str]") -> bytes
     """Return the model with only these nodes, and these tensors as its outputs."""
     graph = b"".join(values(model, MODEL_GRAPH))
     declared = {"".join(texts(each, 1)): bytes(each) for each in values(graph, GRAPH_OUTPUT)}
-    parts: "list[Any]" = [whole for number, _, whole in fields(graph) if number not in (GRAPH_NODE, GRAPH_OUTPUT)]
+    parts: "list[Any]" = [
+        whole for number, _, whole in fields(graph) if number not in (GRAPH_NODE, GRAPH_OUTPUT)
+    ]
     parts += [field(GRAPH_NODE, bytes(node.message)) for node in nodes]
     parts += [field(GRAPH_OUTPUT, declared.get(name) or field(1, name.encode())) for name in outputs]
     rest = b"".join(whole for number, _, whole in fields(model) if number != MODEL_GRAPH)

@@ -33,7 +33,12 @@ class Recording:
     default_severity = 2
 
     def __init__(
-        self, core: Any, session: Any, providers: Any, provider_options: Any = None, disabled_optimizers: Any = None
+        self,
+        core: Any,
+        session: Any,
+        providers: Any,
+        provider_options: Any = None,
+        disabled_optimizers: Any = None,
     ) -> None:
         self._own_options = session._sess_options
         self._path = session._model_path and os.fsdecode(session._model_path)
@@ -114,7 +119,9 @@ class Recording:
         self._describe(list(session.get_providers()))
         if self._options.enable_profiling:
             self._profiled_session = session._sess
-            self._take_back_note = dump.note(f"the profile of {self.name} is lost, as its process ended abruptly")
+            self._take_back_note = dump.note(
+                f"the profile of {self.name} is lost, as its process ended abruptly"
+            )
         weakref.finalize(session, self.finish)
         # A process of `multiprocessing` ends without the usual exit handlers.
         if "multiprocessing.util" in sys.modules:
@@ -144,7 +151,9 @@ class Recording:
             with ort_log.diverted(os.path.join(scratch, "log.txt")):
                 options = self._second.options()
                 # With the weights apart, a model of over 2 GB can be saved too.
-                options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+                options.add_session_config_entry(
+                    "session.optimized_model_external_initializers_file_name", "weights"
+                )
             options.log_severity_level = 0
             options.optimized_model_filepath = path = os.path.join(scratch, "optimized.onnx")
             with ort_log.diverted(self._file("log.txt")):

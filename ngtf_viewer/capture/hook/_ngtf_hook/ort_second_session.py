@@ -1,6 +1,5 @@
 """Makes a session of our own that is set up like the script's, but writes none of its files."""
 
-import sys
 from typing import Any
 
 from . import ort_options
@@ -11,9 +10,11 @@ _DROPPED_WORDS = ("cache", "dump", "ep_context", "profiling", "cuda_graph")
 
 
 class SecondSession:
-    def __init__(self, core: Any, options: Any, providers: Any, settings: Any, disabled_optimizers: Any) -> None:
+    def __init__(
+        self, core: Any, options: Any, providers: Any, settings: Any, disabled_optimizers: Any
+    ) -> None:
         self._core, self._options, self._disabled = core, options, set(disabled_optimizers or ())
-        pairs = [(each, {}) if isinstance(each, str) else each for each in providers or ()]
+        pairs: Any = [(each, {}) if isinstance(each, str) else each for each in providers or ()]
         if settings:
             pairs = [(name, own) for (name, _), own in zip(pairs, settings)]
         self._providers = {

@@ -12,15 +12,19 @@ from . import dump, onnx_wire, ort_log, ort_options
 from .onnx_wire import Node
 from .ort_second_session import SecondSession
 
-LIMIT_BYTES = 2**30
+LIMIT_BYTES = 512 * 10**6
 _KNOWN_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "com.microsoft", "com.microsoft.nchwc")
-_STATEFUL = re.compile(r"Random|Multinomial|Bernoulli|Sampling|.Dropout|EPContext|^All[A-Z]|Distributed|Sharded")
+_STATEFUL = re.compile(
+    r"Random|Multinomial|Bernoulli|Sampling|.Dropout|EPContext|^All[A-Z]|Distributed|Sharded"
+)
 _ITEM_BYTES = {"tensor(float)": 4, "tensor(float16)": 2, "tensor(double)": 8, "tensor(bool)": 1}
 _ITEM_BYTES.update({f"tensor({sign}int{8 * size})": size for sign in ("", "u") for size in (1, 2, 4, 8)})
 # Which input is the scale of an op's quantised output. The zero point follows it.
 _SCALE_AT = {"QuantizeLinear": 1, "QGemm": 7, "QLinearConcat": 0}
 _SCALE_AT.update({f"QLinear{op}": 6 for op in ("Conv", "MatMul", "Add", "Mul")})
-_SCALE_AT.update({f"QLinear{op}": 3 for op in ("Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool")})
+_SCALE_AT.update(
+    {f"QLinear{op}": 3 for op in ("Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool")}
+)
 
 
 class Tensors:
@@ -52,7 +56,11 @@ class Tensors:
 
         def may_have_state(node: Node) -> bool:
             if (node.domain, node.op) in functions:
-                return any(may_have_state(each) for inner in functions[node.domain, node.op] for each in inner.all_nodes)
+                return any(
+                    may_have_state(each)
+                    for inner in functions[node.domain, node.op]
+                    for each in inner.all_nodes
+                )
             may_train = node.op == "Dropout" and any(node.inputs[2:])
             return may_train or node.domain not in _KNOWN_DOMAINS or bool(_STATEFUL.search(node.op))
 
@@ -65,7 +73,9 @@ class Tensors:
             dump.note(f"the tensors of {self._name} stop at {ops}, which may be random or have state")
         return [node for node in nodes if node not in stateful and left_out.isdisjoint(node.outputs)]
 
-    def _compute(self, nodes: "list[Node]", feed: "dict[str, Any]") -> "tuple[dict[str, Any], dict[str, Any]]":
+    def _compute(
+        self, nodes: "list[Node]", feed: "dict[str, Any]"
+    ) -> "tuple[dict[str, Any], dict[str, Any]]":
         varying = _downstream(nodes, set(feed))
         names = [name for node in nodes for name in node.outputs if name in varying]
         if not names:
@@ -88,14 +98,22 @@ class Tensors:
             if name in found and all(each in found for each in inputs):
                 scale = found[inputs[0]].ravel().tolist()
                 zero_point = found[inputs[1]].ravel().tolist() if inputs[1:] else [0] * len(scale)
-                quantisation[name] = {"scale": scale, "zero_point": zero_point, "axis": axis if scale[1:] else 0}
+                quantisation[name] = {
+                    "scale": scale,
+                    "zero_point": zero_point,
+                    "axis": axis if scale[1:] else 0,
+                }
         return {name: found[name] for name in fitting}, quantisation
 
     def _open(self, nodes: "list[Node]", outputs: "list[str]") -> Any:
         options = self._second.options()
         if self._model_folder:
-            ort_options.set_default(options, "session.model_external_initializers_file_folder_path", self._model_folder)
-        return self._second.create(options, onnx_wire.with_graph(self._model, nodes, list(dict.fromkeys(outputs))))
+            ort_options.set_default(
+                options, "session.model_external_initializers_file_folder_path", self._model_folder
+            )
+        return self._second.create(
+            options, onnx_wire.with_graph(self._model, nodes, list(dict.fromkeys(outputs)))
+        )
 
     def _within_limit(self, names: "list[str]", sizes: "dict[str, int]") -> "list[str]":
         kept, room = [], LIMIT_BYTES
@@ -106,7 +124,7 @@ class Tensors:
         if len(kept) < len(names):
             dump.note(
                 f"{len(names) - len(kept)} tensors of {self._name} are left out, to keep within "
-                f"{LIMIT_BYTES >> 20} MiB; use a smaller batch for the first call"
+                f"{LIMIT_BYTES // 10**6} MB; use a smaller batch for the first call"
             )
         return kept
 
@@ -127,7 +145,9 @@ class Tensors:
     def _write(self, tensors: "dict[str, Any]", quantisation: "dict[str, Any]") -> None:
         numpy = sys.modules["numpy"]
         arrays = {
-            name: each for name, each in tensors.items() if isinstance(each, numpy.ndarray) and each.dtype.kind in "biuf"
+            name: each
+            for name, each in tensors.items()
+            if isinstance(each, numpy.ndarray) and each.dtype.kind in "biuf"
         }
         kept = self._within_limit(list(arrays), {name: each.nbytes for name, each in arrays.items()})
         partial = os.path.join(self._folder, ".tensors.partial")
