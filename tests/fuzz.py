@@ -178,6 +178,16 @@ def tensor(choose):
         each.load()
 
 
+def tflite(choose):
+    """Bytes are changed in place, since a FlatBuffer is all offsets and would not survive an insertion."""
+    files = dict(_files(SAMPLES / "litert" / choose.choice(["cnn", "cnn_int8", "control_flow", "phone"])))
+    data = bytearray(files["model.tflite"])
+    for _ in range(choose.choice([1, 3, 10])):
+        data[choose.randrange(len(data))] = choose.choice([0, 1, 2, 255, choose.randrange(256)])
+    files["model.tflite"] = bytes(data[: choose.choice([None, None, None, choose.randrange(len(data))])])
+    use(Folder("sample", [_source(*each) for each in sorted(files.items())]))
+
+
 TARGETS = {
     "jax_log": jax_log,
     "pbtxt": against_the_reference,
@@ -200,6 +210,9 @@ TARGETS = {
     "modules": in_folder(
         r"optimizations\.txt", *(HLO / f"{name}.tar.xz" for name in ("jax_passes", "tf_2_9"))
     ),
+    "tflite": tflite,
+    "litert": in_folder(r"ops_details|logcat", SAMPLES / "litert/cnn", SAMPLES / "litert/phone"),
+    "litert_alone": alone(SAMPLES / "litert/cnn/ops_details.json", SAMPLES / "litert/phone/logcat.txt"),
     "hlo_passes": hlo_pass,
     "run_records": run_record,
     "maps": node_map,

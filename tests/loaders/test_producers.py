@@ -6,7 +6,7 @@ from tests.support import SAMPLES, answer, run
 
 DUMPS = [
     SAMPLES / name
-    for name in ("openvino", "openvino_all_deassigned", "xla", "grappler", "mxnet", "mindspore")
+    for name in ("openvino", "openvino_all_deassigned", "xla", "grappler", "mxnet", "mindspore", "litert/cnn")
 ]
 
 

@@ -19,9 +19,10 @@ _WHOLE = re.compile(r"Replacing (\d{1,9}) out of \1 node\(s\) with delegate \(Tf
 _COUNTS = re.compile(
     r"(First )?(\d{1,9}|No) operations will run on the GPU, and (?:the remaining|all) (\d{1,9}) "
 )
-# What logcat, Android Studio or a terminal puts before a message ends in a space, or in nothing.
+# A line may start with the time and the tag that logcat adds.
 _REFUSAL = re.compile(r"(?:^|\s)(?:CUSTOM (\S+)|(?!ERROR|INFO|WARNING)([A-Z][A-Z0-9_]+)): (.+)")
 _OTHER_TAG = re.compile(r"\d+ +\d+ [VDIWEF] (?!tflite|litert|AndroidRuntime|System\.err)\S[^:]*:")
+_UNDONE = "Restored original execution plan after delegate application failure"
 _TOPIC = "The GPU delegate's log"
 
 
@@ -31,6 +32,7 @@ class GpuLog:
     on_cpu: int | None = None
     # Old releases took only the operators before the first that they refused.
     takes_first: bool = False
+    was_undone: bool = False
     refusals: dict[str, list[str]] = field(default_factory=dict)
 
     @property
@@ -45,12 +47,15 @@ def read_gpu_logs(files: Iterable[Source]) -> list[GpuLog]:
     def is_in_list() -> bool:
         return bool(found) and found[-1].total is None
 
+    keywords = [_HEADING.encode(), _UNDONE.encode(), b"with delegate (TfLite"]
     for file in possible_logs(files):
-        for line in lines_around(file, [_HEADING.encode(), b"with delegate (TfLite"], is_in_list):
+        for line in lines_around(file, keywords, is_in_list):
             if _HEADING in line:
                 found.append(GpuLog())
             elif whole := _WHOLE.search(line):
                 found.append(GpuLog(int(whole[1]), 0))
+            elif found and _UNDONE in line:
+                found[-1].was_undone = True
             elif is_in_list():
                 _add_line(found[-1], line)
     return found
@@ -68,7 +73,8 @@ def log_remarks(log: GpuLog, nodes: list[Node]) -> list[Remark]:
     """Repeat the log, with the operators that each line may be about."""
     counts = "it stops before saying how many operators run on the GPU"
     if log.total is not None:
-        counts = f"{log.on_gpu:,} of {log.total:,} operators will run on the GPU"
+        counts = f"{log.on_gpu:,} of {log.total:,} operators were given to the GPU"
+    counts += ", but then the delegate failed to start" if log.was_undone else ""
     return [Remark(_TOPIC, counts)] + [
         Remark(_TOPIC, f"refused {op}: {'; '.join(words)}", tuple(n.name for n in nodes if n.op == op))
         for op, words in log.refusals.items()
@@ -88,7 +94,7 @@ def place_by_log(log: GpuLog, subgraph: Subgraph, nodes: list[Node]) -> Placemen
     placement = place(subgraph, nodes, [taken] if taken else [])
     # Without the count to confirm it, a line may be about only some operators of its type.
     is_confirmed = len(taken) == max(map(len, waves), default=0)
-    for name in placement.node_reasons:
+    for name in filter(positions.__contains__, placement.node_reasons):
         if words := log.refusals.get(nodes[positions[name]].op):
             is_unknown_op = any("Operation is not supported" in each for each in words)
             code = Reason.UNSUPPORTED_OP if is_unknown_op else Reason.FAILED_CONFIRMATION

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ngtf_viewer.formats.tflite.model import ModelFile, Operator, Subgraph, TensorInfo
 from ngtf_viewer.loaders.common_ops import may_keep_values
 from ngtf_viewer.loaders.litert.names import operator_names
+from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY as TENSORFLOW
 from ngtf_viewer.model import CONTROL, AttrValue, Edge, Graph, Node, Role, Signature, TensorSpec, Vocabulary
 from ngtf_viewer.words import UniqueNames
 
@@ -29,7 +30,10 @@ def _may_keep_values(node: Node, has_zeros: bool) -> bool:
 
 
 _VOCABULARY = Vocabulary(
-    may_keep_values=_may_keep_values, is_private_attr=lambda key: key in (TENSOR_NAMES, _POSITION)
+    call_wrapper=TENSORFLOW.call_wrapper,
+    op_scope=TENSORFLOW.op_scope,
+    may_keep_values=_may_keep_values,
+    is_private_attr=lambda key: key in (TENSOR_NAMES, _POSITION),
 )
 
 

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.foreign import not_a
 from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.source import Source
@@ -15,6 +16,7 @@ from ngtf_viewer.loaders.litert.origins import add_origins
 from ngtf_viewer.loaders.litert.partitions import is_operator_list, place, read_partitions
 from ngtf_viewer.loaders.litert.remarks import model_remarks
 from ngtf_viewer.loaders.producer import LoadContext
+from ngtf_viewer.loaders.tensorflow.graph_file import lazy_pass
 from ngtf_viewer.loaders.tensorflow.producer import find_original
 from ngtf_viewer.model import (
     ClusterFacts,
@@ -35,6 +37,7 @@ class _Session(NamedTuple):
     name: str | None = None
     backend: str | None = None
     ran: Ran = Ran.UNKNOWN
+    fallback: str | None = None
 
 
 def _read_session(source: Source) -> _Session:
@@ -46,10 +49,12 @@ def _read_session(source: Source) -> _Session:
 
 
 class Interpreters:
-    """Collects the graphs of a dump. `logs` are the files that may hold a device's log."""
+    """Collects the graphs of a dump. Its folder, if it has one, may hold a log and a SavedModel."""
 
-    def __init__(self, context: LoadContext, logs: list[Source]) -> None:
-        self._context, self._gpu_logs = context, read_gpu_logs(logs)
+    def __init__(self, context: LoadContext, folder: Folder | None = None) -> None:
+        self._context, self._gpu_logs = context, read_gpu_logs(folder.top_level() if folder else [])
+        saved = folder.matching(r"saved_model\.pb(txt)?", nested=True) if folder else ()
+        self._saved_models = [file for _, file in saved if file.name.count("/") == 1]
         self._ids = UniqueNames()
         self._has_used_log = False
         self.graphs: list[CompiledGraph] = []
@@ -73,6 +78,12 @@ class Interpreters:
         session = session._replace(name=session.name or re.sub(r"\.gz$", "", source.basename))
         compiled = self._add(model, partitions, session, number)
         compiled.original = find_original(others, self._context) if is_alone else None
+        if (
+            is_alone
+            and not (compiled.original or self._context.has_original)
+            and len(self._saved_models) == 1
+        ):
+            compiled.original = lazy_pass("original", self._saved_models[0], self._context)
 
     def add_listed(self, subgraph: Subgraph, listing: Source) -> None:
         self._add(ModelFile([subgraph], []), read_partitions(listing, subgraph), _Session(), None)
@@ -93,7 +104,9 @@ class Interpreters:
             log = place(main, nodes, partitions)
         elif gpu_log:
             log, rules = place_by_log(gpu_log, main, nodes), _GPU_RULES
-            session = session._replace(backend="GPU, inferred from the log")
+            session = session._replace(backend="GPU, inferred from the log", ran=Ran.UNKNOWN)
+            if gpu_log.was_undone:
+                session = session._replace(ran=Ran.NO, fallback="was undone, as the delegate failed to start")
             if not log:
                 self._context.warn(f"{session.name}: the log does not tell which operators the GPU took")
         if log:
@@ -104,7 +117,9 @@ class Interpreters:
         compiled: CompiledGraph = CompiledGraph(graph_id, [final], final, name=session.name, remarks=remarks)
         compiled.settled, compiled.log, compiled.rules = log is not None, log, rules
         clusters = (node.cluster for node in nodes if node.cluster is not None)
-        compiled.clusters = {id: ClusterFacts(session.backend, session.ran) for id in clusters}
+        compiled.clusters = {
+            id: ClusterFacts(session.backend, session.ran, session.fallback) for id in clusters
+        }
         self.graphs.append(compiled)
         return compiled
 
@@ -127,9 +142,7 @@ class Interpreters:
     def _traced(self, model: ModelFile, built: ModelGraph, original: Pass | None) -> Graph:
         """Add origins only when the graph is asked for, since --original is applied after loading."""
         if original and (graph := original.try_graph(self._context.leave_out)):
-            signatures = {each.subgraph: each.name for each in model.signatures}
-            for index, nodes in built.operators.items():
-                add_origins(graph, signatures.get(index), model.subgraphs[index], nodes)
+            add_origins(graph, model, built.operators)
         return built.graph
 
     def dump(self) -> DumpContents:
@@ -139,4 +152,7 @@ class Interpreters:
         dump = self._context.dump("litert", self.graphs)
         if not any(each.settled for each in self.graphs):
             dump.makes_clusters, dump.rules = False, None
+        elif self._has_used_log:
+            # `capture` cannot run on a phone.
+            dump.switches = {key: advice for key, advice in dump.switches.items() if key != "ran"}
         return dump

@@ -42,8 +42,15 @@ def operator_names(subgraph: Subgraph, names: UniqueNames) -> list[str]:
             around = [writers.get(each) for each in operator.inputs]
             around += [readers.get(each) for each in operator.outputs]
             served = next((found[each] for each in around if each in found), None)
-            found[at] = names.claim(f"{served}.{operator.op.lower()}" if served else f"{operator.op}_{at}")
+            found[at] = names.claim(
+                part_name(served, operator.op.lower()) if served else f"{operator.op}_{at}"
+            )
     return [found[at] for at in range(len(operators))]
+
+
+def part_name(owner: str, part: str) -> str:
+    """Name a helper of an operator so that it is in the operator's scope, or under it if there is none."""
+    return f"{owner}.{part}" if "/" in owner else f"{owner}/{part}"
 
 
 def _own_name(operator: Operator, subgraph: Subgraph) -> str | None:

@@ -13,7 +13,7 @@ def dump_without_model(files: list[Source], context: LoadContext) -> DumpContent
         from ngtf_viewer.loaders.litert.interpreter import Interpreters
 
         context.warn(f"{context.label}: has no model, which would add names, types, shapes and quantisation")
-        interpreters = Interpreters(context, [])
+        interpreters = Interpreters(context)
         interpreters.add_listed(listed_subgraph(listing), listing)
         return interpreters.dump()
     logs = [] if any(map(looks_like_graph, files)) else read_gpu_logs(files)

@@ -5,7 +5,7 @@ import re
 from ngtf_viewer.analysis.opening.passes import open_graph
 from ngtf_viewer.analysis.opening.serving import serving_part
 from ngtf_viewer.analysis.traversal import reachable, topological
-from ngtf_viewer.formats.tflite.model import Subgraph
+from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph
 from ngtf_viewer.loaders.litert.graph import ACTIVATION
 from ngtf_viewer.loaders.litert.names import CONTRACTIONS, CONVERSIONS, listed_names, shared_start
 from ngtf_viewer.model import Graph, Node, Role
@@ -41,15 +41,23 @@ def _kinds(op: str) -> tuple[str, ...]:
 _CONTRACTION_KINDS = {kind for op in CONTRACTIONS for kind in _kinds(op)}
 
 
-def add_origins(original: Graph, signature: str | None, subgraph: Subgraph, nodes: list[Node]) -> None:
-    """Give `origins` to the nodes of a subgraph's operators, and `fused_ops` to those that have several."""
+def add_origins(original: Graph, model: ModelFile, operators: dict[int, list[Node]]) -> None:
+    """Give `origins` to each subgraph's operators, and `fused_ops` to those that have several."""
     opened = open_graph(original, lambda warning: None)
-    chosen = [each for each in opened.signatures if each.name == signature] or opened.signatures
-    finder = _Finder(serving_part(opened, next(iter(chosen), None)), subgraph, nodes)
-    for node, members in zip(nodes, finder.run(), strict=True):
-        node.origins = tuple(each.name for each in members)
-        if len(members) > 1:
-            node.fused_ops = tuple(each.op for each in members)
+
+    def callees(index: int) -> list[int]:
+        return [at for operator in model.subgraphs[index].operators for at in operator.calls]
+
+    for entry, name in ({0: None} | {each.subgraph: each.name for each in model.signatures}).items():
+        chosen = [each for each in opened.signatures if each.name == name] or opened.signatures
+        part = serving_part(opened, next(iter(chosen), None))
+        for index in filter(operators.__contains__, reachable([entry], callees)):
+            found = _Finder(part, model.subgraphs[index], operators[index]).run()
+            for at, (node, members) in enumerate(zip(operators[index], found, strict=True)):
+                node.origins = tuple(each.name for each in members)
+                node.fused_ops = tuple(each.op for each in members) if len(members) > 1 else None
+                if members and node.name == f"{node.op}_{at}":
+                    node.short_name = members[0].label
 
 
 class _Finder:

@@ -13,6 +13,7 @@ from ngtf_viewer.words import plural, tally
 
 _MOST_TENSORS = 10_000_000
 _NOT_TAKEN = HostReason(Reason.UNKNOWN, detail="not taken by the delegate")
+_NOT_AN_OPERATOR = HostReason(Reason.UNKNOWN, detail="not an operator, so in no partition")
 _FLEX = HostReason(Reason.UNSUPPORTED_OP, detail="run by TensorFlow (Flex)")
 
 
@@ -98,6 +99,9 @@ def place(subgraph: Subgraph, nodes: list[Node], partitions: list[list[int]]) ->
     for operator, node in zip(subgraph.operators, nodes, strict=True):
         if node.cluster is None and node.role is Role.COMPUTE:
             log.node_reasons[node.name] = _FLEX if is_flex(operator) else _NOT_TAKEN
+    names = {node.name for node in nodes}
+    stored = (edge.source for node in nodes for edge in node.inputs if edge.source not in names)
+    log.node_reasons.update(dict.fromkeys(stored, _NOT_AN_OPERATOR))
     _add_splits(log, nodes, partitions)
     return log
 

@@ -41,7 +41,7 @@ def load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
         return _without_model([file for place, _ in found for file in place.files], context)
     from ngtf_viewer.loaders.litert.interpreter import Interpreters
 
-    interpreters, errors = Interpreters(context, folder.top_level()), []
+    interpreters, errors = Interpreters(context, folder), []
     for place, models in found:
         if not models:
             context.leave_out(f"litert_{place.number} has no model")
@@ -64,7 +64,7 @@ def load_file(source: Source, context: LoadContext) -> DumpContents | None:
         return _without_model([source], context)
     from ngtf_viewer.loaders.litert.interpreter import Interpreters
 
-    interpreters = Interpreters(context, [])
+    interpreters = Interpreters(context)
     interpreters.add(source, [], None, True)
     return interpreters.dump()
 
