@@ -3,10 +3,11 @@
 import compileall
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import click
 
-from benchmarks import hlo, inputs, page, scale, speed
+from benchmarks import hlo, inputs, onnx_model, page, scale, speed
 from benchmarks.measure import ROOT
 
 _PARTS = {
@@ -19,6 +20,7 @@ _PARTS = {
         scale.shapes,
         page.page,
         hlo.modules,
+        onnx_model.onnx,
     )
 }
 
@@ -35,7 +37,12 @@ _PARTS = {
     type=click.Path(exists=True, resolve_path=True, path_type=Path),
     help="An XLA dump of one large module: a folder or a tar.  [default: 48 layers, compiled with JAX]",
 )
-def main(parts: tuple[str, ...], dump: Path | None, modules: Path | None) -> None:
+@click.option(
+    "--onnx",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+    help="An ONNX model, such as all-MiniLM-L6-v2.  [default: the onnx package's DenseNet-121]",
+)
+def main(parts: tuple[str, ...], dump: Path | None, modules: Path | None, onnx: Path | None) -> None:
     """Run the named parts, or all. It takes about 25 minutes and 4 GB of temporary space."""
     compileall.compile_dir(ROOT / "ngtf_viewer", quiet=1)  # As an installation does.
     with tempfile.TemporaryDirectory() as folder:
@@ -45,11 +52,12 @@ def main(parts: tuple[str, ...], dump: Path | None, modules: Path | None) -> Non
             if dump and dump.is_file()
             else dump or inputs.towers(scratch, 24_000)
         )
+        own_inputs: dict[str, Any] = {"modules": modules, "onnx": onnx}
         for name in parts or _PARTS:
             print(
                 f"\n## {name.capitalize()}\n\n| Work | Measured | Target | |\n|---|---|---|---|", flush=True
             )
-            for row in hlo.modules(modules, scratch) if name == "modules" else _PARTS[name](dump, scratch):
+            for row in _PARTS[name](own_inputs.get(name, dump), scratch):
                 print(row, flush=True)
 
 

@@ -214,6 +214,8 @@ TARGETS = {
     "litert": in_folder(r"ops_details|logcat", SAMPLES / "litert/cnn", SAMPLES / "litert/phone"),
     "litert_alone": alone(SAMPLES / "litert/cnn/ops_details.json", SAMPLES / "litert/phone/logcat.txt"),
     "hlo_passes": hlo_pass,
+    "onnx_models": alone(*sorted(SAMPLES.glob("onnxruntime/cpu/*.onnx"))),
+    "onnx_sessions": in_folder(".", SAMPLES / "onnxruntime/cpu", SAMPLES / "onnxruntime/openvino"),
     "run_records": run_record,
     "maps": node_map,
     "tensors": tensor,

@@ -10,11 +10,11 @@ _WITH_CONVENTIONS = ["xla.producer", "bridge.openvino", "bridge.ngraph", "tensor
 # The first that recognises an input loads it.
 _MODULES = [
     *_WITH_CONVENTIONS,
-    "onnxruntime.producer",
     "mindspore.producer",
     "mxnet.producer",
     "keras.producer",
     "litert.producer",
+    "onnxruntime.producer",
     "tensorflow.producer",
 ]
 

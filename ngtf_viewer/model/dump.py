@@ -112,6 +112,8 @@ class CompiledGraph:
     has_all_times: bool = False
     # Whether no accelerator was asked to run this graph, though one may run the dump's others.
     is_host_only: bool = False
+    # False for a model or a log that says nothing of what the compiler fused, or not in full.
+    shows_fusions: bool = True
     # Questions that only the loader knows to be open, each with its key in the producer's `switches`.
     unanswered: Mapping[str, str] = field(default_factory=dict)
 

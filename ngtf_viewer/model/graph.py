@@ -62,6 +62,8 @@ class Graph:
     frames: Mapping[str, Frame] = field(default_factory=dict)
     # In a graph of instructions, the body of each fusion by the fusion's name. None in any other graph.
     fusion_bodies: Mapping[str, "Graph"] | None = None
+    # Whether some nodes may do the work of earlier ones that they cannot be traced to.
+    has_untraced_work: bool = False
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self.nodes.values())

@@ -102,8 +102,9 @@ class _Tracer:
         fusions = self._follow_fusions()
         self._merge_twins()
         is_hidden = any(node.encapsulates for node in self._after)
+        is_untraced = self._after.has_untraced_work
         for name in self._before.nodes.keys() - self._fates.keys():
-            if is_hidden:
+            if is_hidden or (is_untraced and name not in self._constant):
                 kind = FateKind.UNKNOWN
             elif name not in needed:
                 kind = FateKind.UNNEEDED

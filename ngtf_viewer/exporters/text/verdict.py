@@ -167,7 +167,9 @@ def _fusion_verdict(graphs: list[GraphReport]) -> list[Line]:
         nodes = sum(len(graph.findings.graph.nodes) for graph in graphs)
         ops = sum(graph.ops.total() for graph in graphs)
         text = f"{plural(nodes, 'node')} with {plural(ops, 'compute op')}"
-        text += "" if is_unplaced else ", none fused or clustered"
+        is_shown = all(graph.findings.compiled.shows_fusions for graph in graphs)
+        if not is_unplaced:
+            text += ", none fused or clustered" if is_shown else "; the dump does not show what was fused"
     text += f" took in {plural(absorbed, 'op')}" if absorbed else ""
     text += f", in {len(graphs)} graphs." if len(graphs) > 1 else "."
     fused = Line("verdict", text + (" The dump does not show what is accelerated." if is_unplaced else ""))

@@ -11,9 +11,12 @@ from ngtf_viewer.files.source import Source
 from ngtf_viewer.model import HostReason, Reason
 
 CPU = "CPUExecutionProvider"
-_KEYWORDS = [b"VerifyEachNode", b"Initializing session", b"Op type: ", b"Force fallback", b"Adding "]
-_KEYWORDS += [b"Session successfully", b"No graph will run"]
+_KEYWORDS = [b"VerifyEachNode", b"Initializing session", b"Op type: ", b"Force fallback to"]
+_KEYWORDS += [b"Session successfully", b"No graph will run", b" Provider: [", b"been placed on"]
 _HEADING = re.compile(r"(?:Node\(s\)|(All) nodes) placed on \[(\w+)\]\. Number of nodes: (\d{1,9})")
+# Early versions have one line for each provider.
+_EARLY_ALL = re.compile(r"All nodes have been placed on \[(\w+)\]")
+_EARLY_LIST = re.compile(r" Provider: \[(\w+)\]: \[(.*)\]")
 _PLACED = re.compile(r"VerifyEachNodeIsAssignedToAnEp\] {2,}(\S+) \((.*)\)$")
 _REASONS = {
     r"kernel not found in registries for Op type: \S+ node name: (.*)": HostReason(
@@ -69,6 +72,11 @@ def read_log(source: Source) -> list[SessionLog]:
             provider = heading[2]
             session.only_provider = provider if heading[1] else None
             session.stated_count += 0 if heading[1] else int(heading[3])
+        elif early := _EARLY_ALL.search(line):
+            session.only_provider = early[1]
+        elif early := _EARLY_LIST.search(line):
+            entries = (each.partition(" (") for each in early[2].split("), ") if each)
+            session.nodes += [Placed(name, op, early[1]) for op, _, name in entries]
         elif placed := _PLACED.search(line):
             session.nodes.append(Placed(placed[2], placed[1], provider))
         else:

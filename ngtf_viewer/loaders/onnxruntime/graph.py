@@ -9,7 +9,7 @@ from ngtf_viewer import limits
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.onnx.model import OnnxGraph, OnnxModel, OnnxNode, Value
 from ngtf_viewer.loaders.onnxruntime.vocabulary import (
-    DEVICE_COPIES,
+    ROLES,
     VOCABULARY,
     add_scopes_from_weights,
     label_of,
@@ -17,7 +17,6 @@ from ngtf_viewer.loaders.onnxruntime.vocabulary import (
 from ngtf_viewer.model import ARGUMENT, DType, Edge, Graph, Node, Role, Shape, Signature, TensorSpec
 from ngtf_viewer.words import UniqueNames
 
-_ROLES = {"Constant": Role.CONSTANT} | dict.fromkeys(["Identity", *DEVICE_COPIES], Role.PLUMBING)
 _UNKNOWN = Value(None, Shape(None))
 # Tensor names to the names that they have in the flat graph.
 Visible = ChainMap[str, str]
@@ -25,7 +24,10 @@ Visible = ChainMap[str, str]
 
 @dataclass
 class TensorGraph:
-    """A graph, and the tensors that each node gives. A name that is taken already gets a NUL and a number."""
+    """A graph, and the tensors that each node gives.
+
+    Subgraphs and functions may reuse a name, so their tensors' names end in a NUL and their place.
+    """
 
     graph: Graph
     outputs: dict[str, tuple[str, ...]]
@@ -41,6 +43,20 @@ class TensorGraph:
             if tensor
         }
 
+    @cached_property
+    def _makers_anywhere(self) -> dict[str, list[Edge]]:
+        found: dict[str, list[Edge]] = {}
+        for tensor, edge in self.makers.items():
+            found.setdefault(tensor.partition("\0")[0], []).append(edge)
+        return found
+
+    def maker_of(self, tensor: str) -> str | None:
+        """Return the node that gives a tensor. A name that is not reused is found in any subgraph."""
+        if tensor in self.makers:
+            return self.makers[tensor].source
+        found = self._makers_anywhere.get(tensor.partition("\0")[0], [])
+        return found[0].source if len(found) == 1 else None
+
 
 def tensor_graph(model: OnnxModel, source: Source) -> TensorGraph:
     return _Flattener(model, source).run()
@@ -53,7 +69,8 @@ class _Flattener:
         self._takes: dict[str, list[str]] = {}
         self._gives: dict[str, tuple[str, ...]] = {}
         self._nameless: set[str] = set()
-        self._tensor_uses: dict[str, int] = {}
+        # What the names of the current subgraph's tensors end in.
+        self._place = ""
         # Ops have the first right to their names, which a tensor may share.
         self._reserved = {node.name for node in model.graph.nodes}
         self._names = UniqueNames(set(self._reserved))
@@ -84,8 +101,7 @@ class _Flattener:
 
     def _define(self, tensor: str, visible: Visible) -> str:
         if tensor and tensor not in visible.maps[0]:
-            uses = self._tensor_uses[tensor] = self._tensor_uses.get(tensor, 0) + 1
-            visible[tensor] = tensor if uses == 1 else f"{tensor}\0{uses}"
+            visible[tensor] = tensor + self._place
         return tensor and visible[tensor]
 
     def _add(
@@ -139,11 +155,12 @@ class _Flattener:
         if function and not is_open and len(self._open_functions) < limits.MAX_CALL_DEPTH:
             self._inline(function, name, takes, [visible.get(tensor, "") for tensor in each.outputs])
             return
-        role = Role.CONTROL_FLOW if each.subgraphs else _ROLES.get(each.op, Role.COMPUTE)
+        role = Role.CONTROL_FLOW if each.subgraphs else ROLES.get(each.op, Role.COMPUTE)
+        arguments, place = list(takes), self._place
         for attribute, body in each.subgraphs.items():
-            takes = takes + self._add_subgraph(
-                body, f"{name}/{attribute}/", takes[: len(each.inputs)], visible
-            )
+            self._place = f"\0{visible.get(next(iter(each.outputs), ''))}/{attribute}"
+            takes += self._add_subgraph(body, f"{name}/{attribute}/", arguments, visible)
+        self._place = place
         attrs = {**each.attrs, "domain": each.domain} if each.domain else each.attrs
         node = Node(name, each.op, role=role, attrs=attrs, short_name=label_of(name, each))
         self._add(node, takes, list(each.outputs), graph, visible, own=bool(each.name))
@@ -162,8 +179,12 @@ class _Flattener:
             zip(function.inputs, takes, strict=False)
         )
         results = {inner: outer for inner, outer in zip(function.outputs, gives, strict=False) if outer}
-        own = {tensor: f"{call}/{tensor}\0" for node in function.nodes for tensor in node.outputs if tensor}
-        own = {tensor: f"{name}{len(self._nodes)}" for tensor, name in own.items()}
+        own = {
+            tensor: f"{call}/{tensor}\0{len(self._nodes)}"
+            for node in function.nodes
+            for tensor in node.outputs
+            if tensor
+        }
         self._open_functions.append(function)
         self._add_graph(function, Visible({**own, **results, **bound}), f"{call}/")
         self._open_functions.pop()

@@ -1,6 +1,7 @@
 """Traces the optimised model to the user's. Nothing states what a node absorbed, but tensor names survive."""
 
 import re
+from os.path import commonprefix
 
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES, DEVICE_COPIES
@@ -16,6 +17,10 @@ def set_origins(node: Node, members: list[Node]) -> None:
         node.origins = tuple(each.name for each in members)
     if len(members) > 1:
         node.fused_ops = tuple(each.op for each in members)
+        # The runtime's own names for fusions are long, or say nothing of the layer.
+        if node.name not in node.origins and (scope := members[0].scope):
+            shared = commonprefix([each.scope for each in members]) or scope
+            node.short_name = "/".join([*shared, node.op])
 
 
 def constant_nodes(graph: Graph) -> set[str]:
@@ -37,10 +42,9 @@ def trace_optimised(own: TensorGraph, optimised: TensorGraph) -> Graph:
 def _name_as_in_original(own: TensorGraph, optimised: TensorGraph) -> None:
     """Give each nameless node the name that we gave it in the user's model, where its position differed."""
     renamed: dict[str, str] = {}
-    for name in optimised.nameless:
+    for name in filter(optimised.nameless.__contains__, optimised.graph.nodes):
         op = optimised.graph.nodes[name].op
-        maker = own.makers.get(next(iter(optimised.outputs[name]), ""))
-        earlier = own.graph.nodes.get(maker.source) if maker else None
+        earlier = own.graph.nodes.get(own.maker_of(next(iter(optimised.outputs[name]), "")) or "")
         # A node takes the output of those that were folded into it.
         for _ in range(4):
             if earlier and earlier.op != op:
@@ -49,7 +53,9 @@ def _name_as_in_original(own: TensorGraph, optimised: TensorGraph) -> None:
         is_free = earlier and is_same and earlier.name not in renamed.values()
         renamed[name] = earlier.name if earlier and is_free else f"{name} (new)"
     for node in optimised.graph:
-        node.name = renamed.get(node.name, node.name)
+        if node.name in renamed:
+            node.name = renamed[node.name]
+            node.short_name = own.graph.label_of(node.name)
         node.inputs = tuple(Edge(renamed.get(source, source), port) for source, port in node.inputs)
     optimised.graph = optimised.graph.with_nodes(optimised.graph)
     optimised.outputs = {renamed.get(name, name): tensors for name, tensors in optimised.outputs.items()}
@@ -64,10 +70,10 @@ class _Tracer:
         self._positions = {name: position for position, name in enumerate(self._before)}
         # For each output of the optimised graph, the user's node that gave the same value.
         self._same = {
-            Edge(name, port): own.makers[tensor].source
+            Edge(name, port): maker
             for name, tensors in optimised.outputs.items()
             for port, tensor in enumerate(tensors)
-            if tensor in own.makers
+            if (maker := own.maker_of(tensor))
         }
         self._output_counts = {name: len(tensors) for name, tensors in optimised.outputs.items()}
         self._twins = self._first_twins()
@@ -120,8 +126,8 @@ class _Tracer:
                 continue
             if node.op in COPIES and node.inputs and node.inputs[0] in self._same:
                 self._same[output] = self._same[node.inputs[0]]
-            elif blocked and blocked[1] in self._own.makers:
-                self._same[output] = self._end_of_blocked(node, self._own.makers[blocked[1]].source)
+            elif blocked and (maker := self._own.maker_of(blocked[1])):
+                self._same[output] = self._end_of_blocked(node, maker)
             elif self._namesake(node):
                 self._same[output] = node.name
 

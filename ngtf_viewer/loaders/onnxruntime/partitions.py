@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ngtf_viewer.loaders.onnxruntime.account import CPU, Placed
-from ngtf_viewer.loaders.onnxruntime.vocabulary import DEVICE_COPIES, label_of
+from ngtf_viewer.loaders.onnxruntime.vocabulary import DEVICE_COPIES, ROLES, label_of
 from ngtf_viewer.model import CONTROL, ClusterFacts, Edge, Graph, Kernel, Node, Ran, Role
 from ngtf_viewer.words import UniqueNames
 
@@ -16,7 +16,7 @@ def add_unmatched(graph: Graph, listed: list[Placed]) -> None:
     names = UniqueNames(set(graph.nodes))
     for each in listed:
         if each.name and each.name not in graph.nodes and not each.is_partition:
-            role = Role.PLUMBING if each.op in DEVICE_COPIES else Role.COMPUTE
+            role = ROLES.get(each.op, Role.COMPUTE)
             name = names.claim(each.name)
             graph.nodes[name] = Node(name, each.op, role=role, short_name=label_of(name))
 
@@ -26,7 +26,11 @@ def keep_loose_ends(graph: Graph) -> None:
     output = next((node for node in graph if node.role is Role.OUTPUT), None)
     used = {edge.source for node in graph for edge in node.inputs}
     if output:
-        ends = (n for n in graph if n.name not in used and (n.role is Role.COMPUTE or n.op in DEVICE_COPIES))
+        ends = (
+            n
+            for n in graph
+            if n.name not in used and (n.role is Role.COMPUTE or n.op in DEVICE_COPIES or n.time_us)
+        )
         output.inputs += tuple(Edge(node.name, CONTROL) for node in ends)
 
 

@@ -25,7 +25,7 @@ _PROFILE = re.compile(
 _LOG_SIGNS = [b"] Node placements", b"] Initializing session."]
 # The runtime lists all its own domains in a model that it saves.
 _RUNTIME_DOMAIN = "com.microsoft.nchwc"
-_TENSORFLOW_FILE = re.compile(r"\.(pb|pbtxt|meta)(\.gz)?$")
+_TENSORFLOW_FILE = re.compile(r"\.(pb|pbtxt|meta)(\.gz)?$|tfevents")
 
 
 def _kind(file: Source) -> str | None:

@@ -19,8 +19,8 @@ _FOLDED_INTO_CONV = ("BatchNormalization", "Add", "Mul")
 def anchor_of(name: str, own: TensorGraph) -> str | None:
     """Return the user's node that a runtime's node is named after."""
     while name not in own.graph.nodes or own.graph.nodes[name].role is Role.OUTPUT:
-        if name in own.makers:
-            return own.makers[name].source
+        if maker := own.maker_of(name):
+            return maker
         name, count = _ADDED.subn("", name, count=1)
         if not count:
             return None
@@ -34,9 +34,23 @@ def with_names(listed: list[Placed], graph: TensorGraph) -> list[Placed]:
         if node.name in graph.nameless:
             free.setdefault(node.op, []).append(node.name)
     counts = Counter(each.op for each in listed if not each.name)
-    names = {op: iter(free[op]) for op in free if len(free[op]) == counts[op]}
+    # A list is in order only within a provider.
+    spread = Counter(op for op, _ in {(each.op, each.provider) for each in listed if not each.name})
+    names = {op: iter(free[op]) for op in free if len(free[op]) == counts[op] and spread[op] == 1}
     return [
         each._replace(name=next(names[each.op])) if not each.name and each.op in names else each
+        for each in listed
+    ]
+
+
+def with_scopes(listed: list[Placed], graph: TensorGraph) -> list[Placed]:
+    """The profile names a nameless node without its subgraph. Add that where only one fits."""
+    fitting: dict[str, list[str]] = {}
+    for name in graph.nameless:
+        fitting.setdefault(name.rpartition("/")[2], []).append(name)
+    only = {short: names[0] for short, names in fitting.items() if len(names) == 1}
+    return [
+        each if each.name in graph.graph.nodes else each._replace(name=only.get(each.name, each.name))
         for each in listed
     ]
 
@@ -87,7 +101,8 @@ def rebuild(own: TensorGraph, listed: list[Placed], is_complete: bool) -> Graph:
             moved[node.name] = inputs
         else:
             nodes.append(replace(node, inputs=inputs))
-    return graph.with_nodes(nodes)
+    is_untraced = any(each.name and each.op not in COPIES for each in set(listed) - set(anchors.values()))
+    return replace(graph.with_nodes(nodes), has_untraced_work=is_untraced)
 
 
 def _owners(
@@ -131,7 +146,9 @@ def _followers(placed: Placed) -> list[tuple[str, ...]]:
     """Return the kinds of op that a node of this kind may have taken in after it, in order."""
     steps: list[tuple[str, ...]] = [_FOLDED_INTO_CONV] * 3 if placed.op in ("Conv", "FusedConv") else []
     if "MatMulAddFusion" in placed.name or "_nchwc" in placed.name or "LayerNorm" in placed.op:
-        steps.append(("Add",))
+        steps.append(("Add", "Sum"))
+    if "MatMulScaleFusion" in placed.name:
+        steps.append(("Div", "Mul"))
     if placed.op in ("FusedConv", "FusedGemm") or "_nchwc" in placed.name:
         steps.append(_ACTIVATIONS)
     return steps

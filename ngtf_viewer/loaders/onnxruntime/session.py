@@ -1,13 +1,13 @@
 """Joins whatever files one session left into a compiled graph."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ngtf_viewer.errors import Warn
 from ngtf_viewer.loaders.onnxruntime import partitions
 from ngtf_viewer.loaders.onnxruntime.account import CPU, Placed, SessionLog
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.optimised import trace_optimised
-from ngtf_viewer.loaders.onnxruntime.rebuild import anchor_of, rebuild, with_names
+from ngtf_viewer.loaders.onnxruntime.rebuild import anchor_of, rebuild, with_names, with_scopes
 from ngtf_viewer.loaders.onnxruntime.vocabulary import VOCABULARY
 from ngtf_viewer.model import CompiledGraph, Graph, Pass, PlacementLog, Role
 from ngtf_viewer.words import natural, plural
@@ -55,7 +55,7 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
     if named := session.optimised or own:
         if own and session.optimised:
             trace_optimised(own, session.optimised)
-        listed, assigned = with_names(listed, named), with_names(assigned, own or named)
+        listed, assigned = with_names(with_scopes(listed, named), named), with_names(assigned, own or named)
     numbers = (number for number, nodes in enumerate(session.assignment) for _ in nodes)
     places = {each.name: (each.provider, n) for each, n in zip(assigned, numbers, strict=True) if each.name}
     # The assignment is from before the providers' own fusions, so it only fills in what the others lack.
@@ -63,22 +63,22 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
     running = [each for each in listed if not each.is_partition]
     running += [each for each in assigned if each.provider in compilers or not listed]
     graph = _graph_that_ran(session, running, bool(running) and (not compiled or bool(assigned)))
-    for each in session.profile:
-        if each.name in graph.nodes:
+    for each in listed:
+        if each.time_us is not None and each.name in graph.nodes:
             graph.nodes[each.name].time_us = each.time_us
     if own:
         places = {anchor_of(name, own) or name: place for name, place in places.items()} | places
     providers, stated = _providers(session, graph, running, places, compilers)
+    unplaced = sum(node.role is Role.COMPUTE and node.name not in providers for node in graph)
+    if unplaced and session.is_placed and session.wants_acceleration:
+        warn(f"graph {session.id}: the provider of {plural(unplaced, 'op')} is not in the dump")
     found = partitions.stretches(graph, providers) | stated
-    is_known = session.is_placed and all(n.name in providers for n in graph if n.role is Role.COMPUTE)
-    if compiled and not assigned and found:
-        if len(set(found.values())) != len(compiled) or len(compilers) > 1:
-            graph = graph.with_nodes(n for n in graph if providers.get(n.name) not in compilers)
-            graph.signatures = ()
-            count = plural(len(compiled), "partition")
-            warn(f"graph {session.id}: only the assignment shows what is in its {count}")
-        elif len(compiled) > 1:
-            warn(f"graph {session.id}: its partitions' members are inferred from what stayed on the CPU")
+    if not stated and any(provider in compilers for provider, _ in found.values()):
+        graph, found = _inferred_partitions(
+            graph, found, compiled, lambda text: warn(f"graph {session.id}: {text}")
+        )
+    if own and not session.optimised and any(node.fused_ops for node in graph):
+        warn(f"graph {session.id}: without the optimised model, what each fusion took in is inferred")
     clusters = partitions.make_clusters(graph, found, compiled)
     if own and graph is not own.graph:
         partitions.keep_loose_ends(graph)
@@ -91,19 +91,35 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         [original, final] if original else [final],
         final,
         original,
-        settled=is_known or not session.wants_acceleration and session.is_placed,
+        settled=session.is_placed and not (unplaced and session.wants_acceleration),
         log=PlacementLog(node_reasons=session.log.reasons) if session.log else None,
         clusters=clusters,
         name=session.name,
+        shows_fusions=bool(own and (session.optimised or running)),
         has_all_times=bool(session.profile),
         unanswered=_unanswered(session, bool(compiled)),
     )
 
 
+def _inferred_partitions(
+    graph: Graph, found: dict[str, partitions.Partition], compiled: list[Placed], warn: Warn
+) -> tuple[Graph, dict[str, partitions.Partition]]:
+    """Take the stretches between other providers' nodes for the partitions, if their numbers agree."""
+    compilers = {each.provider for each in compiled}
+    inside = {name: place for name, place in found.items() if place[0] in compilers}
+    if len(compiled) == 1:
+        return graph, found | dict.fromkeys(inside, min(inside.values()))
+    if len(compilers) == 1 and len(set(inside.values())) == len(compiled):
+        warn("its partitions' members are inferred from the nodes that were left out of them")
+        return graph, found
+    warn(f"the dump does not show what is in its {len(compiled):,} partitions")
+    return replace(graph.with_nodes(node for node in graph if node.name not in inside), signatures=()), found
+
+
 def _graph_that_ran(session: Session, running: list[Placed], is_complete: bool) -> Graph:
     if session.optimised:
         graph = session.optimised.graph
-        running = session.profile
+        running = [each for each in running if each.time_us is not None]
     elif session.model and session.is_placed:
         graph = rebuild(session.model, running, is_complete)
     else:
@@ -121,6 +137,8 @@ def _providers(
 ) -> tuple[dict[str, str], dict[str, partitions.Partition]]:
     """Return each op's provider, and its partition where the assignment states one."""
     by_name = {each.name: each.provider for each in running}
+    # A nameless entry places all nodes of its op only if the list has every node.
+    is_whole = bool(session.assignment) or not compilers
     by_op: dict[str, set[str]] = {}
     for each in running:
         if not each.name:
@@ -128,13 +146,17 @@ def _providers(
     rest = session.only_provider or (min(compilers) if compilers and not session.assignment else None)
     # A provider that does not compile has an entry for each node, and those are no partitions.
     grouping = compilers | {nodes[0].provider for nodes in session.assignment if len(nodes) > 1}
+    if any(not each.name for nodes in session.assignment for each in nodes):
+        grouping = set()
     providers, stated = {}, {}
     for node in graph:
         if node.role is not Role.COMPUTE:
             continue
         place = next(filter(None, map(places.get, (node.name, *node.origins))), None)
         alike = by_op.get(node.op, ())
-        provider = by_name.get(node.name) or (place and place[0]) or (min(alike) if len(alike) == 1 else rest)
+        provider = by_name.get(node.name) or (place and place[0]) or (None if alike else rest)
+        if not provider and is_whole and len(alike) == 1:
+            provider = min(alike)
         if provider:
             providers[node.name] = provider
         if place and place[0] == provider and provider in grouping - {CPU}:

@@ -9,6 +9,7 @@ from ngtf_viewer.model import Graph, Node, Role, Vocabulary
 
 DEVICE_COPIES = ("MemcpyFromHost", "MemcpyToHost")
 COPIES = (*DEVICE_COPIES, "ReorderInput", "ReorderOutput")
+ROLES = {"Constant": Role.CONSTANT} | dict.fromkeys(["Identity", *DEVICE_COPIES], Role.PLUMBING)
 _WRAPPER = re.compile(r"^/+|(?<![^/])(Stateful)?PartitionedCall(_\d+)?/")
 _WEIGHT = re.compile(r"/?([^:]+?)[._/](weights?|kernel|bias|gamma|scale|[wWbB])(_\d+|:0|/.*)?")
 
@@ -43,14 +44,19 @@ def add_scopes_from_weights(graph: Graph, outputs: Mapping[str, tuple[str, ...]]
     """Give each op without a telling name the scope of its output or weights, or else of the op before it."""
     scopes: dict[str, str] = {}
     for node in graph:
-        if node.role is not Role.COMPUTE or not _has_default_name(node):
+        if node.role is not Role.COMPUTE or node.op in COPIES or not _has_default_name(node):
             continue
         sources = [graph.nodes[edge.source] for edge in node.inputs if edge.source in graph.nodes]
         weights = (_WEIGHT.fullmatch(each.label) for each in sources if each.role is Role.CONSTANT)
+        output = next(iter(outputs[node.name]), "")
+        written = "" if "\0" in output else label_of(output).rpartition("/")[0]
+        inherited = next(filter(None, (scopes.get(each.name) for each in sources)), "")
+        # One scope around all tensors, such as a device's, tells less than the layer before.
+        is_vague = "/" not in output.partition("/")[2] and inherited.startswith(f"{written}/")
         candidates = [
-            *(label_of(tensor).rpartition("/")[0] for tensor in outputs[node.name][:1] if "\0" not in tensor),
             *(_module_path(found[1]) for found in weights if found),
-            *(scopes.get(each.name) for each in sources),
+            written * (not is_vague),
+            inherited,
         ]
         if scope := next(filter(None, candidates), None):
             scopes[node.name], node.short_name = scope, f"{scope}/{node.label}"
