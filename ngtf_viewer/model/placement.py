@@ -87,6 +87,8 @@ class ClusteringRules(NamedTuple):
     cost_attribute: str | None = None
     # Whether a cluster is all the accepted ops that can run before the host has to, connected or not.
     in_waves: bool = False
+    # Whether a cluster is a connected part of an unbroken stretch of accepted ops, in depth-first order.
+    in_stretches: bool = False
 
     def least_size(self, sizes: Sequence[int]) -> int:
         """Return how many counted ops a cluster needs, given the sizes of all before any is dropped."""

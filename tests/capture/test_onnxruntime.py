@@ -11,7 +11,8 @@ import pytest
 from tests.capture.support import capture_script
 
 onnx = pytest.importorskip("onnx")
-ort = pytest.importorskip("onnxruntime")
+pytest.importorskip("onnxruntime")
+onnxruntime_what_if = pytest.importorskip("benchmarks.onnxruntime_what_if")
 
 START = """
 import sys
@@ -204,3 +205,19 @@ print(json.dumps([[part.ep_name, [node.name for node in part.get_nodes()]] for p
     assert "placed on [OpenVINOExecutionProvider]" in (tmp_path / "dump/onnxruntime_0/log.txt").read_text()
     found = tensors(tmp_path)
     np.testing.assert_allclose(found["a"], found["x"] @ weights["w"], atol=1e-2)
+
+
+def test_what_if_agrees_with_openvino(tmp_path, openvino_python):
+    tally = onnxruntime_what_if.measure(openvino_python, 6, 0, tmp_path)
+    assert tally["both counts exact"] == tally["swaps"] > 10
+
+
+def test_two_captures_find_a_planted_fault(tmp_path):
+    for name, body in {"good": BODY, "bad": BODY.replace("Tanh(d)", "Tanh(scaled)")}.items():
+        fault = "k = Constant<value = float {1.5}>()  scaled = Mul(d, k)  e = "
+        write_model(tmp_path / name, body if name == "good" else body.replace("e = ", fault))
+        capture_script(tmp_path / name, START + 'show(ort.InferenceSession("net.onnx"))', "--tensors")
+    command = [sys.executable, "-m", "ngtf_viewer", "compare", "good/dump", "bad/dump"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "e/Tanh" in done.stdout.splitlines()[0]

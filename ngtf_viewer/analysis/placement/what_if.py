@@ -8,6 +8,7 @@ from ngtf_viewer import progress
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.contraction import Contraction
 from ngtf_viewer.analysis.placement.deadness import ALWAYS, Condition, conditions
+from ngtf_viewer.analysis.placement.stretches import Stretches
 from ngtf_viewer.analysis.placement.waves import clusters_in_waves
 from ngtf_viewer.analysis.traversal import sources_first
 from ngtf_viewer.model import ClusteringRules, Graph, Node, Reason, Role
@@ -43,6 +44,9 @@ def what_if(findings: Findings) -> list[Prediction]:
         predictions = [
             Prediction(op, *_in_waves(graph, rules, accepted | names)) for op, names in blocked.items()
         ]
+    elif rules.in_stretches:
+        stretches = Stretches(graph)
+        predictions = [Prediction(op, *stretches.run(accepted | names)) for op, names in blocked.items()]
     else:
         simulation = _Simulation(findings, rules, accepted, set().union(*blocked.values()))
         predictions = [Prediction(op, *simulation.run(names)) for op, names in blocked.items()]

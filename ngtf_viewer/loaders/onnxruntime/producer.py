@@ -10,6 +10,7 @@ from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.log_lines import lines_with, possible_logs
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.onnx.model import is_onnx, read_model
+from ngtf_viewer.loaders.onnxruntime.rules import RULES
 from ngtf_viewer.loaders.producer import LoadContext, Producer, Recipe
 from ngtf_viewer.model import DumpContents
 
@@ -162,5 +163,6 @@ PRODUCER = Producer(
         "profile": "`ngtf-viewer capture --profile`, or SessionOptions.enable_profiling",
     },
     recipe=Recipe({}, {}),
+    rules=RULES,
     noun="runtime",
 )

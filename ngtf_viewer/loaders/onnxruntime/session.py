@@ -8,6 +8,7 @@ from ngtf_viewer.loaders.onnxruntime.account import CPU, Placed, SessionLog
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.optimised import trace_optimised
 from ngtf_viewer.loaders.onnxruntime.rebuild import anchor_of, rebuild, with_names, with_scopes
+from ngtf_viewer.loaders.onnxruntime.rules import rules_of
 from ngtf_viewer.loaders.onnxruntime.vocabulary import VOCABULARY
 from ngtf_viewer.model import CompiledGraph, Graph, Pass, PlacementLog, Role
 from ngtf_viewer.words import natural, plural
@@ -94,6 +95,7 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         settled=session.is_placed and not (unplaced and session.wants_acceleration),
         log=PlacementLog(node_reasons=session.log.reasons) if session.log else None,
         clusters=clusters,
+        rules=rules_of([*session.providers, *(each.backend for each in clusters.values())]),
         name=session.name,
         shows_fusions=bool(own and (session.optimised or running)),
         has_all_times=bool(session.profile),
