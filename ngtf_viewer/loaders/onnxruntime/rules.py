@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from ngtf_viewer.model import ClusteringRules
 
-# Most providers join whatever they support, as far as that makes no cycle.
-RULES = ClusteringRules(min_size=1, uncounted_ops=frozenset(), static_inputs={})
-_OPENVINO_RULES = RULES._replace(in_stretches=True)
+# The runtime's usual way: take all supported nodes that are ready, then let the CPU go on.
+RULES = ClusteringRules(min_size=1, uncounted_ops=frozenset(), static_inputs={}, in_waves=True)
+_OPENVINO_RULES = RULES._replace(in_waves=False, in_stretches=True)
 
 
 def rules_of(providers: Iterable[str | None]) -> ClusteringRules:

@@ -13,13 +13,24 @@ MARK = "(ngtf)"
 SEVERITIES = b"VIWEF"
 _HEADER = re.compile(rb"\[([VIWEF]):onnxruntime:")
 _STDERR = 2
-_lock = threading.RLock()
+# Held while the stream is diverted or options are copied, which only one thread may do at a time.
+lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    """The thread that holds the lock does not exist in a forked child."""
+    global lock
+    lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 @contextmanager
 def diverted(path: str, least_shown: int = len(SEVERITIES)) -> Iterator[None]:
     """Write the stream to `path`. Then pass on the lines that are severe enough, or not the runtime's."""
-    with _lock, ExitStack() as stack:
+    with lock, ExitStack() as stack:
         with dump.recording("ONNX Runtime's log"):
             stderr = os.dup(_STDERR)
             stack.callback(os.close, stderr)

@@ -1,16 +1,15 @@
 """Copies ONNX Runtime's SessionOptions, so that the script's own are never changed."""
 
 import functools
-import threading
 import weakref
 from typing import Any
 
+from . import ort_log
 from .onnx_wire import MODEL_GRAPH, field
 
 # What these methods add is missing from the runtime's copy of the options, so their calls are repeated.
 _REPEATED_METHODS = ("register_custom_ops_library", "add_provider", "add_provider_for_devices")
 _calls: "weakref.WeakKeyDictionary[Any, list[Any]]" = weakref.WeakKeyDictionary()
-_lock = threading.RLock()
 # IR version 3, operator set 7, and a graph with only a name.
 _EMPTY_MODEL = b"\x08\x03" + field(8, b"\x10\x07") + field(MODEL_GRAPH, field(2, b"empty"))
 ERRORS_ONLY = 3
@@ -35,7 +34,7 @@ def copy(core: Any, options: Any) -> Any:
     """The class cannot be copied, but a session hands out a copy of the options that it was given."""
     if options is None:
         return core.SessionOptions()
-    with _lock:
+    with ort_log.lock:
         own = options.enable_profiling, options.log_severity_level
         options.enable_profiling, options.log_severity_level = False, ERRORS_ONLY
         try:
