@@ -49,7 +49,8 @@ def read_gpu_logs(files: Iterable[Source]) -> list[GpuLog]:
 
     keywords = [_HEADING.encode(), _UNDONE.encode(), b"with delegate (TfLite"]
     for file in possible_logs(files):
-        for line in lines_around(file, keywords, is_in_list):
+        for logged in lines_around(file, keywords, is_in_list):
+            line = " ".join(logged.split())
             if _HEADING in line:
                 found.append(GpuLog())
             elif whole := _WHOLE.search(line):

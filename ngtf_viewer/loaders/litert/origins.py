@@ -27,6 +27,7 @@ _SYNONYMS = {
     "REDUCE_PROD": ("prod",),
     "RESHAPE": ("reshape", "squeeze", "expanddims"),
 }
+_PASSING_ON = (Role.PLUMBING, Role.CONTROL_FLOW)
 _FOLDED_INTO_WEIGHTS = ("biasadd", "add", "sub", "mul", "fusedbatchnorm")
 
 
@@ -105,7 +106,10 @@ class _Finder:
             names = [] if operator.op in CONVERSIONS else listed_names(operator, self._subgraph)
             for name in names:
                 node = self._named(name, operator.op if name == names[-1] else None)
-                if node and node.name in self._order and node.name in self._varying:
+                if not node or node.name not in self._order:
+                    continue
+                # A loop's counter depends on no input, but is an operator all the same.
+                if node.name in self._varying or (len(names) == 1 and _plain(node.op) in _kinds(operator.op)):
                     claims.setdefault(node.name, {})[at] = shared_start(node.label, names[0])
         members: list[list[Node]] = [[] for _ in self._nodes]
         has_contraction: set[int] = set()
@@ -122,10 +126,10 @@ class _Finder:
         return members
 
     def _next_ops(self, names: list[str]) -> list[Node]:
-        """Return the unclaimed ops that read these nodes, directly or through plumbing."""
+        """Return the unclaimed ops that read these nodes, directly or through plumbing or control flow."""
 
         def plumbing(name: str) -> list[str]:
-            return [node.name for node in self._readers[name] if node.role is Role.PLUMBING]
+            return [node.name for node in self._readers[name] if node.role in _PASSING_ON]
 
         found = {node.name: node for name in reachable(names, plumbing) for node in self._readers[name]}
         return [node for name, node in found.items() if name in self._order and name not in self._claimed]

@@ -40,7 +40,7 @@ def listed_subgraph(source: Source) -> Subgraph:
     ]
     read = {at for each in operators for at in each.inputs}
     written = [at for each in operators for at in each.outputs]
-    if not written or max([*read, *written]) > _MOST_TENSORS:
+    if not written or len(set(written)) < len(written) or max([*read, *written]) > _MOST_TENSORS:
         raise source.error("does not list the operators of a model")
     unknown = TensorInfo("", DType("unknown"), Shape(None), False, False, 0, 0, 0)
     tensors = [unknown] * (max([*read, *written]) + 1)

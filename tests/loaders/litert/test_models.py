@@ -65,6 +65,8 @@ def test_signatures_loops_branches_and_flex_ops():
     loop = graph(folder, "--signature", "loop")
     assert {"TANH", "SIN", "EXP", "ABS", "SOFTMAX"} <= loop["ops"].keys()
     assert {"pre", "repeat", "choose"} <= {each["name"] for each in loop["layers"]}
+    for pattern in ("*/Softmax", "*repeat/Less"):
+        assert any(each["target"] for each in answer("why", folder, pattern, "--signature", "loop")["nodes"])
     assert any("needs the Flex delegate" in each["text"] for each in loop["remarks"])
 
 
