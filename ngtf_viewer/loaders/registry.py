@@ -13,8 +13,8 @@ _MODULES = [
     "mindspore.producer",
     "mxnet.producer",
     "keras.producer",
-    "litert.producer",
     "onnxruntime.producer",
+    "litert.producer",
     "tensorflow.producer",
 ]
 

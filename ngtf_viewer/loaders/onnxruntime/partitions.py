@@ -67,6 +67,8 @@ def make_clusters(
         if kernel := next((each for each in waiting if each.provider == partition[0]), None):
             waiting.remove(kernel)
             names = tuple(node.name for node in nodes)
+            # The profile does not show how a partition's time divides among its ops.
+            facts.partly_timed = set(names) if len(names) > 1 else set()
             facts.kernels, times = (
                 [Kernel(kernel.name, kernel.op, id, names, kernel.time_us)],
                 [kernel.time_us],

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from ngtf_viewer.errors import Warn
-from ngtf_viewer.loaders.onnxruntime import partitions
+from ngtf_viewer.loaders.onnxruntime import partitions, remarks
 from ngtf_viewer.loaders.onnxruntime.account import CPU, Placed, SessionLog
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.optimised import trace_optimised
@@ -87,6 +87,7 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         "optimized" if session.optimised else "placed" if session.is_placed else "model", lambda: graph
     )
     original = Pass("model", lambda: own.graph) if own and graph is not own.graph else None
+    dropped = remarks.dropped_ops(own.graph, graph) if own and session.optimised else []
     return CompiledGraph(
         session.id,
         [original, final] if original else [final],
@@ -98,6 +99,7 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         rules=rules_of([*session.providers, *(each.backend for each in clusters.values())]),
         name=session.name,
         shows_fusions=bool(own and (session.optimised or running)),
+        remarks=remarks.device_copies(graph) + dropped,
         has_all_times=bool(session.profile),
         unanswered=_unanswered(session, bool(compiled)),
     )

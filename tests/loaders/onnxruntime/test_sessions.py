@@ -67,8 +67,9 @@ def test_times_add_up_to_the_profiles(tmp_path, sample, others):
 
 def test_the_cpu_alone_is_no_failure_and_a_model_alone_claims_nothing():
     assert run("report", CPU).stdout.startswith("4 fused nodes took in 12 ops.")
+    assert "1 Identity (dropout/Identity)" in run("report", CPU).stdout
     alone = run("report", CPU / "model.onnx").stdout
-    assert "does not show what is accelerated" in alone and "Which provider runs each node" in alone
+    assert "does not show what was fused" in alone and "Which provider runs each node" in alone
     assert "none fused" not in alone
 
 
@@ -95,7 +96,8 @@ def test_cudas_reasons_and_copies(tmp_path):
     reasons = {each["name"]: each["reason"] for each in graph(dump)["host"]}
     assert (reasons["/spread/Det"], reasons["/head/Softmax"]) == ("unsupported_op", "slow_op")
     text = run("report", dump).stdout
-    assert "8 of 10 compute ops (80%), in 2 clusters" in text and "3 copies" in text
+    assert "8 of 10 compute ops (80%), in 2 clusters" in text
+    assert "1 tensor from the host" in text and "2 tensors to the host" in text
 
 
 def test_tensorrt_beside_cuda(tmp_path):
