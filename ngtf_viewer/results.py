@@ -343,6 +343,9 @@ class ComparedTensor(_SecondRun):
     agrees: bool | None
     max_abs_error: float | None
     max_rel_error: float | None
+    snr_db: float | None
+    max_error_steps: float | None
+    session: str | None
     mismatched: int | None
     flags: list[str]
     a: Statistics

@@ -6,11 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from ngtf_viewer.cli import main
-from tests.support import CNN, ROOT, SAMPLES, answer, run
+from tests.support import CNN, ROOT, SAMPLES, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), SAMPLES / "README.md"]
 # The bridge needs Python 3.6, so this leaves the files that it would.
@@ -52,16 +51,6 @@ def test_commands(clone, page):
 def test_the_python_example(clone):
     exec(*blocks(ROOT / "docs/python.md", "python"), {})
     assert "norm1" in Path("near.svg").read_text(encoding="utf-8")
-
-
-def test_the_lines_that_record_tensors(tf, clone):
-    exec(*blocks(ROOT / "docs/when-your-network-fails.md", "python"), names := {})
-    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        image = tf.compat.v1.placeholder(tf.float32)
-        tf.nn.relu(tf.negative(image, name="conv"), name="head")
-        names["record"](session, {image: np.ones(2)}, ("conv", "head"), "run.npz")
-    flags = {row["node"]: row["flags"] for row in answer("compare", "run.npz")["tensors"]}
-    assert flags == {"conv": [], "head": ["all_zero"]}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

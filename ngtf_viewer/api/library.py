@@ -163,16 +163,19 @@ def compare(
 ) -> CompareResult:
     """Compare the per-node tensors of two runs, or describe those of one.
 
-    A run is a dict from node names to arrays, an .npz file or a folder of .npy files. `on`, a Dump or
-    anything that `load` takes, gives the order of the nodes and their clusters.
+    A run is a dump made by `capture --tensors`, a dict from node names to arrays, an .npz file or a folder
+    of .npy files. For the last three, `on`, a Dump or anything that `load` takes, gives the order of the
+    nodes and their clusters.
     """
-    from ngtf_viewer.api import questions
+    from ngtf_viewer.api import comparing, questions
 
     runs = {"a": a} if b is None else {"a": a, "b": b}
     for name, run in runs.items():
         if not isinstance(run, Mapping):
             check_path(name, run, "a dict of arrays by node name, or the path of an .npz file or a folder")
-    found = questions.comparison(list(runs.values()), _as_loaded("on", on), graph, rtol, atol)
+    found = comparing.comparison(list(runs.values()), _as_loaded("on", on), graph, rtol, atol)
+    for warning in found.warnings:
+        warnings.warn(warning, stacklevel=2)
     return cast(CompareResult, questions.tensors(found).json())
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ngtf_viewer.analysis.answers.report import make_report
 from ngtf_viewer.analysis.answers.search import find_names
-from ngtf_viewer.api import questions
 from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.api.kernel_focus import with_pass_of_kernel
 from ngtf_viewer.export_options import ExportOptions
@@ -41,7 +40,13 @@ def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
             # A kernel is shown open, which tells more than its neighbourhood.
             if (node := scene.graph.nodes.get(start["node"])) and node.body:
                 del start["focus"]
-    comparison = options.runs and questions.comparison(list(options.runs), loaded, options.graph, RTOL, ATOL)
+    comparison = None
+    if options.runs:
+        # This imports NumPy, which other pages do without.
+        from ngtf_viewer.api import comparing
+
+        comparison = comparing.comparison(list(options.runs), loaded, options.graph, RTOL, ATOL)
+        loaded.dump.warnings += comparison.warnings
     content = PageContent(make_report(all_findings), comparison, wanted, start.get("node"))
     return page_html(content.manifest(_name(loaded.dump.label), start), content.chunks)
 

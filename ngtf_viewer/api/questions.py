@@ -1,9 +1,8 @@
 """The answers of `report`, `why`, `diff` and `compare`, each as lines and as JSON."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ngtf_viewer.analysis.answers.gates import Gates, failed_gates
 from ngtf_viewer.analysis.answers.kernel_stories import KernelIndex
@@ -13,17 +12,16 @@ from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import OpenedPass, diff_passes, whole_history
 from ngtf_viewer.analysis.provenance.kernel_diff import diff_kernels
-from ngtf_viewer.api.inputs import LoadedDump, Location
+from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.exporters import json_output
 from ngtf_viewer.exporters.text import changes as change_text
 from ngtf_viewer.exporters.text.lines import Line
 from ngtf_viewer.exporters.text.report import report_lines
-from ngtf_viewer.files.folder import open_path
 from ngtf_viewer.files.source import open_source
 from ngtf_viewer.loaders.baseline import read_baseline
 from ngtf_viewer.model import CompiledGraph, Pass
-from ngtf_viewer.words import plural, some
+from ngtf_viewer.words import some
 
 if TYPE_CHECKING:
     from ngtf_viewer.analysis.tensors.compare import Comparison
@@ -177,43 +175,6 @@ def _chosen(loaded: LoadedDump, graph: str | None, pass_name: str | None) -> tup
 
 def changes(diff: Diff) -> Answer:
     return Answer(lambda brief: change_text.diff_lines(diff, brief), lambda: json_output.diff_json(diff))
-
-
-def comparison(
-    runs: Sequence[Location | Mapping[str, Any]],
-    on: LoadedDump | None,
-    graph: str | None,
-    rtol: float,
-    atol: float,
-) -> "Comparison":
-    # These import NumPy, which the other commands do without.
-    from ngtf_viewer.analysis.tensors.compare import compare
-    from ngtf_viewer.analysis.tensors.locating import best_locator
-    from ngtf_viewer.loaders.tensors import read_tensors, tensors_of
-
-    labels = [
-        f"the dict {side}" if isinstance(run, Mapping) else os.fspath(run)
-        for side, run in zip("ab", runs, strict=False)
-    ]
-    tensors = [
-        tensors_of(run, label) if isinstance(run, Mapping) else read_tensors(open_path(run))
-        for run, label in zip(runs, labels, strict=True)
-    ]
-    if all(label.endswith(".npy") and len(found) == 1 for label, found in zip(labels, tensors, strict=True)):
-        # Two single arrays are meant for each other, whatever their names.
-        tensors = [[tensors[0][0]._replace(load=found[0].load)] for found in tensors]
-    locator = best_locator(
-        on.all_findings(graph) if on else [], [tensor for run in tensors for tensor in run]
-    )
-    found = compare(tensors, locator, rtol, atol)
-    if not found.rows:
-        examples = " and ".join(names[0] for names in found.unpaired)
-        raise NgtfViewerError(
-            f"{labels[0]} and {labels[-1]} have no tensor in common; their names are like {examples}"
-        )
-    if on and (lost := [row.name for row in found.rows if row.node not in locator.nodes]):
-        on.dump.warn(f"{on.dump.label}: has no node for {plural(len(lost), 'tensor')} ({some(lost)})")
-    return found
 
 
 def tensors(found: "Comparison", require_all: bool = False) -> Answer:

@@ -197,16 +197,19 @@ def compare(
 ) -> None:
     """Find the first node at which two runs differ.
 
-    A and B hold one tensor per node, as an .npz file or a folder of .npy files. A is the reference. With A
-    alone, this gives each tensor's statistics. The exit status is 1 if the runs differ.
+    A and B are dumps made by `capture --tensors`, or hold one tensor per node, as an .npz file or a folder of
+    .npy files. A is the reference. With A alone, this gives each tensor's statistics. The exit status is 1
+    if the runs differ.
 
     \b
-    Example:
+    Examples:
+      ngtf-viewer compare good_dump bad_dump
       ngtf-viewer compare tensorflow.npz ngraph.npz --on dump
     """
     with session() as out:
-        from ngtf_viewer.api import questions
+        from ngtf_viewer.api import comparing, questions
 
         loaded = options.open_dump(out, on, **loading) if on else None
-        found = questions.comparison([a, b] if b else [a], loaded, graph, rtol, atol)
+        found = comparing.comparison([a, b] if b else [a], loaded, graph, rtol, atol)
+        out.watch(found.warnings)
         out.answer(questions.tensors(found, require_all), as_json, everything)

@@ -341,6 +341,9 @@ def _compared_tensor(row: "Row") -> results.ComparedTensor:
         "agrees": row.agrees,
         "max_abs_error": errors.absolute if errors and math.isfinite(errors.absolute) else None,
         "max_rel_error": errors.relative if errors and math.isfinite(errors.relative) else None,
+        "snr_db": _finite(errors.snr_db) if errors else None,
+        "max_error_steps": _finite(errors.steps) if errors else None,
+        "session": row.session,
         "mismatched": errors.mismatched if errors else None,
         "flags": row.flags,
         "a": _statistics(row.statistics[0]),
@@ -348,6 +351,10 @@ def _compared_tensor(row: "Row") -> results.ComparedTensor:
     if len(row.statistics) > 1:
         tensor["b"] = _statistics(row.statistics[1])
     return tensor
+
+
+def _finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
 
 
 def _statistics(figures: "Statistics") -> results.Statistics:

@@ -88,9 +88,9 @@ def archive_members(source: Source, room: int) -> Iterator[Source]:
     with _readable(source), source.open() as stored:
         spool, start = _Spool(), 0
         for name, size, member in (_zip if source.head.startswith(b"PK") else _tar)(stored):
-            name = _plain(name)
+            name = plain_name(name)
             if isinstance(member, _Link):
-                links[name] = _plain(member.target)
+                links[name] = plain_name(member.target)
                 if len(links) > limits.MAX_FOLDER_FILES:
                     raise source.error(f"holds more than the limit of {limits.MAX_FOLDER_FILES:,} files")
                 continue
@@ -112,7 +112,7 @@ def archive_members(source: Source, room: int) -> Iterator[Source]:
             yield replace(files[target], label=f"{source.label}/{name}", name=name)
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return "/".join(part for part in name.replace("\\", "/").split("/") if part.strip("."))
 
 

@@ -36,7 +36,7 @@ def is_record(file: Source) -> bool:
 def apply_record(source: Source, folder: Folder, dump: DumpContents) -> None:
     """Let the record decide how the run ended, and note the files that have changed since."""
     try:
-        dump.record, sizes = _read(source)
+        dump.record, sizes = read_record(source)
     except NgtfViewerError as error:
         dump.leave_out(f"{error}; it is left out")
         return
@@ -52,7 +52,7 @@ def apply_record(source: Source, folder: Folder, dump: DumpContents) -> None:
     dump.gaps.extend(_changes(sizes, folder))
 
 
-def _read(source: Source) -> tuple[RunRecord, dict[str, int]]:
+def read_record(source: Source) -> tuple[RunRecord, dict[str, int]]:
     content = read_json(source)
     with well_formed(source, "the record of a run"):
         if content["format"] != _FORMAT:

@@ -94,6 +94,8 @@ class Node:
     time_us: float | None = None
     run_order: int | None = None
     body: FusedBody | None = field(default=None, compare=False, repr=False)
+    # The runtime's name for each output, where tensors are not named after their nodes.
+    output_names: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def label(self) -> str:

@@ -8,6 +8,14 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+class Quantisation(NamedTuple):
+    """A real value is (stored - zero_point) * scale. Several scales go along `axis`."""
+
+    scale: tuple[float, ...]
+    zero_point: tuple[float, ...]
+    axis: int
+
+
 class Recorded(NamedTuple):
     """`name` is the key in its file, and `node` the node's name as far as that tells."""
 
@@ -15,3 +23,6 @@ class Recorded(NamedTuple):
     node: str
     port: int
     load: Callable[[], Array]
+    quantisation: Quantisation | None = None
+    # The parts of `name` that quantising the model leaves as they are.
+    name_parts: frozenset[str] = frozenset()

@@ -1,13 +1,21 @@
 """Compares the per-node tensors of two runs, or describes those of one."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from ngtf_viewer.analysis.tensors.figures import Errors, Statistics, errors, is_numeric, statistics
+from ngtf_viewer.analysis.tensors.figures import (
+    Errors,
+    Statistics,
+    errors,
+    is_numeric,
+    signal_to_noise,
+    statistics,
+)
 from ngtf_viewer.analysis.tensors.locating import Locator, Place
+from ngtf_viewer.analysis.tensors.quantised import MIN_SNR_DB, are_quantised_differently, real_values
 from ngtf_viewer.model.tensors import Array, Recorded
 
 _Key = tuple[str, int, int]
@@ -24,6 +32,10 @@ class Row:
     flags: list[str]
     errors: Errors | None = None
     agrees: bool | None = None
+    # The fused node under whose name a run recorded the tensor.
+    fused_as: str | None = None
+    # Set if a run has several sessions.
+    session: str | None = None
 
 
 class Identical(NamedTuple):
@@ -41,6 +53,9 @@ class Comparison:
     rows: list[Row] = field(default_factory=list)
     unpaired: tuple[list[str], list[str]] = field(default_factory=lambda: ([], []))
     identical: list[Identical] = field(default_factory=list)
+    # Whether the runs are quantised differently, so that signal to noise decides what agrees.
+    is_lossy: bool = False
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def first_divergence(self) -> Row | None:
@@ -52,11 +67,11 @@ def compare(runs: Sequence[Sequence[Recorded]], locator: Locator, rtol: float, a
     """Only one pair of tensors is in memory at a time."""
     keyed = [_by_key(run, locator) for run in runs]
     everything = {key: None for run in keyed for key in run}
-    comparison = Comparison(locator)
+    comparison = Comparison(locator, is_lossy=are_quantised_differently(runs))
     twins = [_Twins(locator) for _ in runs]
     for key in sorted(everything, key=lambda key: locator.order.get(key[0], len(locator.order))):
         present = [(side, *run[key]) for side, run in enumerate(keyed) if key in run]
-        arrays = [tensor.load() for _, tensor, _ in present]
+        arrays = [real_values(tensor) for _, tensor, _ in present]
         for (side, tensor, place), array in zip(present, arrays, strict=True):
             twins[side].add(tensor.name, place, array)
         side, tensor, place = present[0]
@@ -65,13 +80,45 @@ def compare(runs: Sequence[Sequence[Recorded]], locator: Locator, rtol: float, a
             continue
         figures = list(map(statistics, arrays))
         row = Row(tensor.name, place.node, locator.clusters.get(place.node), figures, _flags(figures))
+        row.fused_as = next((each.fused_as for _, _, each in present if each.fused_as), None)
         if len(arrays) == 2:
-            row.errors = None if "shape_mismatch" in row.flags else errors(arrays[0], arrays[1], rtol, atol)
-            row.agrees = bool(row.errors and not row.errors.mismatched and "dtype_mismatch" not in row.flags)
+            scales = [max(each.quantisation.scale) for _, each, _ in present if each.quantisation]
+            _judge(row, arrays, max(scales, default=0), comparison.is_lossy, rtol, atol)
         comparison.rows.append(row)
     for side, found in enumerate(twins):
         comparison.identical += found.explain("ab"[side], twins[1 - side] if len(twins) > 1 else None)
     return comparison
+
+
+def joined(parts: Mapping[str, Comparison], show_sessions: bool) -> Comparison:
+    """Join the comparisons of several sessions. The graph is that of the first that differs."""
+    lead = next((each for each in parts.values() if each.first_divergence), next(iter(parts.values())))
+    if not show_sessions:
+        return lead
+    whole = Comparison(lead.locator, is_lossy=lead.is_lossy)
+    for session, part in parts.items():
+        whole.rows += [replace(row, session=session) for row in part.rows]
+        whole.identical += part.identical
+        for names, own in zip(whole.unpaired, part.unpaired, strict=True):
+            names += [f"{session}: {name}" for name in own]
+    return whole
+
+
+def _judge(row: Row, arrays: Sequence[Array], step: float, is_lossy: bool, rtol: float, atol: float) -> None:
+    """Fill in the errors and the verdict. `step` is the tensor's scale, or 0 if it is not quantised."""
+    if "shape_mismatch" in row.flags:
+        row.agrees = False
+        return
+    reference, other = arrays
+    # Two right kernels may round a value to neighbouring steps.
+    found = errors(reference, other, rtol, max(atol, 1.5 * step))
+    row.agrees = not found.mismatched and "dtype_mismatch" not in row.flags
+    if (step or is_lossy) and reference.dtype.kind == other.dtype.kind == "f":
+        snr_db = signal_to_noise(reference, other)
+        found = found._replace(snr_db=snr_db, steps=found.absolute / step if step else None)
+        if is_lossy:
+            row.agrees = snr_db >= MIN_SNR_DB or not errors(reference, other, rtol, atol).mismatched
+    row.errors = found
 
 
 def _by_key(run: Sequence[Recorded], locator: Locator) -> dict[_Key, tuple[Recorded, Place]]:
@@ -124,7 +171,7 @@ class _Twins:
         ]
 
     def _cause(self, earlier: Place, later: Place, digest: bytes, other: "_Twins | None") -> str:
-        if earlier.node == later.node and earlier.by_fusion != later.by_fusion:
+        if earlier.node == later.node and earlier.fused_as != later.fused_as:
             return "fusion"
         if earlier.node in self._locator.nodes and later.node in self._locator.nodes:
             # A fused node has no inner values, so two recorded members of one were not fused in this run.

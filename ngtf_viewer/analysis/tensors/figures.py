@@ -25,6 +25,9 @@ class Errors(NamedTuple):
     # The largest error as a share of the reference's largest magnitude.
     relative: float
     mismatched: int
+    # Where quantisation is involved: signal to noise, and the largest error in steps of the scale.
+    snr_db: float | None = None
+    steps: float | None = None
 
 
 def is_numeric(array: Array) -> bool:
@@ -44,6 +47,16 @@ def statistics(array: Array) -> Statistics:
             min=float(finite.min()), max=float(finite.max()), mean=float((finite / finite.size).sum())
         )
     return bare._replace(nan=nan, inf=values.size - finite.size - nan, all_zero=not values.any())
+
+
+def signal_to_noise(reference: Array, other: Array) -> float:
+    """Return the ratio in dB: infinite for equal values, and minus infinity for a new NaN or Inf."""
+    ours, theirs = reference.astype(np.float64).ravel(), other.astype(np.float64).ravel()
+    with np.errstate(all="ignore"):
+        differing = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
+        noise = np.square((ours - theirs)[differing]).sum()
+        ratio = 10 * np.log10(np.square(ours[np.isfinite(ours)]).sum() / noise) if noise else np.inf
+    return -np.inf if np.isnan(ratio) else float(ratio)
 
 
 def errors(reference: Array, other: Array, rtol: float, atol: float) -> Errors:

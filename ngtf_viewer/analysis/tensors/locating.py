@@ -22,8 +22,8 @@ class Place(NamedTuple):
 
     node: str
     port: int
-    # Whether the tensor was recorded under the name of the fused node that absorbed `node`.
-    by_fusion: bool = False
+    # The fused node that absorbed `node`, if the tensor was recorded under that one's name.
+    fused_as: str | None = None
 
 
 class Locator:
@@ -46,21 +46,30 @@ class Locator:
             for each in findings.fusions
             if each.absorbed and each.name not in each.absorbed
         }
+        self.members = {each.name: each.absorbed for _, findings in graphs for each in findings.fusions}
+        # Of several tensors with one name, the first is recorded under it.
+        self._by_tensor = {
+            name: Place(node.name, port)
+            for node in reversed(self.nodes.values())
+            for port, name in enumerate(node.output_names)
+        }
         self._by_slug = {_slug(name): name for name in [*self._heads, *self.nodes]}
         self._fused_as = {head: name for name, head in self._heads.items()}
 
     def place(self, tensor: Recorded) -> Place:
+        if tensor.name in self._by_tensor:
+            return self._by_tensor[tensor.name]
         exact = [(tensor.name, 0), (tensor.node, tensor.port)]
         loose = [(self._by_slug.get(_slug(name), ""), port) for name, port in exact]
         if numbered := re.fullmatch(r"(.+)_(\d{1,3})", _slug(tensor.name)):
             loose.append((self._by_slug.get(numbered[1], ""), int(numbered[2])))
         for name, port in exact + loose:
             if name in self._heads and name not in self.nodes:
-                return Place(self._heads[name], port, by_fusion=True)
+                return Place(self._heads[name], port, fused_as=name)
             if name in self.nodes:
                 return Place(name, port)
             if name in self._fused_as:
-                return Place(self._fused_as[name], port, by_fusion=True)
+                return Place(self._fused_as[name], port, fused_as=self._fused_as[name])
         return Place(tensor.node, tensor.port)
 
     def may_be_unchanged(self, earlier: str, later: str, has_zeros: bool) -> bool:

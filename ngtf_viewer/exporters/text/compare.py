@@ -1,7 +1,10 @@
 """A comparison of tensors in words."""
 
+import math
+
 from ngtf_viewer.analysis.tensors.compare import Comparison, Row
 from ngtf_viewer.analysis.tensors.figures import Statistics
+from ngtf_viewer.analysis.tensors.quantised import MIN_SNR_DB
 from ngtf_viewer.exporters.text.lines import Line, first_lines
 from ngtf_viewer.model import Role, Shape, cluster_title
 from ngtf_viewer.words import plural, shorten, some
@@ -21,8 +24,8 @@ def compare_lines(comparison: Comparison, brief: bool) -> list[Line]:
     if brief and len(rows) > _MOST_ROWS + 1:
         # In a long list, the tensors with something wrong matter most.
         shown = sorted(rows, key=lambda row: (row.agrees is not False, not row.flags))
-    width = min(56, max(len(row.name) for row in rows))
-    table = [Line("item", f"{shorten(row.name, 56):{width}}  {_figures(row)}") for row in shown]
+    width = max(len(_title(row)) for row in rows)
+    table = [Line("item", f"{_title(row):{width}}  {_figures(row)}") for row in shown]
     lines = [
         *compare_verdict(comparison),
         Line("heading", "Tensors"),
@@ -58,37 +61,82 @@ def compare_verdict(comparison: Comparison) -> list[Line]:
         return [Line("verdict", f"{count}, {sum(bool(row.flags) for row in rows):,} flagged."), *notes]
     if first is None:
         largest = max(row.errors.absolute for row in rows if row.errors)
-        agreement = f"{count}; the largest error is {largest:.2g}."
+        agreement = f"{count}; the largest absolute error is {largest:.2g}."
+        if comparison.is_lossy:
+            lowest = min(map(_snr, rows))
+            agreement = f"{count}, up to quantisation; the lowest signal to noise is {lowest:.1f} dB."
+            notes += _largest_losses(comparison, rows[0].session)
         if missing := _missing(comparison):
             return [Line("verdict", f"{missing}. Both have, and agree on, {agreement}"), *notes]
         return [Line("good", f"The runs agree on {agreement}"), *notes]
     node = comparison.locator.nodes.get(first.node)
     on_host = ", on the host" if node and comparison.locator.has_host else ""
     where = f", in {cluster_title(first.cluster)}" if first.cluster else on_host
-    headline = Line(
-        "bad",
-        f"First divergence: {node.label if node else first.node}{f' ({node.op})' if node else ''}{where}.",
-        node=first.node,
-    )
+    where += f", in {first.session}" if first.session else ""
+    subject = f"{node.label} ({node.op})" if node else first.node
+    if others := [name for name in _members(comparison, first) if name != first.node]:
+        subject += f", fused with {some(others)} into {first.fused_as}"
+    is_loss = comparison.is_lossy and math.isfinite(_snr(first))
+    text = f"{'Accuracy is first lost at' if is_loss else 'First divergence:'} {subject}{where}."
     if missing := _missing(comparison):
-        headline = headline._replace(text=f"{headline.text} {missing}.")
-    differing = f"{sum(row.agrees is False for row in rows):,} of {count} differ"
-    if node is None:
-        why = "It is only the first by name: --on with a graph that has this node gives the true order"
-    elif node.role in (Role.INPUT, Role.VARIABLE):
-        why = "The runs started from different values, so make those equal first"
-    else:
-        recorded = {row.node for row in rows}
-        sources = filter(None, (comparison.locator.nodes.get(edge.source) for edge in node.data_inputs()))
-        unseen = [
-            each.label for each in sources if each.role is not Role.CONSTANT and each.name not in recorded
-        ]
+        text += f" {missing}."
+    why = _why_first(comparison, first)
+    if is_loss:
         why = (
-            f"All recorded before it agrees, but {some(unseen)} was not recorded"
-            if unseen
-            else "Its inputs agree"
+            f"Its signal to noise is {_snr(first):.1f} dB, and {MIN_SNR_DB:.0f} dB counts as agreeing. {why}"
         )
-    return [headline, Line("item", f"{why}. {differing}."), *notes]
+        notes += _largest_losses(comparison, first.session)
+    differing = f"{sum(row.agrees is False for row in rows):,} of {count} differ"
+    return [Line("bad", text, node=first.node), Line("item", f"{why}. {differing}."), *notes]
+
+
+def _members(comparison: Comparison, row: Row) -> list[str]:
+    """Return the nodes that a run computed as one to give this tensor, if it was recorded as fused."""
+    return list(comparison.locator.members.get(row.fused_as or "", ()))
+
+
+def _why_first(comparison: Comparison, first: Row) -> str:
+    nodes = comparison.locator.nodes
+    if first.node not in nodes:
+        return "It is only the first by name: --on with a graph that has this node gives the true order"
+    if nodes[first.node].role in (Role.INPUT, Role.VARIABLE):
+        return "The runs started from different values, so make those equal first"
+    unit = [name for name in (first.node, *_members(comparison, first)) if name in nodes]
+    known = {row.node for row in comparison.rows if row.session == first.session}.union(unit)
+    sources = filter(None, (nodes.get(edge.source) for name in unit for edge in nodes[name].data_inputs()))
+    unseen = {
+        each.label: None for each in sources if each.role is not Role.CONSTANT and each.name not in known
+    }
+    if unseen:
+        return f"All recorded before it agrees, but {some(unseen)} was not recorded in both runs"
+    return "Its inputs agree"
+
+
+def _snr(row: Row) -> float:
+    return math.inf if row.errors is None or row.errors.snr_db is None else row.errors.snr_db
+
+
+def _largest_losses(comparison: Comparison, session: str | None) -> list[Line]:
+    """Name the nodes whose signal to noise lies furthest below that of their noisiest input."""
+    nodes = comparison.locator.nodes
+    ratios = {row.node: _snr(row) for row in comparison.rows if row.session == session and row.node in nodes}
+    losses = []
+    for name, after in ratios.items():
+        before = min(
+            (ratios.get(edge.source, math.inf) for edge in nodes[name].data_inputs()), default=math.inf
+        )
+        if math.isfinite(before - after) and before - after >= 1:
+            losses.append((before - after, f"{nodes[name].label} ({nodes[name].op})", before, after))
+    return [
+        Line("item", f"{title} loses {loss:.1f} dB, from {before:.1f} to {after:.1f}")
+        for loss, title, before, after in sorted(losses, reverse=True)[:3]
+    ]
+
+
+def _title(row: Row) -> str:
+    """A name that is too long, as when it lists all that was fused, gives way to its node's."""
+    name = shorten(row.name if len(row.name) <= 56 else min(row.name, row.node, key=len), 56)
+    return f"{row.session}: {name}" if row.session else name
 
 
 def _missing(comparison: Comparison) -> str:
@@ -110,7 +158,10 @@ def _figures(row: Row) -> str:
         text = f"{_kind(first)}{spread}"
     else:
         text = "agrees " if row.agrees else "DIFFERS"
-        if row.errors:
+        if row.errors and row.errors.snr_db is not None:
+            text += f"  signal to noise {row.errors.snr_db:5.1f} dB  max error {row.errors.absolute:<8.2g}"
+            text += "" if row.errors.steps is None else f" = {row.errors.steps:.1f} steps"
+        elif row.errors:
             text += f"  max error {row.errors.absolute:<8.2g} relative {row.errors.relative:<8.2g}"
             text += f" in {plural(row.errors.mismatched, 'value')}" if row.errors.mismatched else ""
     notes = [f"{_kind(first)} in A, but {_kind(last)} in B"] if _kind(first) != _kind(last) else []

@@ -100,6 +100,7 @@ class _Builder:
         )
         if role is not Role.OUTPUT:
             self._edges.update((at, Edge(name, port)) for port, at in enumerate(outputs))
+            node.output_names = tuple(each.name for each in tensors)
         return node
 
     def add_inputs(self, keys: dict[int, str]) -> None:

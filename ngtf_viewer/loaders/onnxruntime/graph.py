@@ -126,6 +126,7 @@ class _Flattener:
             node.dtypes = tuple(DType(each.dtype or "unknown") for each in values)
         self._nodes[node.name], self._takes[node.name] = node, takes
         self._gives[node.name] = tuple(self._define(tensor, visible) for tensor in gives)
+        node.output_names = self._gives[node.name]
         return node
 
     def _add_graph(self, graph: OnnxGraph, visible: Visible, scope: str) -> list[str]:

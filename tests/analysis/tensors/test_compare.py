@@ -69,3 +69,16 @@ def test_two_single_arrays_pair_whatever_their_names(tmp_path):
 def test_raw_bytes_are_said_to_be_unchecked(tmp_path):
     np.savez(tmp_path / "a.npz", t=np.zeros(2, "V2"))
     assert "not checked for NaN" in run("compare", tmp_path / "a.npz").stdout
+
+
+def test_quantised_tensors_are_paired_and_compared_by_their_real_values(tmp_path):
+    for name in ("float", "int8"):
+        (tmp_path / name / "litert_0").mkdir(parents=True)
+    np.savez(tmp_path / "float/litert_0/tensors.npz", **{"/a;b": np.float32([3, 4])})
+    np.savez(tmp_path / "int8/litert_0/tensors.npz", **{"/a;b1": np.int8([7, 10])})
+    scales = tmp_path / "int8/litert_0/quantisation.json"
+    scales.write_text('{"/a;b1": {"scale": [0.5], "zero_point": [1], "axis": 0}}')
+    (row,) = answer("compare", tmp_path / "float", tmp_path / "int8")["tensors"]
+    assert (row["snr_db"], row["max_error_steps"]) == (pytest.approx(20), 1)
+    scales.write_text('{"/a;b1": {"scale": 1}}')
+    assert "quantisation.json" in error_of("compare", tmp_path / "float", tmp_path / "int8")

@@ -12,4 +12,8 @@ RECORDERS = [
     ("tensorflow", "switches", None),
     ("tensorflow", "tensorflow_profile", "profile"),
     ("tensorflow", "session_tensors", "tensors"),
+    ("ai_edge_litert.interpreter", "litert", None),
+    ("tflite_runtime.interpreter", "litert", None),
+    ("tensorflow.lite.python.interpreter", "litert", None),
+    ("tensorflow.lite.python.lite", "litert_converter", None),
 ]

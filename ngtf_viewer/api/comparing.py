@@ -1,0 +1,137 @@
+"""Opens the runs that `compare` was given, pairs their sessions, and finds a graph for each pair."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.tensors.compare import Comparison, compare, joined
+from ngtf_viewer.analysis.tensors.locating import Locator, best_locator
+from ngtf_viewer.analysis.tensors.quantised import are_quantised_differently, renamed_like
+from ngtf_viewer.api.inputs import LoadedDump, Location
+from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.files.folder import Folder, open_path
+from ngtf_viewer.loaders import load_dump
+from ngtf_viewer.loaders.recordings import Recording, recordings_in
+from ngtf_viewer.loaders.run_record import is_record, read_record
+from ngtf_viewer.loaders.tensors import read_tensors, tensors_of
+from ngtf_viewer.words import plural, some
+
+
+@dataclass
+class _Run:
+    label: str
+    recordings: list[Recording]
+    # The dump that the recordings lie in.
+    folder: Folder | None = None
+
+
+def comparison(
+    given: Sequence[Location | Mapping[str, Any]],
+    on: LoadedDump | None,
+    graph: str | None,
+    rtol: float,
+    atol: float,
+) -> Comparison:
+    runs = [_open(each, side) for side, each in zip("ab", given, strict=False)]
+    if all(run.label.endswith(".npy") and len(run.recordings[0].tensors) == 1 for run in runs):
+        # Two single arrays are meant for each other, whatever their names.
+        first = runs[0].recordings[0].tensors[0]
+        for run in runs:
+            run.recordings[0].tensors[0] = first._replace(load=run.recordings[0].tensors[0].load)
+    warnings = [f"{run.label}: {note}" for run in runs for note in _capture_notes(run)]
+    side, loaded = (len(runs) - 1, on) if on else _own_graphs(runs, warnings)
+    pairs, alone = _paired([run.recordings for run in runs])
+    parts = {pair[side].session: _compare(pair, side, loaded, graph, rtol, atol) for pair in pairs}
+    found = joined(parts, show_sessions=any(len(run.recordings) > 1 for run in runs))
+    for names, recordings in zip(found.unpaired, alone, strict=False):
+        names += [f"{each.session}: {tensor.name}" for each in recordings for tensor in each.tensors]
+    if not found.rows:
+        examples = " and ".join(names[0] for names in found.unpaired)
+        raise NgtfViewerError(
+            f"{runs[0].label} and {runs[-1].label} have no tensor in common; their names are like {examples}"
+        )
+    lost = [row.name for part in parts.values() for row in part.rows if row.node not in part.locator.nodes]
+    if loaded and lost:
+        warn = on.dump.warn if on else warnings.append
+        warn(f"{loaded.dump.label}: has no node for {plural(len(lost), 'tensor')} ({some(lost)})")
+    found.warnings = warnings
+    return found
+
+
+def _open(given: Location | Mapping[str, Any], side: str) -> _Run:
+    if isinstance(given, Mapping):
+        label = f"the dict {side}"
+        return _Run(label, [Recording("", None, tensors_of(given, label))])
+    label, opened = os.fspath(given), open_path(given)
+    if isinstance(opened, Folder) and not any(opened.matching(r"(?s).*\.npy", nested=True)):
+        if recordings := recordings_in(opened):
+            return _Run(label, recordings, opened)
+        if any(map(is_record, opened.files)):
+            notes = "; ".join(_capture_notes(_Run(label, [], opened)))
+            advice = notes or "`capture --tensors` records them when the script makes an inference call"
+            raise NgtfViewerError(f"{label}: the dump holds no tensors; {advice}")
+    return _Run(label, [Recording("", None, read_tensors(opened))])
+
+
+def _capture_notes(run: _Run) -> Sequence[str]:
+    """Return what `capture` could not record, or recorded only in part."""
+    record = next(filter(is_record, run.folder.files), None) if run.folder else None
+    return read_record(record)[0].warnings if record else ()
+
+
+def _own_graphs(runs: Sequence[_Run], warnings: list[str]) -> tuple[int, LoadedDump | None]:
+    """Return the last run whose dump has a graph, and that dump. A reference run often has none."""
+    faults = []
+    for side, run in reversed(list(enumerate(runs))):
+        if run.folder:
+            try:
+                return side, LoadedDump(load_dump(run.folder), [])
+            except NgtfViewerError as error:
+                faults.append(f"no graph gives the tensors' order: {error}")
+    warnings += faults[:1]
+    return len(runs) - 1, None
+
+
+def _paired(runs: Sequence[list[Recording]]) -> tuple[list[tuple[Recording, ...]], list[list[Recording]]]:
+    """Pair sessions by their model's name, and the others in order. Also return those left in each run."""
+    if len(runs) == 1:
+        return [(each,) for each in runs[0]], []
+    left, right = list(runs[0]), list(runs[1])
+    pairs: list[tuple[Recording, ...]] = []
+    for by_name in (True, False):
+        for one in list(left):
+            fitting = [each for each in right if not by_name or (one.model and each.model == one.model)]
+            if fitting:
+                # A session that only one run has must not shift all later pairs.
+                names = {tensor.name for tensor in one.tensors}
+                other = max(fitting, key=lambda each: any(tensor.name in names for tensor in each.tensors))
+                pairs.append((one, other))
+                left, right = [e for e in left if e is not one], [e for e in right if e is not other]
+    order = [id(each) for each in runs[0]]
+    return sorted(pairs, key=lambda pair: order.index(id(pair[0]))), [left, right]
+
+
+def _compare(
+    pair: Sequence[Recording],
+    side: int,
+    loaded: LoadedDump | None,
+    graph: str | None,
+    rtol: float,
+    atol: float,
+) -> Comparison:
+    """`side` is the run whose graphs `loaded` holds."""
+    tensors = [each.tensors for each in pair]
+    if are_quantised_differently(tensors):
+        tensors[1 - side] = renamed_like(tensors[1 - side], tensors[side])
+    locator = Locator([])
+    if loaded:
+        findings = _of_session(loaded.all_findings(graph), pair[side].graph_id)
+        locator = best_locator(findings, [tensor for run in tensors for tensor in run])
+    return compare(tensors, locator, rtol, atol)
+
+
+def _of_session(all_findings: list[Findings], graph_id: str | None) -> list[Findings]:
+    """Return the session's own graph, or all graphs if the dump does not say which that is."""
+    return [each for each in all_findings if each.compiled.id == graph_id] or all_findings
