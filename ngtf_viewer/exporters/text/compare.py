@@ -82,9 +82,7 @@ def compare_verdict(comparison: Comparison) -> list[Line]:
         text += f" {missing}."
     why = _why_first(comparison, first)
     if is_loss:
-        why = (
-            f"Its signal to noise is {_snr(first):.1f} dB, and {MIN_SNR_DB:.0f} dB counts as agreeing. {why}"
-        )
+        why = f"Its signal to noise is {_snr(first):.2f} dB, below the {MIN_SNR_DB:.0f} dB needed to agree. {why}"
         notes += _largest_losses(comparison, first.session)
     differing = f"{sum(row.agrees is False for row in rows):,} of {count} differ"
     return [Line("bad", text, node=first.node), Line("item", f"{why}. {differing}."), *notes]
@@ -108,7 +106,8 @@ def _why_first(comparison: Comparison, first: Row) -> str:
         each.label: None for each in sources if each.role is not Role.CONSTANT and each.name not in known
     }
     if unseen:
-        return f"All recorded before it agrees, but {some(unseen)} was not recorded in both runs"
+        verb = "was" if len(unseen) == 1 else "were"
+        return f"All recorded before it agrees, but {some(unseen)} {verb} not recorded in both runs"
     return "Its inputs agree"
 
 
