@@ -1,5 +1,7 @@
 """The report in words: the verdict first, then each graph that does real work."""
 
+import os
+from collections.abc import Sequence
 from itertools import groupby
 
 from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
@@ -14,6 +16,7 @@ from ngtf_viewer.words import duration, plural, shorten, some, tally
 _MOST_GRAPHS = 3
 _MOST_ITEMS = 4
 _NAME_WIDTH = 48
+_MAX_SHARED_SCOPE = 16
 
 
 def report_lines(report: Report, brief: bool = True, by_layer: bool = False) -> list[Line]:
@@ -89,7 +92,7 @@ def _graph_lines(graph: GraphReport, most: int | None) -> list[Line]:
         "Why clusters did not merge": first_lines(_split_lines(graph), most and most // 2, "pairs"),
         **_remark_sections(graph, most),
         "Fused": first_lines(
-            _fusion_lines(graph), most and (most - 1 if graph.clusters else 4 * most), "fusions"
+            _fusion_lines(graph), most and (most - 1 if graph.clusters else 3 * most), "fusions"
         ),
         **kernel_sections(graph, most),
         "Execution order": _order_lines(graph, most),
@@ -261,10 +264,17 @@ def _fusion_lines(graph: GraphReport) -> list[Line]:
         members = (
             list(map(graph.findings.label_of, absorbed)) or graph.findings.graph.nodes[name].fused_ops or ()
         )
-        listed = some((shorten(member, _NAME_WIDTH) for member in members), 6)
+        listed = some((shorten(member, _NAME_WIDTH) for member in _without_long_scope(members)), 6)
         text = listed if absorbed else f"{listed}{listed and ', '}not traced to your nodes"
         lines.append(Line("item", f"{graph.findings.label_of(name)} ({op}): {text}", node=name))
     return lines
+
+
+def _without_long_scope(names: Sequence[str]) -> list[str]:
+    """Leave out a long scope that all the names share, such as the model's."""
+    shared = os.path.commonprefix(list(names)).rpartition("/")[0]
+    is_long = len(names) > 1 and len(shared) > _MAX_SHARED_SCOPE
+    return [f"…{name.removeprefix(shared)}" if is_long else name for name in names]
 
 
 def _order_lines(graph: GraphReport, most: int | None) -> list[Line]:
