@@ -8,6 +8,8 @@ from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES, DEVICE_COPIES
 from ngtf_viewer.model import Edge, Graph, Node, Role
 
 _NOT_WORK = (Role.CONSTANT, Role.INPUT, Role.OUTPUT)
+_QUANTISERS = ("QuantizeLinear", "DequantizeLinear")
+_NUMBERED = re.compile(r"(_token_\d+)+$")
 _BLOCKED_LAYOUT = re.compile(r"(.+?)(_bn|_mul)?_nchwc(_token_\d+)?")
 
 
@@ -104,8 +106,9 @@ class _Tracer:
             main = [
                 node for node in computing if node.op not in ("Reshape", "Transpose", "Cast")
             ] or computing
+            served = [each for each in members if each.op not in _QUANTISERS] or members
             for node in computing:
-                set_origins(node, members if node in main else members[:1])
+                set_origins(node, members if node in main else served[:1])
                 if namesake := self._namesake(node):
                     node.short_name = namesake.short_name
         self._trace_helpers(work)
@@ -128,13 +131,19 @@ class _Tracer:
                 self._same[output] = self._same[node.inputs[0]]
             elif blocked and (maker := self._own.maker_of(blocked[1])):
                 self._same[output] = self._end_of_blocked(node, maker)
+            elif (name := _NUMBERED.sub("", node.name)) in self._before and node.op.startswith("QLinear"):
+                self._same[output] = self._last_of(name, [("Relu", "Clip"), ("QuantizeLinear",)])
             elif self._namesake(node):
                 self._same[output] = node.name
 
     def _end_of_blocked(self, node: Node, name: str) -> str:
         """A blocked convolution is named after its output from before it took in a sum and an activation."""
         has_sum = node.op == "Conv" and len(node.inputs) > 3
-        for ops in [("Add", "Sum")] * has_sum + [(node.attrs.get("activation"),)]:
+        return self._last_of(name, [("Add", "Sum")] * has_sum + [(str(node.attrs.get("activation")),)])
+
+    def _last_of(self, name: str, chain: list[tuple[str, ...]]) -> str:
+        """Follow a node's only consumer for each step of the chain that has its op."""
+        for ops in chain:
             after = self._consumers[name]
             if len(after) == 1 and after[0].op in ops:
                 name = after[0].name
@@ -159,7 +168,11 @@ class _Tracer:
             node.name for node in group if node.name in namesakes and self._before[node.name].op == node.op
         }
         taken = {self._twins[self._same[e]] for node in group for e in node.inputs if e in self._same}
-        queue = list({self._same[edge] for edge in outputs if edge in self._same} | namesakes)
+        given = {self._same[edge] for edge in outputs if edge in self._same}
+        # A node that gives the value that it takes only changes its layout.
+        inside = {node.name for node in group}
+        given -= {self._same.get(edge) for node in group for edge in node.inputs if edge.source not in inside}
+        queue = list(given | namesakes)
         seen = set(queue)
         for name in queue:
             for source, _ in () if name in kept else self._before[name].inputs:
@@ -175,6 +188,8 @@ class _Tracer:
         consumers = Graph(self._after).consumers()
         for node in reversed(work):
             if node.role is Role.COMPUTE and not node.origins and not self._namesake(node):
-                served = (each for each in consumers[node.name] if each.role is Role.COMPUTE)
+                before = (self._after.get(edge.source) for edge in node.inputs[:1])
+                near = [*consumers[node.name], *filter(None, before)]
+                served = (each for each in near if each.role is Role.COMPUTE)
                 names = (name for each in served for name in each.origins or (each.name,))
                 node.origins = tuple(name for name in names if name in self._before)[:1]

@@ -67,6 +67,24 @@ def test_functions_and_subgraphs_are_opened_and_traced(tmp_path):
     assert total == pytest.approx(sum(each["dur"] for each in outermost))
 
 
+def test_quantised_convolutions_in_a_new_layout_keep_their_own_members(tmp_path):
+    layers = "".join(
+        f"d{n} = DequantizeLinear(q{n}, s, z) w{n} = DequantizeLinear(w, s, z) "
+        f"c{n} = Conv(d{n}, w{n}) q{n + 1} = QuantizeLinear(c{n}, s, z) "
+        for n in range(3)
+    )
+    model = parser.parse_model(
+        '<ir_version: 8, opset_import: ["" : 17]> g (uint8[1, 2, 4, 4] q0) => (uint8[1, 2, 4, 4] q3) '
+        "<uint8[2, 2, 1, 1] w = {1, 2, 3, 4}, float s = {0.5}, uint8 z = {0}> {" + layers + "}"
+    )
+    for node in model.graph.node:
+        node.name = f"{node.output[0]}_node"
+    run_session(model, tmp_path, q0=np.ones((1, 2, 4, 4), "uint8"))
+    findings = open_dump(tmp_path).findings()
+    assert fused_ops(findings) == [["DequantizeLinear", "Conv", "QuantizeLinear"]] * 3
+    assert all(node.name in findings.work.origins for node in findings.graph if node.role is Role.COMPUTE)
+
+
 def test_a_nameless_model_is_traced_and_timed(tmp_path):
     model = onnx.load(MODEL)
     for node in model.graph.node:
