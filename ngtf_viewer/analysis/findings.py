@@ -160,6 +160,13 @@ class Findings:
         return "did not run" if facts and facts.ran is Ran.NO else None
 
     @cached_property
+    def failed_node(self) -> str | None:
+        """The node of the final assignment at which the run failed, if it is in this graph."""
+        failure = self.dump.failure
+        node = self.graph.nodes.get(failure.node or "") if failure else None
+        return node.name if failure and node and failure.cluster in (None, node.cluster) else None
+
+    @cached_property
     def host(self) -> dict[str, HostReason]:
         return host_reasons(self.graph, self.marked_graph, self.compiled, self.dump.rules)
 

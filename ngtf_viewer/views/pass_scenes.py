@@ -38,6 +38,7 @@ def pass_scene(findings: Findings, pass_: Pass) -> Scene:
         on_host = (name for name in findings.host if name in nodes and not nodes[name].cluster)
         scene.reasons = {name: describe_reason(findings.host[name]) for name in on_host}
     _add_times(scene, findings, {name: name for name in findings.graph.nodes})
+    _add_cluster_facts(scene, findings, {name: name for name in nodes})
     return scene
 
 
@@ -73,6 +74,22 @@ def _add_outcome(scene: Scene, findings: Findings) -> None:
         devices = ((name, findings.graph.nodes[target].device) for name, target in running.items())
         scene.devices |= {name: names[device] for name, device in devices if device}
     _add_times(scene, findings, shown_as)
+    _add_cluster_facts(scene, findings, shown_as)
+
+
+def _add_cluster_facts(scene: Scene, findings: Findings, shown_as: Mapping[str, str]) -> None:
+    """Add what the report says of the clusters, unless this pass has them under other numbers."""
+    if failed := findings.failed_node:
+        scene.failed_node = shown_as.get(failed, scene.failed_node)
+    final = findings.graph.nodes
+    pairs = {(node.cluster, final[node.name].cluster) for node in scene.graph if node.name in final}
+    if not scene.fates and any(ours != theirs for ours, theirs in pairs):
+        return
+    for cluster, members in findings.clusters.items():
+        if trouble := findings.cluster_trouble(cluster):
+            scene.cluster_troubles[cluster] = trouble
+        if members:
+            scene.cluster_sizes[cluster] = len(members)
 
 
 def main_scene(findings: Findings) -> Scene:

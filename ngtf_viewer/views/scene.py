@@ -21,6 +21,12 @@ class Scene:
     # Why a node is on the host.
     reasons: dict[str, str] = field(default_factory=dict)
     has_host: bool = False
+    # For each cluster that fell back, failed or did not run, words that complete "cluster 0 ...".
+    cluster_troubles: dict[str, str] = field(default_factory=dict)
+    # The node at which the run failed, by its name in this scene.
+    failed_node: str | None = None
+    # The number of nodes that the report gives for each cluster. Empty for a pass with another assignment.
+    cluster_sizes: dict[str, int] = field(default_factory=dict)
     cluster_times_us: dict[str, float] = field(default_factory=dict)
     # The short name of each node's device, if the graph uses several.
     devices: dict[str, str] = field(default_factory=dict)
