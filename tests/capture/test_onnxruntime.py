@@ -211,3 +211,14 @@ print(json.dumps([[part.ep_name, [node.name for node in part.get_nodes()]] for p
 def test_what_if_agrees_with_openvino(tmp_path, openvino_python):
     tally = onnxruntime_what_if.measure(openvino_python, 6, 0, tmp_path)
     assert tally["both counts exact"] == tally["swaps"] > 10
+
+
+def test_two_captures_find_a_planted_fault(tmp_path):
+    for name, body in {"good": BODY, "bad": BODY.replace("Tanh(d)", "Tanh(scaled)")}.items():
+        fault = "k = Constant<value = float {1.5}>()  scaled = Mul(d, k)  e = "
+        write_model(tmp_path / name, body if name == "good" else body.replace("e = ", fault))
+        capture_script(tmp_path / name, START + 'show(ort.InferenceSession("net.onnx"))', "--tensors")
+    command = [sys.executable, "-m", "ngtf_viewer", "compare", "good/dump", "bad/dump"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "e/Tanh" in done.stdout.splitlines()[0]
