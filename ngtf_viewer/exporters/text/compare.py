@@ -75,14 +75,19 @@ def compare_verdict(comparison: Comparison) -> list[Line]:
     where += f", in {first.session}" if first.session else ""
     subject = f"{node.label} ({node.op})" if node else first.node
     if others := [name for name in _members(comparison, first) if name != first.node]:
-        subject += f", fused with {some(others)} into {first.fused_as}"
+        is_itself = first.fused_as == first.node
+        subject += (
+            f", a fusion of {some(others)}"
+            if is_itself
+            else f", fused with {some(others)} into {first.fused_as}"
+        )
     is_loss = comparison.is_lossy and math.isfinite(_snr(first))
     text = f"{'Accuracy is first lost at' if is_loss else 'First divergence:'} {subject}{where}."
     if missing := _missing(comparison):
         text += f" {missing}."
     why = _why_first(comparison, first)
     if is_loss:
-        why = f"Its signal to noise is {_snr(first):.2f} dB, below the {MIN_SNR_DB:.0f} dB needed to agree. {why}"
+        why = f"Its signal to noise is {_snr(first):.2f} dB, below the {MIN_SNR_DB:.0f} dB needed. {why}"
         notes += _largest_losses(comparison, first.session)
     differing = f"{sum(row.agrees is False for row in rows):,} of {count} differ"
     return [Line("bad", text, node=first.node), Line("item", f"{why}. {differing}."), *notes]

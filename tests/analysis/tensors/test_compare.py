@@ -82,3 +82,12 @@ def test_quantised_tensors_are_paired_and_compared_by_their_real_values(tmp_path
     assert (row["snr_db"], row["max_error_steps"]) == (pytest.approx(20), 1)
     scales.write_text('{"/a;b1": {"scale": 1}}')
     assert "quantisation.json" in error_of("compare", tmp_path / "float", tmp_path / "int8")
+
+
+def test_a_fault_in_a_fused_node_names_all_its_members(tmp_path):
+    dump = NGRAPH.parent / "mxnet"
+    tensors = dict(np.load(dump / "layers_fused.npz"))
+    tensors["sg_mkldnn_conv_act_1_output"] += 1
+    np.savez(tmp_path / "bad.npz", **tensors)
+    text = run("compare", dump / "layers_unfused.npz", tmp_path / "bad.npz", "--on", dump, status=1).stdout
+    assert "c2_relu (Activation), fused with c2_conv into sg_mkldnn_conv_act_1" in text
