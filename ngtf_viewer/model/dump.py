@@ -70,6 +70,8 @@ class ClusterFacts:
     kernels: list[Kernel] = field(default_factory=list)
     # The members that may have work in kernels that do not name them, so that their time is unknown.
     partly_timed: set[str] = field(default_factory=set)
+    # The members that the compiler optimised away, so that they take no time.
+    without_kernel: set[str] = field(default_factory=set)
     # Whether `kernels` are all that run and name all their ops, so that a member in none has no kernel.
     has_all_kernels: bool = False
     # The nodes that are computed again and again, each with its number of kernels.

@@ -9,6 +9,7 @@ from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link, edge_label, node
 from ngtf_viewer.views.kernels import count_kernels
 from ngtf_viewer.views.outline import Outline
 from ngtf_viewer.views.outline_items import Group, Item, units_in
+from ngtf_viewer.views.times import time_of
 from ngtf_viewer.words import duration, natural, plural, shorten, some, tally
 
 _MAX_NAMED_STUBS = 12
@@ -40,6 +41,8 @@ def group_box(outline: Outline, group: Group) -> Box:
     if group.span:
         scope = group.title[: group.title.rfind("/") + 1]
         lines[:1] = [" to ".join(name.removeprefix(scope) for name in group.span), f"in all {size}"]
+    if group.kind != "cluster" and (time := time_of(scene, (node for unit in members for node in unit))):
+        lines.append(str(time))
     lines += count_kernels(scene, (node for unit in members for node in unit))
     lines += ["differs from the repeated ones"] * group.differs
     if len(clusters) > 1:

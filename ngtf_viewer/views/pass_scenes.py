@@ -8,6 +8,7 @@ from ngtf_viewer.analysis.placement.host_reasons import describe_reason
 from ngtf_viewer.model import Fate, FateKind, Graph, Pass, Role
 from ngtf_viewer.views.kernels import add_kernels_to_ops, describe_module
 from ngtf_viewer.views.scene import Scene, graph_scene
+from ngtf_viewer.views.times import add_times
 
 _MAX_INPUT_BOXES = 8
 
@@ -37,7 +38,11 @@ def pass_scene(findings: Findings, pass_: Pass) -> Scene:
     if scene.has_host:
         on_host = (name for name in findings.host if name in nodes and not nodes[name].cluster)
         scene.reasons = {name: describe_reason(findings.host[name]) for name in on_host}
-    _add_times(scene, findings, {name: name for name in findings.graph.nodes})
+    if inner := [facts for facts in compiled.clusters.values() if facts.compiled is pass_]:
+        scene.total_time_us = inner[0].time_us or 0
+        scene.untimed = {n.name for n in scene.graph if n.role is Role.COMPUTE and n.time_us is None}
+    else:
+        add_times(scene, findings, {name: (name,) for name in findings.graph.nodes})
     _add_cluster_facts(scene, findings, {name: name for name in nodes})
     return scene
 
@@ -73,7 +78,12 @@ def _add_outcome(scene: Scene, findings: Findings) -> None:
     if names := findings.device_names:
         devices = ((name, findings.graph.nodes[target].device) for name, target in running.items())
         scene.devices |= {name: names[device] for name, device in devices if device}
-    _add_times(scene, findings, shown_as)
+    # A fusion's time is shown whole, on the node that shows the fusion.
+    holders = {target: [name] for target, name in shown_as.items() if target in findings.graph.nodes}
+    for target, origins in findings.work.origins.items():
+        if shown_as.get(target) not in scene.fusions:
+            holders[target] = [name for name in origins if name in decided]
+    add_times(scene, findings, holders)
     _add_cluster_facts(scene, findings, shown_as)
 
 
@@ -94,15 +104,6 @@ def _add_cluster_facts(scene: Scene, findings: Findings, shown_as: Mapping[str, 
 
 def main_scene(findings: Findings) -> Scene:
     return pass_scene(findings, findings.main_pass)
-
-
-def _add_times(scene: Scene, findings: Findings, shown_as: Mapping[str, str]) -> None:
-    for cluster, facts in findings.compiled.clusters.items():
-        if facts.time_us is not None:
-            scene.cluster_times_us[cluster] = facts.time_us
-    for name, time in findings.work.node_times_us.items():
-        if node := scene.graph.nodes.get(shown_as.get(name, "")):
-            node.time_us = time
 
 
 def _add_kernels(scene: Scene, graphs: Sequence[Findings], as_stated: bool = False) -> None:

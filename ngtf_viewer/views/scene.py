@@ -1,7 +1,9 @@
 """What an exporter draws: one flat graph in which every edge has both ends, and what to say of it."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.model import STILL_RUNNING, Fate, FateKind, Fusion, Graph, Kernel, Node, Role
@@ -28,6 +30,9 @@ class Scene:
     # The number of nodes that the report gives for each cluster. Empty for a pass with another assignment.
     cluster_sizes: dict[str, int] = field(default_factory=dict)
     cluster_times_us: dict[str, float] = field(default_factory=dict)
+    # The time of all kernels, whether or not a node shows it, and the nodes that run for an unknown time.
+    total_time_us: float = 0
+    untimed: set[str] = field(default_factory=set)
     # The short name of each node's device, if the graph uses several.
     devices: dict[str, str] = field(default_factory=dict)
     # For a diff: added, removed, fused or changed, and how.
@@ -44,6 +49,11 @@ class Scene:
     # The instructions of each fused node that is open, and for each of those the outermost such node.
     bodies: dict[str, list[str]] = field(default_factory=dict)
     enclosing_kernels: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def compute_counts(self) -> Counter[str | None]:
+        """The number of compute nodes in each cluster."""
+        return Counter(node.cluster for node in self.graph if node.role is Role.COMPUTE)
 
     def kernels_of(self, name: str) -> list[Kernel]:
         return self.kernels.get(self.enclosing_kernels.get(name, name), [])

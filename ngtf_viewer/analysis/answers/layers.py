@@ -23,6 +23,8 @@ class Layer:
     time_us: float | None = None
     # The part of that time that is its share, by number of ops, of kernels that other layers have too.
     shared_time_us: float = 0
+    # If its time is unknown, the part that is known. That part counts in the unattributed row.
+    partial_time_us: float = 0
 
     @property
     def clusters(self) -> list[str]:
@@ -69,4 +71,5 @@ def _add_kernel(kernel: Kernel, owners: list[Layer], rest: Layer) -> None:
             layer.kernels.append(kernel)
         timed = rest if layer.time_us is None else layer
         timed.time_us = (timed.time_us or 0) + share
+        layer.partial_time_us += share if timed is not layer else 0
         timed.shared_time_us += share if is_shared and timed is layer else 0

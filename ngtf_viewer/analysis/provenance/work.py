@@ -166,6 +166,8 @@ class Work:
                     and node.role is Role.COMPUTE
                     and node.name not in facts.partly_timed
                 }
+            idle = (self._graph.nodes.get(name) for name in sorted(facts.without_kernel))
+            times |= {node.name: 0 for node in idle if node and node.role is Role.COMPUTE}
             for time, origins in timed:
                 names = [each for name in origins for each in self._nodes_named(name)]
                 for name in names:

@@ -13,6 +13,7 @@ from ngtf_viewer.views.outline import Outline, build_outline
 from ngtf_viewer.views.outline_drawing import group_box
 from ngtf_viewer.views.outline_items import Group
 from ngtf_viewer.views.scene import Scene
+from ngtf_viewer.views.times import time_of, unattributed_us
 from ngtf_viewer.words import natural, shorten
 
 Json = dict[str, Any]
@@ -59,6 +60,8 @@ def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
         ),
         "notes": column(_notes(scene, node) for node in nodes),
         "times": column(node.time_us for node in nodes),
+        "totalTime": scene.total_time_us,
+        "unattributedTime": unattributed_us(scene),
         "fused": sorted(places[name] for name in scene.fusions if name in places),
         "unitSizes": [len(outline.units.members[unit]) for unit in heads],
         "groups": groups,
@@ -125,6 +128,8 @@ def _in_depth_first_order(outline: Outline) -> tuple[list[Node], dict[int, int],
             stack += [(child, len(groups)) for child in reversed(item.children)]
             own = {"kind": item.kind, "title": item.title, "until": item.until, "parent": parent}
             own |= {"differs": True} if item.differs else {}
+            held = (node for unit in item.units for node in outline.units.members[unit])
+            own |= {"time": time.us} if (time := time_of(outline.scene, held)) else {}
             groups.append(
                 {**own, "lines": box.lines, "cluster": box.cluster, "start": len(nodes), "end": end}
             )

@@ -20,6 +20,7 @@ from ngtf_viewer.exporters.pictures.columns import arrange
 from ngtf_viewer.model import Frame, KernelKind, cluster_title
 from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link
 from ngtf_viewer.views.kernels import KIND_NAMES, describe_kind
+from ngtf_viewer.views.times import time_caption
 from ngtf_viewer.words import duration, natural, printable, shorten
 
 _FONT_SIZE = "12"
@@ -217,7 +218,9 @@ class _Writer:
         keys += [("<TD>- -</TD>", "control edge")] * any(link.control for link in drawing.links)
         keys += [("<TD>»</TD>", "edges set aside")] * drawing.has_markers
         legend = "".join(f'{key}<TD><FONT POINT-SIZE="10">{text}  </FONT></TD>' for key, text in keys)
-        title = _label(filter(None, [drawing.scene.title, drawing.caption]), as_html=True)
+        title = _label(
+            filter(None, [drawing.scene.title, time_caption(drawing.scene), drawing.caption]), as_html=True
+        )
         rows = [
             f'<TD COLSPAN="{2 * len(keys) + 1}" CELLPADDING="6">{title}</TD>',
             f'<TD><FONT POINT-SIZE="10">Legend: </FONT></TD>{legend}',

@@ -33,6 +33,9 @@ def layer_lines(graph: GraphReport) -> list[Line]:
         )
     if any(layer.time_us is not None for layer in layers) and any(layer.time_us is None for layer in layers):
         lines.append(Line("note", "A layer has a time only if the dump shows the time of all its ops."))
+    if partial := [layer for layer in layers if round(layer.partial_time_us)]:
+        parts = some(f"{duration(layer.partial_time_us)} of {layer.name}" for layer in partial)
+        lines.append(Line("note", f"The time not attributed includes {parts}."))
     return lines
 
 

@@ -9,6 +9,7 @@ from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.json_file import attr_value, read_json, well_formed
 from ngtf_viewer.files.source import Source
+from ngtf_viewer.loaders.bridge.ngraph_kernels import attribute
 from ngtf_viewer.model import (
     CONTROL,
     ClusterFacts,
@@ -37,11 +38,11 @@ def is_function(source: Source) -> bool:
 
 
 def read_function(source: Source, timeline: Source | None = None) -> Graph:
-    durations = _durations(timeline) if timeline else {}
+    kernels = _read_timeline(timeline).nodes if timeline else {}
     with well_formed(source, "an nGraph function"):
         nodes = [_node(op) for op in read_json(source)[-1]["ops"]]
     for node in nodes:
-        node.time_us = durations.get(node.name)
+        node.time_us = kernels[node.name].time_us if node.name in kernels else None
     return Graph({node.name: node for node in nodes})
 
 
@@ -59,14 +60,18 @@ def _node(op: dict[str, Any]) -> Node:
     return Node(str(op["name"]), kind, tuple(inputs), _ROLES.get(kind, Role.COMPUTE), attrs, shapes=shapes)
 
 
-def _durations(timeline: Source) -> Counter[str]:
-    """Microseconds per op of the function as it ran, after nGraph's own optimisation."""
-    durations: Counter[str] = Counter()
+def _read_timeline(timeline: Source) -> Graph:
+    """Return the function as it ran, after nGraph's own optimisation: its kernels in order, with times."""
+    kernels: dict[str, Node] = {}
     with well_formed(timeline, "a timeline"):
         for event in read_json(timeline)["traceEvents"]:
-            output = str(event.get("args", {}).get("Output1", ""))
-            durations[output.removesuffix("_0")] += int(event.get("dur", 0))
-    return durations
+            # A tensor is named after its op, with the number of the output added.
+            ops = {key: str(tensor).rpartition("_")[0] for key, tensor in event.get("args", {}).items()}
+            name = ops.get("Output1", "")
+            inputs = tuple(Edge(op) for key, op in ops.items() if key.startswith("Input"))
+            kernel = kernels.setdefault(name, Node(name, name.rpartition("_")[0], inputs))
+            kernel.time_us = (kernel.time_us or 0) + int(event.get("dur", 0))
+    return Graph(kernels)
 
 
 def timeline_name(function: Source) -> str:
@@ -115,7 +120,7 @@ def count_timelines(folder: Folder) -> Counter[str]:
 
 
 def _ops(timeline: Source) -> list[str]:
-    return sorted(name.rpartition("_")[0] for name in _durations(timeline))
+    return sorted(kernel.op for kernel in _read_timeline(timeline))
 
 
 def _fill(
@@ -131,16 +136,15 @@ def _fill(
     facts.compiled = Pass(f"cluster_{cluster}", read)
     if timeline is None:
         return
-    durations, nodes = _durations(timeline), facts.compiled.graph.nodes
-    facts.time_us = sum(durations.values())
-    facts.kernels = [
-        Kernel(name, name.rpartition("_")[0], cluster, nodes[name].origins if name in nodes else (), time)
-        for name, time in durations.items()
-    ]
-    # nGraph optimises after it writes the function, so an op that is not in the timeline ran as another.
-    rewritten = (node for node in nodes.values() if node.role is Role.COMPUTE and node.name not in durations)
-    named = {origin for kernel in facts.kernels for origin in kernel.origins}
-    facts.partly_timed = (members - named).union(*(node.origins for node in rewritten))
+    kernels, ops = _read_timeline(timeline), facts.compiled.graph
+    owners, doubtful = attribute(ops, kernels)
+    facts.time_us = sum(each.time_us or 0 for each in kernels)
+    facts.kernels = [Kernel(each.name, each.op, cluster, owners[each.name], each.time_us) for each in kernels]
+    if any(not each.origins and each.op != "Result" for each in facts.kernels):
+        # The bridge names no op after some nodes, such as a Mean, so these kernels may be theirs.
+        doubtful |= members - {name for op in ops for name in op.origins}
+    facts.partly_timed = doubtful
+    facts.without_kernel = members.difference(doubtful, *owners.values())
 
 
 def _owner(friendly_name: str, members: Container[str]) -> str:

@@ -108,20 +108,20 @@ function byReason(view) {
  * @returns {Colouring}
  */
 function byTime(view) {
-  const sum = (/** @type {number[]} */ times) => times.reduce((total, each) => total + each, 0);
-  const nodeTimes = (/** @type {Item} */ item) => valuesIn(item, (node) => cell(view.structure.times, node));
-  // A cluster's time includes kernels that belong to no known node.
-  const ofClusters = sum(view.structure.clusterFacts.map((cluster) => cluster.time ?? 0));
-  const total = ofClusters || sum(nodeTimes({ start: 0, end: view.names.length, markers: [] })) || 1;
+  const { times, totalTime, unattributedTime } = view.structure;
+  const total = totalTime || 1;
   return {
     paint(item) {
-      const whole = view.groups[item.group ?? 0].kind === "cluster" ? clusterOf(view, item)?.time : null;
-      const times = typeof whole === "number" ? [whole] : nodeTimes(item);
-      if (!times.length) return undefined;
-      const share = (100 * sum(times)) / total;
+      const group = item.group === undefined ? undefined : view.groups[item.group];
+      const parts = group ? [] : valuesIn(item, (node) => cell(times, node));
+      const time = parts.length ? parts.reduce((sum, each) => sum + each) : group?.time;
+      if (time === undefined) return undefined;
+      const share = (100 * time) / total;
+      // A group's own lines give its time, and say if that is only a part.
+      const isInLines = group && group.kind !== "cluster";
       return {
         hue: RAMP[Number(share >= 5) + Number(share >= 20)],
-        text: `${duration(sum(times))}, ${share.toFixed(0)}%`,
+        text: isInLines ? `${share.toFixed(0)}% of the time` : `${duration(time)}, ${share.toFixed(0)}%`,
       };
     },
     legend: () => [
@@ -130,6 +130,7 @@ function byTime(view) {
         text,
       })),
       { text: "no time recorded" },
+      ...(unattributedTime >= 0.5 ? [{ text: `${duration(unattributedTime)} not attributed to a node` }] : []),
     ],
   };
 }

@@ -43,7 +43,7 @@
 
 /**
  * A group holds the nodes from `start` up to `end`.
- * @typedef {{kind: string, title: string, until: string, parent: number, lines: string[], cluster: ?string, start: number, end: number, differs?: boolean}} Group
+ * @typedef {{kind: string, title: string, until: string, parent: number, lines: string[], cluster: ?string, start: number, end: number, time?: number, differs?: boolean}} Group
  */
 
 /** @typedef {{id: string, title: string, hue: string, time: ?number}} Cluster */
@@ -59,6 +59,8 @@
  * @property {Column<?string>} reasons
  * @property {Column<string[]>} notes
  * @property {Column<?number>} times
+ * @property {number} totalTime
+ * @property {number} unattributedTime
  * @property {number[]} fused
  * @property {number[]} unitSizes
  * @property {Group[]} groups
