@@ -2,10 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 # Control characters, lone surrogates, non-characters, and marks that reorder or break a line.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_LEAST_LISTED = ContextVar("least_listed", default=0)
 
 
 def printable(text: str) -> str:
@@ -19,9 +22,24 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
+@contextmanager
+def longer_lists(count: int) -> Iterator[None]:
+    """Make every list in a message show this many items before it is cut."""
+    token = _LEAST_LISTED.set(count)
+    try:
+        yield
+    finally:
+        _LEAST_LISTED.reset(token)
+
+
+def list_length(usual: int) -> int:
+    """Return how many items a list in a message shows."""
+    return max(usual, _LEAST_LISTED.get())
+
+
 def some(items: Iterable[str], most: int = 3) -> str:
     """List the first few items and count the rest."""
-    listed = list(items)
+    listed, most = list(items), list_length(most)
     rest = len(listed) - most
     return ", ".join(listed[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
@@ -65,6 +83,7 @@ def duration(microseconds: float) -> str:
 
 def tally(counts: Counter[str], most: int = 3) -> str:
     """The commonest items with their numbers, as in "3 Conv2D, 1 Relu"."""
+    most = list_length(most)
     listed = ", ".join(f"{count:,} {item}" for item, count in counts.most_common(most))
     return listed + (", …" if len(counts) > most else "")
 

@@ -4,19 +4,20 @@ import gzip
 import json
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ngtf_viewer.analysis.answers.report import Report
+from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.answers.story import Story, Storyteller
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.exporters.page.modules import Counterpart, ModuleViews, counterparts, module_names
+from ngtf_viewer.exporters.page.placements import placements
+from ngtf_viewer.exporters.page.report_data import graph_lines, layer_of_nodes, layers_data, lines_data
 from ngtf_viewer.exporters.page.view_data import Json, column, steps, view_data
 from ngtf_viewer.exporters.palette import CHANGE_COLOURS, DIFFERS_COLOUR, HUES, KERNEL_COLOURS
 from ngtf_viewer.exporters.text.changes import diff_lines
-from ngtf_viewer.exporters.text.lines import Line
-from ngtf_viewer.exporters.text.report import report_lines
 from ngtf_viewer.model import Pass
 from ngtf_viewer.views.kernels import KIND_NAMES
 from ngtf_viewer.views.pass_scenes import pass_scene
@@ -25,10 +26,6 @@ from ngtf_viewer.views.selection import changes_of
 
 if TYPE_CHECKING:
     from ngtf_viewer.analysis.tensors.compare import Comparison
-
-
-def _lines(lines: list[Line]) -> list[Json]:
-    return [line._replace(text=line.text.removesuffix("; --all lists them"))._asdict() for line in lines]
 
 
 def _without_path(message: str, path: str, title: str) -> str:
@@ -45,6 +42,9 @@ class PageContent:
         self._modules = ModuleViews(wanted, focus)
         self._report, self._comparison = report, comparison
         self.chunks: dict[bytes, int] = {}
+        # The nodes of all views so far, which links can lead to, and the layers of the graph in hand.
+        self._names: set[str] = set()
+        self._layers: dict[str, str] = {}
 
     def _store(self, value: Any) -> int:
         """Return the position of a value's chunk. Passes that changed nothing share theirs."""
@@ -54,21 +54,20 @@ class PageContent:
     def manifest(self, title: str, start: dict[str, str]) -> Json:
         report, dump = self._report, self._report.dump
         # The graphs of most interest come first, while there is room for their instructions.
-        made = {id(each): self._graph(each.findings) for each in report.working_graphs}
-        graphs = [made.get(id(each)) or self._graph(each.findings) for each in report.graphs]
-        lines, errors = report_lines(report), None
-        if self._comparison:
-            from ngtf_viewer.exporters.text.compare import compare_verdict
+        made = {id(each): self._graph(each) for each in report.working_graphs}
+        graphs = [made.get(id(each)) or self._graph(each) for each in report.graphs]
+        lines, errors = [], None
+        if comparison := self._comparison:
+            from ngtf_viewer.exporters.page.error_data import comparison_lines, errors_data
 
-            lines = compare_verdict(self._comparison) + lines
-            # JSON has no infinity.
-            rows = self._comparison.rows
-            errors = self._store(
-                [[r.node, min(r.errors.relative if r.errors else 1e99, 1e99), r.agrees] for r in rows]
-            )
+            lines = lines_data(lambda: comparison_lines(comparison), self._store, self._names)
+            errors = self._store(errors_data(comparison, (each.findings for each in report.working_graphs)))
+        for entry, each in zip(graphs, report.graphs, strict=True):
+            own = lines_data(partial(graph_lines, report, each), self._store, self._names)
+            entry |= {"report": self._store(own), "layers": self._store(layers_data(each))}
         return {
             "title": title,
-            "report": _lines(lines),
+            "comparison": lines,
             "warnings": [_without_path(warning, dump.label, title) for warning in dump.warnings]
             + self._modules.omissions,
             "graphs": graphs,
@@ -81,7 +80,9 @@ class PageContent:
             "differsColour": DIFFERS_COLOUR,
         }
 
-    def _graph(self, findings: Findings) -> Json:
+    def _graph(self, graph: GraphReport) -> Json:
+        findings, self._layers = graph.findings, layer_of_nodes(graph)
+        self._names.update(*(entry.graph.nodes for entry in findings.history))
         compiled, passes = findings.compiled, findings.history
         # The panel lists an op's kernels as links.
         stories = Storyteller(findings, lists_kernels=False).tell_all()
@@ -125,6 +126,11 @@ class PageContent:
         except NgtfViewerError as error:
             findings.dump.warn(f"{error}; the fusions of {scene.title} stay closed")
             names, structure, details = view_data(scene)
+        self._names.update(names)
+        structure["placements"] = placements(findings, scene, names)
+        structure["layers"] = None if scene.is_module else column(map(self._layers.get, names))
+        members = {name for _, absorbed in details["absorbed"] for name in absorbed}
+        details["plainMembers"] = sorted(members - self._names)
         linked = dict(counterparts(findings, scene))
         distinct: dict[Counterpart, int] = {}
         rows = [[distinct.setdefault(each, len(distinct)) for each in linked.get(name, ())] for name in names]
@@ -138,7 +144,7 @@ class PageContent:
             "details": self._store(details),
             "changes": self._store(column(map(changes.get, names))),
             "storySteps": self._store(steps(numbers)),
-            "diff": [] if diff is None else _lines(diff_lines(diff, brief=True)),
+            "diff": [] if diff is None else lines_data(partial(diff_lines, diff, brief=True), self._store),
         }
 
 

@@ -58,6 +58,10 @@ def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
         "reasons": column(
             scene.reasons.get(node.name) if node.role is Role.COMPUTE else None for node in nodes
         ),
+        "otherReasons": column(
+            None if node.role is Role.COMPUTE else scene.reasons.get(node.name) for node in nodes
+        ),
+        "failedNode": places.get(scene.failed_node or ""),
         "notes": column(_notes(scene, node) for node in nodes),
         "times": column(node.time_us for node in nodes),
         "totalTime": scene.total_time_us,
@@ -75,6 +79,7 @@ def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
                 "id": id,
                 "title": cluster_title(id),
                 "hue": colours[id].hue,
+                "trouble": scene.cluster_troubles.get(id),
                 "time": scene.cluster_times_us.get(id),
             }
             for id in sorted(colours, key=natural)
@@ -127,6 +132,7 @@ def _in_depth_first_order(outline: Outline) -> tuple[list[Node], dict[int, int],
             )
             stack += [(child, len(groups)) for child in reversed(item.children)]
             own = {"kind": item.kind, "title": item.title, "until": item.until, "parent": parent}
+            own |= {"isMixed": True} if box.is_mixed else {}
             own |= {"differs": True} if item.differs else {}
             held = (node for unit in item.units for node in outline.units.members[unit])
             own |= {"time": time.us} if (time := time_of(outline.scene, held)) else {}

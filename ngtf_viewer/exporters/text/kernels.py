@@ -41,7 +41,15 @@ def _time_sections(graph: GraphReport, summary: KernelSummary, most: int | None)
     total = summary.time_us
 
     def row(time: float, text: str, node: str | None = None) -> Line:
-        return Line("item", f"{duration(time):>8} {time / total:4.0%}  {text}", node=node)
+        name, _, caption = text.replace(", of which", ": of which").partition(": ")
+        cells = ("Name", name), ("Time", duration(time)), ("Share", f"{time / total:.0%}")
+        return Line(
+            "item",
+            f"{duration(time):>8} {time / total:4.0%}  {text}",
+            node=node,
+            cells=cells,
+            caption=caption,
+        )
 
     layers = sorted((each for each in graph.layers if each.time_us), key=lambda each: -(each.time_us or 0))
     by_layer = [

@@ -14,6 +14,11 @@ class Line(NamedTuple):
     graph: str | None = None
     node: str | None = None
     cluster: str | None = None
+    # The same facts as a row of a table, for the page: each column's title and text, and a line below them.
+    cells: tuple[tuple[str, str], ...] = ()
+    caption: str = ""
+    # The lines that an "and N more" stands for.
+    rest: Sequence["Line"] = ()
 
 
 def table(columns: Mapping[str, Sequence[str]], left: Container[str]) -> list[str]:
@@ -30,4 +35,5 @@ def first_lines(lines: list[Line], most: int | None, noun: str) -> list[Line]:
     starts = [at for at, line in enumerate(lines) if line.style == "item"]
     if most is None or len(starts) <= most + 1:
         return lines
-    return [*lines[: starts[most]], Line("note", f"and {len(starts) - most:,} more {noun}; --all lists them")]
+    text = f"and {len(starts) - most:,} more {noun}; --all lists them"
+    return [*lines[: starts[most]], Line("note", text, rest=lines[starts[most] :])]

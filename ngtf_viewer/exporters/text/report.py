@@ -126,9 +126,10 @@ def _function_lines(graph: GraphReport, most: int | None) -> list[Line]:
 def _signature_lines(graph: GraphReport, most: int | None) -> list[Line]:
     def tensors(word: str, specs: tuple[TensorSpec, ...]) -> list[Line]:
         described = [f"{word} {each.name}: {each.dtype or 'unknown type'}, {_shape(each)}" for each in specs]
-        if most and len(described) > 2 * most + 1:
-            described[2 * most :] = [f"and {len(described) - 2 * most:,} more; --all lists them"]
-        return [Line("detail", text) for text in described]
+        lines = [Line("detail", text) for text in described]
+        if most and len(rest := lines[2 * most :]) > 1:
+            lines[2 * most :] = [Line("detail", f"and {len(rest):,} more; --all lists them", rest=rest)]
+        return lines
 
     signatures, chosen, lines = graph.findings.whole_graph.signatures, graph.findings.signature, []
     for each in sorted(signatures, key=lambda each: each is not chosen):
@@ -178,7 +179,9 @@ def _cluster_lines(graph: GraphReport, most: int | None) -> list[Line]:
         content = f"{plural(len(each.members), 'node')} ({tally(each.ops)}) in {_names(each.scopes)}"
         backend = f" ({each.facts.backend})" if each.facts.backend else ""
         text = f"{cluster_title(each.id)}{backend}: {content if each.members else 'its body was not dumped'}"
-        lines.append(Line("item", text, cluster=each.id))
+        cells = ("Cluster", cluster_title(each.id) + backend), ("Nodes", f"{len(each.members) or '?'}")
+        caption = f"{tally(each.ops)} in {_names(each.scopes)}" if each.members else "its body was not dumped"
+        lines.append(Line("item", text, cluster=each.id, cells=cells, caption=caption))
         crossing = (
             [f"takes {tensors(each.inputs)}; gives {tensors(each.outputs)}"]
             if each.inputs or each.outputs
@@ -217,7 +220,11 @@ def _host_lines(graph: GraphReport) -> list[Line]:
     lines = []
     for reason, op, names in graph.host:
         shown = _names([graph.findings.users_label(name) for name in names])
-        lines.append(Line("item", f"{describe_reason(reason)}: {len(names):,} {op} ({shown})", node=names[0]))
+        why, count = describe_reason(reason), f"{len(names):,}"
+        cells = ("Reason", why), ("Op", op), ("Count", count)
+        lines.append(
+            Line("item", f"{why}: {count} {op} ({shown})", node=names[0], cells=cells, caption=shown)
+        )
     return lines
 
 
@@ -236,9 +243,10 @@ def _split_lines(graph: GraphReport) -> list[Line]:
             )
         )
         if edges:
-            ends = " → ".join(graph.findings.users_label(name) for name in (edges[0].source, edges[0].target))
+            label = graph.findings.users_label
+            each = [Line("detail", f"at {label(edge.source)} → {label(edge.target)}") for edge in edges]
             more = f", and {plural(len(edges) - 1, 'more edge')}" if len(edges) > 1 else ""
-            lines.append(Line("detail", f"at {ends}{more}"))
+            lines.append(Line("detail", each[0].text + more, rest=each if more else ()))
     return lines
 
 
@@ -266,7 +274,9 @@ def _fusion_lines(graph: GraphReport) -> list[Line]:
         )
         listed = some((shorten(member, _NAME_WIDTH) for member in _without_long_scope(members)), 6)
         text = listed if absorbed else f"{listed}{listed and ', '}not traced to your nodes"
-        lines.append(Line("item", f"{graph.findings.label_of(name)} ({op}): {text}", node=name))
+        label = graph.findings.label_of(name)
+        cells = ("Node", label), ("Op", op)
+        lines.append(Line("item", f"{label} ({op}): {text}", node=name, cells=cells, caption=text))
     return lines
 
 

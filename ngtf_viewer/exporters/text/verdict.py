@@ -5,7 +5,7 @@ from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.placement.verdict import Coverage, Outcome, Standing
 from ngtf_viewer.exporters.text.lines import Line, Style, first_lines
 from ngtf_viewer.model import Failure, cluster_title
-from ngtf_viewer.words import duration, plural, some
+from ngtf_viewer.words import duration, list_length, plural, some
 
 _MOST_HEADLINES = 4
 _MOST_DETAILS = 3
@@ -50,8 +50,8 @@ def _failure_lines(report: Report, failure: Failure) -> list[Line]:
     place = f" in {(facts and facts.function) or cluster_title(failure.cluster)}" if failure.cluster else ""
     place += f"{',' if place else ''} at node {findings.label_of(failure.node)}" if failure.node else ""
     place += f" ({failure.source})" if failure.source else ""
-    headline = Line("bad", f"The run failed{place}.", findings.compiled.id, failure.node, failure.cluster)
-    return [headline, Line("item", failure.message)]
+    first = Line("bad", f"The run failed{place}.", findings.compiled.id, failure.node, failure.cluster)
+    return [first, Line("item", failure.message)]
 
 
 def first_of_each_function(graphs: list[GraphReport]) -> list[GraphReport]:
@@ -69,7 +69,7 @@ def _headlines(graphs: list[GraphReport], brief: bool) -> list[Line]:
     lines = []
     for graph in shown:
         compiled = graph.findings.compiled
-        style, text = _headline(graph)
+        style, text = headline(graph)
         lines.append(
             Line(
                 style,
@@ -86,7 +86,7 @@ def _headlines(graphs: list[GraphReport], brief: bool) -> list[Line]:
     return lines
 
 
-def _headline(graph: GraphReport) -> tuple[Style, str]:
+def headline(graph: GraphReport) -> tuple[Style, str]:
     outcome, coverage, _ = graph.findings.verdict
     if graph.function and coverage and not coverage.lost:
         name, ops = graph.function.facts.function, plural(len(graph.findings.work.ops), "op")
@@ -154,7 +154,8 @@ def _variations(varied: list[Variation]) -> str:
         + f"{some(names)} was {some(map(str, values), 8)}"
         for (dimension, values), names in alike.items()
     ]
-    return "; ".join(parts[:2]) + (f"; and {len(parts) - 2:,} more" if len(parts) > 2 else "")
+    most = list_length(2)
+    return "; ".join(parts[:most]) + (f"; and {len(parts) - most:,} more" if len(parts) > most else "")
 
 
 def _fusion_verdict(graphs: list[GraphReport]) -> list[Line]:

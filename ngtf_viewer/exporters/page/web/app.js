@@ -4,6 +4,7 @@ import { Camera } from "./camera.js";
 import { COLOURINGS } from "./colouring.js";
 import { byId } from "./dom.js";
 import { draw } from "./draw.js";
+import { loadErrors } from "./errors.js";
 import { showFindings } from "./findings.js";
 import { showLegend } from "./legend.js";
 import { focusLevel, groupLevel } from "./level.js";
@@ -12,7 +13,7 @@ import { panelContent, showPanel } from "./panel.js";
 import { compose } from "./picture.js";
 import { fragmentOf, parsePlace } from "./place.js";
 import { Finder } from "./search.js";
-import { chunk, manifest } from "./store.js";
+import { manifest } from "./store.js";
 import { showBreadcrumbs, showMenus } from "./toolbar.js";
 import { printable } from "./words.js";
 
@@ -50,12 +51,6 @@ function countIn({ start, end }, nodes) {
   return before(end) - before(start);
 }
 
-async function loadErrors() {
-  /** @type {[string, number, boolean][]} */
-  const rows = manifest.errors === null ? [] : await chunk(manifest.errors);
-  return new Map(rows.map(([name, error, agrees]) => [name, { error, agrees }]));
-}
-
 export class App {
   camera = new Camera(byId("canvas"));
   finder = new Finder(() => this.paint());
@@ -88,7 +83,7 @@ export class App {
 
     if (!isStep)
       this.#selected = place.node === undefined ? undefined : { name: place.node, step: here.step };
-    if (fragmentOf(here.base) !== fragmentOf(this.here?.base ?? {})) showFindings(here);
+    showFindings(here);
     this.here = here;
     if (here.step === this.#wantedStep) this.#wantedStep = undefined;
     this.finder.moveTo(here);
@@ -124,7 +119,10 @@ export class App {
     if (!this.here || item.isNeighbour) return false;
     const { node, members, view, group } = this.here;
     if (node !== undefined) return item.start <= node && node < item.end;
-    return view.groups[group].cluster === null && countIn(item, members) > 0;
+    return (
+      (this.here.place.layer !== undefined || view.groups[group].cluster === null) &&
+      countIn(item, members) > 0
+    );
   }
 
   /** Draws the picture again, in the layout that it has. */

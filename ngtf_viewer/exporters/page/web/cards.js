@@ -1,10 +1,12 @@
 /** What each box says, and how large that makes it. */
 
+import { BAR_HEIGHT, barOf, barWords } from "./bars.js";
 import { valuesIn } from "./colouring.js";
 import { FONT } from "./theme.js";
 import { cell } from "./view.js";
 import { duration, plural, shorten, tally } from "./words.js";
 
+/** @import { Bar } from "./bars.js" */
 /** @import { Colouring } from "./colouring.js" */
 /** @import { Group, Item, Key, Size } from "./types.js" */
 /** @import { View } from "./view.js" */
@@ -16,6 +18,8 @@ import { duration, plural, shorten, tally } from "./words.js";
  * @property {string[]} lines The first is the title.
  * @property {Key | undefined} paint
  * @property {[string, number][]} changes
+ * @property {Bar} bar
+ * @property {string} trouble The line that says what went wrong in it, if anything did.
  * @property {boolean} isFused
  * @property {boolean} differs Whether it is unlike the repeated blocks beside it.
  */
@@ -88,6 +92,22 @@ function nodeLines(view, { start, end, isNeighbour }, local) {
 /**
  * @param {View} view
  * @param {Item} item
+ * @param {Bar} bar
+ */
+function troubleIn(view, { start, end, group }, bar) {
+  const { failedNode } = view.structure;
+  if (failedNode !== null && start <= failedNode && failedNode < end)
+    return group === undefined ? "✕ the run failed here" : "✕ the run failed in here";
+  const has = (/** @type {string} */ wanted) => bar.some(([placement]) => placement === wanted);
+  if (has("fell_back")) return bar.length > 1 ? "✕ part of it fell back" : "✕ fell back to the host";
+  const cluster = group !== undefined && view.groups[group].kind === "cluster" && view.groups[group].cluster;
+  const trouble = cluster && view.clusters.get(cluster)?.trouble;
+  return trouble ? `✕ ${trouble}` : "";
+}
+
+/**
+ * @param {View} view
+ * @param {Item} item
  * @param {Colouring} colouring
  * @param {Shared} shared
  * @returns {Card}
@@ -111,6 +131,10 @@ export function makeCard(view, item, colouring, shared) {
     if (fitsBeside) lines[1] += ` · ${paint.text}`;
     else lines.push(paint.text);
   }
+  const placed = item.isNeighbour || item.others ? [] : barOf(view, item);
+  const bar = group ? placed : [];
+  const trouble = item.others ? "" : shorten(troubleIn(view, item, placed), MAX_LETTERS);
+  lines.push(bar.length > 1 ? barWords(bar) : "", trouble);
   if (item.others) lines = [plural(item.others, "more neighbour")];
   lines = [...lines.filter(Boolean), ...item.markers].map((line) => shorten(line, MAX_LETTERS));
   return {
@@ -120,9 +144,11 @@ export function makeCard(view, item, colouring, shared) {
     lines,
     paint,
     changes: item.isNeighbour ? [] : tally(valuesIn(item, (node) => cell(view.changes, node))),
+    bar,
+    trouble,
     isFused: !group && view.fused.has(item.start),
     differs: !!group?.differs && !item.isNeighbour,
     width: Math.ceil(Math.max(60, ...lines.map((line, at) => textWidth(line, !at)))) + 2 * TEXT.padX,
-    height: lines.length * TEXT.leading + 2 * TEXT.padY,
+    height: lines.length * TEXT.leading + 2 * TEXT.padY + (bar.length ? BAR_HEIGHT + 3 : 0),
   };
 }

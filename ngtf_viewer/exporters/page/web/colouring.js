@@ -6,10 +6,11 @@ import { duration, tally } from "./words.js";
 
 /** @import { Item, Key } from "./types.js" */
 /** @import { View } from "./view.js" */
-/** @typedef {Map<string, {error: number, agrees: boolean}>} Errors */
+/** @import { Errors } from "./errors.js" */
 /** @typedef {{paint: (item: Item) => Key | undefined, legend: (shown: Key[]) => Key[]}} Colouring */
 
 const RAMP = ["#f0e442", "#e69f00", "#d55e00"];
+const SEVERAL_CLUSTERS = "#8c7ae6";
 const MAX_KEYS = 8;
 
 /**
@@ -41,22 +42,39 @@ function clusterOf(view, item) {
  * @returns {Colouring}
  */
 function byCluster(view) {
+  const { hasHost, reasons, clusters } = view.structure;
+  const fused = { hue: new Map(manifest.changeColours).get("fused"), text: "fused", isTold: true };
+  const several = { hue: SEVERAL_CLUSTERS, text: "a group with clusters in it", isTold: true };
   return {
     paint(item) {
       const cluster = clusterOf(view, item);
       if (cluster) return { hue: cluster.hue, text: cluster.title };
-      const reason = item.group === undefined && cell(view.structure.reasons, item.start);
+      if (item.group !== undefined) {
+        const isMixed =
+          view.groups[item.group].isMixed && valuesIn(item, (node) => cell(clusters, node)).length;
+        return isMixed ? several : undefined;
+      }
+      const reason = cell(reasons, item.start);
       // Where the compiler only fuses, that is what there is to see.
-      const isFused = !view.structure.hasHost && item.group === undefined && view.fused.has(item.start);
-      return reason ? { text: `host: ${reason}` } : isFused ? { hue: manifest.hues[0], text: "" } : undefined;
+      return reason
+        ? { text: `host: ${reason}` }
+        : !hasHost && view.fused.has(item.start)
+          ? fused
+          : undefined;
     },
     legend(shown) {
-      const clusters = [
-        ...new Map(shown.filter((key) => key.hue && key.text).map((key) => [key.text, key])).values(),
+      const named = shown.filter((key) => key.hue && !key.isTold);
+      const titles = [...new Set(named.map((key) => key.text))];
+      // Clusters that share a colour share its key.
+      const keys = [...new Set(named.map((key) => key.hue))].map((hue) => ({
+        hue,
+        text: [...new Set(named.filter((key) => key.hue === hue).map((key) => key.text))].join(", "),
+      }));
+      return [
+        ...(titles.length > MAX_KEYS ? [{ hue: keys[0].hue, text: "each strong colour: a cluster" }] : keys),
+        ...[several, fused].filter((key) => shown.includes(key)),
+        { text: hasHost ? "on the host" : "node" },
       ];
-      const keys =
-        clusters.length > MAX_KEYS ? [{ hue: clusters[0].hue, text: "any colour: a cluster" }] : clusters;
-      return [...keys, { text: view.structure.hasHost ? "on the host" : "node" }];
     },
   };
 }
@@ -95,11 +113,15 @@ function byReason(view) {
   return {
     paint(item) {
       const [first, ...rest] = tally(valuesIn(item, (node) => cell(view.structure.reasons, node)));
-      if (!first) return undefined;
+      const other = item.group === undefined && cell(view.structure.otherReasons, item.start);
+      if (!first) return other ? { text: `host: ${other}` } : undefined;
       const count = item.group === undefined ? "" : `${first[1]} × `;
       return { hue: hueOf(first[0]), text: `${count}${first[0]}${rest.length ? ", and more" : ""}` };
     },
-    legend: () => [...reasons.map((text) => ({ hue: hueOf(text), text })), { text: "no op on the host" }],
+    legend: () => [
+      ...reasons.map((text) => ({ hue: hueOf(text), text })),
+      { text: "no compute op on the host" },
+    ],
   };
 }
 
@@ -147,13 +169,13 @@ function byError(view, errors) {
       const rows = valuesIn(item, (node) => errors.get(view.names[node]));
       if (!rows.length) return undefined;
       const agrees = rows.every((row) => row.agrees);
-      const worst = rows.reduce((most, row) => Math.max(most, row.error), 0);
-      const figure = worst >= 1e99 ? "" : `, error ${worst && worst.toExponential(1)}`;
+      const worst = rows.reduce((most, row) => Math.max(most, row.error ?? Infinity), 0);
+      const figure = worst === Infinity ? "" : `, relative error ${worst && worst.toExponential(1)}`;
       return { hue: agrees ? agreeing : differing, text: (agrees ? "agrees" : "differs") + figure };
     },
     legend: () => [
       { hue: agreeing, text: "agrees" },
-      { hue: differing, text: "differs, with its largest relative error" },
+      { hue: differing, text: "differs" },
       { text: "not recorded" },
     ],
   };

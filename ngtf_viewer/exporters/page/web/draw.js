@@ -1,5 +1,6 @@
 /** A picture as SVG. */
 
+import { BAR_HEIGHT, barColour, barWords } from "./bars.js";
 import { TEXT, textWidth } from "./cards.js";
 import { svg } from "./dom.js";
 import { CHANGE_HUES, isGone } from "./picture.js";
@@ -56,6 +57,28 @@ function badge(text, hue, right, y) {
 }
 
 /**
+ * The bar along the foot of a closed group. Even one op in a thousand gets a part that can be seen.
+ * @param {Card} card
+ */
+function barElement({ bar, width, height }) {
+  const least = 4;
+  const total = bar.reduce((sum, [, ops]) => sum + ops, 0);
+  const room = width - 2 * TEXT.padX - least * bar.length;
+  let x = TEXT.padX;
+  const parts = bar.map(([placement, ops]) => {
+    const length = least + (room * ops) / total;
+    const place = {
+      x: (x += length) - length,
+      y: height - TEXT.padY - BAR_HEIGHT,
+      width: length,
+      height: BAR_HEIGHT,
+    };
+    return svg("rect", { ...place, fill: barColour(placement) });
+  });
+  return svg("g", { class: "bar" }, svg("title", {}, barWords(bar)), ...parts);
+}
+
+/**
  * @param {Card} card
  * @param {Rect} rect
  * @param {{isSelected: boolean, hits: number}} state
@@ -70,11 +93,11 @@ function boxElement(card, { x, y, width, height }, state) {
     height,
     rx: card.kind === "terminal" ? Math.min(14, height / 2) : 5,
     fill: paint?.hue ? tint(paint.hue, strength) : isFaint ? theme.canvas : theme.surface,
-    stroke: card.differs ? manifest.differsColour : paint?.hue ? ink(paint.hue) : theme.edge,
+    stroke: card.differs || card.trouble ? manifest.differsColour : paint?.hue ? ink(paint.hue) : theme.edge,
     "stroke-dasharray": isFaint ? "4 3" : undefined,
   };
   const texts = card.lines.map((line, at) => {
-    const isQuiet = at > 0 || isFaint;
+    const isQuiet = (at > 0 && line !== card.trouble) || isFaint;
     const font = at
       ? { "font-size": TEXT.line }
       : { "font-size": TEXT.title, "font-weight": card.kind === "minor" ? 400 : 600 };
@@ -116,8 +139,13 @@ function boxElement(card, { x, y, width, height }, state) {
     svg("title", {}, printable(card.name)),
     state.isSelected && svg("rect", { ...halo, fill: "none", stroke: theme.accent, "stroke-width": 2.5 }),
     isGroup && svg("rect", { ...look, x: STACK, y: STACK }),
-    svg("rect", { ...look, class: "outline", "stroke-width": card.isFused ? 3 : card.differs ? 2.5 : 1 }),
+    svg("rect", {
+      ...look,
+      class: "outline",
+      "stroke-width": card.isFused ? 3 : card.differs || card.trouble ? 2.5 : 1,
+    }),
     ...texts,
+    card.bar.length > 0 && barElement(card),
     change &&
       badge(
         item.end - item.start > 1 ? `${count} ${change}` : change,

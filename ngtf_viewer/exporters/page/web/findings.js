@@ -1,42 +1,81 @@
-/** The report beside the graph, each finding a link to its place. */
+/** The report beside the graph: the verdict, the layers, and each finding as a link to its place. */
 
 import { byId, html } from "./dom.js";
+import { LayerTable } from "./layers.js";
+import { lineElements } from "./lines.js";
 import { fragmentOf } from "./place.js";
-import { manifest } from "./store.js";
+import { chunk, manifest } from "./store.js";
 import { printable } from "./words.js";
 
+/** @import { Linker } from "./lines.js" */
 /** @import { Located } from "./locate.js" */
-/** @import { Line, Place } from "./types.js" */
+/** @import { Layers, Line } from "./types.js" */
+
+const layerOrder = {};
+/** @type {LayerTable | undefined} */
+let layerTable;
+/** @type {Located | undefined} */
+let latest;
+let shownFor = "";
 
 /**
- * @param {Line} line
- * @param {Place} base
+ * @param {Located} here
+ * @returns {Linker}
  */
-function lineElement({ style, text, graph, node, cluster }, base) {
-  const shown = printable(text);
-  if (style === "heading") return html("h3", {}, shown);
-  if (node === null && cluster === null)
-    return html("p", { class: style, title: style === "detail" ? shown : undefined }, shown);
-  const target = node === null ? { cluster: cluster ?? undefined } : { node };
-  const href = fragmentOf({
-    ...base,
-    ...(graph !== null && manifest.graphs.length > 1 && { graph }),
-    ...target,
-  });
-  const [, lead, rest] = /^(.*?)((?:: |, with | \().*)?$/.exec(shown) ?? [];
-  return html("a", { class: style, href }, html("b", {}, lead), rest);
+function reportLinker({ base, graph: shown }) {
+  return ({ graph, node, cluster }) => {
+    if (node === null && cluster === null && (graph === null || graph === shown.id)) return undefined;
+    const target = node === null ? { cluster: cluster ?? undefined } : { node };
+    return fragmentOf({ colour: base.colour, graph: base.graph && (graph ?? undefined), ...target });
+  };
+}
+
+/**
+ * What a pass removed is shown in the pass before.
+ * @param {Located} here
+ * @returns {Linker}
+ */
+function changeLinker({ base, graph, step, view }) {
+  return ({ node, cluster }) => {
+    if (node === null && cluster === null) return undefined;
+    const isHere = node === null ? view.clusters.has(cluster ?? "") : view.find(node) !== undefined;
+    const pass = isHere ? base.pass : graph.views[step - 1]?.name;
+    return fragmentOf({ ...base, pass, ...(node === null ? { cluster: cluster ?? undefined } : { node }) });
+  };
 }
 
 /** @param {Located} here */
-export function showFindings({ base, graph, step }) {
-  const lines = manifest.report.map((line) => lineElement(line, { colour: base.colour }));
-  const { name, diff } = graph.views[step];
-  const warnings = manifest.warnings.map((text) => html("p", { class: "warning" }, printable(text)));
-  const [summary, ...rest] = diff.map((line) => lineElement(line, base));
+function passChanges(here) {
+  const { name, diff } = here.graph.views[here.step];
+  const [summary, ...rest] = lineElements(diff, changeLinker(here));
   const list = rest.length > 0 && html("details", {}, html("summary", {}, "The nodes"), ...rest);
   const title = html("h3", {}, `What ${printable(name)} changed`);
-  const changes = summary ? [html("section", { id: "pass-changes" }, title, summary, list)] : [];
-  const afterVerdict = manifest.report.findIndex((line) => line.style === "heading");
-  lines.splice(afterVerdict < 0 ? lines.length : afterVerdict, 0, ...warnings, ...changes);
-  byId("report").replaceChildren(...lines);
+  return summary ? [html("section", { id: "pass-changes" }, title, summary, list)] : [];
+}
+
+/** @param {Located} here */
+export async function showFindings(here) {
+  latest = here;
+  /** @type {[Line[], Layers]} */
+  const [report, layers] = await Promise.all([chunk(here.graph.report), chunk(here.graph.layers)]);
+  if (here !== latest) return;
+  const { base } = here;
+  if (shownFor !== fragmentOf(base)) {
+    shownFor = fragmentOf(base);
+    const lines = [...manifest.comparison, ...report];
+    const heading = lines.findIndex((line) => line.style === "heading");
+    const [verdict, rest] = heading < 0 ? [lines, []] : [lines.slice(0, heading), lines.slice(heading)];
+    // Only the first picture and the final assignment are sure to have each layer and cluster.
+    const isWhole = [here.graph.mainView, here.graph.finalView].includes(here.step);
+    const layerBase = isWhole ? base : { ...base, pass: undefined };
+    layerTable = layers.rows.length ? new LayerTable(layers, layerBase, layerOrder) : undefined;
+    byId("report").replaceChildren(
+      ...lineElements(verdict, reportLinker(here)),
+      ...manifest.warnings.map((text) => html("p", { class: "warning" }, printable(text))),
+      ...passChanges(here),
+      layerTable?.element ?? "",
+      ...lineElements(rest, reportLinker(here)),
+    );
+  }
+  layerTable?.follow(here);
 }

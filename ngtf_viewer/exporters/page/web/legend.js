@@ -1,5 +1,6 @@
 /** The legend, under the picture and in a saved one. */
 
+import { BAR_HEIGHT, barColour } from "./bars.js";
 import { textWidth } from "./cards.js";
 import { byId, html, svg } from "./dom.js";
 import { ink, theme, tint } from "./theme.js";
@@ -10,7 +11,8 @@ import { shorten } from "./words.js";
 const LINE = 22;
 
 /** @param {Key} key */
-function swatch({ hue, glyph, isDashed }) {
+function swatch({ hue, glyph, isDashed, bar }) {
+  if (bar) return [svg("rect", { y: 5, width: 14, height: BAR_HEIGHT, fill: barColour(bar) })];
   if (glyph)
     return [
       svg(

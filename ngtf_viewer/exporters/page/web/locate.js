@@ -5,7 +5,7 @@ import { View } from "./view.js";
 
 /** @import { GraphEntry, Place, ViewEntry } from "./types.js" */
 /**
- * `base` is the place of the overview. `members` are the nodes of the cluster that was asked for.
+ * `base` is the place of the overview. `members` are the nodes of the cluster or layer that was asked for.
  * @typedef {{place: Place, base: Place, graph: GraphEntry, step: number, view: View, group: number, node?: number, members: number[]}} Located
  */
 
@@ -42,6 +42,7 @@ export function shortfall({ place, base, graph, view, node, members }) {
   if (place.node !== undefined && node === undefined) return `${place.node} is not in ${base.pass}.`;
   if (place.cluster !== undefined && !members.length)
     return `Cluster ${place.cluster} is not in ${base.pass}.`;
+  if (place.layer !== undefined && !members.length) return `Layer ${place.layer} is not in ${base.pass}.`;
   return view.names.length ? "" : "This graph has no nodes.";
 }
 
@@ -69,7 +70,9 @@ export async function locate(place) {
   const allowed = candidates(place);
   const wanted = (/** @type {View} */ view) =>
     place.node === undefined
-      ? place.cluster === undefined || view.clusters.has(place.cluster)
+      ? place.cluster === undefined
+        ? place.layer === undefined || view.opsOf(place.layer).length > 0
+        : view.clusters.has(place.cluster)
       : view.find(place.node) !== undefined;
   let { graph, step } = allowed[0];
   for (const each of allowed) {
@@ -80,7 +83,7 @@ export async function locate(place) {
   }
   const view = await loadView(graph.views[step]);
   const node = place.node === undefined ? undefined : view.find(place.node);
-  const members = place.cluster === undefined ? [] : view.membersOf(place.cluster);
+  const members = place.cluster === undefined ? view.opsOf(place.layer) : view.membersOf(place.cluster);
   let group = Number(place.group);
   if (!view.groups[group]) {
     const [first, last] = node === undefined ? [members[0], members[members.length - 1]] : [node, node];

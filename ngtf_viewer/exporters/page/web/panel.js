@@ -1,6 +1,7 @@
 /** The panel about the selected node. */
 
 import { button, byId, html } from "./dom.js";
+import { loadErrors } from "./errors.js";
 import { fragmentOf } from "./place.js";
 import { chunk } from "./store.js";
 import { cell } from "./view.js";
@@ -64,7 +65,7 @@ async function storyOf({ graph, step }, node) {
  */
 export async function panelContent(here, node, go) {
   const { view, base, place, graph } = here;
-  const [details, story] = await Promise.all([view.loadDetails(), storyOf(here, node)]);
+  const [details, story, errors] = await Promise.all([view.loadDetails(), storyOf(here, node), loadErrors()]);
   const link = (/** @type {number} */ other, note = cell(view.structure.ops, other)) => {
     const href = fragmentOf({ ...base, focus: place.focus, node: view.names[other] });
     return html(
@@ -81,7 +82,13 @@ export async function panelContent(here, node, go) {
   };
   // What a node absorbed is gone from its own pass, so the link leaves the pass open.
   const member = (/** @type {string} */ name) =>
-    html("p", {}, html("a", { href: fragmentOf({ ...base, pass: undefined, node: name }) }, printable(name)));
+    html(
+      "p",
+      {},
+      details.plainMembers.includes(name)
+        ? printable(name)
+        : html("a", { href: fragmentOf({ ...base, pass: undefined, node: name }) }, printable(name)),
+    );
   const counterpart = (/** @type {Counterpart} */ [pass, name, label, note]) =>
     html(
       "p",
@@ -92,6 +99,7 @@ export async function panelContent(here, node, go) {
     );
   const counterparts = (details.counterparts.rows[node] ?? []).map((at) => details.counterparts.values[at]);
   const cluster = view.clusterOf(node);
+  const layer = view.structure.layers && cell(view.structure.layers, node);
   const module = graph.modules.find(([id]) => id === cluster?.id)?.[1];
   const time = cell(view.structure.times, node);
   const head = view.heads[node];
@@ -105,13 +113,20 @@ export async function panelContent(here, node, go) {
     }),
     html("h2", {}, printable(view.labels[node])),
     html("p", { class: "muted" }, printable(cell(view.structure.ops, node))),
+    node === view.structure.failedNode && html("p", { class: "trouble" }, "The run failed at this node."),
+    !!cluster?.trouble && html("p", { class: "trouble" }, printable(`${cluster.title} ${cluster.trouble}`)),
     story && story[0] !== "kept" && html("p", {}, printable(story[0])),
     html(
       "div",
       { class: "actions" },
       button(place.focus ? "Show in its group" : "Show neighbourhood", toggleFocus),
     ),
+    table(
+      "Between the two runs",
+      errors.get(view.names[node])?.facts ?? (errors.size ? [["result", "not recorded in both"]] : []),
+    ),
     table("In this pass", [
+      ["layer", layer ? html("a", { href: fragmentOf({ ...base, layer }) }, printable(layer)) : undefined],
       [
         "cluster",
         cluster &&
@@ -119,7 +134,10 @@ export async function panelContent(here, node, go) {
       ],
       ["module", module && html("a", { href: fragmentOf({ ...base, pass: module }) }, printable(module))],
       ["source", cell(details.sources, node) ?? undefined],
-      ["on the host", cell(view.structure.reasons, node) ?? undefined],
+      [
+        "on the host",
+        cell(view.structure.reasons, node) ?? cell(view.structure.otherReasons, node) ?? undefined,
+      ],
       ["note", cell(view.structure.notes, node).join("; ") || undefined],
       ["time", time === null ? undefined : duration(time)],
       ["shapes", cell(details.shapes, node).join(", ") || undefined],

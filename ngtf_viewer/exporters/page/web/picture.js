@@ -1,5 +1,6 @@
 /** A level made ready to draw: its cards, the links that remain, their layout and a legend. */
 
+import { barKeys } from "./bars.js";
 import { makeCard, sharedBy } from "./cards.js";
 import { layout } from "./layout.js";
 import { untangle } from "./ranking.js";
@@ -63,6 +64,10 @@ function legendOf(cards, links, colouring) {
   /** @type {[boolean, Key][]} */
   const optional = [
     [cards.some((card) => card.item.group !== undefined), { glyph: "❐", text: "group: click to open" }],
+    [
+      cards.some((card) => card.trouble),
+      { glyph: "✕", hue: manifest.differsColour, text: "did not run as compiled" },
+    ],
     [cards.some((card) => card.isFused), { glyph: "▣", text: "thick border: fused" }],
     [cards.some((card) => card.item.isNeighbour), { isDashed: true, text: "outside this group" }],
     [cards.some(isGone), { isDashed: true, text: "does not run" }],
@@ -71,6 +76,7 @@ function legendOf(cards, links, colouring) {
   ];
   return [
     ...colouring.legend(cards.flatMap((card) => card.paint ?? [])),
+    ...barKeys(cards.map((card) => card.bar)),
     ...[...changes].map((change) => ({
       hue: CHANGE_HUES.get(change),
       glyph: "●",

@@ -5,7 +5,17 @@
  * @typedef {{values: T[], rows: number[]}} Column
  */
 
-/** @typedef {{style: string, text: string, graph: ?string, node: ?string, cluster: ?string}} Line */
+/**
+ * A line with `cells` is a row of a table, with `caption` below it. `longer` is its text or caption with no
+ * list cut short, and `rest` is the chunk with the lines that it stands for.
+ * @typedef {{style: string, text: string, graph: ?string, node: ?string, cluster: ?string, cells: [string, string][], caption: string, longer: ?string, rest: ?number}} Line
+ */
+
+/**
+ * `lost` counts the ops whose cluster fell back or failed. `placed` is "accelerated" or "clustered", if there is a host.
+ * @typedef {[name: string, ops: number, accelerated: number, lost: number, clusters: string[], kernels: number, time: ?number]} Layer
+ * @typedef {{rows: Layer[], placed: ?string}} Layers
+ */
 
 /**
  * The numbers are those of chunks.
@@ -22,6 +32,8 @@
  * @property {number} finalView
  * @property {number} passCount
  * @property {[cluster: string, view: string][]} modules The view that has each cluster's kernels.
+ * @property {number} report
+ * @property {number} layers
  * @property {number} stories
  * @property {number} renames
  */
@@ -29,7 +41,7 @@
 /**
  * @typedef {object} Manifest
  * @property {string} title
- * @property {Line[]} report
+ * @property {Line[]} comparison
  * @property {string[]} warnings
  * @property {GraphEntry[]} graphs
  * @property {string} mainGraph
@@ -43,10 +55,10 @@
 
 /**
  * A group holds the nodes from `start` up to `end`.
- * @typedef {{kind: string, title: string, until: string, parent: number, lines: string[], cluster: ?string, start: number, end: number, time?: number, differs?: boolean}} Group
+ * @typedef {{kind: string, title: string, until: string, parent: number, lines: string[], cluster: ?string, start: number, end: number, time?: number, differs?: boolean, isMixed?: boolean}} Group
  */
 
-/** @typedef {{id: string, title: string, hue: string, time: ?number}} Cluster */
+/** @typedef {{id: string, title: string, hue: string, trouble: ?string, time: ?number}} Cluster */
 
 /**
  * Nodes are in the outline's depth-first order. A unit is its head and the nodes that follow it.
@@ -57,6 +69,10 @@
  * @property {Column<string>} kinds
  * @property {Column<?string>} clusters
  * @property {Column<?string>} reasons
+ * @property {Column<?string>} otherReasons Why a node that computes nothing is on the host.
+ * @property {?Column<?string>} placements Where each op ran: "host", or its cluster's standing.
+ * @property {?Column<?string>} layers
+ * @property {?number} failedNode
  * @property {Column<string[]>} notes
  * @property {Column<?number>} times
  * @property {number} totalTime
@@ -81,6 +97,7 @@
  * @property {Column<string[]>} shapes
  * @property {number[][]} inputs Per input: the node less its source, then the port, which is -1 for control.
  * @property {[number, string[]][]} absorbed
+ * @property {string[]} plainMembers Those of the absorbed that are no node, such as op types.
  * @property {Column<?string>} sources
  * @property {{values: Counterpart[], rows: number[][]}} counterparts An op's kernels, or an instruction's ops.
  */
@@ -90,7 +107,7 @@
 
 /**
  * What the URL's fragment says.
- * @typedef {{graph?: string, pass?: string, group?: string, node?: string, cluster?: string, focus?: string, colour?: string}} Place
+ * @typedef {{graph?: string, pass?: string, group?: string, node?: string, cluster?: string, layer?: string, focus?: string, colour?: string}} Place
  */
 
 /**
@@ -109,6 +126,6 @@
  * @typedef {Size & {boxes: Rect[], routes: (Point & {isCorner?: boolean})[][]}} Layout
  */
 
-/** @typedef {{text: string, hue?: ?string, glyph?: string, isDashed?: boolean, isTold?: boolean}} Key */
+/** @typedef {{text: string, hue?: ?string, glyph?: string, bar?: string, isDashed?: boolean, isTold?: boolean}} Key */
 
 export {};

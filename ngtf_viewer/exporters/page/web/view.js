@@ -69,6 +69,14 @@ export class View {
     return [...rows.keys()].filter((node) => rows[node] === wanted);
   }
 
+  /** @param {string} [layer] */
+  opsOf(layer) {
+    if (layer === undefined || !this.structure.layers) return [];
+    const { values, rows } = this.structure.layers;
+    const wanted = values.indexOf(layer);
+    return [...rows.keys()].filter((node) => rows[node] === wanted);
+  }
+
   /** @param {number} head */
   unitEnd(head) {
     let end = head + 1;

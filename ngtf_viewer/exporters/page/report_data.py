@@ -1,0 +1,93 @@
+"""The report beside each graph: its lines, with all that they leave out, and its layers."""
+
+import re
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ngtf_viewer.analysis.answers.report import GraphReport, Report
+from ngtf_viewer.analysis.placement.verdict import Standing
+from ngtf_viewer.exporters.page.view_data import Json
+from ngtf_viewer.exporters.text.lines import Line, first_lines
+from ngtf_viewer.exporters.text.report import report_lines
+from ngtf_viewer.exporters.text.verdict import headline, verdict_lines
+from ngtf_viewer.words import longer_lists
+
+Store = Callable[[Any], int]
+# The page holds this many of the lines or names that one "and N more" stands for.
+_MOST_HIDDEN = 1000
+_MOST_OTHER_GRAPHS = 4
+_CUT_LIST = re.compile(r".and [\d,]+ more|, …")
+
+
+def lines_data(
+    make: Callable[[], list[Line]], store: Store, names: Container[str] | None = None
+) -> list[Json]:
+    """Return the lines that `make` gives, with what each leaves out. Only nodes in `names` become links."""
+
+    def has_cut_list(lines: Sequence[Line]) -> bool:
+        return any(
+            _CUT_LIST.search(line.text + line.caption) or has_cut_list(line.rest[:_MOST_HIDDEN])
+            for line in lines
+        )
+
+    def data(line: Line, longer: Line) -> Json:
+        found = line._replace(text=line.text.removesuffix("; --all lists them"))._asdict()
+        found["node"] = line.node if names is None or line.node in names else None
+        found["longer"] = None if longer.text == line.text else longer.caption or longer.text
+        rest = list(map(data, line.rest[:_MOST_HIDDEN], longer.rest))
+        if left := sum(each.style == "item" for each in line.rest[_MOST_HIDDEN:]):
+            note = Line(
+                "note", f"The page leaves out the last {left:,}. On the command line, --all lists them."
+            )
+            rest.append(data(note, note))
+        return found | {"rest": store(rest) if rest else None}
+
+    lines = longer_lines = make()
+    if has_cut_list(lines):
+        with longer_lists(_MOST_HIDDEN):
+            longer_lines = make()
+    return list(map(data, lines, longer_lines))
+
+
+def graph_lines(report: Report, graph: GraphReport) -> list[Line]:
+    """Return the report on this graph alone, then a link to each other graph that does work."""
+    compiled, others = graph.findings.compiled, [each for each in report.working_graphs if each is not graph]
+    recompiles = [
+        each for each in report.recompiles if each.graph == compiled.id or graph is report.working_graphs[0]
+    ]
+    alone = replace(report, working_graphs=[graph], graphs=[graph], recompiles=recompiles)
+    lines = report_lines(alone)
+    if report.dump.failure:
+        lines[0] = verdict_lines(report)[0]  # It may have been in another graph.
+    elif len(report.graphs) > 1 and lines[0].graph == compiled.id:
+        is_idle = graph not in report.working_graphs
+        lead = f"Graph {compiled.id}{' only sets up.' if is_idle and graph.findings.is_setup else ':'}"
+        lines[0] = lines[0]._replace(
+            style="verdict" if is_idle else lines[0].style, text=f"{lead} {lines[0].text}"
+        )
+    links = [
+        Line("item", f"Graph {each.findings.compiled.title}: {headline(each)[1]}", each.findings.compiled.id)
+        for each in others
+    ]
+    heading = [Line("heading", "Other graphs")] if links else []
+    return lines + heading + first_lines(links, _MOST_OTHER_GRAPHS, "graphs")
+
+
+def layers_data(graph: GraphReport) -> Json:
+    """Return the table of layers. web/types.js describes it."""
+    verdict, rows = graph.findings.verdict, []
+    for layer in graph.layers:
+        clustered = sum(all(node.cluster is not None for node in op.targets) for op in layer.ops)
+        counts = [len(layer.ops), layer.accelerated, clustered - layer.accelerated]
+        rows.append([layer.name, *counts, layer.clusters, len(layer.kernels), layer.time_us])
+    placed = "clustered" if verdict.clusters_that_are(Standing.CLUSTERED) else "accelerated"
+    return {"rows": rows, "placed": placed if graph.coverage and not graph.function else None}
+
+
+def layer_of_nodes(graph: GraphReport) -> dict[str, str]:
+    """Return the layer of each of the user's ops, and of each node that does the work of one."""
+    ops = [(op, layer.name) for layer in graph.layers for op in layer.ops]
+    return {node.name: name for op, name in ops for node in op.targets} | {
+        op.node.name: name for op, name in ops
+    }

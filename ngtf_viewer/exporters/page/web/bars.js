@@ -1,0 +1,60 @@
+/** The bar that shows where the ops of a group or a layer ran. */
+
+import { theme } from "./theme.js";
+import { plural } from "./words.js";
+
+/** @import { Item, Key } from "./types.js" */
+/** @import { View } from "./view.js" */
+/** @typedef {[placement: string, ops: number][]} Bar */
+
+export const BAR_HEIGHT = 5;
+
+/** @type {Map<string, {text: string, colour: "good" | "accent" | "bad" | "edge"}>} */
+const PLACEMENTS = new Map([
+  ["accelerated", { text: "accelerated", colour: "good" }],
+  ["clustered", { text: "clustered", colour: "accent" }],
+  ["fell_back", { text: "fallen back", colour: "bad" }],
+  ["failed", { text: "in a failed cluster", colour: "bad" }],
+  ["host", { text: "on the host", colour: "edge" }],
+]);
+
+/** @param {string} placement */
+export function barColour(placement) {
+  return theme[PLACEMENTS.get(placement)?.colour ?? "edge"];
+}
+
+/**
+ * Empty where there is no host, or no op that runs.
+ * @param {View} view
+ * @param {Item} item
+ * @returns {Bar}
+ */
+export function barOf({ structure: { placements } }, { start, end }) {
+  if (!placements) return [];
+  const counts = placements.values.map(() => 0);
+  for (let node = start; node < end; node++) counts[placements.rows[node]]++;
+  /** @type {Bar} */
+  const all = [...PLACEMENTS.keys()].map((each) => [each, counts[placements.values.indexOf(each)]]);
+  return all.filter(([, ops]) => ops);
+}
+
+/**
+ * As in "4 ops accelerated, 1 on the host".
+ * @param {Bar} bar
+ */
+export function barWords(bar) {
+  const count = (/** @type {number} */ ops, /** @type {number} */ at) =>
+    at ? ops.toLocaleString("en") : plural(ops, "op");
+  return bar.map(([each, ops], at) => `${count(ops, at)} ${PLACEMENTS.get(each)?.text}`).join(", ");
+}
+
+/**
+ * @param {Bar[]} bars
+ * @returns {Key[]}
+ */
+export function barKeys(bars) {
+  const shown = new Set(bars.flat().map(([placement]) => placement));
+  return [...PLACEMENTS]
+    .filter(([placement]) => shown.has(placement))
+    .map(([placement, { text }]) => ({ bar: placement, text: `ops ${text}` }));
+}
