@@ -1,5 +1,10 @@
 import json
+import re
 
+import pytest
+
+from ngtf_viewer.api.inputs import open_dump
+from ngtf_viewer.views.times import time_of
 from tests.support import CNN, SAMPLES, run
 
 
@@ -40,7 +45,12 @@ def test_a_fused_node_shows_all_its_time():
 
 
 def test_a_group_with_untimed_work_shows_a_lower_bound():
-    assert "at least 10 µs" in picture(SAMPLES / "ngraph/loop", "--detail", "layers")
+    scene = open_dump(SAMPLES / "ngraph/loop").scene(None, "original")
+
+    def time(scope):
+        return str(time_of(scene, [node for node in scene.graph if node.name.startswith(scope)]))
+
+    assert (time("embed/"), time("rnn/")) == ("24 µs", "at least 10 µs")
 
 
 def test_time_that_no_node_has_is_shown():
@@ -49,6 +59,9 @@ def test_time_that_no_node_has_is_shown():
     assert f"of which {rest:.0f} µs is not attributed to a node" in picture(dump)
 
 
-def test_closed_groups_show_the_times_of_their_layers():
+def test_closed_groups_show_the_time_of_what_they_hold():
     dump = SAMPLES / "hlo/jax_step.tar.xz"
-    assert f"\\n{layer_times(dump)['sgd']:.0f} µs" in picture(dump, "--detail", "overview")
+    boxes = re.findall(r'n\d+ \[label="(.*?)"', picture(dump, "--detail", "overview"))
+    shown = [re.search(r"\\n([\d.]+) (µs|ms)", box) for box in boxes]
+    total = sum(float(each[1]) * (1000 if each[2] == "ms" else 1) for each in shown if each)
+    assert len(boxes) < 20 and total == pytest.approx(sum(layer_times(dump).values()), rel=0.03)
