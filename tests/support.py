@@ -10,8 +10,8 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from ngtf_viewer.cli import main
+from ngtf_viewer.formats.graphdef.node_rows import parse_input
 from ngtf_viewer.formats.graphdef.ops import ROLES
-from ngtf_viewer.formats.graphdef.to_model import parse_input
 from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY
 from ngtf_viewer.model import Graph, Node, Role
 

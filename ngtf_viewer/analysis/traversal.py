@@ -40,12 +40,22 @@ def sources_first(items: Iterable[Item], sources: Callable[[Item], Iterable[Item
     return order
 
 
-def topological(graph: Graph) -> list[Node]:
-    """The nodes, each after its inputs. A loop is cut where it turns back."""
-    nodes = graph.nodes
-    loop_backs = {node.name for node in graph if node.role is Role.LOOP_BACK}
-
-    def sources(name: str) -> list[str]:
-        return [source for source, _ in nodes[name].inputs if source in nodes and source not in loop_backs]
-
-    return [nodes[name] for name in sources_first(nodes, sources)]
+def topological(graph: Graph, only: Iterable[Node] | None = None) -> list[Node]:
+    """The nodes, or `only` some, each after its inputs. A loop is cut where it turns back."""
+    nodes = graph.nodes if only is None else {node.name: node for node in only}
+    # The nodes that are still to be placed, and that an edge may lead to.
+    waiting = {name: node for name, node in nodes.items() if node.role is not Role.LOOP_BACK}
+    order = []
+    for name, first in nodes.items():
+        if waiting.pop(name, None) is None and first.role is not Role.LOOP_BACK:
+            continue
+        stack = [(first, iter(first.inputs))]
+        while stack:
+            for source, _ in stack[-1][1]:
+                if source in waiting:
+                    node = waiting.pop(source)
+                    stack.append((node, iter(node.inputs)))
+                    break
+            else:
+                order.append(stack.pop()[0])
+    return order

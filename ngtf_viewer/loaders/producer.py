@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
@@ -69,6 +69,8 @@ class LoadContext:
     seen: dict[str, None] = field(default_factory=dict)
     # A node for each distinct op, device and attributes. Passes have most of those in common.
     node_kinds: dict[tuple[object, ...], Node] = field(default_factory=dict)
+    # What the texts of nodes that were read already mean.
+    node_texts: dict[Any, Any] = field(default_factory=dict)
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

@@ -108,6 +108,8 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_
     diff.merged_clusters, diff.split_clusters = regrouping.merged, regrouping.split
     for old, new in pairs.items():
         earlier, later = before.nodes[old], after.nodes[new]
+        if old == new and _is_untouched(earlier, later) and regrouping.keeps(earlier.cluster, later.cluster):
+            continue
         changes = _own_changes(earlier, later, before.vocabulary)
         if not (changes and changes[0].kind == "folded"):
             changes += _rewiring(earlier, later, pairs, fates, control_edges)
@@ -123,6 +125,18 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_
         diff.added, diff.removed = _instructions(after, diff.added), _instructions(before, diff.removed)
         diff.changed = {name: diff.changed[name] for name in _instructions(after, diff.changed)}
     return diff
+
+
+def _is_untouched(earlier: Node, later: Node) -> bool:
+    """A quick test for the common case. Loaders share one mapping of attributes among equal nodes."""
+    return (
+        earlier.attrs is later.attrs
+        and earlier.inputs == later.inputs
+        and earlier.op == later.op
+        and earlier.role is later.role
+        and earlier.device == later.device
+        and earlier.marked == later.marked
+    )
 
 
 def _instructions(graph: Graph, names: Iterable[str]) -> list[str]:

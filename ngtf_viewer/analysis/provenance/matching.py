@@ -65,12 +65,16 @@ def _may_be_same(earlier: Node, later: Node) -> bool:
 class _Side:
     """The unpaired nodes of one graph, each with numbers for what lies upstream and downstream of it."""
 
-    def __init__(self, graph: Graph, anchors: Mapping[str, str], numbering: Numbering) -> None:
+    def __init__(
+        self, graph: Graph, anchors: Mapping[str, str], ops: Container[str], numbering: Numbering
+    ) -> None:
+        """Only nodes with one of `ops` can be paired. The others are unlike any node of the other graph."""
         self.nodes = graph.nodes
-        order = topological(graph)
-        self.free = {node.name: node for node in order if node.name not in anchors}
+        candidates = [node for node in graph if node.name not in anchors and node.op in ops]
+        self.free = {node.name: node for node in topological(graph, candidates)}
         self.upstream: dict[str, Hashable] = dict(anchors)
-        self.downstream: dict[str, Hashable] = dict(anchors)
+        self.upstream.update((name, (id(self), name)) for name in graph.nodes.keys() - anchors.keys())
+        self.downstream = dict(self.upstream)
         for node in self.free.values():
             inputs = tuple((self.upstream.get(source), port) for source, port in node.data_inputs())
             attrs = None if node.encapsulates else numbering.of_attrs(node)
@@ -83,9 +87,11 @@ class _Side:
                 if source in uses:
                     uses[source].append(numbering.of((user, port, port != CONTROL and position)))
 
-        for node in reversed(order):
-            if node.name in uses:
-                self.downstream[node.name] = numbering.of(tuple(sorted(uses[node.name])))
+        users = {node.name: node for node in graph for source, _ in node.inputs if source in uses}
+        for name in users.keys() - uses.keys():
+            record_uses(users[name])
+        for node in reversed(self.free.values()):
+            self.downstream[node.name] = numbering.of(tuple(sorted(uses[node.name])))
             record_uses(node)
 
 
@@ -93,8 +99,11 @@ class _Matcher:
     def __init__(self, before: Graph, after: Graph, pairs: dict[str, str]) -> None:
         self._pairs, self._numbering = pairs, Numbering(before.vocabulary)
         self._lasting_name = before.vocabulary.lasting_name
-        self._before = _Side(before, pairs, self._numbering)
-        self._after = _Side(after, pairs, self._numbering)
+        paired = set(pairs.values())
+        ops = {node.op for node in before if node.name not in pairs}
+        ops &= {node.op for node in after if node.name not in paired}
+        self._before = _Side(before, pairs, ops, self._numbering)
+        self._after = _Side(after, {name: name for name in paired}, ops, self._numbering)
 
     def run(self) -> None:
         for node in list(self._after.free.values()):

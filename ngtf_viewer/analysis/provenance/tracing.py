@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ngtf_viewer.analysis.provenance.fusion import FusionFinder
 from ngtf_viewer.analysis.provenance.matching import match_by_name
 from ngtf_viewer.analysis.provenance.numbering import Numbering
-from ngtf_viewer.analysis.traversal import reachable, topological
+from ngtf_viewer.analysis.traversal import topological
 from ngtf_viewer.model import Fate, FateKind, Fusion, Graph, Node, Role
 
 
@@ -82,8 +82,14 @@ class _Tracer:
         self._needed: Mapping[str, None] = {}
         self._fates: dict[str, Fate] = {}
         self._earlier = {later: earlier for earlier, later in pairs.items()}
+        ours, theirs, fates = before.nodes, after.nodes, self._fates
         for earlier, later in pairs.items():
-            self._keep(before.nodes[earlier], after.nodes[later])
+            node = theirs[later]
+            if earlier == later and node.role is ours[earlier].role is not Role.INPUT:
+                # Nearly every node of every pass comes here, and this is twice as quick as Fate().
+                fates[earlier] = tuple.__new__(Fate, (FateKind.KEPT, (later,), node.cluster))
+            else:
+                self._keep(ours[earlier], node)
 
     @cached_property
     def _order(self) -> list[Node]:
@@ -94,10 +100,7 @@ class _Tracer:
         self._follow_origins()
         self._follow_names()
         self._follow_edges()
-        needed, frames = reachable([*self._fates, *self._effects()], self._needs), self._before.frames
-        if frames:
-            needed |= dict.fromkeys(frames[name].call for name in needed if name in frames)
-        self._needed = needed
+        needed = self._needed = self._find_needed() if len(self._fates) < len(self._before.nodes) else {}
         self._merge_twins()
         fusions = self._follow_fusions()
         self._merge_twins()
@@ -199,11 +202,17 @@ class _Tracer:
             node = self._before.nodes.get(node.inputs[0].source)
         return node
 
-    def _needs(self, name: str) -> list[str]:
-        fate = self._fates.get(name)
-        if fate and fate.kind is FateKind.FED:
-            return []
-        return [source for source, _ in self._before.nodes[name].inputs if source in self._before.nodes]
+    def _find_needed(self) -> dict[str, None]:
+        nodes, frames = self._before.nodes, self._before.frames
+        needed = dict.fromkeys([*self._fates, *self._effects()])
+        fed = {name for name, fate in self._fates.items() if fate.kind is FateKind.FED}
+        queue = [name for name in needed if name not in fed]
+        for name in queue:
+            for source, _ in nodes[name].inputs:
+                if source not in needed and source in nodes:
+                    needed[source] = None
+                    queue.append(source)
+        return needed | dict.fromkeys(frames[name].call for name in frames.keys() & needed)
 
     @cached_property
     def _constant(self) -> set[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -15,6 +15,9 @@ from ngtf_viewer.formats.graphdef.json_graph import TFJS, json_kind, json_to_wir
 from ngtf_viewer.formats.graphdef.text import text_to_wire
 from ngtf_viewer.formats.graphdef.text_lines import varint
 from ngtf_viewer.words import some
+
+if TYPE_CHECKING:
+    from ngtf_viewer.formats.graphdef.node_rows import NodeRows
 
 _TOP_FIELDS = {
     "GraphDef": "node library versions version debug_info",
@@ -76,12 +79,12 @@ def looks_like_graph(source: Source) -> bool:
     )
 
 
-def read_container(source: Source, weights: bool) -> Container:
+def read_container(source: Source, weights: bool, rows: "NodeRows | None" = None) -> Container:
     if kind := text_kind(source):
         lost: dict[str, int] = {}
         with decoding(source):
-            wire = text_to_wire(source, schema.container_class(kind), weights, lost)
-        if not wire:
+            wire = text_to_wire(source, schema.container_class(kind), weights, lost, rows)
+        if not wire and not (rows and rows.rows):
             raise not_a(source, binary.WANTED)
         return Container(kind, wire, True, lost)
     if (
@@ -119,15 +122,20 @@ def describe_lost(lost: dict[str, int]) -> str:
     return some(f"{what} (line {line})" for what, line in lost.items())
 
 
-def read_graphs(source: Source, warn: Warn, weights: bool = False) -> tuple[str, list[StoredGraph]]:
-    """The kind of file, and each GraphDef in it. A bare function comes as a library of one."""
+def read_graphs(
+    source: Source, warn: Warn, weights: bool = False, rows: "NodeRows | None" = None
+) -> tuple[str, list[StoredGraph]]:
+    """The kind of file, and each GraphDef in it. A bare function comes as a library of one.
+
+    `rows` is for a GraphDef in text format, whose nodes it then gets.
+    """
     if events.is_event_file(source.head):
         return "events", [StoredGraph((wire,)) for wire in events.read_event_graphs(source, warn)]
     skipped: list[str] = []
     if kind := json_kind(source):
         wire = json_to_wire(source, kind, skipped)
     else:
-        kind, wire, _, lost = read_container(source, weights)
+        kind, wire, _, lost = read_container(source, weights, rows)
         if lost:
             skipped.append(describe_lost(lost))
     for what in skipped:
@@ -144,7 +152,7 @@ def read_graphs(source: Source, warn: Warn, weights: bool = False) -> tuple[str,
             graphs = [StoredGraph((b"\x12" + varint(len(library)) + library,))]
         else:
             graphs = [StoredGraph((wire,))]
-    if not any(part for each in graphs for part in each.parts):
+    if not any(part for each in graphs for part in each.parts) and not (rows and rows.rows):
         raise source.error(run_metadata.NO_GRAPH if kind == "RunMetadata" else f"this {kind} holds no graph")
     return kind, graphs
 

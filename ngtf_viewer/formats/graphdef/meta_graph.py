@@ -8,8 +8,8 @@ from typing import Any
 from tensorboard.compat.proto import tensor_shape_pb2
 
 from ngtf_viewer.formats.graphdef.attributes import dtype_from_proto, shape_from_proto
+from ngtf_viewer.formats.graphdef.node_rows import parse_input
 from ngtf_viewer.formats.graphdef.schema import declare
-from ngtf_viewer.formats.graphdef.to_model import parse_input
 from ngtf_viewer.model import Edge, Graph, Shape
 from ngtf_viewer.model.graph import Signature, TensorSpec
 from ngtf_viewer.words import UniqueNames, natural

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ngtf_viewer.formats.graphdef.attributes import holds_weights
-from ngtf_viewer.formats.graphdef.to_model import parse_input
+from ngtf_viewer.formats.graphdef.node_rows import parse_input
 from ngtf_viewer.words import UniqueNames
 
 _COLOCATION = b"loc:@"

@@ -7,35 +7,39 @@ or protobuf's own parser, which also words the errors.
 import io
 import re
 from collections.abc import Iterator
-from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ngtf_viewer import limits
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.graphdef.schema import GraphDef, is_repeated
 from ngtf_viewer.formats.graphdef.text_lines import MessageLines, NotCanonical
-from ngtf_viewer.formats.graphdef.text_nodes import NodeEncoder
+from ngtf_viewer.formats.graphdef.text_nodes import shared_encoder
 from ngtf_viewer.formats.graphdef.text_weights import skip_weights
+
+if TYPE_CHECKING:
+    from ngtf_viewer.formats.graphdef.node_rows import NodeRows
 
 _BLOCK_END = b"\n}\n"
 _STRUCTURE = re.compile(rb"""[{}<>\[\]]|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|#.*""")
 _LEADING_SEPARATOR = re.compile(rb"\A((?:\s|#.*\n)*)[,;]")
 
 
-@cache
-def _shared_encoder() -> NodeEncoder:
-    """One encoder serves all files, since a dump's passes repeat each other's nodes."""
-    return NodeEncoder()
+def text_to_wire(
+    source: Source, message_class: Any, weights: bool, lost: dict[str, int], rows: "NodeRows | None" = None
+) -> bytes:
+    """Without `weights`, large tensors hold fingerprints. `lost` gets the unknown names and their lines.
 
-
-def text_to_wire(source: Source, message_class: Any, weights: bool, lost: dict[str, int]) -> bytes:
-    """Without `weights`, large tensors hold fingerprints. `lost` gets the unknown names and their lines."""
+    If given, `rows` gets all of a GraphDef's nodes, and the result may lack them.
+    """
     chunks = source.text_chunks() if weights else skip_weights(source.text_chunks())
-    return _Reader(source, message_class, lost).read(chunks)
+    return _Reader(source, message_class, lost, rows).read(chunks)
 
 
 class _Reader:
-    def __init__(self, source: Source, message_class: Any, lost: dict[str, int]) -> None:
+    def __init__(
+        self, source: Source, message_class: Any, lost: dict[str, int], rows: "NodeRows | None"
+    ) -> None:
+        self._rows = rows
         self._source, self._message_class, self._lost = source, message_class, lost
         self._lines = MessageLines(message_class.DESCRIPTOR)
         self._wire = io.BytesIO()
@@ -46,13 +50,11 @@ class _Reader:
         self._depth = 0
 
     def read(self, chunks: Iterator[bytes]) -> bytes:
-        encode_node = _shared_encoder().encode if self._message_class is GraphDef else lambda block: None
-        write, node_count = self._wire.write, 0
+        take_node, node_count = self._rows.add_block if self._rows else self._write_node, 0
         for blocks, last in self._split(chunks):
             counted = 0
             for index, block in enumerate(blocks):
-                if not self._open and (node := encode_node(block)):
-                    write(node)
+                if not self._open and take_node(block):
                     node_count += 1
                 else:
                     self._count_lines(blocks[counted:index])
@@ -66,6 +68,10 @@ class _Reader:
             end = self._line + b"".join(self._open).rstrip().count(b"\n")
             self._report_unclosed(end)
         return self._wire.getvalue()
+
+    def _write_node(self, block: bytes) -> bool:
+        node = shared_encoder().encode(block) if self._message_class is GraphDef else None
+        return bool(node and self._wire.write(node))
 
     def _split(self, chunks: Iterator[bytes]) -> Iterator[tuple[list[bytes], bytes]]:
         """Batches of the texts between closing braces in column one, then what follows the last."""
@@ -128,6 +134,8 @@ class _Reader:
                     raise self._source.error(f'a second "{field.name}": are two files joined?', self._line)
                 self._singular_fields.add(field.name)
         self._wire.write(wire)
+        if self._rows:
+            self._rows.add_wire(wire)
         self._line += text.count(b"\n")
 
     def _report_unclosed(self, last_line: int) -> None:

@@ -4,12 +4,14 @@ Dumps repeat themselves: beyond its name and inputs, a node is mostly one of a f
 """
 
 import re
+from functools import cache
+from typing import Any
 
 from ngtf_viewer.formats.graphdef.schema import NodeDef
 from ngtf_viewer.formats.graphdef.text_lines import MessageLines, NotCanonical, varint
 
 _NAME = rb"[ !#-\[\]-~]*"
-_HEADER = re.compile(rb'node \{\n  name: "(%s)"\n  op: "(%s)"((?:\n  input: "%s")*)' % (_NAME, _NAME, _NAME))
+HEADER = re.compile(rb'node \{\n  name: "(%s)"\n  op: "(%s)"((?:\n  input: "%s")*)' % (_NAME, _NAME, _NAME))
 _DEVICE = re.compile(rb'\n  device: "(%s)"' % _NAME)
 _ATTR_START = b"\n  attr {\n"
 _ATTR_END = b"\n  }"
@@ -25,7 +27,7 @@ class NodeEncoder:
 
     def encode(self, block: bytes) -> bytes | None:
         """A GraphDef holding the node, given its block without the last line; None for other layouts."""
-        header = _HEADER.match(block)
+        header = HEADER.match(block)
         if not header:
             return None
         tail_text = block[header.end() :]
@@ -44,23 +46,35 @@ class NodeEncoder:
         return b"\x0a" + varint(len(body)) + body
 
     def _encode_tail(self, text: bytes) -> bytes:
-        lead, *attrs = text.split(_ATTR_START)
-        parts = []
-        if lead:
-            device = _DEVICE.fullmatch(lead)
-            if not device:
-                raise NotCanonical
-            parts += [b"\x22", varint(len(device[1])), device[1]]
-        for attr in attrs:
-            wire = self._attrs.get(attr)
-            if wire is None:
+        device, *entries = self.device_and_attrs(text)
+        parts = [b"\x22", varint(len(device)), device.encode()] if device else []
+        for entry in entries:
+            parts += (b"\x2a", varint(len(entry)), entry)
+        return b"".join(parts)
+
+    def device_and_attrs(self, text: bytes) -> list[Any]:
+        """Read what follows a node's inputs: its device as text, then each attribute in wire format."""
+        found: list[Any] = text.split(_ATTR_START)
+        device = _DEVICE.fullmatch(found[0])
+        if found[0] and not device:
+            raise NotCanonical
+        found[0] = device[1].decode() if device else ""
+        for index in range(1, len(found)):
+            attr = found[index]
+            entry = self._attrs.get(attr)
+            if entry is None:
                 if not attr.endswith(_ATTR_END):
                     raise NotCanonical
                 entry = self._attr_lines.encode(attr[: -len(_ATTR_END)])
-                wire = b"\x2a" + varint(len(entry)) + entry
-                _remember(self._attrs, attr, wire)
-            parts.append(wire)
-        return b"".join(parts)
+                _remember(self._attrs, attr, entry)
+            found[index] = entry
+        return found
+
+
+@cache
+def shared_encoder() -> NodeEncoder:
+    """One encoder serves all files, since a dump's passes repeat each other's nodes."""
+    return NodeEncoder()
 
 
 def _remember(cache: dict[bytes, bytes], text: bytes, wire: bytes) -> None:

@@ -1,12 +1,14 @@
 """A serialised GraphDef as a model Graph."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from sys import intern
 from typing import Any
 
 from ngtf_viewer import limits
 from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.formats.graphdef import attributes, ops, ports
+from ngtf_viewer.formats.graphdef.node_rows import NodeRows, Row, is_port, kind_key, parse_input
 from ngtf_viewer.formats.graphdef.schema import AttrEntry, ShallowGraph
 from ngtf_viewer.model import CONTROL, AttrValue, Edge, FunctionRef, Graph, Node, Role, Shape, Tensor
 from ngtf_viewer.words import UniqueNames, plural, some
@@ -15,31 +17,28 @@ from ngtf_viewer.words import UniqueNames, plural, some
 Annotate = Callable[[Node], None]
 # A nameless node for each distinct op, device and attributes.
 Kinds = dict[tuple[Any, ...], Node]
-_MAX_KINDS = 50_000
+_MAX_KINDS = 500_000
+_MAX_CACHED_BYTES = 4096
 _UNKNOWN_OP = "UnknownOp"
 
 
-def parse_input(text: str) -> Edge:
-    if text.startswith("^"):
-        return Edge(intern(text[1:]), CONTROL)
-    source, colon, port = text.rpartition(":")
-    return Edge(intern(source), int(port)) if colon and _is_port(port) else Edge(intern(text))
-
-
-def _is_port(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) < 10
-
-
-def graph_from_wire(wire: bytes, label: str, warn: Warn, annotate: Annotate, kinds: Kinds) -> Graph:
-    """`kinds` may be shared by the graphs that are read with one `annotate`."""
+def graph_from_wire(
+    wire: bytes, label: str, warn: Warn, annotate: Annotate, kinds: Kinds, nodes: NodeRows | None = None
+) -> Graph:
+    """`kinds` may be shared by the graphs that are read with one `annotate`. `nodes` replace the wire's."""
     proto = ShallowGraph.FromString(wire)
     functions = proto.library.function
-    if len(proto.node) + sum(len(function.node_def) for function in functions) > limits.MAX_NODES:
+    if (
+        len(nodes.rows if nodes else proto.node) + sum(len(function.node_def) for function in functions)
+        > limits.MAX_NODES
+    ):
         raise NgtfViewerError(f"{label}: has more than the limit of {limits.MAX_NODES:,} nodes")
     outputs = {each.signature.name: [arg.name for arg in each.signature.output_arg] for each in functions}
     # What a node calls depends on the library, so a graph that has one shares no kinds.
     builder = _Builder(label, warn, annotate, outputs, {} if functions else kinds)
-    graph = builder.top_level(proto.node)
+    if nodes is None:
+        (nodes := NodeRows({})).add_protos(proto.node)
+    graph = builder.top_level(nodes.rows)
     graph.functions = {function.signature.name: builder.function(function) for function in functions}
     builder.report_repairs()
     return graph
@@ -51,7 +50,6 @@ class _Builder:
     ) -> None:
         self._label, self._warn, self._annotate = label, warn, annotate
         self._function_outputs = outputs
-        self._attrs: dict[bytes, tuple[str, AttrValue]] = {}
         self._kinds = kinds
         self._duplicates: list[str] = []
         self._dangling: dict[str, None] = {}
@@ -59,23 +57,25 @@ class _Builder:
         # Per op, the outputs that are not in the table. One is normal: the table omits such ops.
         self._unlisted_outputs: dict[str, set[str]] = {}
 
-    def top_level(self, protos: Any) -> Graph:
-        graph = Graph(self._nodes(protos))
-        self._connect(graph, protos, parse_input)
+    def top_level(self, rows: list[Row]) -> Graph:
+        graph = Graph(self._nodes(rows))
+        self._find_dangling(graph)
         return graph
 
     def function(self, proto: Any) -> Graph:
-        graph = Graph(self._nodes(proto.node_def))
+        graph = Graph(self._nodes([(each.name, kind_key(each), ()) for each in proto.node_def]))
         graph.parameters = tuple(argument.name for argument in proto.signature.input_arg)
 
         def parse(text: str) -> Edge:
             source, *output = text.split(":")
-            if not output or text.startswith("^") or (len(output) == 1 and _is_port(output[0])):
+            if not output or text.startswith("^") or (len(output) == 1 and is_port(output[0])):
                 return parse_input(text)
             first = self._first_port(graph.nodes[source], output[0]) if source in graph.nodes else 0
-            return Edge(source, first + (int(output[-1]) if _is_port(output[-1]) else 0))
+            return Edge(source, first + (int(output[-1]) if is_port(output[-1]) else 0))
 
-        self._connect(graph, proto.node_def, parse)
+        for node, node_proto in zip(graph, proto.node_def, strict=True):
+            node.inputs = tuple(map(parse, node_proto.input))
+        self._find_dangling(graph)
         returned = {entry.key: entry.value for entry in proto.ret}
         names = (argument.name for argument in proto.signature.output_arg)
         side_effects = (
@@ -94,19 +94,18 @@ class _Builder:
             self._unlisted_outputs.setdefault(node.op, set()).add(output)
         return port or 0
 
-    def _nodes(self, protos: Any) -> dict[str, Node]:
+    def _nodes(self, rows: list[Row]) -> dict[str, Node]:
         nodes: dict[str, Node] = {}
         spare_names = None
-        for proto in protos:
-            key = (proto.op, proto.device, *proto.attr)
+        for name, key, inputs in rows:
             kind = self._kinds.get(key)
             if kind is None:
                 kind = self._new_kind(*key)
-                if sum(map(len, key)) < 4096 and len(self._kinds) < _MAX_KINDS:
+                if sum(map(len, key)) < _MAX_CACHED_BYTES and len(self._kinds) < _MAX_KINDS:
                     self._kinds[key] = kind
             node = kind.copy()
             # With one string per name, in all passes and edges, lookups never compare letters.
-            node.name = intern(proto.name)
+            node.name, node.inputs = intern(name), inputs
             if not node.name:
                 raise NgtfViewerError(f"{self._label}: node {len(nodes) + 1} has no name")
             if not node.op:
@@ -114,34 +113,19 @@ class _Builder:
                 self._without_op.append(node.name)
             if node.name in nodes:
                 self._duplicates.append(node.name)
-                spare_names = spare_names or UniqueNames({each.name for each in protos})
+                spare_names = spare_names or UniqueNames({row[0] for row in rows})
                 node.name = spare_names.claim(node.name)
             node.named_after = ops.named_after(node.name, node.role)
             nodes[node.name] = node
         return nodes
 
-    def _connect(self, graph: Graph, protos: Any, parse: Callable[[str], Edge]) -> None:
-        edges: dict[str, Edge] = {}
-        for node, proto in zip(graph, protos, strict=True):
-            node.inputs = tuple(
-                [edges.get(text) or edges.setdefault(text, parse(text)) for text in proto.input]
-            )
-        parameters = set(graph.parameters)
-        for edge in edges.values():
-            if edge.source not in graph.nodes and edge.source not in parameters:
-                self._dangling[edge.source] = None
-
-    def _attr(self, wire: bytes) -> tuple[str, AttrValue]:
-        attr = self._attrs.get(wire)
-        if attr is None:
-            entry = AttrEntry.FromString(wire)
-            attr = entry.key, attributes.from_proto(entry.value)
-            if len(wire) < 4096:
-                self._attrs[wire] = attr
-        return attr
+    def _find_dangling(self, graph: Graph) -> None:
+        nodes, parameters = graph.nodes, set(graph.parameters)
+        missing = [source for node in graph for source, _ in node.inputs if source not in nodes]
+        self._dangling |= {source: None for source in missing if source not in parameters}
 
     def _new_kind(self, op: str, device: str, *attr_wires: bytes) -> Node:
-        attrs = dict(sorted(dict(map(self._attr, attr_wires)).items()))
+        attrs = dict(sorted(dict(map(_attr, attr_wires)).items()))
         role = ops.ROLES.get(op, Role.COMPUTE)
         node = Node(
             "",
@@ -182,6 +166,18 @@ class _Builder:
                 f"{self._label}: the order of the outputs of {some(unordered)} is not known, "
                 "so inside functions their edges may show the wrong output"
             )
+
+
+def _attr(wire: bytes) -> tuple[str, AttrValue]:
+    return (_read_short_attr if len(wire) < _MAX_CACHED_BYTES else _read_attr)(wire)
+
+
+def _read_attr(wire: bytes) -> tuple[str, AttrValue]:
+    entry = AttrEntry.FromString(wire)
+    return entry.key, attributes.from_proto(entry.value)
+
+
+_read_short_attr = lru_cache(50_000)(_read_attr)
 
 
 def _as_tuple(value: AttrValue) -> tuple[AttrValue, ...]:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.formats.graphdef.containers import decoding, read_graphs
+from ngtf_viewer.formats.graphdef.containers import decoding, read_graphs, text_kind
 from ngtf_viewer.formats.graphdef.json_graph import TFJS
 from ngtf_viewer.formats.graphdef.meta_graph import add_entry_points
+from ngtf_viewer.formats.graphdef.node_rows import NodeRows
 from ngtf_viewer.formats.graphdef.to_model import graph_from_wire
 from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.tensorflow.partitions import join_partitions
@@ -20,12 +21,13 @@ def read_all(source: Source, context: LoadContext) -> list[Graph]:
             if convention.annotate(node):
                 context.seen[name] = None
 
-    kind, stored_graphs = read_graphs(source, context.warn)
+    rows = NodeRows(context.node_texts) if text_kind(source) == "GraphDef" else None
+    kind, stored_graphs = read_graphs(source, context.warn, rows=rows)
     graphs = []
     for stored in stored_graphs:
         with decoding(source):
             parts = [
-                graph_from_wire(wire, source.label, context.warn, annotate, context.node_kinds)
+                graph_from_wire(wire, source.label, context.warn, annotate, context.node_kinds, rows)
                 for wire in stored.parts
             ]
             graph = join_partitions(parts) if len(parts) > 1 else parts[0]
