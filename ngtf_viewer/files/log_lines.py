@@ -10,7 +10,7 @@ _STRAY = bytes([*range(9), 11, 12, *range(14, 32), 127])
 _MAX_LINE = 1 << 20
 _NOT_LOGS = re.compile(
     r"\.(pb|pbtxt|dot|json|xml|bin|np[yz]|pkl|py[c]?|ipynb|sh|md|ir|csv|html|svg|png|jpg|pdf|zip|tar|xz"
-    r"|meta|index|h5|so|params|onnx([._]data)?|data-\d+-of-\d+)(\.gz)?$|tfevents"
+    r"|meta|index|h5|so|params|tflite|onnx([._]data)?|data-\d+-of-\d+)(\.gz)?$|tfevents"
 )
 
 

@@ -45,6 +45,8 @@ class Vocabulary:
     has_global_names: bool = False
     # A scope that the framework puts around a call, with its slash. Labels leave it out.
     call_wrapper: re.Pattern[str] | None = None
+    # Texts of which each such wrapper holds one. They are much quicker to look for.
+    wrapper_marks: tuple[str, ...] = ("",)
     # A scope that the framework puts around the parts of one composite op. It is never a layer.
     op_scope: re.Pattern[str] | None = None
     # For a gradient op's label, the path of the op that it differentiates. For any other, None.

@@ -9,7 +9,8 @@ from ngtf_viewer.model import DumpContents, Graph, Pass
 def open_graph(graph: Graph, warn: Warn) -> Graph:
     """Return the graph flat and labelled, with its clusters and calls opened. A flat one is not copied."""
     flat = open_clusters(graph)
-    if wrapper := graph.vocabulary.call_wrapper:
+    wrapper, names = graph.vocabulary.call_wrapper, "\n".join(flat.nodes)
+    if wrapper and any(mark in names for mark in graph.vocabulary.wrapper_marks):
         # A graph that was frozen or optimised has its calls inlined already, but still has their names.
         for node in flat:
             if "/" in node.name and node.short_name is None and wrapper.search(node.name):

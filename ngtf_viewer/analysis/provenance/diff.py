@@ -89,16 +89,15 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_
         fates, fusions = trace(before, after, pairs)
     diff = Diff(before, after, fates, [each for each in fusions if each.absorbed])
     fused = {each.name for each in diff.fusions}
-    pairs = {
-        old: new for old, new in pairs.items() if new not in fused and fates[old].kind is not FateKind.FUSED
-    }
+    if fused:
+        absorbed = {name for name, fate in fates.items() if fate.kind is FateKind.FUSED}
+        pairs = {old: new for old, new in pairs.items() if new not in fused and old not in absorbed}
     closed = {node.cluster for node in after if node.encapsulates}
     reopened = {node.cluster for node in before if node.encapsulates}
-    for node in before:
-        is_hidden = node.cluster in closed and node.cluster not in reopened
-        if is_hidden and node.name not in pairs:
+    for node in [node for name, node in before.nodes.items() if name not in pairs]:
+        if node.cluster in closed and node.cluster not in reopened:
             fates[node.name] = Fate(FateKind.UNKNOWN, (), node.cluster)
-        elif node.name not in pairs and fates[node.name].kind is not FateKind.FUSED:
+        elif fates[node.name].kind is not FateKind.FUSED:
             diff.removed.append(node.name)
     accounted = fused | set(pairs.values())
     had = {node.cluster for node in before}
@@ -161,9 +160,10 @@ def _own_changes(earlier: Node, later: Node, vocabulary: Vocabulary) -> list[Cha
         return [Change("op", f"op {earlier.op} → {later.op}")]
     changes = []
     if earlier.attrs != later.attrs and not later.encapsulates:
-        for key in sorted(earlier.attrs.keys() | later.attrs.keys()):
-            old, new = earlier.attrs.get(key), later.attrs.get(key)
-            if old != new and repr(old) != repr(new) and not _is_bookkeeping(key, old, new, vocabulary):
+        ours, theirs = earlier.attrs, later.attrs
+        for key in sorted(key for key in {*ours, *theirs} if ours.get(key) is not theirs.get(key)):
+            old, new = ours.get(key), theirs.get(key)
+            if not _is_bookkeeping(key, old, new, vocabulary) and old != new and repr(old) != repr(new):
                 values = ["absent" if value is None else format_value(value) for value in (old, new)]
                 change = "has other values" if values[0] == values[1] else " → ".join(values)
                 changes.append(Change("attribute", f"{key} {change}"))

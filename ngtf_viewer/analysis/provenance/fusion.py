@@ -128,7 +128,9 @@ class FusionFinder:
     def _members_of_rewrite(self, node: Node) -> tuple[str, ...] | None:
         """Find the nodes that an ordinary op replaced, such as a chain of sums. It must have their inputs."""
         anchor = self._anchor(node)
-        if not anchor or anchor.role is not Role.COMPUTE or self._targets[anchor.name] != node.name:
+        if not anchor or (anchor.op == node.op and not node.named_after):
+            return None
+        if anchor.role is not Role.COMPUTE or self._targets[anchor.name] != node.name:
             return None
         plain_op = self._vocabulary.plain_op
         if plain_op(anchor.op) == plain_op(node.op) and not node.named_after:

@@ -12,7 +12,8 @@ def match(before: Graph, after: Graph) -> dict[str, str]:
     pairs = match_by_name(before, after)
     if before.vocabulary.running_number:
         pairs = {old: new for old, new in pairs.items() if before.vocabulary.lasting_name(old) is None}
-    pairs = {old: new for old, new in pairs.items() if not before.nodes[old].encapsulates}
+    for name in [node.name for node in before if node.encapsulates]:
+        pairs.pop(name, None)
     if len(pairs) < min(len(before.nodes), len(after.nodes)):
         _Matcher(before, after, pairs).run()
     return pairs

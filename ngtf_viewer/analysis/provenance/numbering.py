@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from ngtf_viewer.model import Node, Vocabulary
+from ngtf_viewer.model import AttrValue, Node, Vocabulary
 
 
 class Numbering:
@@ -10,6 +10,7 @@ class Numbering:
         self._is_private = vocabulary.is_private_attr
         self._numbers: dict[Hashable, int] = {}
         self._by_attrs: dict[int, tuple[object, int]] = {}
+        self._texts: dict[int, str] = {}
 
     def of(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
@@ -21,7 +22,11 @@ class Numbering:
         if known is None:
             # By repr, because NaN differs from itself and 1 equals True.
             own = frozenset(
-                (key, repr(value)) for key, value in node.attrs.items() if not self._is_private(key)
+                (key, self._text_of(value)) for key, value in node.attrs.items() if not self._is_private(key)
             )
             known = self._by_attrs[id(node.attrs)] = node.attrs, self.of(own)
         return known[1]
+
+    def _text_of(self, value: AttrValue) -> str:
+        """Values are shared too, and `_by_attrs` keeps them alive."""
+        return self._texts.get(id(value)) or self._texts.setdefault(id(value), repr(value))

@@ -9,7 +9,8 @@ from ngtf_viewer.words import natural, plural
 
 class Regrouping:
     def __init__(self, before: Graph, after: Graph, pairs: Mapping[str, str]) -> None:
-        shared = Counter((before.nodes[old].cluster, after.nodes[new].cluster) for old, new in pairs.items())
+        ours, theirs = before.nodes, after.nodes
+        shared = Counter([(ours[old].cluster, theirs[new].cluster) for old, new in pairs.items()])
         overlaps = {(old, new): n for (old, new), n in shared.items() if old is not None and new is not None}
         # The largest overlaps are taken as the same cluster.
         self._later_ids: dict[str, str] = {}

@@ -82,12 +82,12 @@ class _Tracer:
         self._needed: Mapping[str, None] = {}
         self._fates: dict[str, Fate] = {}
         self._earlier = {later: earlier for earlier, later in pairs.items()}
-        ours, theirs, fates = before.nodes, after.nodes, self._fates
+        ours, theirs, fates, fed, kept = before.nodes, after.nodes, self._fates, Role.INPUT, FateKind.KEPT
         for earlier, later in pairs.items():
             node = theirs[later]
-            if earlier == later and node.role is ours[earlier].role is not Role.INPUT:
+            if earlier == later and node.role is ours[earlier].role is not fed:
                 # Nearly every node of every pass comes here, and this is twice as quick as Fate().
-                fates[earlier] = tuple.__new__(Fate, (FateKind.KEPT, (later,), node.cluster))
+                fates[earlier] = tuple.__new__(Fate, (kept, (later,), node.cluster))
             else:
                 self._keep(ours[earlier], node)
 
@@ -179,7 +179,9 @@ class _Tracer:
         queue = list(self._earlier) if new else []
         for name in queue:
             later = self._after.nodes[name]
-            gained = [self._after.nodes[edge.source] for edge in later.data_inputs() if edge.source in new]
+            gained = [
+                self._after.nodes[source] for source, port in later.inputs if source in new and port >= 0
+            ]
             if not gained or later.fused_ops is not None:
                 continue
             sources = (
@@ -272,7 +274,7 @@ class _Tracer:
                 self._fates[name] = Fate(FateKind.MERGED, twin.targets, cluster)
 
     def _follow_fusions(self) -> list[Fusion]:
-        targets = {name: fate.target for name, fate in self._fates.items()}
+        targets = {name: found[0] if found else None for name, (_, found, _) in self._fates.items()}
         finder = FusionFinder(
             self._before, lambda: self._order, self._after, self._earlier, targets, lambda: self._constant
         )

@@ -13,10 +13,12 @@ from ngtf_viewer.analysis.tensors.figures import (
     is_numeric,
     signal_to_noise,
     statistics,
+    typical_magnitude,
 )
 from ngtf_viewer.analysis.tensors.locating import Locator, Place
 from ngtf_viewer.analysis.tensors.quantised import MIN_SNR_DB, are_quantised_differently, real_values
 from ngtf_viewer.model.tensors import Array, Recorded
+from ngtf_viewer.tolerances import ATOL
 
 _Key = tuple[str, int, int]
 
@@ -111,7 +113,11 @@ def _judge(row: Row, arrays: Sequence[Array], step: float, is_lossy: bool, rtol:
         return
     reference, other = arrays
     # Two right kernels may round a value to neighbouring steps.
-    found = errors(reference, other, rtol, max(atol, 1.5 * step))
+    floor = 1.5 * step
+    if atol == ATOL:
+        # A sum that cancels to nearly zero keeps the rounding errors of its large terms.
+        floor = max(floor, rtol * typical_magnitude(reference))
+    found = errors(reference, other, rtol, max(atol, floor))
     row.agrees = not found.mismatched and "dtype_mismatch" not in row.flags
     if (step or is_lossy) and reference.dtype.kind == other.dtype.kind == "f":
         snr_db = signal_to_noise(reference, other)

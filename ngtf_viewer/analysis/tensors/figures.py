@@ -6,6 +6,9 @@ import numpy as np
 
 from ngtf_viewer.model.tensors import Array
 
+# Attention masks use -10,000 or less.
+_MASK_VALUE = 5000
+
 
 class Statistics(NamedTuple):
     """The range and the mean are those of the finite values."""
@@ -47,6 +50,12 @@ def statistics(array: Array) -> Statistics:
             min=float(finite.min()), max=float(finite.max()), mean=float((finite / finite.size).sum())
         )
     return bare._replace(nan=nan, inf=values.size - finite.size - nan, all_zero=not values.any())
+
+
+def typical_magnitude(array: Array) -> float:
+    """Return the median magnitude of an array of floats, without the huge values that masks have."""
+    sizes = np.abs(array[np.abs(array) < _MASK_VALUE]) if array.dtype.kind == "f" else np.zeros(0)
+    return float(np.median(sizes)) if sizes.size else 0.0
 
 
 def signal_to_noise(reference: Array, other: Array) -> float:

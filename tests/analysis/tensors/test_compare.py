@@ -91,3 +91,11 @@ def test_a_fault_in_a_fused_node_names_all_its_members(tmp_path):
     np.savez(tmp_path / "bad.npz", **tensors)
     text = run("compare", dump / "layers_unfused.npz", tmp_path / "bad.npz", "--on", dump, status=1).stdout
     assert "c2_relu (Activation), fused with c2_conv into sg_mkldnn_conv_act_1" in text
+
+
+def test_rounding_in_a_sum_that_cancels_is_no_divergence(tmp_path):
+    values = np.array([30, -25, 20, 0, -1e9, -1e9, -1e9, -1e9, -1e9])
+    for name, error in [("a", 0), ("rounded", 4e-5), ("wrong", 1e-2)]:
+        np.savez(tmp_path / name, sum=values + error)
+    assert answer("compare", tmp_path / "a.npz", tmp_path / "rounded.npz")["first_divergence"] is None
+    assert answer("compare", tmp_path / "a.npz", tmp_path / "wrong.npz", status=1)["first_divergence"]
