@@ -25,6 +25,7 @@ from ngtf_viewer.model import (
     Node,
     Pass,
     Ran,
+    Reason,
     Role,
     Signature,
 )
@@ -168,7 +169,11 @@ class Findings:
 
     @cached_property
     def host(self) -> dict[str, HostReason]:
-        return host_reasons(self.graph, self.marked_graph, self.compiled, self.dump.rules)
+        reasons = host_reasons(self.graph, self.marked_graph, self.compiled, self.dump.rules)
+        if self.dump.disabled:
+            disabled = HostReason(Reason.EXCLUDED, detail=f"the {self.dump.noun} was disabled")
+            reasons |= {name: disabled for name, each in reasons.items() if each.code is Reason.UNKNOWN}
+        return reasons
 
     @cached_property
     def device_names(self) -> dict[str, str]:

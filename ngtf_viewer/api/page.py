@@ -1,7 +1,6 @@
 """Gathers what the page shows, and opens it."""
 
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from ngtf_viewer.analysis.answers.report import make_report
 from ngtf_viewer.analysis.answers.search import find_names
 from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.api.kernel_focus import with_pass_of_kernel
+from ngtf_viewer.api.naming import dump_name, file_stem
 from ngtf_viewer.export_options import ExportOptions
 from ngtf_viewer.exporters.page.bundle import page_html
 from ngtf_viewer.exporters.page.content import PageContent
@@ -48,18 +48,12 @@ def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
         comparison = comparing.comparison(list(options.runs), loaded, options.graph, RTOL, ATOL)
         loaded.dump.warnings += comparison.warnings
     content = PageContent(make_report(all_findings), comparison, wanted, start.get("node"))
-    return page_html(content.manifest(_name(loaded.dump.label), start), content.chunks)
+    return page_html(content.manifest(dump_name(loaded.dump.label), start), content.chunks)
 
 
-def _name(path: str) -> str:
-    """Name a dump by the last part of its path only, since the page is made to be passed on."""
-    name = "stdin" if path == "-" else Path(os.path.abspath(path)).name
-    return re.sub(r"(\.(tar|zip|gz|xz|bz2|zst|tgz|pbtxt|pb|json))+$", "", name) or "dump"
-
-
-def default_output(path: str) -> str:
+def default_output(path: str, *choices: str | None) -> str:
     """In the working directory, unless that would change the dump's own folder."""
-    name = f"{_name(path)}.view.html"
+    name = f"{file_stem(path, *choices)}.view.html"
     return os.path.join("..", name) if os.path.isdir(path) and os.path.samefile(path, ".") else name
 
 

@@ -7,6 +7,7 @@ from ngtf_viewer.analysis.answers.search import find_names
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.api.inputs import LoadedDump, Location
 from ngtf_viewer.api.kernel_focus import with_pass_of_kernel
+from ngtf_viewer.api.naming import dump_name
 from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.export_options import DETAILS, PICTURES, ExportOptions, format_of
 from ngtf_viewer.exporters.pictures.dot import dot_source
@@ -19,6 +20,7 @@ from ngtf_viewer.views.drawing import Drawing, draw_nodes
 from ngtf_viewer.views.fused_bodies import size_of_bodies, with_bodies, with_instructions
 from ngtf_viewer.views.outline import build_outline
 from ngtf_viewer.views.outline_drawing import add_stubs, draw_outline, untangle
+from ngtf_viewer.views.pass_scenes import original_scene, pass_scene
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import natural, plural, some
 
@@ -41,7 +43,8 @@ def write_diff(diff: Diff, output: Location, inputs: list[LoadedDump]) -> None:
     for loaded in inputs:
         loaded.check_output(output)
     warn = inputs[-1].dump.warn
-    scene = selection.diff_scene(diff_summary(diff), diff)
+    names = " → ".join(dump_name(loaded.dump.label) for loaded in inputs)
+    scene = selection.diff_scene(f"{names}: {diff_summary(diff)}", diff)
     region = selection.surroundings(scene.graph, scene.changes, 1) if scene.changes else None
     write_file(output, _picture(scene, region, format, ExportOptions(), warn))
 
@@ -55,11 +58,29 @@ def _scene_with_the_part(loaded: LoadedDump, options: ExportOptions) -> Scene:
             findings.compiled.id for findings in loaded.all_findings() if findings.clusters.keys() & wanted
         )
         graph = next(owners, None)
-    scene = loaded.scene(graph, options.pass_name)
+    scene = _titled_scene(loaded, graph, options.pass_name)
     findings = loaded.findings(graph)
     named = [name for name in (options.focus, *(options.between or ())) if name in findings.graph.nodes]
     if options.pass_name is None and any(name not in scene.graph.nodes for name in named):
-        return loaded.scene(graph, findings.compiled.final.name)
+        return _titled_scene(loaded, graph, findings.compiled.final.name)
+    return scene
+
+
+def _titled_scene(loaded: LoadedDump, graph: str | None, pass_name: str | None) -> Scene:
+    """Return a pass, by default the user's own graph, titled with the dump, the graph and the pass."""
+    findings = loaded.findings_with_pass(graph, pass_name)
+    compiled, name = findings.compiled, dump_name(loaded.dump.label)
+    if not pass_name and compiled.original is not compiled.final and findings.original is not None:
+        scene, shown = original_scene([findings]), "your graph"
+    else:
+        pass_ = compiled.find_pass(pass_name) if pass_name else compiled.final
+        scene = pass_scene(findings, pass_)
+        is_only = len(compiled.passes) == 1 and pass_ is compiled.final
+        shown = f"pass {scene.title}" if pass_name or not is_only else ""
+        shown = "your graph" if pass_ is compiled.original and pass_ not in compiled.passes else shown
+    is_named = len(loaded.dump.graphs) > 1 or compiled.name or compiled.id != "0"
+    parts = ", ".join(filter(None, [f"graph {compiled.title}" if is_named else "", shown]))
+    scene.title = f"{name}: {parts}" if parts else name
     return scene
 
 

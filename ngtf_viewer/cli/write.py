@@ -94,7 +94,10 @@ def export(
 @click.command()
 @click.argument("path")
 @click.option(
-    "-o", "--output", metavar="PAGE.html", help="The file to write.  [default: NAME.view.html here]"
+    "-o",
+    "--output",
+    metavar="PAGE.html",
+    help="The file to write.  [default: NAME.view.html here, with any graph, pass and focus after NAME]",
 )
 @click.option("--no-open", is_flag=True, help="Only write the page.")
 @options.any_graph
@@ -130,7 +133,7 @@ def view(
         from ngtf_viewer.api.page import default_output, open_in_browser
 
         loaded = options.open_dump(out, path, **loading)
-        output = default_output(path) if output is None else output
+        output = default_output(path, graph, pass_name, focus) if output is None else output
         export(loaded, output, "html", ExportOptions(graph, pass_name, focus=focus, radius=radius, runs=runs))
         if output != "-":
             is_shown = no_open or open_in_browser(output)

@@ -17,6 +17,9 @@ _MAX_SEEN_THROUGH_HOST = 3
 CHANGE_COLOURS = {"added": "#009e73", "removed": "#d55e00", "fused": "#cc79a7", "changed": "#e69f00"}
 KERNEL_COLOURS = {KernelKind.LIBRARY: HUES[1], KernelKind.GENERATED: HUES[0], KernelKind.COPY: HUES[3]}
 DIFFERS_COLOUR = HUES[6]
+# No cluster has these two.
+FUSED_COLOUR = "#6f42c1"
+TROUBLE_COLOUR = "#b00020"
 
 
 class Colour(NamedTuple):
@@ -48,8 +51,13 @@ def _neighbours(graph: Graph) -> dict[str, set[str]]:
 
 
 def cluster_colours(graph: Graph) -> dict[str, Colour]:
-    """A cluster's id picks its colour, so it lasts from picture to picture unless a neighbour has it."""
+    """A cluster's id picks its colour, so it lasts from picture to picture unless a neighbour has it.
+
+    While there are hues enough, no two clusters share one.
+    """
     neighbours = _neighbours(graph)
+    if len(neighbours) <= len(HUES):
+        neighbours = {cluster: neighbours.keys() - {cluster} for cluster in neighbours}
     chosen: dict[str, tuple[int, int]] = {}
     for cluster in sorted(neighbours, key=natural):
         digits = re.search(r"[0-9]{1,9}$", cluster)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from ngtf_viewer.model import CONTROL, Edge, Frame, KernelKind, Node, Role
+from ngtf_viewer.model import CONTROL, Edge, FateKind, Frame, KernelKind, Node, Role
 from ngtf_viewer.views.kernels import leading_kind
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import duration, some
@@ -21,6 +21,14 @@ class Kind(str, Enum):
     GROUP = "group"
     CLUSTER = "cluster"  # A whole cluster as one box.
     STUB = "stub"  # Something outside the picture.
+
+
+class Share(NamedTuple):
+    """Numbers of compute ops. Those in clusters that fell back, failed or did not run are `lost`."""
+
+    clustered: int
+    host: int
+    lost: int
 
 
 @dataclass(slots=True)
@@ -39,6 +47,14 @@ class Box:
     differs: bool = False
     # Whether it holds several clusters, or a cluster and nodes on the host.
     is_mixed: bool = False
+    # For such a box, where its ops run.
+    share: Share | None = None
+    # Whether it is a cluster that fell back, failed or did not run.
+    is_troubled: bool = False
+    # Whether it is, or holds, the node at which the run failed.
+    has_failure: bool = False
+    # Whether another box shows the fusion that does its work.
+    is_absorbed: bool = False
 
 
 class Link(NamedTuple):
@@ -88,8 +104,10 @@ def node_notes(scene: Scene, node: Node) -> list[str]:
         notes.append(f"{lead}: {some(members, 8)}" if members else lead)
     if node.encapsulates:
         notes.append("its body was not dumped")
-    if node.role is Role.COMPUTE and node.name in scene.reasons:
-        notes.append(f"host: {scene.reasons[node.name]}")
+    if node.name == scene.failed_node:
+        notes.append("the run failed here")
+    if reason := scene.shown_reason(node):
+        notes.append(f"host: {reason}")
     if node.name in scene.devices:
         notes.append(f"on {scene.devices[node.name]}")
     if node.run_order is not None:
@@ -112,6 +130,8 @@ def node_box(scene: Scene, node: Node) -> Box:
         scene.changes.get(node.name),
         node.name if node.name != node.label else None,
         leading_kind(scene.kernels_of(node.name)),
+        has_failure=node.name == scene.failed_node,
+        is_absorbed=node.name in scene.fates and scene.fates[node.name].kind is FateKind.FUSED,
     )
 
 

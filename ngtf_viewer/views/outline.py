@@ -33,6 +33,8 @@ class Outline(NamedTuple):
     scene: Scene
     units: Units
     root: Group
+    # Whether it holds only some of the scene's nodes.
+    is_part: bool = False
 
 
 def build_outline(
@@ -41,7 +43,9 @@ def build_outline(
     """With `closed_clusters`, each cluster is one box of the overview, however small the graph."""
     progress.announce(f"Outlining {scene.title}")
     order = [node for node in topological(scene.graph) if only is None or node.name in only]
-    return outline_of_nodes(scene, order, closed_clusters, always_fold)
+    # A pass that made one node of each cluster is shown that way. In a large graph, any pass is.
+    closed_clusters |= bool(scene.stand_ins) and len(order) <= 2 * MAX_BOXES and not scene.is_one_function
+    return outline_of_nodes(scene, order, closed_clusters, always_fold)._replace(is_part=only is not None)
 
 
 def outline_of_nodes(
@@ -107,7 +111,8 @@ class _Builder:
         if has_clusters and (closed_clusters or (len(needed) > room and not self._scene.is_one_function)):
             # If the graph nearly fits, use the spare room to show the host's nodes one by one.
             small = room if len(needed) <= 2 * room else _SMALL_GROUP
-            items = _dissolve_small(self._by_cluster(needed), 0 if closed_clusters else room, small)
+            closes_host = closed_clusters and not self._scene.stand_ins
+            items = _dissolve_small(self._by_cluster(needed), 0 if closes_host else room, small)
         else:
             items = self._by_scope(needed, room)
         if not closed_clusters and len(needed) > room:
@@ -231,7 +236,17 @@ class _Builder:
         layers = [
             item for item in run if isinstance(item, Group) or self._heads[item].role is Role.COMPUTE
         ] or run
-        return new_group("segment", self._title(layers[0]), run, self._title(layers[-1]))
+        titles = list(filter(None, map(self._gradient_scope, layers))) or list(map(self._title, layers))
+        return new_group("segment", titles[0], run, titles[-1])
+
+    def _gradient_scope(self, item: Item) -> str | None:
+        """For gradient ops, return their name up to the end of the layer that they differentiate."""
+        label, title = self._heads[units_in(item)[0]].label, self._title(item)
+        layer = (self._scene.graph.vocabulary.forward_path(label) or "").rpartition("/")[0]
+        start = label.find(f"/{layer}/")
+        if not layer or start < 0 or not label.startswith(title) or len(title) <= start:
+            return None
+        return title[: start + 1 + len(layer)]
 
     def _families(self, items: list[Item], ranks: list[int]) -> list[Item]:
         """Group numbered siblings of one rank. No path leads between those, so grouping adds no cycle."""

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from ngtf_viewer.model import CONTROL, Role, cluster_title
+from ngtf_viewer.model import CONTROL, Frame, Node, Role, cluster_title
 from ngtf_viewer.views import layering
-from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link, edge_label, node_box, node_notes
+from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link, Share, edge_label, node_box, node_notes
 from ngtf_viewer.views.kernels import count_kernels
 from ngtf_viewer.views.outline import Outline
 from ngtf_viewer.views.outline_items import Group, Item, units_in
+from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.views.times import time_of
 from ngtf_viewer.words import duration, natural, plural, shorten, some, tally
 
@@ -35,6 +36,10 @@ def group_box(outline: Outline, group: Group) -> Box:
     cluster = next(iter(clusters)) if len(clusters) == 1 else None
     folded = sum(map(len, members)) - len(heads)
     size = plural(len(heads), "node") + (f" + {folded:,} folded" if folded else "")
+    if group.kind == "cluster" and cluster:
+        own = sum(node.cluster == cluster for unit in members for node in unit)
+        size = plural(own if outline.is_part else scene.cluster_sizes.get(cluster, own), "node")
+        size += " in this part" * outline.is_part
     ops = Counter(op for head in heads if head.role is Role.COMPUTE for op in scene.users_ops(head))
     ops = ops or Counter(head.op for head in heads)
     lines = [size, tally(ops, 2 if sum(len(op) for op, _ in ops.most_common(2)) < 24 else 1)]
@@ -44,6 +49,10 @@ def group_box(outline: Outline, group: Group) -> Box:
     if group.kind != "cluster" and (time := time_of(scene, (node for unit in members for node in unit))):
         lines.append(str(time))
     lines += count_kernels(scene, (node for unit in members for node in unit))
+    lines += scene.cluster_notes(cluster) if group.kind == "cluster" and cluster else []
+    failed = scene.graph.nodes.get(scene.failed_node or "")
+    has_failure = any(node is failed for unit in members for node in unit) if failed else False
+    lines += [f"the run failed at {failed.label}"] if failed and has_failure else []
     lines += ["differs from the repeated ones"] * group.differs
     if len(clusters) > 1:
         lines.append(plural(len(clusters - {None}), "cluster") + (" and host" if None in clusters else ""))
@@ -54,8 +63,32 @@ def group_box(outline: Outline, group: Group) -> Box:
     kind = {"cluster": Kind.CLUSTER, "unneeded": Kind.GONE}.get(group.kind, Kind.GROUP)
     change = max(changes, key=changes.__getitem__, default=None)
     return Box(
-        group.title, lines, kind, cluster, change=change, differs=group.differs, is_mixed=len(clusters) > 1
+        group.title,
+        lines,
+        kind,
+        cluster,
+        change=change,
+        differs=group.differs,
+        is_mixed=len(clusters) > 1,
+        share=_share(scene, heads) if len(clusters) > 1 else None,
+        is_troubled=group.kind == "cluster" and cluster in scene.cluster_troubles,
+        has_failure=has_failure,
     )
+
+
+def _share(scene: Scene, heads: list[Node]) -> Share | None:
+    """Count the ops that run, a fused node as one, as the report does."""
+    places = [head.cluster for head in heads if head.role is Role.COMPUTE and not scene.is_gone(head.name)]
+    host, lost = places.count(None), sum(place in scene.cluster_troubles for place in places)
+    return Share(len(places) - host - lost, host, lost) if places else None
+
+
+def _frame_of_loop(scene: Scene, frame: Frame | None) -> Frame | None:
+    """Keep the frames of loops and branches, and drop those of plain calls."""
+    if frame is None:
+        return None
+    outer, call = _frame_of_loop(scene, frame.parent), scene.graph.nodes.get(frame.call)
+    return outer if call and call.role is Role.CALL else frame._replace(parent=outer)
 
 
 def _box(outline: Outline, item: Item) -> Box:
@@ -63,7 +96,10 @@ def _box(outline: Outline, item: Item) -> Box:
         head, *folded = outline.units.members[item]
         box = node_box(outline.scene, head)
         # Groups have no frame, so a frame around some boxes would suggest that the others lie outside it.
-        box.frame = box.frame if all(isinstance(each, int) for each in outline.root.children) else None
+        groups = {each.kind for each in outline.root.children if isinstance(each, Group)}
+        if groups:
+            box.frame = _frame_of_loop(outline.scene, box.frame) if groups == {"unneeded"} else None
+        box.has_failure |= any(node.name == outline.scene.failed_node for node in folded)
         box.lines[0] += f" + {len(folded):,} folded" if folded else ""
         return box
     box = group_box(outline, item)

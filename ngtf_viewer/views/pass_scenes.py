@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from ngtf_viewer.analysis.answers.node_map import merged_fates
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.analysis.provenance.history import stand_in_ops
 from ngtf_viewer.model import Fate, FateKind, Graph, Pass, Role
 from ngtf_viewer.views.kernels import add_kernels_to_ops, describe_module
 from ngtf_viewer.views.scene import Scene, graph_scene
@@ -23,6 +24,8 @@ def pass_scene(findings: Findings, pass_: Pass) -> Scene:
             scene.title = name
             describe_module(scene, findings, compiled.clusters[cluster], pass_)
             return scene
+    if pass_ is not findings.main_pass:
+        scene.stand_ins = stand_in_ops(pass_.graph)
     nodes, is_final = scene.graph.nodes, pass_ is compiled.final
     if is_final:
         scene.has_host |= findings.dump.makes_clusters

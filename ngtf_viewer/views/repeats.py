@@ -75,6 +75,8 @@ class Repeats:
             tuple(scene.users_ops(head)),
             head.fused_ops,
             head.cluster is None,
+            scene.cluster_troubles.get(head.cluster or ""),
+            head.name == scene.failed_node,
             scene.is_gone(head.name),
             scene.reasons.get(head.name),
             scene.devices.get(head.name),

@@ -9,6 +9,8 @@ from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.model import STILL_RUNNING, Fate, FateKind, Fusion, Graph, Kernel, Node, Role
 from ngtf_viewer.model.devices import short_device_names
 
+_ROLES_WITH_REASONS = (Role.COMPUTE, Role.CONTROL_FLOW, Role.LOOP_BACK)
+
 
 @dataclass
 class Scene:
@@ -29,6 +31,8 @@ class Scene:
     failed_node: str | None = None
     # The number of nodes that the report gives for each cluster. Empty for a pass with another assignment.
     cluster_sizes: dict[str, int] = field(default_factory=dict)
+    # In a pass that has replaced clusters by single nodes, the ops that run each one.
+    stand_ins: dict[str, str] = field(default_factory=dict)
     cluster_times_us: dict[str, float] = field(default_factory=dict)
     # The time of all kernels, whether or not a node shows it, and the nodes that run for an unknown time.
     total_time_us: float = 0
@@ -54,6 +58,15 @@ class Scene:
     def compute_counts(self) -> Counter[str | None]:
         """The number of compute nodes in each cluster."""
         return Counter(node.cluster for node in self.graph if node.role is Role.COMPUTE)
+
+    def cluster_notes(self, cluster: str) -> list[str]:
+        """Return what to say of a cluster under its title."""
+        op = self.stand_ins.get(cluster)
+        return list(filter(None, [self.cluster_troubles.get(cluster), op and f"encapsulated: {op}"]))
+
+    def shown_reason(self, node: Node) -> str | None:
+        """Return why a node is on the host, unless it only holds or hands on a value."""
+        return self.reasons.get(node.name) if node.role in _ROLES_WITH_REASONS else None
 
     def kernels_of(self, name: str) -> list[Kernel]:
         return self.kernels.get(self.enclosing_kernels.get(name, name), [])

@@ -201,6 +201,10 @@ class Storyteller:
             events += [change.detail for change in diff.changed.get(later.name, ())]
         if fate.cluster in self._encapsulated[index]:
             events.append(f"encapsulated with {cluster_title(str(fate.cluster))}")
+        if fate.cluster in diff.launched:
+            events.append(
+                f"{cluster_title(str(fate.cluster))} is now run by {diff.launched[str(fate.cluster)]}"
+            )
         return events
 
     def _ending(self, story: Story, first: Node, final: Node | None) -> str:

@@ -53,6 +53,8 @@ class Diff:
     renumbered: dict[str, str] = field(default_factory=dict)
     # The clusters that one node now stands for.
     encapsulated: list[str] = field(default_factory=list)
+    # The clusters that other ops than before now launch, with those ops.
+    launched: dict[str, str] = field(default_factory=dict)
     # The earlier clusters in each later one that has several, and the reverse.
     merged_clusters: dict[str, list[str]] = field(default_factory=dict)
     split_clusters: dict[str, list[str]] = field(default_factory=dict)
@@ -64,7 +66,8 @@ class Diff:
     label_of_origin: Callable[[str], str] = str
 
     def __bool__(self) -> bool:
-        return any([self.added, self.removed, self.changed, self.fusions, self.renamed, self.encapsulated])
+        of_nodes = [self.added, self.removed, self.changed, self.fusions, self.renamed]
+        return any([*of_nodes, self.encapsulated, self.launched])
 
     def earlier_name(self, name: str) -> str | None:
         """Return what a node of the later graph was called, or None if it is new."""

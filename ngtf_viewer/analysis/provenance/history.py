@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ngtf_viewer import progress
 from ngtf_viewer.analysis.opening.passes import OpenedPasses
 from ngtf_viewer.analysis.provenance.diff import Diff, diff_graphs
-from ngtf_viewer.model import CompiledGraph, Graph, Pass
+from ngtf_viewer.model import CompiledGraph, Graph, Pass, Role
 from ngtf_viewer.words import natural
 
 
@@ -36,17 +36,27 @@ def whole_history(compiled: CompiledGraph, opened: OpenedPasses) -> GraphHistory
 
 
 def diff_passes(before: OpenedPass, after: OpenedPass, is_one_run: bool = True) -> Diff:
-    earlier, later = (_encapsulated_clusters(each.pass_.graph) for each in (before, after))
+    earlier, later = (stand_in_ops(each.pass_.graph) for each in (before, after))
     # A cluster's body does not record which of its members had the control edges.
     diff = diff_graphs(before.graph, after.graph, bool(earlier) == bool(later), is_one_run)
     diff.encapsulated = [] if earlier else sorted(later, key=natural)
+    launched = (each for each in sorted(later, key=natural) if earlier.get(each, later[each]) != later[each])
+    diff.launched = {cluster: later[cluster] for cluster in launched if is_one_run}
     return diff
 
 
-def _encapsulated_clusters(graph: Graph) -> set[str]:
-    return {
-        node.cluster for part in graph.with_functions() for node in part if node.encapsulates and node.cluster
-    }
+def stand_in_ops(graph: Graph) -> dict[str, str]:
+    """Return, for each encapsulated cluster, the runtime's ops that launch it, or else its node's op."""
+    own: dict[str, str] = {}
+    launching: dict[str, set[str]] = {}
+    for part in graph.with_functions():
+        for node in part:
+            if node.cluster and node.encapsulates:
+                own[node.cluster] = node.op
+            is_launcher = node.encapsulates or node.role is Role.LAUNCHER
+            if node.cluster and is_launcher and graph.vocabulary.is_internal_op(node.op):
+                launching.setdefault(node.cluster, set()).add(node.op)
+    return {cluster: " and ".join(sorted(launching.get(cluster, [op]))) for cluster, op in own.items()}
 
 
 def history(compiled: CompiledGraph, opened: OpenedPasses, with_snapshots: bool = False) -> list[OpenedPass]:

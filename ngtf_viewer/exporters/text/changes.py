@@ -55,6 +55,8 @@ def diff_summary(diff: Diff) -> str:
         parts.append(f"{crossed:,} moved between clusters")
     parts += [f"{len(renamed):,} renamed"] if (renamed := diff.truly_renamed()) else []
     parts += [f"{plural(len(diff.encapsulated), 'cluster')} encapsulated"] if diff.encapsulated else []
+    launchers = Counter(diff.launched.values())
+    parts += [f"{plural(count, 'cluster')} now run by {op}" for op, count in launchers.items()]
     return ", ".join(parts) or "no change"
 
 

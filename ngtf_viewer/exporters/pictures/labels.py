@@ -1,0 +1,22 @@
+"""The only place where text enters a dot file. Graphviz expands backslashes and entities in it."""
+
+import html
+from collections.abc import Iterable
+
+import graphviz
+
+from ngtf_viewer.words import printable, shorten
+
+_MAX_LINE = 240
+
+
+def _safe(lines: Iterable[str]) -> list[str]:
+    return [shorten(printable(line), _MAX_LINE).replace("\\", "\\\\") for line in lines]
+
+
+def label(lines: Iterable[str]) -> str:
+    return str(graphviz.nohtml("\\n".join(_safe(lines)).replace("&", "&amp;")))
+
+
+def html_lines(lines: Iterable[str]) -> str:
+    return "<BR/>".join(map(html.escape, _safe(lines)))

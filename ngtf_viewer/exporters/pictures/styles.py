@@ -1,0 +1,83 @@
+"""How each kind of box looks."""
+
+from ngtf_viewer.exporters.palette import (
+    CHANGE_COLOURS,
+    DIFFERS_COLOUR,
+    FUSED_COLOUR,
+    KERNEL_COLOURS,
+    TROUBLE_COLOUR,
+    Colour,
+    mix,
+)
+from ngtf_viewer.exporters.pictures.labels import html_lines
+from ngtf_viewer.model import KernelKind
+from ngtf_viewer.views.drawing import Box, Kind, Share
+
+HOST_FILL = "#eeeeee"
+FUSED_FILL = mix(FUSED_COLOUR, "#ffffff", 0.8)
+FAILED_FILL = mix(TROUBLE_COLOUR, "#ffffff", 0.75)
+TROUBLED = {"color": TROUBLE_COLOUR, "fontcolor": TROUBLE_COLOUR, "penwidth": "3"}
+# The words and the colour of each part of a `Share`.
+SHARE_PARTS = [
+    ("in clusters", "#1b5e46"),
+    ("on the host", "#b0b0b0"),
+    ("fell back or failed", TROUBLE_COLOUR),
+]
+_BAR_WIDTH = 120
+_FAINT = {"style": "rounded,dashed", "color": "#999999", "fontcolor": "#555555"}
+STYLES = {
+    Kind.OP: {},
+    Kind.MINOR: {"fontsize": "11", "fontcolor": "#333333"},
+    Kind.TERMINAL: {"style": "filled"},
+    Kind.GONE: {**_FAINT, "fontsize": "11"},
+    Kind.GROUP: {"shape": "tab", "style": "filled", "margin": "0.1,0.06"},
+    Kind.CLUSTER: {"penwidth": "2", "margin": "0.12,0.07"},
+    Kind.STUB: {**_FAINT, "style": "dotted", "fontsize": "11"},
+}
+
+
+def change_fill(change: str) -> str:
+    return mix(CHANGE_COLOURS[change], "#ffffff", 0.5)
+
+
+def kernel_fill(kind: KernelKind) -> str:
+    return mix(KERNEL_COLOURS[kind], "#ffffff", 0.6)
+
+
+def box_style(box: Box, colour: Colour | None, has_host: bool) -> dict[str, str]:
+    style = dict(STYLES[box.kind])
+    if colour:
+        fill = colour.fill if box.kind is Kind.CLUSTER else mix(colour.fill, "#ffffff", 0.6)
+        style |= {"fillcolor": fill, "color": colour.border}
+    if box.fused or box.is_absorbed:
+        style |= {"color": FUSED_COLOUR, "penwidth": "3" if box.fused else "1"}
+        # Where there is a host, the fill tells where a node runs.
+        style |= {} if has_host else {"fillcolor": FUSED_FILL}
+    if box.is_mixed:
+        style |= {"fillcolor": "white"}
+    if box.change:
+        style |= {"fillcolor": change_fill(box.change), "style": "rounded,filled"}
+    if box.differs:
+        style |= {"color": DIFFERS_COLOUR, "penwidth": "2.5"}
+    if box.is_troubled:
+        style |= TROUBLED
+    if box.has_failure:
+        style |= TROUBLED | {"fillcolor": FAILED_FILL}
+    return style
+
+
+def share_lines(share: Share) -> list[str]:
+    """Give the numbers of a bar that has more than one part."""
+    parts = [f"{count:,} {words}" for count, (words, _) in zip(share, SHARE_PARTS, strict=True) if count]
+    return [f"ops: {parts[0]}", *parts[1:]] if len(parts) > 1 else []
+
+
+def label_with_bar(lines: list[str], share: Share) -> str:
+    cell = '<TD WIDTH="{}" HEIGHT="8" FIXEDSIZE="TRUE" BGCOLOR="{}"></TD>'.format
+    parts = zip(share, SHARE_PARTS, strict=True)
+    bar = "".join(
+        cell(max(3, _BAR_WIDTH * count // sum(share)), colour) for count, (_, colour) in parts if count
+    )
+    table = '<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="{}">{}</TABLE>'.format
+    rows = f"<TR><TD>{html_lines(lines)}</TD></TR><TR><TD>{table(0, f'<TR>{bar}</TR>')}</TD></TR>"
+    return f"<{table(1, rows)}>"
