@@ -96,6 +96,20 @@ def clusters(folder: Path, size: int) -> Path:
     return _dump(folder, rows)
 
 
+def op_types(folder: Path, size: int) -> Path:
+    """A chain in which every third node is unsupported, with one op type for each 30 nodes."""
+    rows = (
+        (
+            f"n{n}",
+            f"Op{n // 3 % (size // 30)}" if n % 3 == 2 else "Relu",
+            [f"n{n - 1}"] * bool(n),
+            None if n % 3 == 2 else n // 3,
+        )
+        for n in range(size)
+    )
+    return _dump(folder, rows)
+
+
 def long_log(folder: Path, megabytes: int) -> Path:
     """The `cnn` sample, as if its step had run again and again."""
     folder.mkdir()

@@ -44,6 +44,7 @@ def shapes(dump: Path, scratch: Path) -> Iterator[Row]:
         (inputs.chain, 100_000, "nodes in a chain", ["report", "diff", "export -f svg", "view"]),
         (inputs.hub, 50_000, "inputs of one node", ["report", "diff", "export -f svg", "view"]),
         (inputs.clusters, 5_000, "clusters", ["report", "diff", "export -f svg", "view"]),
+        (inputs.op_types, 20_000, "nodes with 67 → 670 unsupported op types", ["report"]),
         (inputs.long_log, 1_000, "MB of log", ["report"]),
     ]:
         costs = []

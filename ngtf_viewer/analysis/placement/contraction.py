@@ -1,6 +1,8 @@
 """An acyclic graph whose edges can be contracted, as long as that makes no cycle."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from itertools import cycle
 
 
@@ -16,11 +18,33 @@ class Contraction:
         for source, target in edges:
             self.after[source].add(target)
             self._before[target].add(source)
+        # During a trial, the calls that take back each change.
+        self._undo: list[Callable[[], object]] | None = None
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Take back all that is contracted in the block. That costs only as much as contracting did."""
+        self._undo = []
+        yield
+        for undo in reversed(self._undo):
+            undo()
+        self._undo = None
+
+    def _set(self, values: list[int], vertex: int, value: int) -> None:
+        if self._undo is not None:
+            self._undo.append(partial(values.__setitem__, vertex, values[vertex]))
+        values[vertex] = value
+
+    def _toggle(self, members: set[int], changed: set[int]) -> None:
+        """Remove those of `changed` that are members, and add the others."""
+        members ^= changed
+        if self._undo is not None:
+            self._undo.append(partial(members.symmetric_difference_update, changed))
 
     def find(self, vertex: int) -> int:
         parent = self._parent
         while parent[vertex] != vertex:
-            parent[vertex] = parent[parent[vertex]]
+            self._set(parent, vertex, parent[parent[vertex]])
             vertex = parent[vertex]
         return vertex
 
@@ -63,19 +87,18 @@ class Contraction:
                 finished.append(stack.pop()[0])
         for vertex in finished[:-1]:
             nearest = min((level[each] * sign for each in onward[vertex]), default=len(level) * 2)
-            level[vertex] = max(bound, nearest - 1) * sign
+            self._set(level, vertex, max(bound, nearest - 1) * sign)
         yield True
 
     def _merge(self, source: int, target: int, level: int) -> int:
         after, before = self.after, self._before
-        after[source].discard(target)
-        before[target].discard(source)
+        self._toggle(after[source], {target})
+        self._toggle(before[target], {source})
         kept, gone = sorted((source, target), key=lambda each: -len(after[each]) - len(before[each]))
         for onward, back in ((after, before), (before, after)):
             for neighbour in onward[gone]:
-                back[neighbour].discard(gone)
-                back[neighbour].add(kept)
-            onward[kept] |= onward[gone]
-            onward[gone] = set()
-        self._parent[gone], self._level[kept] = kept, level
+                self._toggle(back[neighbour], {gone} if kept in back[neighbour] else {gone, kept})
+            self._toggle(onward[kept], onward[gone] - onward[kept])
+        self._set(self._parent, gone, kept)
+        self._set(self._level, kept, level)
         return kept
