@@ -73,10 +73,10 @@ def test_a_group_opens_with_its_neighbours_and_history_works(visit):
 
 def test_search_reveals_a_node_inside_a_closed_group(visit):
     page = visit(RESNET)
-    for query, count in [("cluster 386", 12), ("MatMul", 2), ("res3b_branch2a/Conv2D", 2)]:
+    for query, count in [("cluster 386", 12), ("MatMul", 1), ("res3b_branch2a/Conv2D", 1)]:
         page.fill("#search", query)
-        expect(page.locator("#hits p")).to_have_text(f"{count} nodes")
-    expect(box(page, "cluster 386")).to_contain_text("2 found")
+        expect(page.locator("#hits p").first).to_contain_text(f"Exact matches: {count} node")
+    expect(box(page, "cluster 386")).to_contain_text("1 found")
     page.keyboard.press("Enter")
     expect(selected(page)).to_have_text("res3b_branch2a/Conv2D")
     expect(page.locator(".box.selected")).to_be_in_viewport()

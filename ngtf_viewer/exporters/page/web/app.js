@@ -6,6 +6,7 @@ import { byId } from "./dom.js";
 import { draw } from "./draw.js";
 import { loadErrors } from "./errors.js";
 import { showFindings } from "./findings.js";
+import { focusBox } from "./focus.js";
 import { showLegend } from "./legend.js";
 import { focusLevel, groupLevel } from "./level.js";
 import { locate, placeAtStep, shortfall } from "./locate.js";
@@ -15,6 +16,7 @@ import { fragmentOf, parsePlace } from "./place.js";
 import { Finder } from "./search.js";
 import { manifest } from "./store.js";
 import { showBreadcrumbs, showMenus } from "./toolbar.js";
+import { Visits } from "./visits.js";
 import { printable } from "./words.js";
 
 /** @import { Card } from "./cards.js" */
@@ -22,9 +24,14 @@ import { printable } from "./words.js";
 /** @import { Picture } from "./picture.js" */
 /** @import { Item, Place } from "./types.js" */
 
+// The height of the breadcrumbs and a legend of two lines.
+const USUAL_BARS = 90;
+
 /** @param {Place} place */
 export function go(place) {
+  const before = location.href;
   location.hash = fragmentOf(place);
+  if (location.href === before) dispatchEvent(new Event("hashchange"));
 }
 
 /** @param {string} text */
@@ -51,6 +58,23 @@ function countIn({ start, end }, nodes) {
   return before(end) - before(start);
 }
 
+/**
+ * Returns the room to lay a picture out for. It ignores the panel, breadcrumbs and legend, so that a link
+ * gives the same arrangement however it was reached.
+ * @param {Camera} camera
+ */
+function roomIn({ screen }) {
+  const [main, stage] = [byId("stage").parentElement ?? byId("stage"), byId("stage")];
+  const [panel, isBeside] = [byId("panel"), main.offsetWidth < document.body.offsetWidth];
+  const taken = byId("report").hidden ? panel.getBoundingClientRect() : { width: 0, height: 0 };
+  return {
+    width: screen.width + (isBeside ? taken.width : 0),
+    height: Math.round(
+      screen.height + (isBeside ? 0 : taken.height) + main.offsetHeight - stage.offsetHeight - USUAL_BARS,
+    ),
+  };
+}
+
 export class App {
   camera = new Camera(byId("canvas"));
   finder = new Finder(() => this.paint());
@@ -65,11 +89,24 @@ export class App {
   /** @type {string | undefined} */
   #steppingTo;
   #turn = 0;
+  /** @type {SVGElement[]} */
+  #boxes = [];
+  #visits = new Visits();
+  #room = { width: 0, height: 0 };
+  #shownOfMore = 0;
   // The pass that is on its way, so that quick steps add up.
   /** @type {number | undefined} */
   #wantedStep;
 
-  /** @param {boolean} [afresh] Whether to lay the picture out again in any case. */
+  constructor() {
+    this.camera.canvas.addEventListener("moved", () => {
+      const unseen = this.picture?.layout.boxes.filter((box) => !this.camera.shows(box)).length;
+      byId("out-of-sight").hidden = !unseen;
+      byId("out-of-sight").textContent = `${unseen} out of sight: show all`;
+    });
+  }
+
+  /** @param {boolean} [afresh] Whether the room changed. The picture adapts unless the reader has moved it. */
   async show(afresh) {
     const turn = ++this.#turn;
     const isStep = location.hash === this.#steppingTo;
@@ -84,6 +121,7 @@ export class App {
     if (!isStep)
       this.#selected = place.node === undefined ? undefined : { name: place.node, step: here.step };
     showFindings(here);
+    const before = this.here;
     this.here = here;
     if (here.step === this.#wantedStep) this.#wantedStep = undefined;
     this.finder.moveTo(here);
@@ -92,26 +130,49 @@ export class App {
     const [colour, colouring] =
       COLOURINGS.find(([name, each]) => name === (place.colour ?? usual) && each.applies(view)) ??
       COLOURINGS[0];
-    const hadPanel = !byId("panel").hidden;
     showPanel(panel);
     showMenus(here, colour);
     const key = [here.graph.id, here.step, colour, details ? `${node} ${radius}` : here.group].join();
-    const isNew = afresh || key !== this.#laidOutFor || !this.picture;
+    const { wasMoved, pose } = this.camera;
+    const sight = this.#visits.arrive(wasMoved ? { pose, room: this.#room } : undefined);
+    const room = sight?.room ?? roomIn(this.camera);
+    const isResized = (sight || !wasMoved) && JSON.stringify(room) !== JSON.stringify(this.#room);
+    const isNew = isResized || key !== this.#laidOutFor;
     if (isNew || !this.picture) {
       const level = details
         ? focusLevel(view, details, node ?? 0, radius ?? 0)
         : groupLevel(view, here.group);
-      this.picture = compose(view, level, colouring.make(view, errors), this.camera.screen);
+      this.picture = compose(view, level, colouring.make(view, errors), room);
+      this.#room = room;
+      this.#shownOfMore = level.isCut ? level.items.length : 0;
       this.#laidOutFor = key;
     }
-    showBreadcrumbs(here, radius, this.picture.scope, go);
+    showBreadcrumbs(here, radius, { scope: this.picture.scope, shownOfMore: this.#shownOfMore }, go);
     showLegend(this.picture.legend);
-    if (isNew || (hadPanel !== panel.length > 0 && !this.camera.wasMoved))
-      this.camera.fit(this.picture.layout, true);
+    if (sight) this.camera.pose = sight.pose;
+    else if (isNew || (afresh && !wasMoved)) this.camera.fit(this.picture.layout, true);
     this.paint();
     const chosen = this.picture.cards.findIndex((card) => this.#isSelected(card));
-    if (chosen >= 0) this.camera.reveal(this.picture.layout.boxes[chosen]);
+    const isSamePlace = fragmentOf(place) === fragmentOf(before?.place ?? {});
+    // Back and a resize leave the camera where the reader put it.
+    if (chosen >= 0 && (!sight || (isSamePlace && !afresh)))
+      this.camera.reveal(this.picture.layout.boxes[chosen]);
+    if (!afresh && (chosen >= 0 || (before && !isSamePlace))) this.#moveFocus(chosen, before);
     notify(shortfall(here));
+  }
+
+  /**
+   * Focuses the selected box, or else the one that was just left, or else the first.
+   * @param {number} chosen
+   * @param {Located} [before]
+   */
+  #moveFocus(chosen, before) {
+    const left =
+      before?.view === this.here?.view && before && (before.node ?? before.view.groups[before.group].start);
+    const holdsLeft = (/** @type {Card} */ { item }) =>
+      typeof left === "number" && !item.isNeighbour && item.start <= left && left < item.end;
+    const box = chosen >= 0 ? chosen : Math.max(0, this.picture?.cards.findIndex(holdsLeft) ?? 0);
+    focusBox(this.#boxes[box]);
   }
 
   /** @param {Card} card */
@@ -157,6 +218,7 @@ export class App {
     });
     lightSelected();
     this.camera.layer.replaceChildren(root);
+    this.#boxes = boxes;
     if (hadFocus >= 0 && cards[hadFocus] && this.#isSelected(cards[hadFocus])) boxes[hadFocus].focus();
   }
 
@@ -165,6 +227,7 @@ export class App {
     if (!this.here) return;
     const { base, view, place } = this.here;
     if (item.others) this.close();
+    else if (item.linked !== undefined) go({ ...base, node: view.names[item.linked] });
     else if (item.group === undefined) go({ ...base, focus: place.focus, node: view.names[item.start] });
     else go({ ...base, group: String(item.group) });
   }

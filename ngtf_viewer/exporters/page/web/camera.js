@@ -1,18 +1,18 @@
 /** Pan and zoom. */
 
 import { svg } from "./dom.js";
+import { READABLE } from "./layout.js";
 
 /** @import { Point, Rect, Size } from "./types.js" */
+/** @typedef {Point & {scale: number}} Pose */
 
-const PADDING = 10;
+const PADDING = 4;
 const MAX_FIT = 1.25;
-// Below this, labels are too small to read, so a picture opens at its start instead of whole.
-const READABLE = 0.72;
 const DRAG_PIXELS = 4;
 
 export class Camera {
   layer = svg("g");
-  // Whether the picture has been panned or zoomed since it was last fitted.
+  // Whether the reader has panned or zoomed since it was last fitted.
   wasMoved = false;
   #x = 0;
   #y = 0;
@@ -47,8 +47,9 @@ export class Camera {
     for (const end of /** @type {const} */ (["pointerup", "pointercancel"])) {
       addEventListener(end, (event) => this.#pointers.delete(event.pointerId));
     }
-    // The end of a drag is no click.
-    canvas.addEventListener("click", (event) => this.#dragged > DRAG_PIXELS && event.stopPropagation(), true);
+    // Ignore the end of a drag, and the second click of a double click, which would land in the opened group.
+    const isStray = (/** @type {MouseEvent} */ event) => this.#dragged > DRAG_PIXELS || event.detail > 1;
+    canvas.addEventListener("click", (event) => isStray(event) && event.stopPropagation(), true);
   }
 
   /**
@@ -72,6 +73,24 @@ export class Camera {
     return { width: Math.max(200, width - 2 * PADDING), height: Math.max(200, height - 2 * PADDING) };
   }
 
+  /** @returns {Pose} */
+  get pose() {
+    return { x: this.#x, y: this.#y, scale: this.#scale };
+  }
+
+  set pose({ x, y, scale }) {
+    [this.#x, this.#y, this.#scale, this.wasMoved] = [x, y, scale, true];
+    this.pan(0, 0);
+  }
+
+  /**
+   * Returns whether all of a box is in sight.
+   * @param {Rect} box
+   */
+  shows(box) {
+    return this.#shiftTo(box).every((shift) => !shift);
+  }
+
   /**
    * @param {number} right
    * @param {number} down
@@ -81,6 +100,7 @@ export class Camera {
     this.#y += down;
     this.wasMoved ||= Boolean(right || down);
     this.layer.setAttribute("transform", `translate(${this.#x},${this.#y}) scale(${this.#scale})`);
+    this.canvas.dispatchEvent(new Event("moved"));
   }
 
   /**
@@ -95,7 +115,7 @@ export class Camera {
 
   /**
    * @param {Size} picture
-   * @param {boolean} [staysReadable]
+   * @param {boolean} [staysReadable] Whether a picture too large to read opens at its start instead of whole.
    */
   fit({ width, height }, staysReadable) {
     const screen = this.screen;
@@ -111,14 +131,22 @@ export class Camera {
    * Pans only if the box is not in sight.
    * @param {Rect} box
    */
-  reveal({ x, y, width, height }) {
+  reveal(box) {
+    const [right, down] = this.#shiftTo(box);
+    this.#x += right;
+    this.#y += down;
+    this.pan(0, 0);
+  }
+
+  /** @param {Rect} box */
+  #shiftTo({ x, y, width, height }) {
     /** @type {(start: number, length: number, room: number) => number} */
     const shift = (start, length, room) =>
       start >= 0 && start + length <= room + 2 * PADDING ? 0 : (room - length) / 2 - start;
     const [scale, screen] = [this.#scale, this.screen];
-    this.pan(
+    return [
       shift(this.#x + x * scale, width * scale, screen.width),
       shift(this.#y + y * scale, height * scale, screen.height),
-    );
+    ];
   }
 }

@@ -26,7 +26,7 @@ import { duration, plural, shorten, tally } from "./words.js";
 /** @typedef {Content & Size} Card */
 /** @typedef {{scope: string, cluster?: string}} Shared What the breadcrumbs say of all boxes. */
 
-export const TEXT = { title: 13, line: 12, leading: 15, padX: 9, padY: 5 };
+export const TEXT = { title: 13, line: 12, leading: 14, padX: 7, padY: 4 };
 const MAX_LETTERS = 38;
 const SHORT_LINE = 22;
 const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));

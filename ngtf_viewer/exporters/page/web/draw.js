@@ -43,14 +43,14 @@ function pathOf(route) {
  * @param {number} y
  */
 function badge(text, hue, right, y) {
-  const width = textWidth(text) * 0.88 + 10;
+  const width = textWidth(text) + 10;
   return svg(
     "g",
     { class: "badge", transform: `translate(${right - width},${y})` },
     svg("rect", { width, height: 14, rx: 7, fill: tint(hue, 0.45), stroke: hue }),
     svg(
       "text",
-      { x: width / 2, y: 10.5, "font-size": 10.5, "text-anchor": "middle", fill: theme.text },
+      { x: width / 2, y: 11, "font-size": TEXT.line, "text-anchor": "middle", fill: theme.text },
       text,
     ),
   );
@@ -168,7 +168,7 @@ function linkLabel({ links, layout }, index) {
   if (!label || links.some((link, other) => link.source === source && layout.routes[other][0].x > start.x))
     return false;
   const look = {
-    "font-size": 10.5,
+    "font-size": TEXT.line,
     fill: theme.muted,
     stroke: theme.canvas,
     "stroke-width": 3,

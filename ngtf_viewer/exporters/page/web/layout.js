@@ -1,22 +1,23 @@
 /** A layered layout that fits a screen: wide rows are stacked, and a tall graph is wrapped into columns. */
 
 import { rank } from "./ranking.js";
-import { order, space } from "./rows.js";
+import { order, pack, space } from "./rows.js";
 
 /** @import { Layout, Size } from "./types.js" */
 /** @import { Edge } from "./ranking.js" */
 /** @import { Slot } from "./rows.js" */
 /** @typedef {{shift: number, top: number, gap: number}} Frame A row's place, and the gap beside its column. */
 
-const ROW_GAP = 22;
-const COLUMN_GAP = 36;
+const ROW_GAP = 19;
+const COLUMN_GAP = 26;
 const LANE = 7;
 const MARGIN = 10;
 const MAX_WRAPPED_LINKS = 4;
 const MAX_COLUMNS = 8;
-// A wrapped layout must be this much larger on the screen to be worth its detours.
+// A layout must fit this much better than a plainer one to be worth its detours.
 const MIN_GAIN = 1.07;
-const GOOD_SCALE = 0.95;
+// The least scale at which a picture opens. It shows 12 px labels at 11 px.
+export const READABLE = 0.92;
 
 /**
  * @param {Size[]} sizes
@@ -25,25 +26,43 @@ const GOOD_SCALE = 0.95;
  * @returns {Layout}
  */
 export function layout(sizes, edges, screen) {
+  const scale = (/** @type {Size} */ { width, height }) =>
+    Math.min(screen.width / width, screen.height / height);
+  /** @type {ReturnType<Layers["place"]>[]} */
+  const tooLarge = [];
+  for (const placed of arrangements(sizes, edges, screen)) {
+    if (scale(placed) >= READABLE) return placed;
+    tooLarge.push(placed);
+  }
+  // Panning one way is easier than two, so extra width costs more than extra height.
   // Each link that wraps beside another makes both harder to follow.
-  const scale = (/** @type {Layout & {lanes: number}} */ { width, height, lanes }) =>
-    Math.min(GOOD_SCALE, screen.width / width, screen.height / height) * 0.96 ** Math.max(0, lanes - 1);
-  /** @type {Layout & {lanes: number} | undefined} */
-  let best;
-  const tried = new Set();
-  for (const share of [Infinity, 1.15, 0.85, 0.55, 0.4, 0.3]) {
+  const cost = (/** @type {(typeof tooLarge)[0]} */ { width, height, lanes }) =>
+    Math.max(1, (READABLE * width) / screen.width) ** 2 *
+    Math.max(1, (READABLE * height) / screen.height) *
+    1.04 ** Math.max(0, lanes - 1);
+  return tooLarge.reduce((best, each) => (MIN_GAIN * cost(each) < cost(best) ? each : best));
+}
+
+/**
+ * Yields ways to arrange the boxes, the plainest first.
+ * @param {Size[]} sizes
+ * @param {Edge[]} edges
+ * @param {Size} screen
+ */
+function* arrangements(sizes, edges, screen) {
+  /** @type {Map<string, Layers>} */
+  const tried = new Map();
+  for (const share of [Infinity, 1, 0.85, 0.55, 0.4, 0.3, 0.22]) {
     const ranks = rank(sizes, edges, share * screen.width);
     if (tried.has(String(ranks))) continue;
-    tried.add(String(ranks));
     const layers = new Layers(sizes, edges, ranks);
-    for (let columns = 1; columns <= MAX_COLUMNS; columns++) {
-      const cuts = layers.cuts(columns);
-      const placed = cuts && layers.place(cuts);
-      if (placed && (!best || scale(placed) > MIN_GAIN * scale(best))) best = placed;
-      if (best && MIN_GAIN * scale(best) >= GOOD_SCALE) return best;
-    }
+    tried.set(String(ranks), layers);
+    yield* layers.wrappings();
   }
-  return /** @type {Layout} */ (best);
+  for (const layers of tried.values()) {
+    pack(layers.rows);
+    yield* layers.wrappings();
+  }
 }
 
 class Layers {
@@ -77,6 +96,13 @@ class Layers {
     this.heights = rows.map((_, row) =>
       Math.max(0, ...sizes.map((size, box) => (ranks[box] === row ? size.height : 0))),
     );
+  }
+
+  *wrappings() {
+    for (let columns = 1; columns <= MAX_COLUMNS; columns++) {
+      const cuts = this.cuts(columns);
+      if (cuts) yield this.place(cuts);
+    }
   }
 
   /**

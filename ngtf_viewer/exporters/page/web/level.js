@@ -1,6 +1,7 @@
 /** Chooses the boxes and links to show: those of an open group, or those around a node. */
 
 import { cell } from "./view.js";
+import { plural } from "./words.js";
 
 /** @import { Details, Item, Level, Link } from "./types.js" */
 /** @import { View } from "./view.js" */
@@ -8,6 +9,8 @@ import { cell } from "./view.js";
 const MAX_NEIGHBOURS = 5;
 const MAX_FOCUSED = 100;
 const MAX_PER_NODE = 24;
+// A constant is followed back through this many reads and casts.
+const MAX_SUPPLY_DEPTH = 4;
 
 /**
  * The child of a group that holds a node.
@@ -59,7 +62,7 @@ export function groupLevel(view, group) {
   const box = (/** @type {number} */ side, /** @type {number} */ node) => {
     if (sides[side][node] < 0) {
       const around = path.findLast((each) => view.groups[each].start <= node && node < view.groups[each].end);
-      const item = { ...childHolding(view, around ?? 0, node), isNeighbour: true };
+      const item = { ...childHolding(view, around ?? 0, node), isNeighbour: true, linked: node };
       sides[side].fill(items.push(item) - 1, item.start, item.end);
     }
     return sides[side][node];
@@ -104,7 +107,21 @@ function withFewNeighbours(level) {
 }
 
 /**
- * Every node within some edges of one, nearest first, as far as there is room.
+ * Returns whether a node only supplies a constant or a variable's value.
+ * @param {View} view
+ * @param {Details} details
+ * @param {number} node
+ * @returns {boolean}
+ */
+function isSupply(view, details, node, depth = MAX_SUPPLY_DEPTH) {
+  const isMinor = view.heads[node] !== node || cell(view.structure.kinds, node) === "minor";
+  if (!isMinor || !depth) return false;
+  const inputs = view.inputs(details, node);
+  return inputs.every(({ source, port }) => port < 0 || isSupply(view, details, source, depth - 1));
+}
+
+/**
+ * The nodes within some edges of one, nearest first, as far as there is room. Constants are only counted.
  * @param {View} view
  * @param {Details} details
  * @param {number} centre
@@ -112,14 +129,24 @@ function withFewNeighbours(level) {
  * @returns {Level}
  */
 export function focusLevel(view, details, centre, radius) {
+  const sourcesOf = (/** @type {number} */ node) => [
+    ...new Set(view.inputs(details, node).map((input) => input.source)),
+  ];
+  const hidesSupplies = !isSupply(view, details, centre);
+  const isShown = (/** @type {number} */ node) => !hidesSupplies || !isSupply(view, details, node);
   const sides = (/** @type {number} */ node) => [
-    [...new Set(view.inputs(details, node).map((input) => input.source))],
-    view.consumers(details, node),
+    sourcesOf(node).filter(isShown),
+    view.consumers(details, node).filter(isShown),
   ];
   const distances = new Map([[centre, 0]]);
+  const met = new Set([centre]);
   for (const [node, distance] of distances) {
-    for (const near of distance < radius ? sides(node).flatMap((side) => side.slice(0, MAX_PER_NODE)) : []) {
-      if (!distances.has(near) && distances.size < MAX_FOCUSED) distances.set(near, distance + 1);
+    for (const side of distance < radius ? sides(node) : []) {
+      side.forEach((near, at) => {
+        met.add(near);
+        const hasRoom = at < MAX_PER_NODE && distances.size < MAX_FOCUSED;
+        if (hasRoom && !distances.has(near)) distances.set(near, distance + 1);
+      });
     }
   }
   const nodes = [...distances.keys()].sort((a, b) => a - b);
@@ -133,7 +160,9 @@ export function focusLevel(view, details, centre, radius) {
     const markers = ["from", "to"].flatMap((word, side) =>
       hidden[side] ? `» ${word} ${hidden[side]} more` : [],
     );
+    const supplies = sourcesOf(node).filter((source) => !isShown(source)).length;
+    if (supplies) markers.push(`» from ${plural(supplies, "constant")}`);
     return { start: node, end: node + 1, markers };
   });
-  return { items, links: [...links.values()] };
+  return { items, links: [...links.values()], isCut: met.size > distances.size };
 }

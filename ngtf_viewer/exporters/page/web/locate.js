@@ -1,5 +1,6 @@
 /** Finds the graph, the pass and the node that a place means. */
 
+import { nodeNamed } from "./matches.js";
 import { chunk, manifest } from "./store.js";
 import { View } from "./view.js";
 
@@ -73,7 +74,7 @@ export async function locate(place) {
       ? place.cluster === undefined
         ? place.layer === undefined || view.opsOf(place.layer).length > 0
         : view.clusters.has(place.cluster)
-      : view.find(place.node) !== undefined;
+      : nodeNamed(view, place.node) !== undefined;
   let { graph, step } = allowed[0];
   for (const each of allowed) {
     if (wanted(await loadView(each.graph.views[each.step]))) {
@@ -82,7 +83,7 @@ export async function locate(place) {
     }
   }
   const view = await loadView(graph.views[step]);
-  const node = place.node === undefined ? undefined : view.find(place.node);
+  const node = place.node === undefined ? undefined : nodeNamed(view, place.node);
   const members = place.cluster === undefined ? view.opsOf(place.layer) : view.membersOf(place.cluster);
   let group = Number(place.group);
   if (!view.groups[group]) {
@@ -95,6 +96,18 @@ export async function locate(place) {
     colour: place.colour,
   };
   return { place, base, graph, step, view, group, node, members };
+}
+
+/**
+ * Returns the place in another graph, keeping the pass and the node as far as that graph has them.
+ * @param {Located} here
+ * @param {string} graph
+ * @returns {Promise<Place>}
+ */
+export async function placeInGraph({ base, place }, graph) {
+  const there = await locate({ ...base, graph, node: place.node });
+  if (there.node === undefined) return there.base;
+  return { ...there.base, node: place.node, focus: place.focus };
 }
 
 /**

@@ -2,16 +2,17 @@
 
 import { App, go, notify } from "./app.js";
 import { byId } from "./dom.js";
+import { tabToPanel } from "./focus.js";
+import { placeInGraph } from "./locate.js";
 import { save } from "./save.js";
-import { manifest } from "./store.js";
-import { setTheme, theme } from "./theme.js";
+import { chosenTheme, rememberTheme, setTheme, theme } from "./theme.js";
 import { menu } from "./toolbar.js";
 
 const ZOOM = 1.25;
 const PAN = 80;
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-setTheme(prefersDark.matches);
+setTheme(chosenTheme() ?? prefersDark.matches);
 const app = new App();
 
 /** @param {boolean} [afresh] */
@@ -30,10 +31,19 @@ function changeTheme(isDark) {
   show();
 }
 
+function toggleTheme() {
+  rememberTheme(!theme.isDark);
+  changeTheme(!theme.isDark);
+}
+
+function fit() {
+  if (app.picture) app.camera.fit(app.picture.layout);
+}
+
 /** @param {"svg" | "png"} format */
 function saveView(format) {
   const drawn = app.camera.layer.firstElementChild;
-  if (app.picture && drawn) save(app.picture, drawn, `${manifest.title}-${app.here?.base.pass}`, format);
+  if (app.picture && app.here && drawn) save(app.picture, drawn, app.here, format);
 }
 
 function toggleReport() {
@@ -53,8 +63,9 @@ const ACTIONS = [
   ["next-pass", ["]"], () => app.stepBy(1)],
   ["zoom-in", ["+", "="], () => app.camera.zoom(ZOOM)],
   ["zoom-out", ["-"], () => app.camera.zoom(1 / ZOOM)],
-  ["fit", ["f", "0"], () => app.picture && app.camera.fit(app.picture.layout)],
-  ["theme", ["d"], () => changeTheme(!theme.isDark)],
+  ["fit", ["f", "0"], fit],
+  ["out-of-sight", [], fit],
+  ["theme", ["d"], toggleTheme],
   ["toggle-report", ["r"], toggleReport],
   ["show-help", ["?"], () => /** @type {HTMLDialogElement} */ (byId("help")).showModal()],
   ["save-svg", [], () => saveView("svg")],
@@ -78,14 +89,19 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   action();
 });
-menu("graph").addEventListener("change", () => {
-  go({ graph: menu("graph").value, colour: app.here?.place.colour, node: app.here?.place.node });
+addEventListener("keydown", tabToPanel);
+// A link to the current place changes no hash, but should still bring its node into view.
+addEventListener("click", ({ target }) => {
+  if (target instanceof Element && target.closest("a")?.href === location.href) show();
+});
+menu("graph").addEventListener("change", async () => {
+  if (app.here) go(await placeInGraph(app.here, menu("graph").value));
 });
 menu("pass").addEventListener("change", () => app.stepTo(Number(menu("pass").value)));
 menu("colour").addEventListener("change", () =>
   go({ ...app.here?.place, ...app.here?.base, colour: menu("colour").value }),
 );
-prefersDark.addEventListener("change", () => changeTheme(prefersDark.matches));
+prefersDark.addEventListener("change", () => changeTheme(chosenTheme() ?? prefersDark.matches));
 addEventListener("hashchange", () => show());
 addEventListener("resize", () => show(true));
 show();

@@ -5,7 +5,7 @@
  * @typedef {{row: number, width: number, x: number, above: Slot[], below: Slot[]}} Slot
  */
 
-const BOX_GAP = 20;
+const BOX_GAP = 14;
 const LINK_GAP = 12;
 const SWEEPS = 6;
 
@@ -87,9 +87,17 @@ function mainOf(near) {
   return through.length ? through : near;
 }
 
+/**
+ * Centres each row. That takes the least width, but bends more links.
+ * @param {Slot[][]} rows
+ */
+export function pack(rows) {
+  for (const row of rows) settle(row, () => []);
+}
+
 /** @param {Slot[][]} rows */
 export function space(rows) {
-  for (const row of rows) settle(row, () => []);
+  pack(rows);
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
     for (const row of rows.toReversed())
       settle(row, (slot) => mainOf(slot.below.length ? slot.below : slot.above));

@@ -1,48 +1,44 @@
-/** Search by name, op or cluster. */
+/** The search box and its list of hits. */
 
 import { byId, html } from "./dom.js";
+import { matches } from "./matches.js";
 import { fragmentOf } from "./place.js";
 import { cell } from "./view.js";
 import { plural, printable } from "./words.js";
 
 /** @import { Located } from "./locate.js" */
-/** @import { View } from "./view.js" */
 
-const MAX_LISTED = 40;
+// The list grows by this many rows whenever its end comes near.
+const BATCH = 100;
 
 /**
- * The nodes that match, in the view's order, and the best of them for the list.
- * @param {View} view
- * @param {string} query
+ * @param {Located} here
+ * @param {import("./matches.js").Tier[]} tiers
  */
-function search(view, query) {
-  const source = query.replace(/[.+?^${}()|[\]\\]/g, "\\$&");
-  // A single star is a glob. More could make the pattern take very long.
-  const pattern = new RegExp(source.replaceAll("*", "\\*").replace("\\*", ".*"), "i");
-  const { ops, clusters } = view.structure;
-  const wanted = query.toLowerCase().replace(/^(cluster|ngtf)[ _]?/, "");
-  const isCluster = clusters.values.map((id) => id?.toLowerCase().replace(/^cluster_/, "") === wanted);
-  const isOp = ops.values.map((op) => pattern.test(op));
-  /** @type {number[]} */
-  const hits = [];
-  /** @type {number[][]} */
-  const [exact, heads, others] = [[], [], []];
-  view.names.forEach((name, node) => {
-    if (isOp[ops.rows[node]] || isCluster[clusters.rows[node]] || pattern.test(name)) {
-      hits.push(node);
-      const list = name === query ? exact : view.heads[node] === node ? heads : others;
-      if (list.length < MAX_LISTED) list.push(node);
+function* rowsOf({ view, base }, tiers) {
+  if (!tiers.length) yield html("p", { class: "muted" }, "No node in this pass matches");
+  for (const { title, nodes } of tiers) {
+    yield html("p", { class: "muted" }, `${title}: ${plural(nodes.length, "node")}`);
+    for (const node of nodes) {
+      const note = [cell(view.structure.ops, node), view.clusterOf(node)?.title].filter(Boolean).join(", ");
+      yield html(
+        "a",
+        { href: fragmentOf({ ...base, node: view.names[node] }), role: "option", tabindex: -1 },
+        printable(view.labels[node]),
+        html("span", { class: "muted" }, printable(note)),
+      );
     }
-  });
-  return { hits, best: [...exact, ...heads, ...others].slice(0, MAX_LISTED) };
+  }
 }
 
 export class Finder {
-  /** @type {number[]} */
+  /** @type {number[]} The best matches, in rising order. The picture marks them. */
   hits = [];
   input = /** @type {HTMLInputElement} */ (byId("search"));
   #list = byId("hits");
   #chosen = 0;
+  /** @type {Iterator<HTMLElement>} */
+  #unlisted = [].values();
   /** @type {Located | undefined} */
   #here;
 
@@ -58,6 +54,10 @@ export class Finder {
     // Losing the focus would hide the list before the click lands.
     this.#list.addEventListener("mousedown", (event) => event.preventDefault());
     this.#list.addEventListener("click", () => this.input.blur());
+    this.#list.addEventListener("scroll", () => {
+      const { scrollTop, clientHeight, scrollHeight } = this.#list;
+      if (scrollTop + 2 * clientHeight > scrollHeight) this.#listMore();
+    });
   }
 
   /** @param {Located} here */
@@ -69,27 +69,22 @@ export class Finder {
 
   #refresh() {
     if (!this.#here) return;
-    const { view, base } = this.#here;
     const query = this.input.value.trim();
-    const { hits, best } = query ? search(view, query) : { hits: [], best: [] };
-    const rows = best.map((node) => {
-      const note = [cell(view.structure.ops, node), view.clusterOf(node)?.title].filter(Boolean).join(", ");
-      const href = fragmentOf({ ...base, node: view.names[node] });
-      return html(
-        "a",
-        { href, role: "option", tabindex: -1 },
-        printable(view.labels[node]),
-        html("span", { class: "muted" }, printable(note)),
-      );
-    });
-    const count = hits.length ? plural(hits.length, "node") : "No node in this pass matches";
-    this.hits = hits;
-    this.#list.replaceChildren(
-      html("p", { class: "muted" }, count + (hits.length > best.length ? `; the first ${best.length}` : "")),
-      ...rows,
-    );
+    const tiers = query ? matches(this.#here.view, query) : [];
+    this.hits = tiers[0]?.nodes.toSorted((a, b) => a - b) ?? [];
+    this.#unlisted = rowsOf(this.#here, tiers);
+    this.#list.replaceChildren();
+    this.#listMore();
     this.#list.hidden = !query || document.activeElement !== this.input;
+    this.#list.scrollTop = 0;
     this.#choose(0);
+  }
+
+  #listMore() {
+    for (let count = 0; count < BATCH; count++) {
+      const row = this.#unlisted.next();
+      if (!row.done) this.#list.append(row.value);
+    }
   }
 
   /** @param {number} index */

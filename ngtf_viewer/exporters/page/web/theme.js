@@ -29,6 +29,27 @@ const DARK = {
 
 export const theme = { ...LIGHT, isDark: false };
 
+const STORAGE_KEY = "ngtf-viewer theme";
+
+/** Returns whether the reader last chose dark, or undefined without a choice. */
+export function chosenTheme() {
+  try {
+    const name = localStorage.getItem(STORAGE_KEY);
+    return name === null ? undefined : name === "dark";
+  } catch {
+    return undefined;
+  }
+}
+
+/** @param {boolean} isDark */
+export function rememberTheme(isDark) {
+  try {
+    localStorage.setItem(STORAGE_KEY, isDark ? "dark" : "light");
+  } catch {
+    // The browser forbids storage, so the choice lasts until the page is closed.
+  }
+}
+
 /** @param {boolean} isDark */
 export function setTheme(isDark) {
   const colours = isDark ? DARK : LIGHT;

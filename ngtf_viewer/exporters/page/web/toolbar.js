@@ -64,10 +64,10 @@ export function showMenus({ graph, step, view }, colour) {
 /**
  * @param {Located} here
  * @param {number | undefined} radius
- * @param {string} scope
+ * @param {{scope: string, shownOfMore: number}} shown `shownOfMore` counts the boxes if some had no room.
  * @param {(place: Place) => void} go
  */
-export function showBreadcrumbs({ view, group, base, place }, radius, scope, go) {
+export function showBreadcrumbs({ view, group, base, place }, radius, { scope, shownOfMore }, go) {
   const crumbs = view.path(radius === undefined ? group : 0).map((each) => {
     const text = each ? shorten(groupName(view.groups[each]), 48) : "Overview";
     const isLast = each === group && radius === undefined;
@@ -97,6 +97,7 @@ export function showBreadcrumbs({ view, group, base, place }, radius, scope, go)
       button("More", resize(1)),
     );
   }
+  if (shownOfMore) parts.push(html("b", {}, `· only the nearest ${shownOfMore} nodes are shown`));
   if (scope) parts.push(html("span", { class: "muted" }, `· names start with ${shorten(scope, 48)}`));
   byId("breadcrumbs").replaceChildren(...parts);
 }

@@ -112,11 +112,12 @@
 
 /**
  * One box: a group, a unit, a single node, or a count of neighbours. It holds the nodes `start` to `end`.
- * @typedef {{group?: number, start: number, end: number, isNeighbour?: boolean, others?: number, markers: string[]}} Item
+ * A neighbour's `linked` is its node at the end of the edge.
+ * @typedef {{group?: number, start: number, end: number, isNeighbour?: boolean, linked?: number, others?: number, markers: string[]}} Item
  */
 
 /** @typedef {{source: number, target: number, label: ?string}} Link */
-/** @typedef {{items: Item[], links: Link[]}} Level */
+/** @typedef {{items: Item[], links: Link[], isCut?: boolean}} Level `isCut` says that there was no room for all. */
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {{width: number, height: number}} Size */
 /** @typedef {Point & Size} Rect */
