@@ -61,11 +61,15 @@ function* arrangements(sizes, edges, screen) {
   }
   for (const layers of tried.values()) {
     pack(layers.rows);
+    layers.extraGap = 0;
     yield* layers.wrappings();
   }
 }
 
 class Layers {
+  // The most that a gap between rows grows for links that run far sideways.
+  extraGap = ROW_GAP;
+
   /**
    * @param {Size[]} sizes
    * @param {Edge[]} edges
@@ -157,7 +161,7 @@ class Layers {
           ...this.rows[row].flatMap((slot) => slot.below.map((each) => Math.abs(each.x - slot.x))),
         );
         height = Math.max(height, top + this.heights[row] + margin);
-        top += this.heights[row] + ROW_GAP + Math.min(ROW_GAP, reach / 30);
+        top += this.heights[row] + ROW_GAP + Math.min(this.extraGap, reach / 30);
       }
       x += width + (column < cuts.length - 1 ? COLUMN_GAP + (lanes - 1) * LANE : MARGIN);
     }
