@@ -115,6 +115,9 @@ export async function panelContent(here, node, go) {
     html("p", { class: "muted" }, printable(cell(view.structure.ops, node))),
     node === view.structure.failedNode && html("p", { class: "trouble" }, "The run failed at this node."),
     !!cluster?.trouble && html("p", { class: "trouble" }, printable(`${cluster.title} ${cluster.trouble}`)),
+    head !== node &&
+      !place.focus &&
+      html("p", {}, `It is folded into the highlighted box, ${printable(view.labels[head])}.`),
     story && story[0] !== "kept" && html("p", {}, printable(story[0])),
     html(
       "div",
