@@ -34,10 +34,14 @@ def mix(colour: str, other: str, share: float) -> str:
 
 
 def _neighbours(graph: Graph) -> dict[str, set[str]]:
-    """Clusters are neighbours if an edge joins them, or a path over the host."""
+    """Clusters are neighbours if an edge joins them, or a path over the host. A few all count as such."""
     neighbours: dict[str, set[str]] = {node.cluster: set() for node in graph if node.cluster is not None}
     upstream: dict[str, list[str]] = {}
-    for node in topological(graph) if len(neighbours) > 1 else ():
+    if len(neighbours) <= len(HUES):
+        return {cluster: neighbours.keys() - {cluster} for cluster in neighbours}
+    for node in topological(graph):
+        if not node.inputs:
+            continue
         own = [graph.nodes[source].cluster for source, _ in node.inputs]
         found = dict.fromkeys(filter(None, own))
         found.update((each, None) for source, _ in node.inputs for each in upstream.get(source, ()))
@@ -56,8 +60,6 @@ def cluster_colours(graph: Graph) -> dict[str, Colour]:
     While there are hues enough, no two clusters share one.
     """
     neighbours = _neighbours(graph)
-    if len(neighbours) <= len(HUES):
-        neighbours = {cluster: neighbours.keys() - {cluster} for cluster in neighbours}
     chosen: dict[str, tuple[int, int]] = {}
     for cluster in sorted(neighbours, key=natural):
         digits = re.search(r"[0-9]{1,9}$", cluster)

@@ -31,6 +31,8 @@ def describe_kind(kernel: Kernel) -> str:
 
 def count_kernels(scene: Scene, nodes: Iterable[Node]) -> list[str]:
     """Say how many kernels do the work of these nodes, and how many of those are not generated loops."""
+    if not scene.kernels:
+        return []
     kinds = {(each.cluster, each.name): each.kind for n in nodes for each in scene.kernels.get(n.name, ())}
     counts = Counter(kinds.values())
     libraries, copies = counts[KernelKind.LIBRARY], counts[KernelKind.COPY]

@@ -58,7 +58,8 @@ def group_box(outline: Outline, group: Group) -> Box:
         lines.append(plural(len(clusters - {None}), "cluster") + (" and host" if None in clusters else ""))
     if devices := {scene.devices[head.name] for head in heads if head.name in scene.devices}:
         lines.append(f"on {some(sorted(devices, key=natural))}")
-    if changes := Counter(scene.changes[n.name] for unit in members for n in unit if n.name in scene.changes):
+    changed = (n.name for unit in members for n in unit if n.name in scene.changes) if scene.changes else ()
+    if changes := Counter(map(scene.changes.__getitem__, changed)):
         lines.append(tally(changes, 4))
     kind = {"cluster": Kind.CLUSTER, "unneeded": Kind.GONE}.get(group.kind, Kind.GROUP)
     change = max(changes, key=changes.__getitem__, default=None)

@@ -11,6 +11,8 @@ from ngtf_viewer.model.devices import short_device_names
 
 _ROLES_WITH_REASONS = (Role.COMPUTE, Role.CONTROL_FLOW, Role.LOOP_BACK)
 
+_NOT_GONE = (*STILL_RUNNING, FateKind.FED)
+
 
 @dataclass
 class Scene:
@@ -73,10 +75,11 @@ class Scene:
 
     def is_gone(self, name: str) -> bool:
         """Return True for a node of the user's that runs nowhere."""
-        fate, node = self.fates.get(name), self.graph.nodes.get(name)
-        if self.is_one_function and node and node.role is Role.OUTPUT:
+        fate = self.fates.get(name)
+        if fate is None or fate.cluster is not None or fate.kind in _NOT_GONE:
             return False
-        return bool(fate and fate.cluster is None and fate.kind not in (*STILL_RUNNING, FateKind.FED))
+        node = self.graph.nodes.get(name) if self.is_one_function else None
+        return not (node and node.role is Role.OUTPUT)
 
     def is_unneeded(self, name: str) -> bool:
         fate = self.fates.get(name)

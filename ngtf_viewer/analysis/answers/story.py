@@ -123,17 +123,29 @@ class Storyteller:
         return story._replace(node=node, fate=story.fate._replace(kind=kind), ending=ending)
 
     def tell_all(self) -> list[dict[str, Story]]:
-        """Return, for each pass, the story of each of its nodes."""
+        """Return, for each pass, the story of each of its nodes. Nodes with one story may share it."""
         told: list[dict[str, Story]] = []
         for index, (_, graph, diff) in enumerate(self._passes):
-            earlier = {name: diff.earlier_name(name) for name in graph.nodes} if diff is not None else {}
-            told.append(
-                {
-                    name: told[-1][old] if (old := earlier.get(name)) else self.tell(name, index)
-                    for name in graph.nodes
-                }
-            )
+            stories: dict[str, Story] = {}
+            # Most of a large original is not needed by any one graph, and all of that has the same story.
+            unneeded, alike = self._unneeded() if diff is None else set(), dict[str, Story]()
+            for name, node in graph.nodes.items():
+                if diff is not None and (old := diff.earlier_name(name)):
+                    stories[name] = told[-1][old]
+                elif name in unneeded and not (node.origins or node.named_after or node.fused_ops):
+                    stories[name] = alike.get(node.op) or alike.setdefault(node.op, self.tell(name, index))
+                else:
+                    stories[name] = self.tell(name, index)
+            told.append(stories)
         return told
+
+    def _unneeded(self) -> set[str]:
+        """Return the original's nodes that the first pass prunes."""
+        trace, diff = self._findings.trace, self._passes[1].diff if len(self._passes) > 1 else None
+        if not trace or diff is None or self._passes[0].pass_ is not self._findings.compiled.original:
+            return set()
+        pruned = Fate(FateKind.UNNEEDED)
+        return {name for name, fate in trace.fates.items() if fate == pruned == diff.fates[name]}
 
     @cached_property
     def _missed_fusions(self) -> dict[str, str]:
@@ -166,6 +178,9 @@ class Storyteller:
             now, ops = diff.fates[node.name], node.ops_done()
             own_op = ops[0] if len(ops) == 1 else own_op
             later = diff.after.nodes.get(now.target or "")
+            if now == fate and len(ops) == 1 and self._is_left_alone(index, diff, node.name, now):
+                node = later
+                continue
             if len(ops) > 1 and own_op in ops and (part := _split_off(diff, own_op, later)):
                 happened, later = [f"split off into {part.label}"], part
                 fate = Fate(FateKind.FUSED, (part.name,), part.cluster)
@@ -175,6 +190,10 @@ class Storyteller:
                 events.append((pass_.name, "; ".join(happened)))
             node = later or diff.after.nodes.get(fate.target or "")
         return events, final_fate or fate
+
+    def _is_left_alone(self, index: int, diff: Diff, name: str, fate: Fate) -> bool:
+        is_kept = fate.kind is FateKind.KEPT and fate.targets == (name,) and name not in diff.changed
+        return is_kept and fate.cluster not in self._encapsulated[index] and fate.cluster not in diff.launched
 
     def _birth(self, index: int, node: Node) -> str:
         label_of, fusion = self._findings.label_of, self._fusions[index].get(node.name)

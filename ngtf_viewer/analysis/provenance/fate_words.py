@@ -20,4 +20,5 @@ _WORDS = {
 
 
 def describe_fate(fate: Fate, label_of: Callable[[str], str]) -> str:
-    return _WORDS[fate.kind].format(some(map(label_of, fate.targets)))
+    words = _WORDS[fate.kind]
+    return words.format(some(map(label_of, fate.targets))) if "{" in words else words

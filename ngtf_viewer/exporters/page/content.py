@@ -48,7 +48,9 @@ class PageContent:
 
     def _store(self, value: Any) -> int:
         """Return the position of a value's chunk. Passes that changed nothing share theirs."""
-        packed = gzip.compress(json.dumps(value, separators=(",", ":")).encode(), compresslevel=6, mtime=0)
+        packed = gzip.compress(
+            json.dumps(value, separators=(",", ":"), check_circular=False).encode(), compresslevel=4, mtime=0
+        )
         return self.chunks.setdefault(packed, len(self.chunks))
 
     def manifest(self, title: str, start: dict[str, str]) -> Json:

@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable, Iterable
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ngtf_viewer.exporters.palette import cluster_colours
-from ngtf_viewer.model import CONTROL, Node, Role, cluster_title, format_value
+from ngtf_viewer.model import CONTROL, FateKind, Node, Role, cluster_title, format_value
 from ngtf_viewer.views.drawing import edge_label, kind_of
 from ngtf_viewer.views.fused_bodies import open_outline, with_bodies
 from ngtf_viewer.views.kernels import KIND_NAMES, leading_kind
@@ -22,9 +23,9 @@ _MAX_VALUE = 600
 
 def column(values: Iterable[Hashable]) -> Json:
     """Each distinct value once, and its number for every row."""
-    numbers: dict[Hashable, int] = {}
-    rows = [numbers.setdefault(value, len(numbers)) for value in values]
-    return {"values": list(numbers), "rows": rows}
+    listed = list(values)
+    numbers = {value: number for number, value in enumerate(dict.fromkeys(listed))}
+    return {"values": list(numbers), "rows": list(map(numbers.__getitem__, listed))}
 
 
 def steps(numbers: list[int]) -> list[int]:
@@ -52,9 +53,9 @@ def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
     structure = {
         "names": list(places),
         "labels": [node.short_name or "" for node in nodes] if any(node.short_name for node in nodes) else [],
-        "ops": column(node.op for node in nodes),
+        "ops": column(map(attrgetter("op"), nodes)),
         "kinds": column(kind_of(scene, node).value for node in nodes),
-        "clusters": column(node.cluster for node in nodes),
+        "clusters": column(map(attrgetter("cluster"), nodes)),
         "reasons": column(
             scene.reasons.get(node.name) if node.role is Role.COMPUTE else None for node in nodes
         ),
@@ -62,8 +63,8 @@ def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
             None if node.role is Role.COMPUTE else scene.reasons.get(node.name) for node in nodes
         ),
         "failedNode": places.get(scene.failed_node or ""),
-        "notes": column(_notes(scene, node) for node in nodes),
-        "times": column(node.time_us for node in nodes),
+        "notes": column(_all_notes(scene, nodes)),
+        "times": column(map(attrgetter("time_us"), nodes)),
         "totalTime": scene.total_time_us,
         "unattributedTime": unattributed_us(scene),
         "fused": sorted(places[name] for name in scene.fusions if name in places),
@@ -95,6 +96,15 @@ def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
 def _kernel_kind(scene: Scene, node: Node) -> str | None:
     kind = leading_kind(scene.kernels_of(node.name))
     return KIND_NAMES[kind] if kind else None
+
+
+def _all_notes(scene: Scene, nodes: list[Node]) -> list[tuple[str, ...]]:
+    noted = {name for name, fate in scene.fates.items() if fate.kind is not FateKind.KEPT}
+    noted.update(scene.notes, scene.fusions, scene.devices)
+    return [
+        _notes(scene, node) if node.name in noted or node.encapsulates or node.run_order is not None else ()
+        for node in nodes
+    ]
 
 
 def _notes(scene: Scene, node: Node) -> tuple[str, ...]:
@@ -143,21 +153,23 @@ def _in_depth_first_order(outline: Outline) -> tuple[list[Node], dict[int, int],
 
 
 def _details(scene: Scene, nodes: list[Node], places: dict[str, int]) -> Json:
-    # Loaders share one mapping among equal nodes.
-    distinct = {id(node.attrs): node.attrs for node in nodes}
-    attrs = {
-        key: tuple((name, shorten(format_value(value), _MAX_VALUE)) for name, value in each.items())
-        for key, each in distinct.items()
-    }
+    # Loaders share one mapping among equal nodes, and equal values among mappings.
+    mappings = {id(node.attrs): node.attrs for node in nodes}
+    values = {id(value): value for each in mappings.values() for value in each.values()}
+    texts = {key: shorten(format_value(value), _MAX_VALUE) for key, value in values.items()}
+    attrs = column(
+        tuple([(name, texts[id(value)]) for name, value in each.items()]) for each in mappings.values()
+    )
+    numbers = dict(zip(mappings, attrs["rows"], strict=True))
     absorbed = {
         name: fusion.absorbed or scene.graph.nodes[name].fused_ops or ()
         for name, fusion in scene.fusions.items()
     }
     return {
-        "attrs": column(attrs[id(node.attrs)] for node in nodes),
-        "devices": column(node.device for node in nodes),
-        "sources": column(node.source for node in nodes),
-        "shapes": column(tuple(map(str, node.shapes)) for node in nodes),
+        "attrs": {**attrs, "rows": [numbers[id(node.attrs)] for node in nodes]},
+        "devices": column(map(attrgetter("device"), nodes)),
+        "sources": column(map(attrgetter("source"), nodes)),
+        "shapes": column([tuple(map(str, node.shapes)) if node.shapes else () for node in nodes]),
         "inputs": [
             [number for source, port in node.inputs for number in (place - places[source], port)]
             for place, node in enumerate(nodes)
