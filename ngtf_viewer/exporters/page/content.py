@@ -23,6 +23,7 @@ from ngtf_viewer.views.kernels import KIND_NAMES
 from ngtf_viewer.views.pass_scenes import pass_scene
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.views.selection import changes_of
+from ngtf_viewer.words import natural
 
 if TYPE_CHECKING:
     from ngtf_viewer.analysis.tensors.compare import Comparison
@@ -96,7 +97,7 @@ class PageContent:
         for entry, told in zip(passes, stories, strict=True):
             story_numbers = {name: numbers[id(story)] for name, story in told.items()}
             views.append(self._view(findings, pass_scene(findings, entry.pass_), entry, story_numbers))
-        for facts in compiled.clusters.values():
+        for _, facts in sorted(compiled.clusters.items(), key=lambda pair: natural(pair[0])):
             if facts.compiled and not facts.passes and facts.compiled.try_graph(findings.dump.warn):
                 views.append(self._view(findings, pass_scene(findings, facts.compiled), None, {}))
         views += [
