@@ -94,7 +94,9 @@ def firefox(downloads: Path) -> Iterator[Firefox]:
         "browser.download.viewableInternally.enabledTypes": "",
     }
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        lines = [f"user_pref({json.dumps(key)}, {json.dumps(value)});\n" for key, value in preferences.items()]
+        lines = [
+            f"user_pref({json.dumps(key)}, {json.dumps(value)});\n" for key, value in preferences.items()
+        ]
         Path(profile, "user.js").write_text("".join(lines), encoding="utf-8")
         flags = ["--headless", "--no-remote", "--profile", profile, "--remote-debugging-port=0"]
         quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -24,7 +24,7 @@ class Kind(str, Enum):
 
 
 class Share(NamedTuple):
-    """Numbers of compute ops. Those in clusters that fell back, failed or did not run are `lost`."""
+    """Numbers of compute ops. Those in clusters that fell back or failed are `lost`."""
 
     clustered: int
     host: int
@@ -49,7 +49,7 @@ class Box:
     is_mixed: bool = False
     # For such a box, where its ops run.
     share: Share | None = None
-    # Whether it is a cluster that fell back, failed or did not run.
+    # Whether it is a cluster that fell back or failed.
     is_troubled: bool = False
     # Whether it is, or holds, the node at which the run failed.
     has_failure: bool = False

@@ -236,6 +236,9 @@ class _Builder:
         layers = [
             item for item in run if isinstance(item, Group) or self._heads[item].role is Role.COMPUTE
         ] or run
+        if any(isinstance(item, Group) and item.kind in ("cluster", "host") for item in layers):
+            units = (unit for item in layers for unit in units_in(item))
+            layers = [unit for unit in units if self._heads[unit].role is Role.COMPUTE] or layers
         titles = list(filter(None, map(self._gradient_scope, layers))) or list(map(self._title, layers))
         return new_group("segment", titles[0], run, titles[-1])
 

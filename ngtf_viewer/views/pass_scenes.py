@@ -100,7 +100,8 @@ def _add_cluster_facts(scene: Scene, findings: Findings, shown_as: Mapping[str, 
         return
     for cluster, members in findings.clusters.items():
         if trouble := findings.cluster_trouble(cluster):
-            scene.cluster_troubles[cluster] = trouble
+            is_harmless = findings.verdict.counts(cluster) or cluster not in findings.verdict.standings
+            (scene.cluster_remarks if is_harmless else scene.cluster_troubles)[cluster] = trouble
         if members:
             scene.cluster_sizes[cluster] = len(members)
 

@@ -9,7 +9,7 @@ from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.model import STILL_RUNNING, Fate, FateKind, Fusion, Graph, Kernel, Node, Role
 from ngtf_viewer.model.devices import short_device_names
 
-_ROLES_WITH_REASONS = (Role.COMPUTE, Role.CONTROL_FLOW, Role.LOOP_BACK)
+_ROLES_WITH_REASONS = (Role.COMPUTE, Role.CONTROL_FLOW, Role.SWITCH, Role.MERGE, Role.LOOP, Role.LOOP_BACK)
 
 _NOT_GONE = (*STILL_RUNNING, FateKind.FED)
 
@@ -27,8 +27,10 @@ class Scene:
     # Why a node is on the host.
     reasons: dict[str, str] = field(default_factory=dict)
     has_host: bool = False
-    # For each cluster that fell back, failed or did not run, words that complete "cluster 0 ...".
+    # For each cluster that fell back or failed, words that complete "cluster 0 ...".
     cluster_troubles: dict[str, str] = field(default_factory=dict)
+    # The same for what is no fault, such as a branch that was not taken.
+    cluster_remarks: dict[str, str] = field(default_factory=dict)
     # The node at which the run failed, by its name in this scene.
     failed_node: str | None = None
     # The number of nodes that the report gives for each cluster. Empty for a pass with another assignment.
@@ -64,7 +66,16 @@ class Scene:
     def cluster_notes(self, cluster: str) -> list[str]:
         """Return what to say of a cluster under its title."""
         op = self.stand_ins.get(cluster)
-        return list(filter(None, [self.cluster_troubles.get(cluster), op and f"encapsulated: {op}"]))
+        return list(
+            filter(
+                None,
+                [
+                    self.cluster_troubles.get(cluster),
+                    self.cluster_remarks.get(cluster),
+                    op and f"encapsulated: {op}",
+                ],
+            )
+        )
 
     def shown_reason(self, node: Node) -> str | None:
         """Return why a node is on the host, unless it only holds or hands on a value."""

@@ -241,6 +241,8 @@ class Storyteller:
             parts.append(self._place_in_cluster(fate.cluster, final))
         elif story.reason and fate.kind is not FateKind.FED:
             parts.append(f"on the host: {describe_reason(story.reason)}")
+        if final and final.name == findings.failed_node and fate.cluster is None:
+            parts.append("the run failed at this node")
         if story.device:
             parts.append(f"on {story.device}")
         if final and final.run_order is not None:
@@ -250,9 +252,9 @@ class Storyteller:
         return "; ".join(parts) or "kept"
 
     def _place_in_cluster(self, cluster: str, final: Node | None) -> str:
-        findings, failure = self._findings, self._findings.dump.failure
+        findings = self._findings
         if trouble := findings.cluster_trouble(cluster):
-            is_cause = trouble == "failed" and failure and final and failure.node == final.name
+            is_cause = trouble == "failed" and final and final.name == findings.failed_node
             return f"in {cluster_title(cluster)}, which {trouble}" + " at this node" * bool(is_cause)
         is_shown_to_run = findings.verdict.standings.get(cluster) is Standing.ACCELERATED
         return f"{'runs' if is_shown_to_run else 'put'} in {cluster_title(cluster)}"

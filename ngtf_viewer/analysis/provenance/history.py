@@ -56,7 +56,7 @@ def stand_in_ops(graph: Graph) -> dict[str, str]:
             is_launcher = node.encapsulates or node.role is Role.LAUNCHER
             if node.cluster and is_launcher and graph.vocabulary.is_internal_op(node.op):
                 launching.setdefault(node.cluster, set()).add(node.op)
-    return {cluster: " and ".join(sorted(launching.get(cluster, [op]))) for cluster, op in own.items()}
+    return {cluster: ", ".join(sorted(launching.get(cluster, [op]))) for cluster, op in own.items()}
 
 
 def history(compiled: CompiledGraph, opened: OpenedPasses, with_snapshots: bool = False) -> list[OpenedPass]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ngtf_viewer.exporters.palette import cluster_colours
 from ngtf_viewer.model import CONTROL, FateKind, Node, Role, cluster_title, format_value
+from ngtf_viewer.views.bodies import with_body_groups
 from ngtf_viewer.views.drawing import edge_label, kind_of
 from ngtf_viewer.views.fused_bodies import open_outline, with_bodies
 from ngtf_viewer.views.kernels import KIND_NAMES, leading_kind
@@ -43,7 +44,7 @@ class ViewData(NamedTuple):
 def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
     """The nodes named in `fused` open into their instructions."""
     scene = with_bodies(closed, fused)
-    outline = open_outline(build_outline(closed), scene)
+    outline = open_outline(with_body_groups(build_outline(closed)), scene)
     nodes, heads, groups = _in_depth_first_order(outline)
     places = {node.name: place for place, node in enumerate(nodes)}
     links = sorted(

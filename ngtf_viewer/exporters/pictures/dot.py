@@ -13,6 +13,7 @@ from ngtf_viewer.exporters.pictures.columns import arrange
 from ngtf_viewer.exporters.pictures.labels import label
 from ngtf_viewer.exporters.pictures.legend import caption
 from ngtf_viewer.model import Frame, KernelKind, Role, cluster_title
+from ngtf_viewer.views.bodies import body_title
 from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link
 from ngtf_viewer.views.kernels import describe_kind
 from ngtf_viewer.words import duration, natural, shorten
@@ -41,7 +42,9 @@ def _text(box: Box, fit_screen: bool) -> list[str]:
         if not box.title.endswith(f"/{line}"):
             is_wrapped = box.fused or (len(line) > _MAX_FITTED_LINE and " " in line)
             lines += (
-                textwrap.wrap(line, _WRAP_AT, break_long_words=False)[:_MAX_WRAPPED] if is_wrapped else [line]
+                textwrap.wrap(line, _WRAP_AT, break_long_words=False, break_on_hyphens=False)[:_MAX_WRAPPED]
+                if is_wrapped
+                else [line]
             )
     return [shorten(line, _MAX_FITTED_LINE) for line in lines + numbers]
 
@@ -150,11 +153,13 @@ class _Writer:
             colour, time = self._colours[cluster], self._drawing.scene.cluster_times_us.get(cluster)
             title = cluster_title(cluster) + ("" if time is None else f" · {duration(time)}")
             style = {"style": "rounded,filled", "fillcolor": colour.fill, "color": colour.border}
-            title += " · continued" * (cluster in self._begun)
-            self._begun.add(cluster)
             scene = self._drawing.scene
             style |= styles.TROUBLED if cluster in scene.cluster_troubles else {}
             notes = [line for note in scene.cluster_notes(cluster) for line in textwrap.wrap(note, _WRAP_AT)]
+            # A narrow title leaves room for the edges that enter the frame.
+            if cluster in self._begun:
+                title, notes = cluster_title(cluster), ["continued"]
+            self._begun.add(cluster)
             self._enclose(dot, enclosures[cluster], [title, *notes], style)
         self._fill(dot, enclosures[None])
 
@@ -189,7 +194,7 @@ class _Writer:
         scene, plain = self._drawing.scene, {"style": "rounded", "color": "#999999"}
         call = scene.graph.nodes.get(frame.call)
         if call and call.role is Role.CONTROL_FLOW and not scene.is_module:
-            return f"{call.label}: {frame.function}", plain
+            return body_title(scene, frame), plain
         if frame.call not in scene.bodies:
             return (
                 f"{frame.call}: {frame.function}" if scene.is_module else f"function {frame.function}",

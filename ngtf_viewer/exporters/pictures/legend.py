@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ngtf_viewer.exporters.palette import CHANGE_COLOURS, FUSED_COLOUR, TROUBLE_COLOUR, Colour
 from ngtf_viewer.exporters.pictures import styles
 from ngtf_viewer.exporters.pictures.labels import html_lines
-from ngtf_viewer.views.drawing import Drawing, Kind
+from ngtf_viewer.views.drawing import Box, Drawing, Kind
 from ngtf_viewer.views.kernels import KIND_NAMES
 from ngtf_viewer.views.times import time_caption
 
@@ -20,16 +20,23 @@ def caption(drawing: Drawing, colours: Mapping[str, Colour], room_below: int = 4
     keys = _fill_keys(drawing, colours) + _mark_keys(drawing)
     cells = [f'{key}<TD ALIGN="LEFT"><FONT POINT-SIZE="10">{text}  </FONT></TD>' for key, text in keys]
     title = html_lines(filter(None, [drawing.scene.title, time_caption(drawing.scene), drawing.caption]))
-    rows = [f'<TD COLSPAN="{2 * min(len(keys), _KEYS_PER_ROW) + 1}" CELLPADDING="6">{title}</TD>']
-    for start in range(0, len(cells), _KEYS_PER_ROW):
-        lead = "" if start else '<FONT POINT-SIZE="10">Legend: </FONT>'
-        rows.append(f'<TD ALIGN="RIGHT">{lead}</TD>{"".join(cells[start : start + _KEYS_PER_ROW])}')
-    rows.append(f'<TD HEIGHT="{room_below}"></TD>')
-    return f'<<TABLE BORDER="0" COLOR="#777777"><TR>{"</TR><TR>".join(rows)}</TR></TABLE>>'
+    lines = ["".join(cells[start : start + _KEYS_PER_ROW]) for start in range(0, len(cells), _KEYS_PER_ROW)]
+    lead = '<TD><FONT POINT-SIZE="10">Legend: </FONT></TD>'
+    legend = _table([("<TD></TD>" if n else lead) + line for n, line in enumerate(lines)]) if lines else ""
+    rows = [f'<TD CELLPADDING="6">{title}</TD>', f"<TD>{legend}</TD>", f'<TD HEIGHT="{room_below}"></TD>']
+    return f"<{_table(rows)}>"
+
+
+def _table(rows: list[str]) -> str:
+    return f'<TABLE BORDER="0" CELLSPACING="1" COLOR="#777777"><TR>{"</TR><TR>".join(rows)}</TR></TABLE>'
 
 
 def _swatch(fill: str, border: int = 1, more: str = "") -> str:
     return f'<TD WIDTH="20" HEIGHT="16" FIXEDSIZE="TRUE" BORDER="{border}" BGCOLOR="{fill}"{more}></TD>'
+
+
+def _is_on_host(box: Box) -> bool:
+    return not (box.cluster or box.is_mixed or box.change or box.kind in (Kind.GONE, Kind.STUB))
 
 
 def _fill_keys(drawing: Drawing, colours: Mapping[str, Colour]) -> list[Key]:
@@ -42,7 +49,7 @@ def _fill_keys(drawing: Drawing, colours: Mapping[str, Colour]) -> list[Key]:
             (_swatch(styles.kernel_fill(kind)), name) for kind, name in KIND_NAMES.items() if kind in shown
         ]
         keys += [(_swatch(styles.HOST_FILL), "a group, or in no kernel")] * any(shown)
-    elif scene.has_host:
+    elif scene.has_host and any(map(_is_on_host, boxes)):
         keys.append((_swatch(styles.HOST_FILL), "on the host"))
     changes = {box.change for box in boxes}
     keys += [(_swatch(styles.change_fill(each)), each) for each in CHANGE_COLOURS if each in changes]
@@ -61,7 +68,7 @@ def _mark_keys(drawing: Drawing) -> list[Key]:
         if any(share[part] for share in shares)
     ]
     is_troubled = any(box.cluster in drawing.scene.cluster_troubles for box in boxes)
-    keys += [(_swatch("white", 3, red), "fell back, failed or did not run")] * is_troubled
+    keys += [(_swatch("white", 3, red), "fell back or failed")] * is_troubled
     keys += [(_swatch(styles.FAILED_FILL, 3, red), "where the run failed")] * any(
         b.has_failure for b in boxes
     )

@@ -73,11 +73,11 @@ def share_lines(share: Share) -> list[str]:
 
 
 def label_with_bar(lines: list[str], share: Share) -> str:
-    cell = '<TD WIDTH="{}" HEIGHT="8" FIXEDSIZE="TRUE" BGCOLOR="{}"></TD>'.format
     parts = zip(share, SHARE_PARTS, strict=True)
-    bar = "".join(
-        cell(max(3, _BAR_WIDTH * count // sum(share)), colour) for count, (_, colour) in parts if count
-    )
-    table = '<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="{}">{}</TABLE>'.format
-    rows = f"<TR><TD>{html_lines(lines)}</TD></TR><TR><TD>{table(0, f'<TR>{bar}</TR>')}</TD></TR>"
-    return f"<{table(1, rows)}>"
+    widths = {colour: max(3, _BAR_WIDTH * count // sum(share)) for count, (_, colour) in parts if count}
+    size = 'WIDTH="{}" HEIGHT="8" FIXEDSIZE="TRUE"'.format
+    cells = "".join(f'<TD {size(width)} BGCOLOR="{colour}"></TD>' for colour, width in widths.items())
+    table = '<TABLE BORDER="0" CELLSPACING="0" {}>{}</TABLE>'.format
+    bar = table(f'CELLPADDING="0" {size(sum(widths.values()))}', f"<TR>{cells}</TR>")
+    rows = f"<TR><TD>{html_lines(lines)}</TD></TR><TR><TD>{bar}</TD></TR>"
+    return "<" + table('CELLPADDING="1"', rows) + ">"
