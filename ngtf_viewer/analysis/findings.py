@@ -206,6 +206,10 @@ class Findings:
     @cached_property
     def purpose(self) -> str:
         """What the graph is for, in a few words."""
+        return self.word_purpose()
+
+    def word_purpose(self) -> str:
+        """Put the purpose into words anew, for a caller that has asked for longer lists."""
         if self.signature:
             outputs = some(each.name for each in self.signature.outputs)
             return f"signature {self.signature.name}, which gives {outputs}"

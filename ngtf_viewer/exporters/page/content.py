@@ -16,7 +16,7 @@ from ngtf_viewer.exporters.page.modules import Counterpart, ModuleViews, counter
 from ngtf_viewer.exporters.page.placements import placements
 from ngtf_viewer.exporters.page.report_data import graph_lines, layer_of_nodes, layers_data, lines_data
 from ngtf_viewer.exporters.page.view_data import Json, column, steps, view_data
-from ngtf_viewer.exporters.palette import CHANGE_COLOURS, DIFFERS_COLOUR, HUES, KERNEL_COLOURS
+from ngtf_viewer.exporters.palette import CHANGE_COLOURS, DIFFERS_COLOUR, FUSED_COLOUR, HUES, KERNEL_COLOURS
 from ngtf_viewer.exporters.text.changes import diff_lines
 from ngtf_viewer.model import Pass
 from ngtf_viewer.views.kernels import KIND_NAMES
@@ -80,6 +80,7 @@ class PageContent:
             "hues": HUES,
             "changeColours": list(CHANGE_COLOURS.items()),
             "kernelColours": [(name, KERNEL_COLOURS[kind]) for kind, name in KIND_NAMES.items()],
+            "fusedColour": FUSED_COLOUR,
             "differsColour": DIFFERS_COLOUR,
         }
 

@@ -3,7 +3,7 @@
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.exporters.page.view_data import Json, column
-from ngtf_viewer.model import Role
+from ngtf_viewer.model import FateKind, Role
 from ngtf_viewer.views.scene import Scene
 
 
@@ -19,6 +19,9 @@ def placements(findings: Findings, scene: Scene, names: list[str]) -> Json | Non
     def placement(name: str) -> str | None:
         node = scene.graph.nodes.get(name)
         if node is None or node.role is not Role.COMPUTE or scene.is_gone(name):
+            return None
+        # A fused node counts as one op, as in the verdict.
+        if name in scene.fates and scene.fates[name].kind is FateKind.FUSED and name not in scene.fusions:
             return None
         return "host" if node.cluster is None else standings.get(node.cluster, Standing.CLUSTERED).value
 

@@ -8,6 +8,7 @@ from typing import Any
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.exporters.page.view_data import Json
+from ngtf_viewer.exporters.text.layers import layer_notes
 from ngtf_viewer.exporters.text.lines import Line, first_lines
 from ngtf_viewer.exporters.text.report import report_lines
 from ngtf_viewer.exporters.text.verdict import headline, verdict_lines
@@ -57,7 +58,15 @@ def graph_lines(report: Report, graph: GraphReport) -> list[Line]:
         each for each in report.recompiles if each.graph == compiled.id or graph is report.working_graphs[0]
     ]
     alone = replace(report, working_graphs=[graph], graphs=[graph], recompiles=recompiles)
-    lines = report_lines(alone)
+    lines = _without_section(report_lines(alone), "Time by layer")  # The table of layers has that.
+    title = f"Graph {compiled.title}: "
+    for at, line in enumerate(lines):
+        if (
+            line.style == "heading"
+            and line.text.startswith(title)
+            and _CUT_LIST.search(graph.findings.purpose)
+        ):
+            lines[at] = line._replace(text=title + graph.findings.word_purpose())
     if report.dump.failure:
         lines[0] = verdict_lines(report)[0]  # It may have been in another graph.
     elif len(report.graphs) > 1 and lines[0].graph == compiled.id:
@@ -74,6 +83,16 @@ def graph_lines(report: Report, graph: GraphReport) -> list[Line]:
     return lines + heading + first_lines(links, _MOST_OTHER_GRAPHS, "graphs")
 
 
+def _without_section(lines: list[Line], title: str) -> list[Line]:
+    kept, is_inside = [], False
+    for line in lines:
+        if line.style == "heading":
+            is_inside = line.text.startswith(title)
+        if not is_inside:
+            kept.append(line)
+    return kept
+
+
 def layers_data(graph: GraphReport) -> Json:
     """Return the table of layers. web/types.js describes it."""
     verdict, rows = graph.findings.verdict, []
@@ -82,7 +101,8 @@ def layers_data(graph: GraphReport) -> Json:
         counts = [len(layer.ops), layer.accelerated, clustered - layer.accelerated]
         rows.append([layer.name, *counts, layer.clusters, len(layer.kernels), layer.time_us])
     placed = "clustered" if verdict.clusters_that_are(Standing.CLUSTERED) else "accelerated"
-    return {"rows": rows, "placed": placed if graph.coverage and not graph.function else None}
+    notes = [line.text for line in layer_notes(graph)]
+    return {"rows": rows, "placed": placed if graph.coverage and not graph.function else None, "notes": notes}
 
 
 def layer_of_nodes(graph: GraphReport) -> dict[str, str]:

@@ -144,6 +144,7 @@ def _in_depth_first_order(outline: Outline) -> tuple[list[Node], dict[int, int],
             stack += [(child, len(groups)) for child in reversed(item.children)]
             own = {"kind": item.kind, "title": item.title, "until": item.until, "parent": parent}
             own |= {"isMixed": True} if box.is_mixed else {}
+            own |= {"isTroubled": True} if box.is_troubled or box.has_failure else {}
             own |= {"differs": True} if item.differs else {}
             held = (node for unit in item.units for node in outline.units.members[unit])
             own |= {"time": time.us} if (time := time_of(outline.scene, held)) else {}

@@ -27,6 +27,12 @@ def layer_lines(graph: GraphReport) -> list[Line]:
     lines = [Line("note", header)]
     for layer, row in zip(layers, rows, strict=True):
         lines.append(Line("item", row, node=layer.ops[0].node.name if layer.ops else None))
+    return lines + layer_notes(graph)
+
+
+def layer_notes(graph: GraphReport) -> list[Line]:
+    """Say why the table's counts differ from the verdict's, and why times are missing."""
+    layers, lines = graph.layers, []
     if (total := sum(len(layer.ops) for layer in layers)) != graph.ops.total():
         lines.append(
             Line("note", f"These are your {total:,} ops, which the compiler made into {graph.ops.total():,}.")

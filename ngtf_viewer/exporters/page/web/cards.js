@@ -19,7 +19,7 @@ import { duration, plural, shorten, tally } from "./words.js";
  * @property {Key | undefined} paint
  * @property {[string, number][]} changes
  * @property {Bar} bar
- * @property {string} trouble The line that says what went wrong in it, if anything did.
+ * @property {string} trouble The mark or line that says that something went wrong in it, if anything did.
  * @property {boolean} isFused
  * @property {boolean} differs Whether it is unlike the repeated blocks beside it.
  */
@@ -43,6 +43,15 @@ export function textWidth(text, isTitle) {
 /** @param {Group} group */
 export function groupName(group) {
   return group.until ? `${group.title} to ${group.until}` : group.title;
+}
+
+/**
+ * A group's size, in the same words as on its box.
+ * @param {Group} group
+ */
+export function groupSize({ lines, parent, start, end }) {
+  const stated = parent >= 0 && lines.find((line) => /^(in all )?[\d,]+ (node|instruction)/.test(line));
+  return stated || plural(end - start, "node");
 }
 
 /**
@@ -95,14 +104,12 @@ function nodeLines(view, { start, end, isNeighbour }, local) {
  * @param {Bar} bar
  */
 function troubleIn(view, { start, end, group }, bar) {
+  // Such a group's own lines say what went wrong.
+  if (group !== undefined && view.groups[group].isTroubled) return "✕";
   const { failedNode } = view.structure;
-  if (failedNode !== null && start <= failedNode && failedNode < end)
-    return group === undefined ? "✕ the run failed here" : "✕ the run failed in here";
-  const has = (/** @type {string} */ wanted) => bar.some(([placement]) => placement === wanted);
-  if (has("fell_back")) return bar.length > 1 ? "✕ part of it fell back" : "✕ fell back to the host";
-  const cluster = group !== undefined && view.groups[group].kind === "cluster" && view.groups[group].cluster;
-  const trouble = cluster && view.clusters.get(cluster)?.trouble;
-  return trouble ? `✕ ${trouble}` : "";
+  if (failedNode !== null && start <= failedNode && failedNode < end) return "✕ the run failed here";
+  if (!bar.some(([placement]) => placement === "fell_back")) return "";
+  return bar.length > 1 ? "✕ part of it fell back" : "✕ fell back to the host";
 }
 
 /**
@@ -134,7 +141,9 @@ export function makeCard(view, item, colouring, shared) {
   const placed = item.isNeighbour || item.others ? [] : barOf(view, item);
   const bar = group ? placed : [];
   const trouble = item.others ? "" : shorten(troubleIn(view, item, placed), MAX_LETTERS);
-  lines.push(bar.length > 1 ? barWords(bar) : "", trouble);
+  if (bar.length > 1) lines.push(...barWords(bar).split(bar.length > 2 ? ", " : "\n"));
+  if (trouble === "✕") lines[0] = `✕ ${lines[0]}`;
+  else lines.push(trouble);
   if (item.others) lines = [plural(item.others, "more neighbour")];
   lines = [...lines.filter(Boolean), ...item.markers].map((line) => shorten(line, MAX_LETTERS));
   return {

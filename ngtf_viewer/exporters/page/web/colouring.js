@@ -43,7 +43,7 @@ function clusterOf(view, item) {
  */
 function byCluster(view) {
   const { hasHost, reasons, clusters } = view.structure;
-  const fused = { hue: new Map(manifest.changeColours).get("fused"), text: "fused", isTold: true };
+  const fused = { hue: manifest.fusedColour, text: "fused", isTold: true };
   const several = { hue: SEVERAL_CLUSTERS, text: "a group with clusters in it", isTold: true };
   return {
     paint(item) {
@@ -152,7 +152,9 @@ function byTime(view) {
         text,
       })),
       { text: "no time recorded" },
-      ...(unattributedTime >= 0.5 ? [{ text: `${duration(unattributedTime)} not attributed to a node` }] : []),
+      ...(unattributedTime >= 0.5
+        ? [{ text: `${duration(unattributedTime)} not attributed to a node` }]
+        : []),
     ],
   };
 }

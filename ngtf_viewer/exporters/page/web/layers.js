@@ -36,7 +36,7 @@ function shareContent([, ops, accelerated, lost], placed) {
     ["fell_back", lost],
     ["host", ops - accelerated - lost],
   ];
-  const drawn = barElement(bar.map(([placement, count]) => [barColour(placement), count / ops]));
+  const drawn = barElement(bar.slice(0, 2).map(([placement, count]) => [barColour(placement), count / ops]));
   const title = barWords(bar.filter(([, count]) => count)).replace("fallen back", "fallen back or failed");
   return [html("span", { title }, `${accelerated} of ${ops}`, drawn)];
 }
@@ -114,7 +114,13 @@ export class LayerTable {
     this.#scroller.append(this.#more);
     const count = this.rows.filter(([, ops]) => ops).length;
     const heading = html("h3", {}, plural(count, "layer"));
-    this.element = html("section", { id: "layers", "aria-label": "Layers" }, heading, this.#scroller);
+    this.element = html(
+      "section",
+      { id: "layers", "aria-label": "Layers" },
+      heading,
+      this.#scroller,
+      ...layers.notes.map((note) => html("p", { class: "note" }, note)),
+    );
     // Until the reader chooses, what went wrong comes first, or else what is slow.
     const isPartial = layers.placed && this.rows.some(([, ops, accelerated]) => accelerated < ops);
     const usual = this.columns.find((each) => each.title === "Time") ?? this.columns[0];

@@ -66,7 +66,7 @@ function legendOf(cards, links, colouring) {
     [cards.some((card) => card.item.group !== undefined), { glyph: "❐", text: "group: click to open" }],
     [
       cards.some((card) => card.trouble),
-      { glyph: "✕", hue: manifest.differsColour, text: "did not run as compiled" },
+      { glyph: "✕", hue: manifest.differsColour, text: "failed, fell back or did not run" },
     ],
     [cards.some((card) => card.isFused), { glyph: "▣", text: "thick border: fused" }],
     [cards.some((card) => card.item.isNeighbour), { isDashed: true, text: "outside this group" }],

@@ -1,6 +1,6 @@
 /** The menus and the breadcrumbs, which show where the reader is. */
 
-import { groupName } from "./cards.js";
+import { groupName, groupSize } from "./cards.js";
 import { COLOURINGS } from "./colouring.js";
 import { button, byId, html } from "./dom.js";
 import { fragmentOf } from "./place.js";
@@ -79,13 +79,7 @@ export function showBreadcrumbs({ view, group, base, place }, radius, { scope, s
     at ? [html("span", { class: "muted" }, "›"), crumb] : [crumb],
   );
   if (radius === undefined) {
-    parts.push(
-      html(
-        "span",
-        { class: "muted" },
-        `· ${plural(view.groups[group].end - view.groups[group].start, "node")}`,
-      ),
-    );
+    parts.push(html("span", { class: "muted" }, `· ${groupSize(view.groups[group])}`));
   } else {
     const resize = (/** @type {number} */ by) => () =>
       go({ ...place, focus: String(Math.max(1, radius + by)) });

@@ -14,7 +14,7 @@
 /**
  * `lost` counts the ops whose cluster fell back or failed. `placed` is "accelerated" or "clustered", if there is a host.
  * @typedef {[name: string, ops: number, accelerated: number, lost: number, clusters: string[], kernels: number, time: ?number]} Layer
- * @typedef {{rows: Layer[], placed: ?string}} Layers
+ * @typedef {{rows: Layer[], placed: ?string, notes: string[]}} Layers
  */
 
 /**
@@ -50,12 +50,13 @@
  * @property {string[]} hues
  * @property {[string, string][]} changeColours
  * @property {[string, string][]} kernelColours
+ * @property {string} fusedColour
  * @property {string} differsColour
  */
 
 /**
  * A group holds the nodes from `start` up to `end`.
- * @typedef {{kind: string, title: string, until: string, parent: number, lines: string[], cluster: ?string, start: number, end: number, time?: number, differs?: boolean, isMixed?: boolean}} Group
+ * @typedef {{kind: string, title: string, until: string, parent: number, lines: string[], cluster: ?string, start: number, end: number, time?: number, differs?: boolean, isMixed?: boolean, isTroubled?: boolean}} Group
  */
 
 /** @typedef {{id: string, title: string, hue: string, trouble: ?string, time: ?number}} Cluster */
