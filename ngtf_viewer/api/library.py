@@ -57,27 +57,50 @@ class Dump:
         return cast(WhyResult, questions.why(self._loaded, node, graph).json())
 
     @overload
-    def diff(self, *, graph: str | None = None) -> PassesResult: ...
+    def diff(self, *, graph: str | None = None, output: Location | None = None) -> PassesResult: ...
 
     @overload
-    def diff(self, *, graph: str | None = None, pass_name: str) -> DiffResult: ...
+    def diff(
+        self, *, graph: str | None = None, pass_name: str, output: Location | None = None
+    ) -> DiffResult: ...
 
     @overload
-    def diff(self, after: Any, *, graph: str | None = None, pass_name: str | None = None) -> DiffResult: ...
+    def diff(
+        self,
+        after: Any,
+        *,
+        graph: str | None = None,
+        pass_name: str | None = None,
+        output: Location | None = None,
+    ) -> DiffResult: ...
 
     def diff(
-        self, after: Any = None, *, graph: str | None = None, pass_name: str | None = None
+        self,
+        after: Any = None,
+        *,
+        graph: str | None = None,
+        pass_name: str | None = None,
+        output: Location | None = None,
     ) -> DiffResult | PassesResult:
         """Say how `after`, a Dump or anything that `load` takes, differs from this dump.
 
         Without it, say what the pass `pass_name` changed, or what each pass changed.
+        With `output`, also draw the difference there, as a picture or a page.
         """
         from ngtf_viewer.api import questions
 
         check_names(pass_name=pass_name)
-        if after is None and pass_name is None:
+        if output is not None:
+            check_path("output", output)
+        later, is_one_diff = _as_loaded("after", after), after is not None or pass_name is not None
+        if is_one_diff or output is not None:
+            difference = questions.difference(self._loaded, later, graph, pass_name)
+        if output is not None:
+            from ngtf_viewer.api.pictures import write_diff
+
+            write_diff(difference, output, [self._loaded, later or self._loaded])
+        if not is_one_diff:
             return cast(PassesResult, questions.passes(self._loaded, graph).json())
-        difference = questions.difference(self._loaded, _as_loaded("after", after), graph, pass_name)
         return cast(DiffResult, questions.changes(difference).json())
 
     def node_map(self, *, graph: str | None = None) -> dict[str, str]:

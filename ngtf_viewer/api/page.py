@@ -6,12 +6,14 @@ from pathlib import Path
 
 from ngtf_viewer.analysis.answers.report import make_report
 from ngtf_viewer.analysis.answers.search import find_names
+from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.api.kernel_focus import with_pass_of_kernel
 from ngtf_viewer.api.naming import dump_name, file_stem
 from ngtf_viewer.export_options import ExportOptions
 from ngtf_viewer.exporters.page.bundle import page_html
-from ngtf_viewer.exporters.page.content import PageContent
+from ngtf_viewer.exporters.page.content import PageContent, without_path
+from ngtf_viewer.exporters.page.diff_content import diff_content
 from ngtf_viewer.tolerances import ATOL, RTOL
 
 
@@ -49,6 +51,24 @@ def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
         loaded.dump.warnings += comparison.warnings
     content = PageContent(make_report(all_findings), comparison, wanted, start.get("node"))
     return page_html(content.manifest(dump_name(loaded.dump.label), start), content.chunks)
+
+
+def diff_page(diff: Diff, inputs: list[LoadedDump]) -> bytes:
+    """Return the page of a diff. `inputs` are the earlier dump and the later one, which may be the same."""
+    names = [dump_name(each.dump.label) for each in inputs]
+    is_one_dump = inputs[0] is inputs[-1]
+    before, after = (
+        pass_ if is_one_dump or name == pass_ else f"{name}, {pass_}"
+        for name, pass_ in zip(names, diff.pass_names, strict=True)
+    )
+    warnings = [
+        without_path(warning, loaded.dump.label, name)
+        for loaded, name in zip(inputs, names, strict=True)
+        for warning in loaded.dump.warnings
+    ]
+    title = names[0] if is_one_dump else " → ".join(names)
+    sides = f"before: {before}", f"after: {after}"
+    return page_html(*diff_content(diff, title, sides, list(dict.fromkeys(warnings))))
 
 
 def default_output(path: str, *choices: str | None) -> str:

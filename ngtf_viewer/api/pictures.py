@@ -38,10 +38,17 @@ def picture(loaded: LoadedDump, format: str, options: ExportOptions) -> bytes:
 
 
 def write_diff(diff: Diff, output: Location, inputs: list[LoadedDump]) -> None:
-    if (format := format_of(output)) not in PICTURES:
-        raise NgtfViewerError(f"{output}: a diff is drawn as one of {', '.join(PICTURES)}; name the file so")
+    if (format := format_of(output)) not in (*PICTURES, "html"):
+        raise NgtfViewerError(
+            f"{output}: a diff is drawn as one of {', '.join(PICTURES)}, html; name the file so"
+        )
     for loaded in inputs:
         loaded.check_output(output)
+    if format == "html":
+        from ngtf_viewer.api.page import diff_page
+
+        write_file(output, diff_page(diff, inputs))
+        return
     warn = inputs[-1].dump.warn
     names = " → ".join(dump_name(loaded.dump.label) for loaded in inputs)
     scene = selection.diff_scene(f"{names}: {diff_summary(diff)}", diff)

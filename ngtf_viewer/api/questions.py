@@ -116,7 +116,7 @@ def between_passes(
         )
     first = first or order[order.index(last) - 1 if from_previous else 0]
     diff = diff_passes(_opened(loaded, first), _opened(loaded, last))
-    diff.label_of_origin = findings.label_of
+    diff.label_of_origin, diff.pass_names = findings.label_of, (first.name, last.name)
     return diff
 
 
@@ -148,7 +148,7 @@ def _opened(loaded: LoadedDump, pass_: Pass) -> OpenedPass:
 def _between_runs(runs: list[tuple[LoadedDump, str | None]], pass_name: str | None) -> Diff:
     (old, first), (new, second) = (_chosen(loaded, graph, pass_name) for loaded, graph in runs)
     diff = diff_passes(_opened(runs[0][0], first), _opened(runs[1][0], second), is_one_run=False)
-    diff.label_of_origin = new.label_of
+    diff.label_of_origin, diff.pass_names = new.label_of, (first.name, second.name)
     if (first, second) != (old.compiled.final, new.compiled.final):
         return diff
     if old.dump.makes_clusters and new.dump.makes_clusters:

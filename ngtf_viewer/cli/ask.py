@@ -98,7 +98,10 @@ def why(
 @options.as_json
 @options.everything
 @click.option(
-    "-o", "--output", metavar="PICTURE", help="Also draw the changed region: .svg, .png, .pdf or .dot."
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Also draw the changed region (.svg, .png, .pdf, .dot), or both graphs (.html).",
 )
 @click.option(
     "--graph",

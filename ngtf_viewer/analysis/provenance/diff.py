@@ -64,6 +64,8 @@ class Diff:
     kernels: KernelDiff | None = None
     # Gives the label of a user's op that an instruction names as its origin.
     label_of_origin: Callable[[str], str] = str
+    # The passes that the two graphs come from.
+    pass_names: tuple[str, str] = ("", "")
 
     def __bool__(self) -> bool:
         of_nodes = [self.added, self.removed, self.changed, self.fusions, self.renamed]

@@ -40,7 +40,7 @@ def page_html(manifest: dict[str, Any], chunks: Iterable[bytes]) -> bytes:
     data += [(f"chunk{index}", base64.b64encode(chunk).decode()) for index, chunk in enumerate(chunks)]
     slots = {
         "title": html.escape(printable(manifest["title"])),
-        "style": f"<style>{_asset('page.css')}{_asset('report.css')}</style>",
+        "style": f"<style>{_asset('page.css')}{_asset('report.css')}{_asset('sides.css')}</style>",
         "data": "\n".join(f'<script type="text/plain" id="{id}">{text}</script>' for id, text in data),
         "script": f'<script type="module">{_script()}</script>',
     }

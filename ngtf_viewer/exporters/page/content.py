@@ -1,9 +1,7 @@
 """Everything on the page: the report, and a view of each pass of each graph."""
 
-import gzip
-import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +10,14 @@ from ngtf_viewer.analysis.answers.story import Story, Storyteller
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.exporters.page.chunks import store
 from ngtf_viewer.exporters.page.modules import Counterpart, ModuleViews, counterparts, module_names
 from ngtf_viewer.exporters.page.placements import placements
 from ngtf_viewer.exporters.page.report_data import graph_lines, layer_of_nodes, layers_data, lines_data
 from ngtf_viewer.exporters.page.view_data import Json, column, steps, view_data
 from ngtf_viewer.exporters.palette import CHANGE_COLOURS, DIFFERS_COLOUR, FUSED_COLOUR, HUES, KERNEL_COLOURS
 from ngtf_viewer.exporters.text.changes import diff_lines
-from ngtf_viewer.model import Pass
+from ngtf_viewer.model import Fate, FateKind, Pass
 from ngtf_viewer.views.kernels import KIND_NAMES
 from ngtf_viewer.views.pass_scenes import pass_scene
 from ngtf_viewer.views.scene import Scene
@@ -28,8 +27,16 @@ from ngtf_viewer.words import natural
 if TYPE_CHECKING:
     from ngtf_viewer.analysis.tensors.compare import Comparison
 
+COLOURS = {
+    "hues": HUES,
+    "changeColours": list(CHANGE_COLOURS.items()),
+    "kernelColours": [(name, KERNEL_COLOURS[kind]) for kind, name in KIND_NAMES.items()],
+    "fusedColour": FUSED_COLOUR,
+    "differsColour": DIFFERS_COLOUR,
+}
 
-def _without_path(message: str, path: str, title: str) -> str:
+
+def without_path(message: str, path: str, title: str) -> str:
     """Replace the dump's path by its title, but not inside other words: the path may be just "."."""
     return re.sub(rf"(?<![\w./)-]){re.escape(path)}(?![\w.-])", lambda _: title, message)
 
@@ -48,11 +55,7 @@ class PageContent:
         self._layers: dict[str, str] = {}
 
     def _store(self, value: Any) -> int:
-        """Return the position of a value's chunk. Passes that changed nothing share theirs."""
-        packed = gzip.compress(
-            json.dumps(value, separators=(",", ":"), check_circular=False).encode(), compresslevel=4, mtime=0
-        )
-        return self.chunks.setdefault(packed, len(self.chunks))
+        return store(self.chunks, value)
 
     def manifest(self, title: str, start: dict[str, str]) -> Json:
         report, dump = self._report, self._report.dump
@@ -71,18 +74,13 @@ class PageContent:
         return {
             "title": title,
             "comparison": lines,
-            "warnings": [_without_path(warning, dump.label, title) for warning in dump.warnings]
+            "warnings": [without_path(warning, dump.label, title) for warning in dump.warnings]
             + self._modules.omissions,
             "graphs": graphs,
             "mainGraph": report.working_graphs[0].findings.compiled.id,
             "start": start,
             "errors": errors,
-            "hues": HUES,
-            "changeColours": list(CHANGE_COLOURS.items()),
-            "kernelColours": [(name, KERNEL_COLOURS[kind]) for kind, name in KIND_NAMES.items()],
-            "fusedColour": FUSED_COLOUR,
-            "differsColour": DIFFERS_COLOUR,
-        }
+        } | COLOURS
 
     def _graph(self, graph: GraphReport) -> Json:
         findings, self._layers = graph.findings, layer_of_nodes(graph)
@@ -104,6 +102,7 @@ class PageContent:
         views += [
             self._view(findings, scene, None, {}, fused) for scene, fused in self._modules.scenes(findings)
         ]
+        trace = findings.trace if passes[0].pass_ is compiled.original else None
         order = [entry.pass_ for entry in passes]
         return {
             "id": compiled.id,
@@ -115,6 +114,7 @@ class PageContent:
             "passCount": len(passes),
             "stories": self._store(list(texts)),
             "renames": self._store([_renames(entry) for entry in passes]),
+            "traced": self._store(traced_targets(trace.fates)) if trace else None,
         }
 
     def _view(
@@ -154,6 +154,15 @@ class PageContent:
 
 def _story(story: Story) -> tuple[str, tuple[tuple[str, str], ...]]:
     return story.ending, tuple(story.events)
+
+
+def traced_targets(fates: Mapping[str, Fate]) -> list[tuple[str, tuple[str, ...]]]:
+    """Return the later nodes that do each node's work, unless that is just the node of the same name."""
+    return [
+        (name, fate.targets)
+        for name, fate in fates.items()
+        if fate.targets != (name,) and fate.kind is not FateKind.UNKNOWN
+    ]
 
 
 def _renames(entry: OpenedPass) -> list[tuple[str, str]]:

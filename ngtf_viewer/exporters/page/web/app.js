@@ -1,19 +1,22 @@
 /** Shows the place that the URL names, and moves to other places. */
 
-import { Camera } from "./camera.js";
+import { Camera, screenOf } from "./camera.js";
 import { COLOURINGS } from "./colouring.js";
 import { byId } from "./dom.js";
 import { draw } from "./draw.js";
 import { loadErrors } from "./errors.js";
 import { showFindings } from "./findings.js";
 import { focusBox } from "./focus.js";
+import { onToggle, revealGroup } from "./frames.js";
 import { showLegend } from "./legend.js";
 import { focusLevel, groupLevel } from "./level.js";
 import { locate, placeAtStep, shortfall } from "./locate.js";
+import { openGroups, withClusterFrames, withOpen } from "./opening.js";
 import { panelContent, showPanel } from "./panel.js";
 import { compose } from "./picture.js";
 import { fragmentOf, parsePlace } from "./place.js";
 import { Finder } from "./search.js";
+import { Side } from "./side.js";
 import { manifest } from "./store.js";
 import { showBreadcrumbs, showMenus } from "./toolbar.js";
 import { Visits } from "./visits.js";
@@ -61,9 +64,9 @@ function countIn({ start, end }, nodes) {
 /**
  * Returns the room to lay a picture out for. It ignores the panel, breadcrumbs and legend, so that a link
  * gives the same arrangement however it was reached.
- * @param {Camera} camera
  */
-function roomIn({ screen }) {
+function roomIn() {
+  const screen = screenOf(byId("stage"));
   const [main, stage] = [byId("stage").parentElement ?? byId("stage"), byId("stage")];
   const [panel, isBeside] = [byId("panel"), main.offsetWidth < document.body.offsetWidth];
   const taken = byId("report").hidden ? panel.getBoundingClientRect() : { width: 0, height: 0 };
@@ -77,6 +80,7 @@ function roomIn({ screen }) {
 
 export class App {
   camera = new Camera(byId("canvas"));
+  side = new Side(go);
   finder = new Finder(() => this.paint());
   /** @type {Located | undefined} */
   here;
@@ -99,6 +103,7 @@ export class App {
   #wantedStep;
 
   constructor() {
+    onToggle(this.camera.canvas, (group) => this.#toggle(group));
     this.camera.canvas.addEventListener("moved", () => {
       const unseen = this.picture?.layout.boxes.filter((box) => !this.camera.shows(box)).length;
       byId("out-of-sight").hidden = !unseen;
@@ -116,6 +121,7 @@ export class App {
     const panel = node === undefined ? [] : await panelContent(here, node, go);
     const details = radius === undefined ? undefined : await view.loadDetails();
     const errors = await loadErrors();
+    const mirrored = await this.side.find(here);
     if (turn !== this.#turn) return;
 
     if (!isStep)
@@ -126,29 +132,53 @@ export class App {
     if (here.step === this.#wantedStep) this.#wantedStep = undefined;
     this.finder.moveTo(here);
     const { isModule, isOneFunction } = view.structure;
-    const usual = errors.size ? "error" : isModule || isOneFunction ? "kernel" : "";
+    const usual = manifest.isDiff
+      ? "change"
+      : errors.size
+        ? "error"
+        : isModule || isOneFunction
+          ? "kernel"
+          : "";
     const [colour, colouring] =
       COLOURINGS.find(([name, each]) => name === (place.colour ?? usual) && each.applies(view)) ??
       COLOURINGS[0];
     showPanel(panel);
     showMenus(here, colour);
-    const key = [here.graph.id, here.step, colour, details ? `${node} ${radius}` : here.group].join();
+    this.side.arrange(here, mirrored);
+    const open = openGroups(view, place.open);
+    const isCompiledSide = !!mirrored && mirrored.step < here.step;
+    const key = [
+      here.graph.id,
+      here.step,
+      colour,
+      details ? `${node} ${radius}` : here.group,
+      isCompiledSide,
+      !mirrored,
+      ...open,
+    ].join();
     const { wasMoved, pose } = this.camera;
     const sight = this.#visits.arrive(wasMoved ? { pose, room: this.#room } : undefined);
-    const room = sight?.room ?? roomIn(this.camera);
+    const room = sight?.room ?? this.side.share(roomIn());
     const isResized = (sight || !wasMoved) && JSON.stringify(room) !== JSON.stringify(this.#room);
     const isNew = isResized || key !== this.#laidOutFor;
     if (isNew || !this.picture) {
       const level = details
         ? focusLevel(view, details, node ?? 0, radius ?? 0)
-        : groupLevel(view, here.group);
-      this.picture = compose(view, level, colouring.make(view, errors), room);
+        : groupLevel(view, here.group, open);
+      this.picture = compose(
+        view,
+        isCompiledSide ? withClusterFrames(view, level) : level,
+        colouring.make(view, errors),
+        room,
+      );
       this.#room = room;
       this.#shownOfMore = level.isCut ? level.items.length : 0;
       this.#laidOutFor = key;
     }
     showBreadcrumbs(here, radius, { scope: this.picture.scope, shownOfMore: this.#shownOfMore }, go);
-    showLegend(this.picture.legend);
+    this.side.show(place.colour ?? (manifest.isDiff ? "change" : "kernel"), errors, room);
+    const keys = [...this.picture.legend, ...(this.side.picture?.legend ?? [])];
+    showLegend(keys.filter((key, at) => keys.findIndex(({ text }) => text === key.text) === at));
     if (sight) this.camera.pose = sight.pose;
     else if (isNew || (afresh && !wasMoved)) this.camera.fit(this.picture.layout, true);
     this.paint();
@@ -157,18 +187,24 @@ export class App {
     // Back and a resize leave the camera where the reader put it.
     if (chosen >= 0 && (!sight || (isSamePlace && !afresh)))
       this.camera.reveal(this.picture.layout.boxes[chosen]);
-    if (!afresh && (chosen >= 0 || (before && !isSamePlace))) this.#moveFocus(chosen, before);
+    const wasOpen = openGroups(view, before?.place.open);
+    const toggled = [...open, ...wasOpen].find((group) => open.has(group) !== wasOpen.has(group));
+    if (!afresh && (chosen >= 0 || (before && !isSamePlace))) this.#moveFocus(chosen, before, toggled);
+    if (toggled !== undefined && chosen < 0 && !sight) revealGroup(this.picture, toggled, this.camera);
     notify(shortfall(here));
   }
 
   /**
-   * Focuses the selected box, or else the one that was just left, or else the first.
+   * Focuses the selected box, or else the group that was just left, opened or closed, or else the first.
    * @param {number} chosen
    * @param {Located} [before]
+   * @param {number} [toggled]
    */
-  #moveFocus(chosen, before) {
+  #moveFocus(chosen, before, toggled) {
     const left =
-      before?.view === this.here?.view && before && (before.node ?? before.view.groups[before.group].start);
+      before?.view === this.here?.view &&
+      before &&
+      (before.node ?? before.view.groups[toggled ?? before.group].start);
     const holdsLeft = (/** @type {Card} */ { item }) =>
       typeof left === "number" && !item.isNeighbour && item.start <= left && left < item.end;
     const box = chosen >= 0 ? chosen : Math.max(0, this.picture?.cards.findIndex(holdsLeft) ?? 0);
@@ -209,6 +245,7 @@ export class App {
         "keydown",
         (event) => ["Enter", " "].includes(event.key) && this.#open(cards[at].item),
       );
+      box.addEventListener("keydown", ({ key }) => key === "o" && this.#toggleAt(cards[at].item));
       box.addEventListener(
         "focus",
         () => box.matches(":focus-visible") && this.camera.reveal(layout.boxes[at]),
@@ -232,12 +269,37 @@ export class App {
     else go({ ...base, group: String(item.group) });
   }
 
+  /**
+   * Opens a group in place, or closes its frame. The selection stays if it is still in sight.
+   * @param {number} group
+   */
+  #toggle(group) {
+    if (!this.here) return;
+    const { base, view, place, node } = this.here;
+    const isOpen = openGroups(view, place.open).has(group);
+    const { start, end } = view.groups[group];
+    const isHidden = node !== undefined && start <= node && node < end;
+    const open = withOpen(view, place.open, [group], !isOpen);
+    go({ ...base, open, group: String(this.here.group), node: isHidden ? undefined : place.node });
+  }
+
+  /**
+   * Opens a group's box in place. For any other box, closes the frame around it.
+   * @param {Item} item
+   */
+  #toggleAt({ group, start, isNeighbour }) {
+    if (!this.here || isNeighbour || this.here.place.focus) return;
+    const own = group ?? this.here.view.parents[start];
+    if (own !== this.here.group) this.#toggle(own);
+  }
+
   /** Leaves the neighbourhood, the selection or the open group, whichever is innermost. */
   close() {
     if (!this.here) return;
     const { base, place, view, group } = this.here;
     if (place.focus) go({ ...base, node: place.node });
     else if (place.node !== undefined) go({ ...base, group: String(group) });
+    else if (!group && place.open) go({ ...base, open: undefined });
     else go({ ...base, group: String(Math.max(0, view.groups[group].parent)) });
   }
 

@@ -10,6 +10,12 @@ const PADDING = 4;
 const MAX_FIT = 1.25;
 const DRAG_PIXELS = 4;
 
+/** @param {Element} element */
+export function screenOf(element) {
+  const { width, height } = element.getBoundingClientRect();
+  return { width: Math.max(200, width - 2 * PADDING), height: Math.max(200, height - 2 * PADDING) };
+}
+
 export class Camera {
   layer = svg("g");
   // Whether the reader has panned or zoomed since it was last fitted.
@@ -69,8 +75,7 @@ export class Camera {
 
   /** @returns {Size} */
   get screen() {
-    const { width, height } = this.canvas.getBoundingClientRect();
-    return { width: Math.max(200, width - 2 * PADDING), height: Math.max(200, height - 2 * PADDING) };
+    return screenOf(this.canvas);
   }
 
   /** @returns {Pose} */

@@ -1,5 +1,6 @@
 /** What colour stands for. Every coloured box also says its value in words. */
 
+import { byChange } from "./changes.js";
 import { manifest } from "./store.js";
 import { cell } from "./view.js";
 import { duration, tally } from "./words.js";
@@ -7,7 +8,7 @@ import { duration, tally } from "./words.js";
 /** @import { Item, Key } from "./types.js" */
 /** @import { View } from "./view.js" */
 /** @import { Errors } from "./errors.js" */
-/** @typedef {{paint: (item: Item) => Key | undefined, legend: (shown: Key[]) => Key[]}} Colouring */
+/** @typedef {{paint: (item: Item) => Key | undefined, legend: (shown: Key[]) => Key[], isByCluster?: boolean}} Colouring */
 
 const RAMP = ["#f0e442", "#e69f00", "#d55e00"];
 const SEVERAL_CLUSTERS = "#8c7ae6";
@@ -46,6 +47,7 @@ function byCluster(view) {
   const fused = { hue: manifest.fusedColour, text: "fused", isTold: true };
   const several = { hue: SEVERAL_CLUSTERS, text: "a group with clusters in it", isTold: true };
   return {
+    isByCluster: true,
     paint(item) {
       const cluster = clusterOf(view, item);
       if (cluster) return { hue: cluster.hue, text: cluster.title };
@@ -204,5 +206,13 @@ export const COLOURINGS = [
     },
   ],
   ["kernel", { title: "by kernel kind", make: byKernel, applies: (view) => !!view.structure.kernelKinds }],
+  [
+    "change",
+    {
+      title: "by change",
+      make: byChange,
+      applies: (view) => !!manifest.isDiff || view.changes.values.some(Boolean),
+    },
+  ],
   ["error", { title: "by error", make: byError, applies: () => manifest.errors !== null }],
 ];

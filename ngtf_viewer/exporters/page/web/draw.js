@@ -2,8 +2,10 @@
 
 import { BAR_HEIGHT, barColour, barWords } from "./bars.js";
 import { TEXT, textWidth } from "./cards.js";
+import { CHANGE_HUES } from "./changes.js";
 import { svg } from "./dom.js";
-import { CHANGE_HUES, isGone } from "./picture.js";
+import { drawFrames, drawOpeners } from "./frames.js";
+import { isGone } from "./picture.js";
 import { manifest } from "./store.js";
 import { FONT, ink, theme, tint } from "./theme.js";
 import { printable, shorten } from "./words.js";
@@ -26,7 +28,7 @@ function pathOf(route) {
         );
       return `L${near(from)}Q${to.x},${to.y} ${near(next)}`;
     }
-    if (from.isCorner || from.x === to.x) return `L${to.x},${to.y}`;
+    if (from.isCorner || Math.abs(from.x - to.x) < 0.01) return `L${to.x},${to.y}`;
     // The straight end keeps the arrow pointing at its box.
     const end = to.y - Math.sign(to.y - from.y) * 6;
     const middle = (from.y + end) / 2;
@@ -208,6 +210,7 @@ export function draw(picture, stateOf) {
       { ...arrow, markerUnits: "userSpaceOnUse" },
       svg("path", { d: "M0,0L8,4L0,8Z", fill: theme.edge }),
     ),
+    ...drawFrames(picture),
     svg(
       "g",
       { fill: "none", stroke: theme.edge, "stroke-width": 1.2, "marker-end": "url(#arrow)" },
@@ -215,6 +218,7 @@ export function draw(picture, stateOf) {
     ),
     ...links.map((_, index) => linkLabel(picture, index)),
     ...boxes,
+    ...drawOpeners(picture),
   );
   return { root, boxes, paths };
 }

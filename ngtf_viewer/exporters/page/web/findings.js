@@ -26,7 +26,7 @@ function reportLinker({ base, graph: shown }) {
   return ({ graph, node, cluster }) => {
     if (node === null && cluster === null && (graph === null || graph === shown.id)) return undefined;
     const target = node === null ? { cluster: cluster ?? undefined } : { node };
-    return fragmentOf({ colour: base.colour, graph: base.graph && (graph ?? undefined), ...target });
+    return fragmentOf({ ...base, pass: undefined, graph: base.graph && (graph ?? undefined), ...target });
   };
 }
 

@@ -6,7 +6,7 @@ import { order, pack, space } from "./rows.js";
 /** @import { Layout, Size } from "./types.js" */
 /** @import { Edge } from "./ranking.js" */
 /** @import { Slot } from "./rows.js" */
-/** @typedef {{shift: number, top: number, gap: number}} Frame A row's place, and the gap beside its column. */
+/** @typedef {{shift: number, top: number, gap: number}} Band A row's place, and the gap beside its column. */
 
 const ROW_GAP = 19;
 const COLUMN_GAP = 26;
@@ -23,14 +23,15 @@ export const READABLE = 0.92;
  * @param {Size[]} sizes
  * @param {Edge[]} edges
  * @param {Size} screen
+ * @param {Map<number, boolean>} [pins] The last boxes, which get a row at the top if true, or else at the bottom.
  * @returns {Layout}
  */
-export function layout(sizes, edges, screen) {
+export function layout(sizes, edges, screen, pins = new Map()) {
   const scale = (/** @type {Size} */ { width, height }) =>
     Math.min(screen.width / width, screen.height / height);
   /** @type {ReturnType<Layers["place"]>[]} */
   const tooLarge = [];
-  for (const placed of arrangements(sizes, edges, screen)) {
+  for (const placed of arrangements(sizes, edges, screen, pins)) {
     if (scale(placed) >= READABLE) return placed;
     tooLarge.push(placed);
   }
@@ -48,12 +49,18 @@ export function layout(sizes, edges, screen) {
  * @param {Size[]} sizes
  * @param {Edge[]} edges
  * @param {Size} screen
+ * @param {Map<number, boolean>} pins
  */
-function* arrangements(sizes, edges, screen) {
+function* arrangements(sizes, edges, screen, pins) {
+  const free = sizes.slice(0, sizes.length - pins.size);
+  const between = edges.filter(({ source, target }) => !pins.has(source) && !pins.has(target));
+  const firstRow = Number([...pins.values()].includes(true));
   /** @type {Map<string, Layers>} */
   const tried = new Map();
   for (const share of [Infinity, 1, 0.85, 0.55, 0.4, 0.3, 0.22]) {
-    const ranks = rank(sizes, edges, share * screen.width);
+    const ranks = rank(free, between, share * screen.width).map((row) => row + firstRow);
+    const lastRow = Math.max(...ranks) + 1;
+    for (const isTop of pins.values()) ranks.push(isTop ? 0 : lastRow);
     if (tried.has(String(ranks))) continue;
     const layers = new Layers(sizes, edges, ranks);
     tried.set(String(ranks), layers);
@@ -145,8 +152,8 @@ class Layers {
   place(cuts) {
     const lanes = Math.max(0, ...cuts.slice(1, -1).map((row) => this.#linksInto(row)));
     const margin = MARGIN + (lanes && ROW_GAP / 2 + lanes * LANE);
-    /** @type {Frame[]} */
-    const frames = [];
+    /** @type {Band[]} */
+    const bands = [];
     let [x, height] = [MARGIN, 0];
     for (let column = 1; column < cuts.length; column++) {
       const slots = this.rows.slice(cuts[column - 1], cuts[column]).flat();
@@ -154,7 +161,7 @@ class Layers {
       const width = slots.length ? Math.max(...slots.map((slot) => slot.x + slot.width / 2)) - left : 0;
       let top = margin;
       for (let row = cuts[column - 1]; row < cuts[column]; row++) {
-        frames.push({ shift: x - left, top, gap: x + width + COLUMN_GAP / 2 });
+        bands.push({ shift: x - left, top, gap: x + width + COLUMN_GAP / 2 });
         // Links that run far sideways need a deeper gap.
         const reach = Math.max(
           0,
@@ -166,43 +173,46 @@ class Layers {
       x += width + (column < cuts.length - 1 ? COLUMN_GAP + (lanes - 1) * LANE : MARGIN);
     }
     const boxes = this.boxes.map(({ x, row, width }, box) => ({
-      x: x + frames[row].shift - width / 2,
-      y: frames[row].top + (this.heights[row] - this.sizes[box].height) / 2,
+      x: x + bands[row].shift - width / 2,
+      y: bands[row].top + (this.heights[row] - this.sizes[box].height) / 2,
       ...this.sizes[box],
     }));
-    return { width: x, height, lanes, boxes, routes: this.#routes(frames, boxes, cuts) };
+    return { width: x, height, lanes, boxes, routes: this.#routes(bands, boxes, cuts) };
   }
 
   /**
    * Links run straight through the rows and bend only between them, so none crosses a box.
-   * @param {Frame[]} frames
+   * @param {Band[]} bands
    * @param {Layout["boxes"]} boxes
    * @param {number[]} cuts
    */
-  #routes(frames, boxes, cuts) {
+  #routes(bands, boxes, cuts) {
     /** @type {(slot: Slot, near: Slot[], other: Slot) => number} */
     const port = (slot, near, other) => {
       const place = near.filter((each) => each.x < other.x).length - (near.length - 1) / 2;
-      return slot.x + frames[slot.row].shift + place * Math.min(14, (0.8 * slot.width) / near.length);
+      return slot.x + bands[slot.row].shift + place * Math.min(14, (0.8 * slot.width) / near.length);
     };
     const lanesTaken = this.rows.map(() => 0);
     return this.chains.map((chain, index) => {
-      const { source, target } = this.edges[index];
+      const { source, target, sourceX, targetX } = this.edges[index];
       const isDown = chain[0] === this.boxes[source];
       const [upper, lower] = isDown ? [boxes[source], boxes[target]] : [boxes[target], boxes[source]];
+      const [upperX, lowerX] = isDown ? [sourceX, targetX] : [targetX, sourceX];
       /** @type {Layout["routes"][0]} */
       const route = [];
       chain.slice(1).forEach((next, at) => {
         const last = chain[at];
-        const from = { x: port(last, last.below, next), y: frames[last.row].top + this.heights[last.row] };
-        const to = { x: port(next, next.above, last), y: frames[next.row].top };
+        const from = { x: port(last, last.below, next), y: bands[last.row].top + this.heights[last.row] };
+        const to = { x: port(next, next.above, last), y: bands[next.row].top };
+        if (!at && upperX !== undefined) from.x = upper.x + upperX;
+        if (at === chain.length - 2 && lowerX !== undefined) to.x = lower.x + lowerX;
         if (!at) route.push({ x: from.x, y: upper.y + upper.height });
         route.push(from);
         if (cuts.includes(next.row)) {
           const lane = LANE * lanesTaken[next.row]++;
           const [below, gap, above] = [
             from.y + ROW_GAP / 2 + lane,
-            frames[last.row].gap + lane,
+            bands[last.row].gap + lane,
             to.y - ROW_GAP / 1.2 - lane,
           ];
           const corners = [

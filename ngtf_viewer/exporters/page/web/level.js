@@ -1,5 +1,6 @@
 /** Chooses the boxes and links to show: those of an open group, or those around a node. */
 
+import { framesOf } from "./opening.js";
 import { cell } from "./view.js";
 import { plural } from "./words.js";
 
@@ -44,15 +45,21 @@ function addLink(links, source, target, label) {
  * The children of a group, and its neighbours as they appear from where the two part.
  * @param {View} view
  * @param {number} group
+ * @param {Set<number>} open The groups whose children are shown in a frame.
  * @returns {Level}
  */
-export function groupLevel(view, group) {
+export function groupLevel(view, group, open) {
+  const framed = new Set();
   const { start, end } = view.groups[group];
   /** @type {Item[]} */
   const items = [];
   const boxOf = new Int32Array(view.names.length).fill(-1);
   for (let node = start; node < end; node = items[items.length - 1].end) {
-    const item = childHolding(view, group, node);
+    let item = childHolding(view, group, node);
+    while (item.group !== undefined && open.has(item.group)) {
+      framed.add(item.group);
+      item = childHolding(view, item.group, node);
+    }
     boxOf.fill(items.push(item) - 1, item.start, item.end);
   }
   const path = view.path(group);
@@ -81,7 +88,8 @@ export function groupLevel(view, group) {
   );
   const spare = items.find(isSpare);
   if (spare && links.size > kept.length) spare.markers.push(`» linked to ${links.size - kept.length} here`);
-  return withFewNeighbours({ items, links: kept });
+  const level = withFewNeighbours({ items, links: kept });
+  return { ...level, frames: framesOf(view, level.items, [...framed]) };
 }
 
 /**

@@ -1,6 +1,7 @@
 /** Finds the graph, the pass and the node that a place means. */
 
 import { nodeNamed } from "./matches.js";
+import { levelAround, openGroups } from "./opening.js";
 import { chunk, manifest } from "./store.js";
 import { View } from "./view.js";
 
@@ -14,7 +15,7 @@ import { View } from "./view.js";
 const views = new Map();
 
 /** @param {ViewEntry} entry */
-function loadView(entry) {
+export function loadView(entry) {
   const parts = () => Promise.all([chunk(entry.structure), chunk(entry.changes)]);
   const view =
     views.get(entry) ??
@@ -90,10 +91,13 @@ export async function locate(place) {
     const [first, last] = node === undefined ? [members[0], members[members.length - 1]] : [node, node];
     group = first === undefined ? 0 : view.groupAround(first, last);
   }
+  group = levelAround(view, group, openGroups(view, place.open));
   const base = {
     graph: manifest.graphs.length > 1 ? graph.id : undefined,
     pass: graph.views[step].name,
     colour: place.colour,
+    open: place.open,
+    side: place.side,
   };
   return { place, base, graph, step, view, group, node, members };
 }

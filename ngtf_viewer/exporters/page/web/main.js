@@ -5,6 +5,7 @@ import { byId } from "./dom.js";
 import { tabToPanel } from "./focus.js";
 import { placeInGraph } from "./locate.js";
 import { save } from "./save.js";
+import { withSideToggled } from "./side.js";
 import { chosenTheme, rememberTheme, setTheme, theme } from "./theme.js";
 import { menu } from "./toolbar.js";
 
@@ -37,7 +38,7 @@ function toggleTheme() {
 }
 
 function fit() {
-  if (app.picture) app.camera.fit(app.picture.layout);
+  for (const { picture, camera } of [app, app.side]) if (picture) camera.fit(picture.layout);
 }
 
 /** @param {"svg" | "png"} format */
@@ -66,6 +67,7 @@ const ACTIONS = [
   ["fit", ["f", "0"], fit],
   ["out-of-sight", [], fit],
   ["theme", ["d"], toggleTheme],
+  ["sides", ["s"], () => app.here && go(withSideToggled(app.here))],
   ["toggle-report", ["r"], toggleReport],
   ["show-help", ["?"], () => /** @type {HTMLDialogElement} */ (byId("help")).showModal()],
   ["save-svg", [], () => saveView("svg")],

@@ -2,18 +2,19 @@
 
 import { barKeys } from "./bars.js";
 import { makeCard, sharedBy } from "./cards.js";
-import { layout } from "./layout.js";
+import { CHANGE_HUES } from "./changes.js";
+import { titleWidth } from "./frames.js";
+import { nestedLayout } from "./nesting.js";
 import { untangle } from "./ranking.js";
 import { manifest } from "./store.js";
 import { shorten } from "./words.js";
 
 /** @import { Card } from "./cards.js" */
 /** @import { Colouring } from "./colouring.js" */
-/** @import { Key, Layout, Level, Link, Size } from "./types.js" */
+/** @import { Frame, Key, Layout, Level, Link, Size } from "./types.js" */
 /** @import { View } from "./view.js" */
-/** @typedef {{cards: Card[], links: Link[], layout: Layout, scope: string, legend: Key[]}} Picture */
+/** @typedef {{cards: Card[], links: Link[], frames: (Frame & {hue?: string})[], layout: Layout, scope: string, legend: Key[]}} Picture */
 
-export const CHANGE_HUES = new Map(manifest.changeColours);
 const MARKER_LINE = 30;
 
 /**
@@ -45,10 +46,16 @@ export function compose(view, level, colouring, screen) {
     const markers = [...card.item.markers, ...lines.map((line) => `» ${line}`)];
     return texts.length ? makeCard(view, { ...card.item, markers }, colouring, shared) : card;
   });
+  const frames = (level.frames ?? []).map((frame) => ({
+    ...frame,
+    titleWidth: titleWidth(frame),
+    hue: colouring.isByCluster ? view.clusters.get(frame.cluster ?? "")?.hue : undefined,
+  }));
   return {
     cards,
     links,
-    layout: layout(cards, links, screen),
+    frames,
+    layout: nestedLayout(cards, links, frames, screen),
     scope: shared.scope,
     legend: legendOf(cards, links, colouring),
   };
@@ -63,7 +70,10 @@ function legendOf(cards, links, colouring) {
   const changes = new Set(cards.flatMap((card) => card.changes.map(([change]) => change)));
   /** @type {[boolean, Key][]} */
   const optional = [
-    [cards.some((card) => card.item.group !== undefined), { glyph: "❐", text: "group: click to open" }],
+    [
+      cards.some((card) => card.item.group !== undefined),
+      { glyph: "❐", text: "group: click to enter, + opens it in place" },
+    ],
     [
       cards.some((card) => card.trouble),
       { glyph: "✕", hue: manifest.differsColour, text: "failed, fell back or did not run" },
@@ -80,7 +90,7 @@ function legendOf(cards, links, colouring) {
     ...[...changes].map((change) => ({
       hue: CHANGE_HUES.get(change),
       glyph: "●",
-      text: `${change} by this pass`,
+      text: manifest.isDiff ? change : `${change} by this pass`,
     })),
     ...optional.filter(([isShown]) => isShown).map(([, key]) => key),
   ];

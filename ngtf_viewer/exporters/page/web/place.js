@@ -2,7 +2,18 @@
 
 /** @import { Place } from "./types.js" */
 
-const KEYS = /** @type {const} */ (["graph", "pass", "group", "cluster", "layer", "focus", "colour", "node"]);
+const KEYS = /** @type {const} */ ([
+  "graph",
+  "pass",
+  "side",
+  "group",
+  "open",
+  "cluster",
+  "layer",
+  "focus",
+  "colour",
+  "node",
+]);
 
 /**
  * Unlike URLSearchParams, this leaves a "+" or a stray "%" in a name as it is.

@@ -1,7 +1,10 @@
 /** Puts boxes in rows, and finds the links that would tangle them. */
 
 /** @import { Size } from "./types.js" */
-/** @typedef {{source: number, target: number}} Edge */
+/**
+ * `sourceX` and `targetX` fix where an edge meets a box, from the box's left.
+ * @typedef {{source: number, target: number, sourceX?: number, targetX?: number}} Edge
+ */
 
 const MAX_FAN = 8;
 const MAX_SPAN = 16;

@@ -36,6 +36,7 @@
  * @property {number} layers
  * @property {number} stories
  * @property {number} renames
+ * @property {?number} traced What does the work of each of the user's nodes in the final view.
  */
 
 /**
@@ -47,6 +48,7 @@
  * @property {string} mainGraph
  * @property {Place} start
  * @property {?number} errors
+ * @property {boolean} [isDiff] Whether its two views are the sides of a diff.
  * @property {string[]} hues
  * @property {[string, string][]} changeColours
  * @property {[string, string][]} kernelColours
@@ -108,7 +110,7 @@
 
 /**
  * What the URL's fragment says.
- * @typedef {{graph?: string, pass?: string, group?: string, node?: string, cluster?: string, layer?: string, focus?: string, colour?: string}} Place
+ * @typedef {{graph?: string, pass?: string, group?: string, node?: string, cluster?: string, layer?: string, focus?: string, colour?: string, open?: string, side?: string}} Place
  */
 
 /**
@@ -118,14 +120,15 @@
  */
 
 /** @typedef {{source: number, target: number, label: ?string}} Link */
-/** @typedef {{items: Item[], links: Link[], isCut?: boolean}} Level `isCut` says that there was no room for all. */
+/** @typedef {{group?: number, title: string, cluster: ?string, boxes: number[]}} Frame */
+/** @typedef {{items: Item[], links: Link[], frames?: Frame[], isCut?: boolean}} Level `isCut` says that there was no room for all. */
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {{width: number, height: number}} Size */
 /** @typedef {Point & Size} Rect */
 
 /**
  * The points of a route are joined by curves, or by straight lines where `isCorner` is set.
- * @typedef {Size & {boxes: Rect[], routes: (Point & {isCorner?: boolean})[][]}} Layout
+ * @typedef {Size & {boxes: Rect[], frames?: Rect[], routes: (Point & {isCorner?: boolean})[][]}} Layout
  */
 
 /** @typedef {{text: string, hue?: ?string, glyph?: string, bar?: string, isDashed?: boolean, isTold?: boolean}} Key */

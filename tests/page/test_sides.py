@@ -1,0 +1,172 @@
+"""Groups opened in place, the two sides, and the page of a diff, in Chromium."""
+
+from itertools import combinations
+
+import pytest
+from playwright.sync_api import expect
+
+import ngtf_viewer
+from tests.support import CNN, HLO, NGRAPH, SAMPLES, answer, run
+
+RESNET = NGRAPH / "resnet50_without_add.tar.xz"
+JAX = HLO / "jax_step.tar.xz"
+GRAPPLER = SAMPLES / "grappler"
+WIDTHS = [390, 1024, 1440]
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    pages = {}
+
+    def write(command, *arguments):
+        if (key := (command, *arguments)) not in pages:
+            pages[key] = tmp_path_factory.mktemp("page") / "page.html"
+            run(*key, "-o", pages[key], *["--no-open"] * (command == "view"))
+        return pages[key]
+
+    return write
+
+
+@pytest.fixture
+def visit(browser):
+    page, faults = browser.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: faults.append(message.text))
+
+    def open_page(file, fragment="", width=1440):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(file.as_uri() + fragment)
+        page.locator(".box").first.wait_for()
+        return page
+
+    yield open_page
+    page.close()
+    assert not faults
+
+
+def box(page, name, side="#canvas"):
+    return page.locator(f'{side} .box[data-name="{name}"]')
+
+
+def names(found):
+    return set(found.evaluate_all("boxes => boxes.map(box => box.dataset.name)"))
+
+
+def rectangles(found):
+    return found.evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
+
+
+def arrangement(page):
+    return page.locator(".box, .frame").evaluate_all("all => all.map(each => each.getAttribute('transform'))")
+
+
+def overlap(a, b):
+    return (
+        a["left"] < b["right"]
+        and b["left"] < a["right"]
+        and a["top"] < b["bottom"]
+        and b["top"] < a["bottom"]
+    )
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_cluster_opens_among_its_neighbours_and_the_link_keeps_it(visit, written, width):
+    page = visit(written("view", RESNET), width=width)
+    closed = arrangement(page)
+    box(page, "cluster 386").focus()
+    page.keyboard.press("o")
+    expect(page.locator(".frame text")).to_have_text("cluster 386")
+    expect(page.locator(".frame text")).to_be_in_viewport()
+    (frame,) = rectangles(page.locator(".frame rect"))
+    for name, is_inside in [("activation_12/Relu", True), ("add_3/add", False), ("cluster 381", False)]:
+        assert overlap(frame, *rectangles(box(page, name))) == is_inside
+    assert not any(overlap(*pair) for pair in combinations(rectangles(page.locator(".box > .outline")), 2))
+    opened = arrangement(page)
+    page.reload()
+    expect(page.locator(".frame")).to_have_count(1)
+    assert arrangement(page) == opened
+    page.get_by_label("Close cluster 386").press("Enter")
+    expect(page.locator(".frame")).to_have_count(0)
+    assert arrangement(page) == closed
+
+
+def test_a_frame_stays_through_a_selection_and_a_change_of_pass(visit, written):
+    page = visit(written("view", RESNET))
+    page.get_by_label("Open cluster 386 in place").click()
+    box(page, "activation_12/Relu").click()
+    expect(page.locator("#panel h2")).to_have_text("activation_12/Relu")
+    expect(box(page, "cluster 381")).to_be_attached()
+    page.select_option("#pass", label=page.locator("#pass option", has_text="declustered").inner_text())
+    page.wait_for_url("**pass=declustered**")
+    expect(page.locator(".frame text")).to_have_text("cluster 386")
+
+
+def test_a_kernel_opens_in_place(visit, written):
+    kernel = "multiply_subtract_fusion.2"
+    page = visit(written("view", JAX), f"#pass=after_optimizations&node={kernel}")
+    page.locator(".selected").wait_for()
+    page.keyboard.press("Escape")
+    expect(page.locator("#panel")).to_be_hidden()
+    page.keyboard.press("Escape")
+    page.locator(f'.group:not(.neighbour)[data-name$="{kernel}"]').press("o")
+    expect(page.locator(f'.frame[data-name$="{kernel}"]')).to_be_visible()
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_two_sides_mirror_a_fusion_both_ways(visit, written, width):
+    (story,) = answer("why", CNN, "conv3/Conv2D")["nodes"]
+    page = visit(written("view", CNN), "#node=conv3/Conv2D", width)
+    page.click("#sides")
+    mirrored = page.locator("#other .selected")
+    expect(mirrored).to_be_in_viewport()
+    assert names(mirrored) == {story["target"]}
+    own, other = rectangles(page.locator("#canvas, #other-canvas"))
+    assert own["bottom"] <= other["top"] if width == 390 else own["right"] <= other["left"]
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    mirrored.click()
+    expect(page.locator("#panel h2")).to_have_text(story["target"])
+    expect(page.locator("#other-caption")).to_contain_text("counterparts")
+    assert rectangles(page.locator("#canvas, #other-canvas")) == [other, own]
+    page.click("#sides")
+    expect(page.locator("#other")).to_be_hidden()
+
+
+def test_an_op_is_mirrored_in_each_of_its_kernels(visit, written):
+    kernels = answer("report", JAX)["graphs"][0]["kernels"]
+    ops = [op for kernel in kernels for op in kernel["origins"]]
+    op = max(ops, key=ops.count)
+    page = visit(written("view", JAX), f"#side=usual&node={op}")
+    expect(page.locator("#other .selected").first).to_be_in_viewport()
+    marked = {name.rpartition("/")[2] for name in names(page.locator("#other .selected"))}
+    assert marked == {k["name"] for k in kernels if op in k["origins"]}
+
+
+@pytest.mark.parametrize("sample", ["onnxruntime/cpu", "litert/cnn", "mxnet", "grappler", "mindspore/ir"])
+def test_each_producer_has_two_sides(visit, written, sample):
+    page = visit(written("view", SAMPLES / sample))
+    page.click("#sides")
+    expect(page.locator("#other .box").first).to_be_visible()
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_diff_marks_its_changes_and_draws_what_was_removed(visit, written, width):
+    pair = GRAPPLER / "0_original.pbtxt", GRAPPLER / "2_remapped.pbtxt"
+    diff = answer("diff", *pair)
+    removed, fused = diff["removed"][0], diff["fusions"][0]["name"]
+    page = visit(written("diff", *pair), f"#node={removed}", width)
+    expect(page.locator("#caption")).to_contain_text("before: 0_original")
+    expect(page.locator("#other-caption")).to_contain_text("no counterpart")
+    expect(page.locator("#canvas .selected")).to_contain_text("removed")
+    page = visit(written("diff", *pair), f"#node={fused}", width)
+    expect(page.locator("#caption")).to_contain_text("after: 2_remapped")
+    expect(page.locator("#canvas .selected")).to_contain_text("fused")
+    expect(page.locator("#other .selected").first).to_contain_text("fused")
+
+
+def test_two_passes_and_the_library_give_the_same_page(visit, written, tmp_path):
+    file = written("diff", CNN, "--from", "unmarked", "--to", "marked")
+    page = visit(file)
+    expect(page.locator("#other-caption")).to_have_text("before: unmarked")
+    expect(page.locator("#canvas .badge").first).to_contain_text("changed")
+    ngtf_viewer.load(CNN).diff(pass_name="marked", output=tmp_path / "own.html")
+    assert (tmp_path / "own.html").read_bytes() == file.read_bytes()
