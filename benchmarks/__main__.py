@@ -1,13 +1,14 @@
 """Measures everything, and prints the tables of docs/speed.md."""
 
 import compileall
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import click
 
-from benchmarks import hlo, inputs, onnx_model, page, scale, speed
+from benchmarks import hlo, inputs, onnx_model, page, peers, scale, speed
 from benchmarks.measure import ROOT
 
 _PARTS = {
@@ -21,6 +22,7 @@ _PARTS = {
         page.page,
         hlo.modules,
         onnx_model.onnx,
+        peers.peers,
     )
 }
 
@@ -42,7 +44,25 @@ _PARTS = {
     type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
     help="An ONNX model, such as all-MiniLM-L6-v2.  [default: the onnx package's DenseNet-121]",
 )
-def main(parts: tuple[str, ...], dump: Path | None, modules: Path | None, onnx: Path | None) -> None:
+@click.option(
+    "--litert",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+    help="A LiteRT model for `peers`.  [default: the sample CNN]",
+)
+@click.option(
+    "--peers-python",
+    type=click.Path(exists=True, dir_okay=False),
+    default=sys.executable,
+    help="A Python that has Netron and Model Explorer.  [default: this one]",
+)
+def main(
+    parts: tuple[str, ...],
+    dump: Path | None,
+    modules: Path | None,
+    onnx: Path | None,
+    litert: Path | None,
+    peers_python: str,
+) -> None:
     """Run the named parts, or all. It takes about 25 minutes and 4 GB of temporary space."""
     compileall.compile_dir(ROOT / "ngtf_viewer", quiet=1)  # As an installation does.
     with tempfile.TemporaryDirectory() as folder:
@@ -52,7 +72,11 @@ def main(parts: tuple[str, ...], dump: Path | None, modules: Path | None, onnx: 
             if dump and dump.is_file()
             else dump or inputs.towers(scratch, 24_000)
         )
-        own_inputs: dict[str, Any] = {"modules": modules, "onnx": onnx}
+        own_inputs: dict[str, Any] = {
+            "modules": modules,
+            "onnx": onnx,
+            "peers": peers.Choices(onnx, litert, peers_python),
+        }
         for name in parts or _PARTS:
             print(
                 f"\n## {name.capitalize()}\n\n| Work | Measured | Target | |\n|---|---|---|---|", flush=True

@@ -6,6 +6,7 @@ Usage: python sample_graphs/networks/make.py SAMPLE OUT_DIR [--python PRODUCER_P
 import gzip
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tarfile
@@ -135,6 +136,7 @@ def main(sample: str, out_dir: Path, python: str) -> None:
             f"{environment}/lib": "/home/user/venv/lib",
             str(ROOT): "/home/user/project",
             str(scratch): "/home/user",
+            f"host ({socket.gethostname()})": "host (host)",  # In TensorFlow's line about a missing GPU.
         }
         for file in {file for pattern in recipe.kept.split() for file in folder.glob(pattern)}:
             copy = scratch / "kept" / file.relative_to(folder)
