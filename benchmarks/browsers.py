@@ -137,7 +137,13 @@ def wait_for(url: str, is_ready: Callable[[bytes], bool] = bool) -> None:
 def tensorboard(logdir: Path) -> Iterator[str]:
     """Yields its address once it has read a graph. The slow loader is the one that checks checksums."""
     port = free_port()
-    flags = [f"--logdir={logdir}", "--host=127.0.0.1", f"--port={port}", "--load_fast=false"]
+    flags = [
+        f"--logdir={logdir}",
+        "--host=127.0.0.1",
+        f"--port={port}",
+        "--load_fast=false",
+        "--reload_interval=1",
+    ]
     # `tensorboard.notf` makes it leave TensorFlow alone, as where that is not installed.
     start = (
         "import sys; sys.modules['tensorboard.compat.notf'] = sys; import tensorboard.main as m; m.run_main()"

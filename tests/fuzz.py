@@ -141,7 +141,7 @@ def against_the_reference(choose):
 
 def event_payload(choose):
     """With right checksums, so that the damage gets past them."""
-    use(from_bytes("sample", event_file(mutate((CNN / "network.pb").read_bytes(), choose), {})))
+    use(from_bytes("sample", event_file(mutate((CNN / "network.pb").read_bytes(), choose), [])))
 
 
 def node_map(choose):

@@ -114,6 +114,6 @@ def dot_clusters(path):
 
 def logged_graph(run_folder):
     """As TensorBoard's reader finds it."""
-    (file,) = run_folder.glob("*tfevents*")
+    (file,) = (path for path in run_folder.glob("*tfevents*") if path.stat().st_size)
     (wire,) = (event.graph_def for event in LegacyEventFileLoader(str(file)).Load() if event.graph_def)
     return GraphDef.FromString(wire)

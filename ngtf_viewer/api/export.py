@@ -1,7 +1,7 @@
 """Chooses what to draw from a dump, and writes it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ngtf_viewer.analysis.answers.node_map import clusters_by_name
@@ -13,6 +13,7 @@ from ngtf_viewer.exporters.node_map import node_map_file, scopes_by_name
 from ngtf_viewer.files.output import write_file
 from ngtf_viewer.views.pass_scenes import original_scene, pass_scene
 from ngtf_viewer.views.scene import Scene
+from ngtf_viewer.words import natural
 
 _DEFAULTS = ExportOptions()
 _MAX_INSTRUCTIONS = 50_000
@@ -68,7 +69,7 @@ def _write_tensorboard(loaded: LoadedDump, folder: Location, options: ExportOpti
     if Path(folder).exists() and not Path(folder).is_dir():
         raise NgtfViewerError(f"{folder}: is a file, but TensorBoard logs need a folder")
 
-    def log_of(scene: Scene) -> bytes:
+    def log_of(scene: Scene) -> Callable[[int], bytes]:
         if size_of_bodies(scene.graph) <= _MAX_INSTRUCTIONS:
             return run_log(with_bodies(scene, scene.graph.nodes), options.keep_scopes)
         loaded.dump.warn(
@@ -101,7 +102,8 @@ def _runs(all_findings: list[Findings]) -> Iterator[tuple[str, Scene]]:
         )
     for findings in all_findings:
         lead = f"{findings.compiled.id}_" if len(all_findings) > 1 else ""
-        inner = [facts.compiled for facts in findings.compiled.clusters.values() if facts.compiled]
+        clusters = (findings.compiled.clusters[id] for id in sorted(findings.compiled.clusters, key=natural))
+        inner = [facts.compiled for facts in clusters if facts.compiled]
         for pass_ in findings.compiled.passes + inner:
             if pass_ is findings.compiled.final or pass_.try_graph(findings.dump.warn):
                 scene = pass_scene(findings, pass_)

@@ -1,12 +1,14 @@
 """Scenes as TensorBoard runs."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 
-from ngtf_viewer.analysis.traversal import topological
+from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.exporters.tensorboard_times import spans, unattributed_by_cluster
 from ngtf_viewer.formats.graphdef.events import event_file
 from ngtf_viewer.formats.graphdef.from_model import wire_from_nodes
-from ngtf_viewer.model import AttrValue, Edge, Node, cluster_title, scope_of
+from ngtf_viewer.model import AttrValue, Edge, Node, Role, cluster_title, scope_of
 from ngtf_viewer.views.drawing import node_notes
 from ngtf_viewer.views.kernels import KIND_NAMES, leading_kind
 from ngtf_viewer.views.scene import Scene
@@ -17,18 +19,46 @@ _RESERVED = re.compile(
     r"(?<![^/])(?=(?:__root__|__proto__|constructor|to(?:Locale)?String|valueOf|hasOwnProperty|isPrototypeOf"
     r"|propertyIsEnumerable|__(?:define|lookup)[GS]etter__|)(?![^/])|__function_library__|\^)"
 )
+# TensorBoard always leaves a group with up to this many inputs in the graph.
+_MAX_FEEDERS = 4
+_WEIGHTS = "weights_and_setup/"
 
 
 def _safe(name: str) -> str:
     return _RESERVED.sub("n_", printable(name).replace(":", "_"))
 
 
+def _scope(scene: Scene, cluster: str | None, keep_scopes: bool) -> str:
+    return "" if keep_scopes or scene.is_one_function or cluster is None else scope_of(cluster)
+
+
+def _weights(scene: Scene) -> set[str]:
+    """Return the host's nodes that no input reaches, if they are too many to draw around the clusters.
+
+    TensorBoard takes a group with many inputs out of the graph, which would break the chain of clusters.
+    """
+    graph = scene.graph
+    feeders: dict[str, set[str]] = {}
+    for node in graph:
+        if node.cluster is not None:
+            outside = (graph.nodes[edge.source] for edge in node.inputs)
+            scopes = (each.label.partition("/")[0] for each in outside if each.cluster is None)
+            feeders.setdefault(node.cluster, set()).update(scopes)
+    if scene.is_one_function or all(len(scopes) <= _MAX_FEEDERS for scopes in feeders.values()):
+        return set()
+    consumers = graph.consumers()
+    inputs = [node.name for node in graph if node.role is Role.INPUT and not scene.is_unneeded(node.name)]
+    reached = set(reachable(inputs, lambda name: [node.name for node in consumers[name]]))
+    return {node.name for node in graph if inputs and node.cluster is None and node.name not in reached}
+
+
 def _shown_names(scene: Scene, keep_scopes: bool) -> dict[str, str]:
+    weights = set() if keep_scopes else _weights(scene)
     wanted, owners = {}, dict[str, Node]()
     for node in sorted(scene.graph, key=lambda node: scene.is_unneeded(node.name)):
         owners.setdefault(node.label, node)
     for node in scene.graph:
-        scope = "" if keep_scopes or scene.is_one_function or node.cluster is None else scope_of(node.cluster)
+        scope = _WEIGHTS if node.name in weights else _scope(scene, node.cluster, keep_scopes)
         # A label that several nodes have goes to the first that runs, and the others keep their full names.
         wanted[node.name] = _safe(scope + (node.label if owners[node.label] is node else node.name))
     unique = UniqueNames({name for name, shown in wanted.items() if name == shown})
@@ -60,35 +90,25 @@ def _shown_nodes(scene: Scene, names: Mapping[str, str]) -> Iterator[Node]:
             added["_ngtf_notes"] = "; ".join(notes)
         inputs = tuple([Edge(names[source], port) for source, port in node.inputs])
         attrs = {**node.attrs, **added} if added else node.attrs
-        yield Node(names[node.name], printable(node.op), inputs, attrs=attrs, device=device)
+        yield Node(
+            names[node.name], printable(node.op), inputs, attrs=attrs, device=device, time_us=node.time_us
+        )
     if not scene.graph.nodes:
         yield Node("empty_graph", "NoOp")  # TensorBoard fails on a graph without nodes.
 
 
-def _timeline(scene: Scene, names: Mapping[str, str]) -> dict[str, tuple[int, int]]:
-    """A group shows the time from its first start to its last end, so members are laid end to end."""
-    if not scene.cluster_times_us and all(node.time_us is None for node in scene.graph):
-        return {}
-    members: dict[str | None, list[Node]] = {}
-    for node in topological(scene.graph):
-        members.setdefault(node.cluster, []).append(node)
-    spans, clock = {}, 1
-    for cluster, nodes in members.items():
-        timed = [node for node in nodes if node.time_us]
-        untraced = scene.cluster_times_us.get(cluster or "", 0) - sum(node.time_us or 0 for node in timed)
-        if untraced > 0:
-            # Time that belongs to no known node becomes a gap, between markers if need be.
-            ends = [node for node in nodes if not node.time_us]
-            timed = ends[:1] + timed + ends[1:][-1:]
-        for index, node in enumerate(timed):
-            if untraced > 0 and index == len(timed) - 1 and index:
-                clock += round(untraced)
-            length = round(node.time_us or (untraced if len(timed) == 1 else 0))
-            spans[names[node.name]] = clock, length
-            clock += length
-    return spans
+def _unattributed_nodes(scene: Scene, keep_scopes: bool, taken: Iterable[str]) -> Iterator[Node]:
+    """TensorBoard only has times for nodes, so the time that belongs to none gets a node of its own."""
+    rests = unattributed_by_cluster(scene)
+    unique = UniqueNames(set(taken))
+    for cluster, time in rests.items():
+        name = unique.claim(_safe(_scope(scene, cluster, keep_scopes) + "not_attributed"))
+        note = "time in kernels that cannot be given to any node"
+        yield Node(name, "UnattributedTime", attrs={"_ngtf_notes": note}, time_us=time)
 
 
-def run_log(scene: Scene, keep_scopes: bool = False) -> bytes:
+def run_log(scene: Scene, keep_scopes: bool = False) -> Callable[[int], bytes]:
+    """Return a function that makes the event file, given its step."""
     names = _shown_names(scene, keep_scopes)
-    return event_file(wire_from_nodes(_shown_nodes(scene, names)), _timeline(scene, names))
+    nodes = [*_shown_nodes(scene, names), *_unattributed_nodes(scene, keep_scopes, names.values())]
+    return partial(event_file, wire_from_nodes(nodes), list(spans(nodes)))

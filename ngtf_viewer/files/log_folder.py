@@ -1,7 +1,8 @@
 """A TensorBoard folder, in which an export replaces the earlier export to that folder and no other."""
 
 import re
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -9,12 +10,20 @@ from typing import NamedTuple
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.output import write_files
 
-# TensorBoard reads a run's files in order of name, and shows the last graph that it finds.
-_PREFIX = "events.out.tfevents.9999999999.ngtf-viewer."
-_NAME = re.compile(re.escape(_PREFIX) + r"(\d{6})(?:\.(.+))?")
+# TensorBoard reads a run's files in order of name, which starts with the second in which a file was made.
+_PREFIX = "events.out.tfevents."
+_STAMP = re.compile(re.escape(_PREFIX) + r"(\d{10})\.")
+_NAME = re.compile(_STAMP.pattern + r"ngtf-viewer\.(\d{6})(?:\.(.+))?")
+# Older versions gave every file this second, which hid the files made after it.
+_LAST_SECOND = 9_999_999_999
+# TensorBoard looks for new files every few seconds, so by then it has left an emptied one.
+_EMPTY_FILE_SECONDS = 120
 _ONLY_RUN = "only"
 # The files of one export are written back to back, and starting another export takes longer than this.
 _SAME_EXPORT_SECONDS = 0.2
+_SERIALS = 10**6
+# Makes a run's event file, given the step of its events.
+MakeLog = Callable[[int], bytes]
 
 
 class _Log(NamedTuple):
@@ -28,7 +37,7 @@ class _Log(NamedTuple):
         return self.path.parent.name
 
 
-def write_runs(folder: Path, logs: Mapping[str, bytes]) -> None:
+def write_runs(folder: Path, logs: Mapping[str, MakeLog]) -> None:
     """Write each log into the subfolder of its name. The run named "" lies in the folder itself."""
     earlier, below = _find(folder, ""), _find(folder, "[0-9][0-9]*_*/")
     if not earlier:
@@ -39,18 +48,72 @@ def write_runs(folder: Path, logs: Mapping[str, bytes]) -> None:
             raise NgtfViewerError(
                 f"{log.path.parent}: holds a separate export; move it, or choose another output"
             )
-    # A new name makes a TensorBoard that is already running read the file.
-    serial = max((log.serial + 1 for log in earlier), default=0) % 10**6
-    write_files({folder / run / f"{_PREFIX}{serial:06}.{run or _ONLY_RUN}": log for run, log in logs.items()})
+    serial = max((log.serial + 1 for log in earlier), default=0) % _SERIALS
+    kept = {log.path for log in earlier if _is_current(log, folder, logs)}
+    unchanged = {path.parent for path in kept}
+    files = {
+        _new_path(folder / run, serial, run or _ONLY_RUN): make(_step(folder / run, serial))
+        for run, make in logs.items()
+        if folder / run not in unchanged
+    }
+    remaining = {folder / run for run in logs}
     for log in earlier:
+        if log.path not in kept and log.path.parent in remaining and _may_be_watched(log.path):
+            kept.add(log.path)
+            files |= {log.path: b""} if log.path.stat().st_size else {}
+    write_files(files)
+    for log in earlier:
+        if log.path not in kept:
+            with suppress(OSError):
+                log.path.unlink()
+                log.path.parent.rmdir()
+
+
+def _may_be_watched(path: Path) -> bool:
+    """Return whether a running TensorBoard may be at this file.
+
+    It never gets past one that was deleted. So a replaced file is emptied, and a later export deletes it.
+    """
+    if not path.is_file() or path.name.startswith(f"{_PREFIX}{_LAST_SECOND}"):
+        return False
+    status = path.stat()
+    return status.st_size > 0 or time.time() - status.st_mtime < _EMPTY_FILE_SECONDS
+
+
+def _stamped_files(folder: Path) -> list[tuple[str, int]]:
+    """Return the name and the second of each event file, in order."""
+    stamps = (_STAMP.match(path.name) for path in folder.glob(f"{_PREFIX}*"))
+    return sorted((each.string, int(each[1])) for each in stamps if each and int(each[1]) < _LAST_SECOND)
+
+
+def _step(folder: Path, serial: int) -> int:
+    """Return a step above those of the graphs in a folder. TensorBoard shows the graph with the highest.
+
+    Other writers give a graph step 0. Until one has written here, steps stay below that to leave it room.
+    """
+    is_shared = any(not _NAME.fullmatch(name) for name, _ in _stamped_files(folder))
+    return serial + 1 if is_shared else serial - _SERIALS
+
+
+def _is_current(log: _Log, folder: Path, logs: Mapping[str, MakeLog]) -> bool:
+    """Return whether a file is the last of its run, and already holds what would be written."""
+    run = log.path.parent
+    make = logs.get("" if run == folder else log.run)
+    if make and [name for name, _ in _stamped_files(run)[-1:]] == [log.path.name]:
         with suppress(OSError):
-            log.path.unlink()
-            log.path.parent.rmdir()
+            return log.path.read_bytes() == make(_step(run, log.serial))
+    return False
+
+
+def _new_path(folder: Path, serial: int, tag: str) -> Path:
+    """Name a file so that it comes just after those in the folder, and so before any that is made later."""
+    seconds = (stamp if _NAME.fullmatch(name) else stamp + 1 for name, stamp in _stamped_files(folder))
+    return folder / f"{_PREFIX}{max(seconds, default=0):010}.ngtf-viewer.{serial:06}.{tag}"
 
 
 def _find(folder: Path, subfolders: str) -> list[_Log]:
     names = ((path, _NAME.fullmatch(path.name)) for path in sorted(folder.glob(f"{subfolders}{_PREFIX}*")))
-    return [_Log(path, int(name[1]), name[2]) for path, name in names if name]
+    return [_Log(path, int(name[2]), name[3]) for path, name in names if name]
 
 
 def _untagged_export(logs: list[_Log], new_runs: Collection[str]) -> list[_Log]:

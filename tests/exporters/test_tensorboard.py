@@ -1,10 +1,15 @@
 import json
+import os
 
-from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
-from tensorboard.compat.proto.config_pb2 import RunMetadata
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.graph_pb2 import GraphDef
+from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from benchmarks import browsers
-from tests.support import CNN, ODD_NAMES, logged_graph, odd_graph, run, write_graph
+from tests.support import CNN, ODD_NAMES, SAMPLES, logged_graph, odd_graph, run, write_graph
+
+LOOP = SAMPLES / "ngraph/loop"
+BRANCHES = SAMPLES / "cases/ngraph_branches.tar.xz"
 
 
 def test_a_folder_gives_the_original_and_each_pass_in_order(tmp_path):
@@ -29,6 +34,26 @@ def test_running_again_shows_the_new_graph_and_spares_other_files(tmp_path):
     run("export", write_graph(tmp_path / "g.pbtxt", "only NoOp"), "-o", tmp_path / "log")
     assert [node.name for node in logged_graph(tmp_path / "log").node] == ["only"]
     assert len(list((tmp_path / "log").iterdir())) == 2
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_identical_exports_give_identical_files(tmp_path):
+    for name in "aab":
+        run("export", LOOP, "-o", tmp_path / name)
+    assert files_in(tmp_path / "a") == files_in(tmp_path / "b")
+    clusters = [each.name.partition("_cluster_")[2] for each in sorted((tmp_path / "a").glob("*_cluster_*"))]
+    assert clusters == list("02347")
+
+
+def test_a_replaced_file_is_emptied_and_later_deleted(tmp_path):
+    for name in "abc":
+        run("export", write_graph(tmp_path / "g.pbtxt", f"{name} NoOp"), "-o", tmp_path / "log")
+        for path in (tmp_path / "log").iterdir():
+            os.utime(path, (0, 0))
+    assert [bool(content) for _, content in sorted(files_in(tmp_path / "log").items())] == [False, True]
 
 
 def test_repeated_names_and_dangling_edges_are_not_lost(tmp_path):
@@ -62,15 +87,61 @@ def test_real_tensorboard_draws_odd_names(browser, tmp_path):
     assert len(drawn) == len({name.partition("/")[0] for name in ODD_NAMES})
 
 
-def test_a_clusters_group_spans_the_time_of_its_timeline(tmp_path):
-    run("export", CNN, "--pass", "declustered", "-o", tmp_path)
-    (file,) = tmp_path.iterdir()
-    events = LegacyEventFileLoader(str(file)).Load()
-    (tagged,) = (event.tagged_run_metadata for event in events if event.HasField("tagged_run_metadata"))
-    (device,) = RunMetadata.FromString(tagged.run_metadata).step_stats.dev_stats
-    members = [each for each in device.node_stats if each.node_name.startswith("ngtf_3/")]
-    span = max(m.all_start_micros + m.all_end_rel_micros for m in members) - min(
-        m.all_start_micros for m in members
+def group_times(browser, address):
+    page = browsers.local_page(browser, address)
+    page.goto(f"{address}/#graphs")
+    page.locator(browsers.TENSORBOARD_NODES).first.wait_for(state="attached")
+    page.locator("tf-graph-controls paper-dropdown-menu").nth(1).click()
+    page.locator("paper-item", has_text="timings").click()
+    graph = page.locator("tf-graph").element_handle()
+    page.wait_for_function("graph => graph.graphHierarchy?.root.stats?.getTotalMicros()", arg=graph)
+    times = graph.evaluate(
+        "graph => Object.values(graph.graphHierarchy.getNodeMap())"
+        ".map(node => [node.name, node.stats?.getTotalMicros() ?? 0])"
     )
-    timeline = json.loads((CNN / "Function_0.timeline.json").read_text())["traceEvents"]
-    assert span == sum(event["dur"] for event in timeline)
+    page.close()
+    return dict(times)
+
+
+def test_real_tensorboard_has_the_reports_times_and_follows_each_export(browser, tmp_path):
+    graph = "/data/plugin/graphs/graph?run=."
+    run("export", LOOP, "--pass", "original", "-o", tmp_path)
+    with browsers.tensorboard(tmp_path) as address:
+        for dump, node in [(LOOP, b"embed/MatMul"), (BRANCHES, b"not_attributed")]:
+            run("export", dump, "--pass", "declustered" if dump is BRANCHES else "original", "-o", tmp_path)
+            browsers.wait_for(address + graph, lambda body, node=node: node in body)
+            shown = group_times(browser, address)
+            report = json.loads(run("report", dump, "--json").stdout)
+            clusters = report["graphs"][-1]["clusters"]
+            assert {each["id"]: shown[f"ngtf_{each['id']}"] for each in clusters} == {
+                each["id"]: each["time_us"] or 0 for each in clusters
+            }
+        layers = {each["name"]: each["time_us"] for each in report["graphs"][-1]["layers"]}
+        assert [shown[f"ngtf_0/{name}"] for name in "abclrde"] == [layers[name] for name in "abclrde"]
+
+
+def test_real_tensorboard_shows_whichever_was_written_last_of_ours_and_the_users(tmp_path):
+    def export(name):
+        run("export", write_graph(tmp_path / "g.pbtxt", f"{name} NoOp"), "-o", tmp_path / "log")
+
+    export("ours")
+    with browsers.tensorboard(tmp_path / "log") as address:
+        graph = f"{address}/data/plugin/graphs/graph?run=."
+        writer = EventFileWriter(str(tmp_path / "log"))
+        writer.add_event(Event(graph_def=GraphDef(node=[{"name": "theirs"}]).SerializeToString()))
+        writer.close()
+        browsers.wait_for(graph, lambda body: b"theirs" in body)
+        export("again")
+        browsers.wait_for(graph, lambda body: b"again" in body)
+    assert len(list((tmp_path / "log").glob("*ngtf-viewer*"))) == 2
+
+
+def test_real_tensorboard_keeps_a_long_chain_of_clusters_in_the_main_graph(browser, tmp_path):
+    run("export", SAMPLES / "ngraph/resnet50_without_add.tar.xz", "--pass", "original", "-o", tmp_path)
+    with browsers.tensorboard(tmp_path) as address:
+        page = browsers.local_page(browser, address)
+        page.goto(f"{address}/#graphs")
+        page.locator(browsers.TENSORBOARD_NODES).first.wait_for(state="attached")
+        core = page.locator("tf-graph").evaluate("graph => graph.renderHierarchy.root.coreGraph.nodes()")
+        page.close()
+    assert sum(name.startswith("ngtf_") for name in core) >= 17

@@ -1,7 +1,9 @@
 """TensorBoard event files: TFRecords of Event messages."""
 
+import re
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -12,6 +14,16 @@ from ngtf_viewer.formats.graphdef.schema import ShallowMetaGraph
 _HEADER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<I")
 _RUN_METADATA_PLUGINS = ("graph_run_metadata", "graph_run_metadata_graph")
+_TIMED_DEVICE = re.compile(r"device:[^:]+:\d+$")
+
+
+class Span(NamedTuple):
+    """When a node ran, and on which device."""
+
+    node: str
+    device: str
+    start_us: int
+    length_us: int
 
 
 def _checksum(data: bytes) -> int:
@@ -75,18 +87,24 @@ def read_event_graphs(source: Source, warn: Warn) -> list[bytes]:
     return found
 
 
-def event_file(graph_def: bytes, times_us: Mapping[str, tuple[int, int]]) -> bytes:
-    """A log of one graph and, if given, its nodes' start times and durations."""
+def event_file(graph_def: bytes, spans: Sequence[Span], step: int = 0) -> bytes:
+    """Return a log of one graph and, if there are any, its nodes' times."""
     from tensorboard.compat.proto import config_pb2, event_pb2
 
-    events = [event_pb2.Event(file_version="brain.Event:2"), event_pb2.Event(graph_def=graph_def)]
-    if times_us:
-        metadata = config_pb2.RunMetadata()
-        device = metadata.step_stats.dev_stats.add(device="/device:NGRAPH:0")
-        for name, (start, duration) in times_us.items():
-            device.node_stats.add(node_name=name, all_start_micros=start, all_end_rel_micros=duration)
-        tagged = event_pb2.TaggedRunMetadata(tag="timings", run_metadata=metadata.SerializeToString())
-        events.append(event_pb2.Event(tagged_run_metadata=tagged))
+    metadata, devices = config_pb2.RunMetadata(), {}
+    for span in spans:
+        # A node takes on the device that its time is listed under, and times under other names are ignored.
+        device = span.device if _TIMED_DEVICE.search(span.device) else "/device:UNKNOWN:0"
+        if device not in devices:
+            devices[device] = metadata.step_stats.dev_stats.add(device=device)
+        devices[device].node_stats.add(
+            node_name=span.node, all_start_micros=span.start_us, all_end_rel_micros=span.length_us
+        )
+    times = metadata.SerializeToString()
+    events = [event_pb2.Event(file_version="brain.Event:2"), event_pb2.Event(step=step, graph_def=graph_def)]
+    if spans:
+        tagged = event_pb2.TaggedRunMetadata(tag="timings", run_metadata=times)
+        events.append(event_pb2.Event(step=step, tagged_run_metadata=tagged))
     parts = []
     for event in events:
         record = event.SerializeToString()
