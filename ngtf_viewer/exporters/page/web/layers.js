@@ -202,5 +202,7 @@ export class LayerTable {
     const { scrollTop, clientHeight } = this.#scroller;
     if (top < scrollTop || row.offsetTop + row.offsetHeight > scrollTop + clientHeight)
       this.#scroller.scrollTop = top;
+    // The panel can leave the report short. A reader who has scrolled it keeps their place.
+    if (!this.element.parentElement?.scrollTop) row.scrollIntoView({ block: "nearest" });
   }
 }
