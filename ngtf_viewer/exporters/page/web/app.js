@@ -184,13 +184,13 @@ export class App {
     this.paint();
     const chosen = this.picture.cards.findIndex((card) => this.#isSelected(card));
     const isSamePlace = fragmentOf(place) === fragmentOf(before?.place ?? {});
-    // Back and a resize leave the camera where the reader put it.
-    if (chosen >= 0 && (!sight || (isSamePlace && !afresh)))
-      this.camera.reveal(this.picture.layout.boxes[chosen]);
+    if (chosen >= 0) this.camera.reveal(this.picture.layout.boxes[chosen]);
     const wasOpen = openGroups(view, before?.place.open);
     const toggled = [...open, ...wasOpen].find((group) => open.has(group) !== wasOpen.has(group));
     if (!afresh && (chosen >= 0 || (before && !isSamePlace))) this.#moveFocus(chosen, before, toggled);
     if (toggled !== undefined && chosen < 0 && !sight) revealGroup(this.picture, toggled, this.camera);
+    // Back and a resize leave the camera where the reader put it, even if the focused box is out of sight.
+    if (sight && (afresh || !isSamePlace)) this.camera.pose = sight.pose;
     notify(shortfall(here));
   }
 

@@ -15,8 +15,10 @@ const [EXACT, IN_SCOPE, PARTIAL, UNNEEDED] = TITLES.keys();
  */
 export function nodeNamed(view, query) {
   for (const name of [query, withoutPort(query)]) {
-    const node = view.find(name) ?? view.labels.indexOf(name);
+    // One scan is quicker than building the view's index of names.
+    const node = view.names.indexOf(name);
     if (node >= 0) return node;
+    if (view.labels !== view.names && view.labels.includes(name)) return view.labels.indexOf(name);
   }
   return undefined;
 }

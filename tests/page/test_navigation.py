@@ -1,0 +1,216 @@
+"""Finding one's way on the page: search, widths, the camera, history, the keyboard and saving."""
+
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import CNN, NGRAPH, run
+
+RESNET = NGRAPH / "resnet50_without_add.tar.xz"
+LOOP = NGRAPH / "loop"
+CONVOLUTION = "res3b_branch2a/Conv2D"
+WIDTHS = [390, 1024, 1440]
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    pages = {}
+
+    def write(dump):
+        if dump not in pages:
+            pages[dump] = tmp_path_factory.mktemp("page") / "page.html"
+            run("view", dump, "-o", pages[dump], "--no-open")
+        return pages[dump].as_uri()
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def visit(browser, address):
+    page, faults = browser.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+
+    def open_page(dump, fragment="", width=1440):
+        page.goto("about:blank")
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto(address(dump) + fragment)
+        page.locator(".box").first.wait_for()
+        return page
+
+    yield open_page
+    page.close()
+    assert not faults
+
+
+def box(page, name):
+    return page.locator(f'.box[data-name="{name}"]')
+
+
+def arrangement(page):
+    return page.locator(".box").evaluate_all("all => all.map(box => box.getAttribute('transform'))")
+
+
+def camera(page):
+    return page.locator("#canvas > g")
+
+
+def pick(page, query):
+    page.fill("#search", query)
+    page.keyboard.press("Enter")
+
+
+def smallest_label(page):
+    return page.locator("#canvas text").evaluate_all(
+        "all => Math.min(...all.map(text => parseFloat(getComputedStyle(text).fontSize) * text.getCTM().a))"
+    )
+
+
+def test_search_ranks_exact_ops_first_and_lists_every_hit(visit):
+    page = visit(RESNET)
+    page.fill("#search", "Conv2D")
+    expect(page.locator("#hits p").first).to_have_text("Exact matches: 53 nodes")
+    expect(page.locator("#hits a").first).to_contain_text("conv1/Conv2DConv2D")
+    page.locator("#hits a").last.scroll_into_view_if_needed()
+    expect(page.locator("#hits a")).to_have_count(106)
+    page.fill("#search", "bn_conv1/")
+    expect(page.locator("#hits p")).to_contain_text(["In this scope", "Not needed"])
+    expect(page.locator("#hits a").first).to_contain_text("FusedBatchNorm")
+
+
+def test_search_and_links_accept_a_tensors_name(visit):
+    page = visit(CNN, "#node=gate:0")
+    expect(page.locator("#panel h2")).to_have_text("gate")
+    pick(page, "pool1:0")
+    expect(page.locator("#panel h2")).to_have_text("pool1")
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_the_page_fits_its_width_and_stays_readable(visit, width):
+    page = visit(RESNET, width=width)
+    assert smallest_label(page) >= 11
+    page.fill("#search", "conv")
+    expect(page.locator("#hits")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+    pick(page, CONVOLUTION)
+    expect(page.locator(".box.selected")).to_be_in_viewport(ratio=0.99)
+    expect(page.locator("#panel h2")).to_be_in_viewport()
+    canvas = page.locator("#canvas").bounding_box()
+    assert canvas["width"] >= 0.6 * width and canvas["height"] >= 300 and smallest_label(page) >= 11
+
+
+@pytest.mark.parametrize("dump", [LOOP, RESNET], ids=lambda path: path.name)
+def test_the_first_picture_is_whole_on_a_laptop(visit, dump):
+    page = visit(dump, width=1280)
+    expect(page.locator("#out-of-sight")).to_be_hidden()
+    assert smallest_label(page) >= 11
+
+
+def test_boxes_out_of_sight_are_counted_and_can_be_shown(visit):
+    page = visit(RESNET, width=390)
+    expect(page.locator(".box").last).not_to_be_in_viewport()
+    page.get_by_text("out of sight").click()
+    expect(page.locator(".box").last).to_be_in_viewport()
+    expect(page.locator("#out-of-sight")).to_be_hidden()
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_the_panel_moves_nothing_and_a_link_gives_the_same_arrangement(visit, width):
+    page = visit(CNN, width=width)
+    before = arrangement(page), page.locator("#canvas").bounding_box()
+    pick(page, "gate")
+    expect(page.locator("#panel")).to_be_visible()
+    assert (arrangement(page), page.locator("#canvas").bounding_box()) == before
+    assert arrangement(visit(CNN, "#node=gate", width)) == before[0]
+
+
+def test_back_and_a_resize_keep_the_zoom(visit):
+    page = visit(RESNET)
+    page.keyboard.press("+")
+    zoomed, boxes = camera(page).get_attribute("transform"), arrangement(page)
+    pick(page, CONVOLUTION)
+    expect(page.locator("#panel")).to_be_visible()
+    page.go_back()
+    expect(camera(page)).to_have_attribute("transform", zoomed)
+    with page.expect_console_message():
+        page.evaluate("addEventListener('resize', () => setTimeout(console.log, 100, 'resized'))")
+        page.set_viewport_size({"width": 1024, "height": 700})
+    assert (camera(page).get_attribute("transform"), arrangement(page)) == (zoomed, boxes)
+
+
+def test_picking_the_selected_node_again_brings_it_into_view(visit):
+    page = visit(CNN, "#pass=precapture&node=gate")
+    for _ in range(14):
+        page.keyboard.press("ArrowDown")
+    expect(box(page, "gate")).not_to_be_in_viewport()
+    pick(page, "gate")
+    expect(box(page, "gate")).to_be_in_viewport()
+
+
+def test_a_double_click_only_opens_the_group(visit):
+    page = visit(RESNET)
+    box(page, "cluster 386").click()
+    inner = box(page, "activation_12/Relu")
+    inner.hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    assert "node=" not in page.evaluate("location.hash")
+    inner.click()
+    expect(page.locator("#panel")).to_be_visible()
+
+
+def test_the_pass_survives_a_change_of_graph_and_the_theme_a_reload(visit):
+    page = visit(NGRAPH / "train", "#pass=marked")
+    page.select_option("#graph", "0001")
+    page.wait_for_url("**graph=0001*")
+    expect(page.locator("#pass option:checked")).to_contain_text(" marked")
+    page.click("#theme")
+    page.reload()
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_a_neighbourhood_counts_constants_and_says_when_it_is_cut(visit):
+    page = visit(RESNET, f"#focus=2&node={CONVOLUTION}")
+    expect(box(page, CONVOLUTION)).to_contain_text("from 1 constant")
+    expect(page.locator(".box", has_text="ReadVariableOp")).to_have_count(0)
+    expect(page.locator("#breadcrumbs")).not_to_contain_text("only the nearest")
+    page = visit(RESNET, f"#focus=90&node={CONVOLUTION}")
+    expect(page.locator("#breadcrumbs")).to_contain_text("only the nearest 100 nodes")
+
+
+def test_a_folded_node_names_the_box_that_is_highlighted(visit):
+    page = visit(RESNET, f"#node={CONVOLUTION}/ReadVariableOp")
+    name = page.locator(".box.selected").get_attribute("data-name")
+    expect(page.locator("#panel")).to_contain_text(f"folded into the highlighted box, {name}")
+
+
+def test_a_dashed_neighbour_leads_to_the_node_at_the_end_of_its_edge(visit):
+    page = visit(NGRAPH / "resnet50.tar.xz", f"#node={CONVOLUTION}")
+    left = page.locator("#breadcrumbs b").inner_text()
+    page.locator(".neighbour.group").last.dispatch_event("click")
+    expect(page.locator("#breadcrumbs b")).not_to_have_text(left)
+    expect(page.locator(".box.node.selected")).to_be_in_viewport()
+    expect(page.locator("#panel")).to_be_visible()
+
+
+def test_the_focus_follows_the_selection_and_the_panel_is_one_tab_away(visit):
+    page = visit(RESNET)
+    box(page, "cluster 386").press("Enter")
+    expect(box(page, "activation_12/Relu")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(box(page, "cluster 386")).to_be_focused()
+    pick(page, "add_3/add")
+    expect(box(page, "add_3/add")).to_be_focused()
+    page.keyboard.press("Tab")
+    expect(page.locator("#panel :focus")).to_have_count(1)
+    page.keyboard.press("Shift+Tab")
+    expect(box(page, "add_3/add")).to_be_focused()
+
+
+def test_a_saved_file_carries_its_dump_graph_pass_and_scope(visit):
+    page = visit(RESNET, "#pass=declustered&cluster=386")
+    with page.expect_download() as download:
+        page.click("#save-svg")
+    assert download.value.suggested_filename == "resnet50_without_add-graph_0002-declustered-cluster_386.svg"
+    texts = list(ElementTree.parse(download.value.path()).getroot().itertext())
+    assert texts[:2] == ["resnet50_without_add · graph 0002 · declustered · cluster 386"] * 2
