@@ -8,17 +8,20 @@ from typing import Any
 
 import click
 
-from benchmarks import hlo, inputs, onnx_model, page, peers, scale, speed
+from benchmarks import commands, hlo, inputs, onnx_model, page, peers, scale, speed
 from benchmarks.measure import ROOT
 
 _PARTS = {
     each.__name__: each
     for each in (
         speed.reading,
+        commands.commands,
+        commands.release,
         speed.weights,
         speed.start,
         scale.growth,
         scale.shapes,
+        scale.producers,
         page.page,
         hlo.modules,
         onnx_model.onnx,

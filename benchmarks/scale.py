@@ -1,9 +1,9 @@
 """What ten times the input costs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import inputs
+from benchmarks import inputs, producer_inputs
 from benchmarks.measure import Cost, Row, tool
 
 _MOST_GROWTH = 12
@@ -34,9 +34,8 @@ def growth(dump: Path, scratch: Path) -> Iterator[Row]:
     sizes = [towers * inputs.TOWER_NODES for towers in (10, 100)]
     small, large = (_commands(inputs.towers(scratch, size), scratch) for size in sizes)
     for name in small:
-        # In turns, so that a slow spell of the machine meets both sizes.
-        turns = [(tool(*small[name]), tool(*large[name])) for _ in range(3)]
-        yield _growth(f"`{name}`, {sizes[0]:,} → {sizes[1]:,} nodes", *map(min, zip(*turns, strict=True)))
+        work = f"`{name}`, {sizes[0]:,} → {sizes[1]:,} nodes"
+        yield _growth(work, tool(*small[name]), tool(*large[name]))
 
 
 def shapes(dump: Path, scratch: Path) -> Iterator[Row]:
@@ -47,9 +46,25 @@ def shapes(dump: Path, scratch: Path) -> Iterator[Row]:
         (inputs.op_types, 20_000, "nodes with 67 → 670 unsupported op types", ["report"]),
         (inputs.long_log, 1_000, "MB of log", ["report"]),
     ]:
-        costs = []
-        for each in (size // 10, size):
-            commands = _commands(make(scratch / f"{make.__name__}{each}", each), scratch)
-            found = [tool(*commands[name]) for name in names]
-            costs.append(Cost(sum(one.seconds for one in found), max(one.megabytes for one in found)))
-        yield _growth(f"{size // 10:,} → {size:,} {what}: `{'`, `'.join(names)}`", *costs)
+        yield _shape(make, size, what, names, scratch)
+
+
+def producers(dump: Path, scratch: Path) -> Iterator[Row]:
+    names = ["report", "diff", "export -f svg", "view"]
+    for make, what in [
+        (producer_inputs.hlo, "HLO instructions"),
+        (producer_inputs.onnx, "ONNX nodes"),
+        (producer_inputs.litert, "LiteRT operators"),
+        (producer_inputs.mxnet, "MXNet nodes"),
+    ]:
+        has_passes = make in (producer_inputs.hlo, producer_inputs.onnx)
+        yield _shape(make, 20_000, what, [name for name in names if has_passes or name != "diff"], scratch)
+
+
+def _shape(make: Callable[[Path, int], Path], size: int, what: str, names: list[str], scratch: Path) -> Row:
+    costs = []
+    for each in (size // 10, size):
+        commands = _commands(make(scratch / f"{make.__name__}{each}", each), scratch)
+        found = [tool(*commands[name]) for name in names]
+        costs.append(Cost(sum(one.seconds for one in found), max(one.megabytes for one in found)))
+    return _growth(f"{size // 10:,} → {size:,} {what}: `{'`, `'.join(names)}`", *costs)

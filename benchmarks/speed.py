@@ -35,24 +35,17 @@ def reading(dump: Path, scratch: Path) -> Iterator[Row]:
         "3x faster than `text_format`",
         gain >= 3,
     )
-    report = tool("report", dump, runs=3)
-    yield Row(
-        "`report` on the whole dump",
-        str(report),
-        "faster than `text_format`",
-        report.seconds < reference.seconds,
-    )
     svg = job("svg", dump, runs=3)
     yield Row("The default SVG, after loading", str(svg), "2 s", svg.seconds <= 2)
     if shutil.which("dot"):
         tool("export", dump, "--pass", "declustered", "-o", scratch / "step.dot")
         yield Row(
             "`dot -Tsvg` on every node of the step",
-            str(cost("dot", "-Tsvg", scratch / "step.dot", patience=120)),
+            str(cost("dot", "-Tsvg", scratch / "step.dot", patience=30)),
         )
-    page = tool("view", dump, "-o", scratch / "page.html", "--no-open")
+    tool("view", dump, "-o", scratch / "page.html", "--no-open")
     size = (scratch / "page.html").stat().st_size / 1e6
-    yield Row("`view` of the whole dump", f"{page}; page {size:.1f} MB", "page under 5 MB", size < 5)
+    yield Row("The dump's page", f"{size:.1f} MB", "5 MB", size < 5)
 
 
 def weights(dump: Path, scratch: Path) -> Iterator[Row]:

@@ -52,7 +52,11 @@ class Source:
                     yield from self._gunzip(stored, size)
                 elif first:
                     yield first
-                    yield from iter(lambda: stored.read(size), b"")
+                    done = len(first)
+                    while chunk := stored.read(size):
+                        done += len(chunk)
+                        progress.announce(f"Reading {self.label}: {done / max(done, self.size):.0%}")
+                        yield chunk
         except (EOFError, zlib.error) as error:
             cause = "truncated" if isinstance(error, EOFError) else f"damaged ({error})"
             damage = self.error(f"the compressed data is {cause}")

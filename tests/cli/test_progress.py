@@ -3,6 +3,7 @@ import pty
 import subprocess
 import sys
 
+from ngtf_viewer import progress
 from tests.support import CNN
 
 
@@ -18,3 +19,12 @@ def test_a_terminal_is_told_of_work_that_takes_long(monkeypatch):
             shown += os.read(terminal, 1024)
         assert child.communicate((CNN / "network.pb").read_bytes())[0].startswith(b"35 nodes")
     os.close(terminal)
+
+
+def test_nested_loops_say_how_far_they_are():
+    progress.announce("Outlining")
+    seen = [
+        progress.current() for _ in progress.counted("ab", "graph") for _ in progress.counted("xyz", "pass")
+    ]
+    assert seen[4] == "Outlining (graph 2 of 2, pass 2 of 3)"
+    assert progress.current() == "Outlining"

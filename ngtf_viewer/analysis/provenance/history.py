@@ -69,7 +69,7 @@ def history(compiled: CompiledGraph, opened: OpenedPasses, with_snapshots: bool 
 
 def compare_in_turn(passes: list[Pass], opened: OpenedPasses, owner: str) -> list[OpenedPass]:
     found: list[OpenedPass] = []
-    for pass_ in passes:
+    for pass_ in progress.counted(passes, "pass"):
         if (graph := opened.try_get(pass_)) is None:
             continue
         progress.announce(f"Comparing pass {pass_.name} of {owner}")

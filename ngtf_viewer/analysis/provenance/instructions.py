@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 
+from ngtf_viewer import progress
 from ngtf_viewer.analysis.provenance.matching import match, match_by_structure
 from ngtf_viewer.analysis.provenance.tracing import Trace
 from ngtf_viewer.analysis.traversal import topological
@@ -48,7 +49,7 @@ def _new_fusions(before: Graph, after: Graph, pairs: Mapping[str, str]) -> Itera
     earlier = {new: old for old, new in pairs.items()}
     fused = [node for node in topological(after) if node.fused_ops is not None and node.name not in earlier]
     index = _index(before, pairs) if fused else {}
-    for fusion in fused:
+    for fusion in progress.counted(fused, "fusion"):
         # A second copy of a computation that is called twice has another name, and so no body.
         if (body := (after.fusion_bodies or {}).get(fusion.name)) is None:
             continue

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ngtf_viewer import progress
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.answers.story import Story, Storyteller
 from ngtf_viewer.analysis.findings import Findings
@@ -60,7 +61,7 @@ class PageContent:
     def manifest(self, title: str, start: dict[str, str]) -> Json:
         report, dump = self._report, self._report.dump
         # The graphs of most interest come first, while there is room for their instructions.
-        made = {id(each): self._graph(each) for each in report.working_graphs}
+        made = {id(each): self._graph(each) for each in progress.counted(report.working_graphs, "graph")}
         graphs = [made.get(id(each)) or self._graph(each) for each in report.graphs]
         lines, errors = [], None
         if comparison := self._comparison:
@@ -93,7 +94,7 @@ class PageContent:
         texts: dict[Any, int] = {}
         numbers = {key: texts.setdefault(_story(story), len(texts)) for key, story in distinct.items()}
         views = []
-        for entry, told in zip(passes, stories, strict=True):
+        for entry, told in zip(progress.counted(passes, "pass"), stories, strict=True):
             story_numbers = {name: numbers[id(story)] for name, story in told.items()}
             views.append(self._view(findings, pass_scene(findings, entry.pass_), entry, story_numbers))
         for _, facts in sorted(compiled.clusters.items(), key=lambda pair: natural(pair[0])):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ngtf_viewer import progress
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
@@ -28,7 +29,7 @@ def read_modules(
     errors: list[NgtfViewerError] = []
     # How many modules of each traced function have been met, which pairs them with its graphs and times.
     turns: Counter[str] = Counter()
-    for files in listed:
+    for files in progress.counted(listed, "module"):
         try:
             earliest, optimised = _ends(files, context)
             traced = names.traced_name(earliest.name) or ""
