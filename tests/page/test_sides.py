@@ -152,7 +152,7 @@ def test_each_producer_has_two_sides(visit, written, sample):
 def test_a_diff_marks_its_changes_and_draws_what_was_removed(visit, written, width):
     pair = GRAPPLER / "0_original.pbtxt", GRAPPLER / "2_remapped.pbtxt"
     diff = answer("diff", *pair)
-    removed, fused = diff["removed"][0], diff["fusions"][0]["name"]
+    removed, fused = diff["removed"][0], diff["fused"][0]["name"]
     page = visit(written("diff", *pair), f"#node={removed}", width)
     expect(page.locator("#caption")).to_contain_text("before: 0_original")
     expect(page.locator("#other-caption")).to_contain_text("no counterpart")
