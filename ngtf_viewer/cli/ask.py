@@ -2,13 +2,13 @@
 
 import click
 
-from ngtf_viewer.cli import options
+from ngtf_viewer.cli import completion, options
 from ngtf_viewer.cli.console import session
 from ngtf_viewer.tolerances import ATOL, RTOL
 
 
 @click.command()
-@click.argument("path")
+@click.argument("path", type=completion.PATH)
 @options.as_json
 @options.everything
 @click.option("--layers", "by_layer", is_flag=True, help="Show one row per layer of your model.")
@@ -30,6 +30,7 @@ from ngtf_viewer.tolerances import ATOL, RTOL
 )
 @click.option(
     "--baseline",
+    type=completion.PATH,
     metavar="OLD.json",
     help="Exit with 1 if anything is worse than in this earlier --json report.",
 )
@@ -67,7 +68,7 @@ def report(
 
 
 @click.command()
-@click.argument("path")
+@click.argument("path", type=completion.PATH)
 @click.argument("node")
 @options.as_json
 @options.everything
@@ -93,13 +94,14 @@ def why(
 
 
 @click.command()
-@click.argument("before", metavar="DUMP|BEFORE")
-@click.argument("after", required=False)
+@click.argument("before", type=completion.PATH, metavar="DUMP|BEFORE")
+@click.argument("after", type=completion.PATH, required=False)
 @options.as_json
 @options.everything
 @click.option(
     "-o",
     "--output",
+    type=completion.PATH,
     metavar="FILE",
     help="Also draw the changed region (.svg, .png, .pdf, .dot), or both graphs (.html).",
 )
@@ -162,9 +164,14 @@ def diff(
 
 
 @click.command()
-@click.argument("a")
-@click.argument("b", required=False)
-@click.option("--on", metavar="PATH", help="The dump or graph that gives the nodes' order and clusters.")
+@click.argument("a", type=completion.PATH)
+@click.argument("b", type=completion.PATH, required=False)
+@click.option(
+    "--on",
+    type=completion.PATH,
+    metavar="PATH",
+    help="The dump or graph that gives the nodes' order and clusters.",
+)
 @click.option(
     "--rtol",
     type=click.FloatRange(0),

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from ngtf_viewer.cli import completion
 from ngtf_viewer.cli.console import Session
 
 if TYPE_CHECKING:
@@ -36,9 +37,19 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 # A command passes these on to `open_dump` as they come.
 loading = together(
-    click.option("--original", metavar="FILE", help="Your own graph, from before the compiler saw it."),
     click.option(
-        "-c", "--cluster", "node_map", metavar="MAP", help="Take clusters from a node map (pickle or JSON)."
+        "--original",
+        type=completion.PATH,
+        metavar="FILE",
+        help="Your own graph, from before the compiler saw it.",
+    ),
+    click.option(
+        "-c",
+        "--cluster",
+        "node_map",
+        type=completion.PATH,
+        metavar="MAP",
+        help="Take clusters from a node map (pickle or JSON).",
     ),
     click.option(
         "--signature",

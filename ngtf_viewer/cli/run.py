@@ -4,22 +4,29 @@ from pathlib import Path
 
 import click
 
-from ngtf_viewer.cli import options
+from ngtf_viewer.cli import completion, options
 from ngtf_viewer.cli.console import CONTEXT, session
 from ngtf_viewer.errors import NgtfViewerError
 
 
 @click.command(context_settings={**CONTEXT, "allow_interspersed_args": False})
-@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+@click.argument("command", type=completion.PATH, nargs=-1, required=True, metavar="-- COMMAND...")
 @click.option(
     "--producer",
     default="auto",
+    shell_complete=completion.producer_names,
     show_default=True,
     metavar="NAME",
     help="auto dumps whichever compiler runs. ngraph and openvino dump only that one. "
     "xla also turns on auto-clustering, and mindspore fusion.",
 )
-@click.option("-o", "--output", type=Path, metavar="DIR", help="The dump folder.  [default: a new dump_N]")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="DIR",
+    help="The dump folder.  [default: a new dump_N]",
+)
 @click.option(
     "--disable", is_flag=True, help="Switch the bridge or auto-clustering off, for a reference run."
 )

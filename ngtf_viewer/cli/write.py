@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ngtf_viewer.cli import options
+from ngtf_viewer.cli import completion, options
 from ngtf_viewer.cli.console import session
 from ngtf_viewer.export_options import DETAILS, FORMATS, LAYOUT_SECONDS, ExportOptions, format_of
 from ngtf_viewer.words import plural
@@ -25,9 +25,14 @@ def tensorboard_hint(folder: str) -> str:
 
 
 @click.command()
-@click.argument("path")
+@click.argument("path", type=completion.PATH)
 @click.option(
-    "-o", "--output", required=True, metavar="OUT", help="The file to write, or a folder for TensorBoard."
+    "-o",
+    "--output",
+    required=True,
+    type=completion.PATH,
+    metavar="OUT",
+    help="The file to write, or a folder for TensorBoard.",
 )
 @click.option(
     "-f", "--format", type=click.Choice(FORMATS), help="[default: from OUT's extension, else tensorboard]"
@@ -92,10 +97,11 @@ def export(
 
 
 @click.command()
-@click.argument("path")
+@click.argument("path", type=completion.PATH)
 @click.option(
     "-o",
     "--output",
+    type=completion.PATH,
     metavar="PAGE.html",
     help="The file to write.  [default: NAME.view.html here, with any graph, pass and focus after NAME]",
 )
@@ -105,7 +111,12 @@ def export(
 @click.option("--focus", metavar="NODE", help="Open the page at this node's surroundings.")
 @radius
 @click.option(
-    "--compare", "runs", nargs=2, metavar="A B", help="Two runs' tensors, to colour nodes by error."
+    "--compare",
+    "runs",
+    nargs=2,
+    type=completion.PATH,
+    metavar="A B",
+    help="Two runs' tensors, to colour nodes by error.",
 )
 @options.loading
 def view(
@@ -141,8 +152,8 @@ def view(
 
 
 @click.command("map")
-@click.argument("dump")
-@click.argument("output", metavar="OUT.pkl|OUT.json")
+@click.argument("dump", type=completion.PATH)
+@click.argument("output", type=completion.PATH, metavar="OUT.pkl|OUT.json")
 @options.any_graph
 @options.loading
 def node_map(dump: str, output: str, graph: str | None, **loading: str | None) -> None:
@@ -163,8 +174,15 @@ def node_map(dump: str, output: str, graph: str | None, **loading: str | None) -
 
 
 @click.command()
-@click.argument("source", metavar="IN")
-@click.option("-o", "--output", required=True, metavar="OUT", help="The file to write. It may be IN.")
+@click.argument("source", type=completion.PATH, metavar="IN")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=completion.PATH,
+    metavar="OUT",
+    help="The file to write. It may be IN.",
+)
 @click.option("--strip-class", is_flag=True, help="Remove all _class (colocation) attributes.")
 @click.option("--strip-weights", is_flag=True, help="Remove the weights, and keep their shapes.")
 def sanitize(source: str, output: str, strip_class: bool, strip_weights: bool) -> None:
