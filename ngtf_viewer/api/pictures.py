@@ -11,7 +11,7 @@ from ngtf_viewer.api.naming import dump_name
 from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.export_options import DETAILS, PICTURES, ExportOptions, format_of
 from ngtf_viewer.exporters.pictures.dot import dot_source
-from ngtf_viewer.exporters.pictures.render import LayoutFailed, render
+from ngtf_viewer.exporters.pictures.render import LayoutFailed, has_pygraphviz, render
 from ngtf_viewer.exporters.text.changes import diff_summary
 from ngtf_viewer.files.output import write_file
 from ngtf_viewer.model import cluster_title
@@ -178,7 +178,7 @@ def _picture(
                 raise LayoutFailed("Graphviz would take hours")
             # An overview is small, and is given its time however impatient the caller is.
             seconds = options.timeout if _DEPTHS.get(detail) != 0 else max(options.timeout, 60)
-            data = render(dot_source(drawing, fit_screen=True), format, seconds, warn)
+            data = render(dot_source(drawing, fit_screen=True, wrap=has_pygraphviz()), format, seconds, warn)
         except LayoutFailed as failure:
             failures.append(f"{failure} on the {boxes} of --detail {detail}")
             continue

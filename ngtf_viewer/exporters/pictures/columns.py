@@ -27,7 +27,7 @@ class Arrangement(NamedTuple):
     stacked: list[layering.Pair]
 
 
-def arrange(drawing: Drawing, sizes: Sequence[Size]) -> Arrangement:
+def arrange(drawing: Drawing, sizes: Sequence[Size], wrap: bool = True) -> Arrangement:
     edges = [(link.source, link.target) for link in drawing.links]
     stacked = _stacked(sizes, layering.ranks(len(sizes), edges))
     ranks = layering.ranks(len(sizes), edges + stacked)
@@ -59,7 +59,7 @@ def arrange(drawing: Drawing, sizes: Sequence[Size]) -> Arrangement:
         for n, own, back, kernel in zip(crossings, inside, loops, kernels, strict=True)
     ]
     best = [0, len(crossings)]
-    for parts in range(2, _MAX_COLUMNS + 1):
+    for parts in range(2, (_MAX_COLUMNS if wrap else 1) + 1):
         cuts = layering.narrow_cuts(costs, parts, slack=0.2)
         is_narrow = all(costs[cut] < _MAX_WRAPPED_LINKS + 1 for cut in cuts[1:-1])
         if is_narrow and scale(cuts) > _MIN_GAIN * scale(best):

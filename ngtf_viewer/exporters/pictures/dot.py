@@ -27,9 +27,9 @@ _ROOM_FOR_JOINTS = 36
 _JOINT = {"shape": "point", "width": "0.001", "height": "0.001"}
 
 
-def dot_source(drawing: Drawing, fit_screen: bool = False) -> str:
-    """To fit a screen, text is shortened and a tall drawing is wrapped into columns."""
-    return _Writer(drawing, fit_screen).write()
+def dot_source(drawing: Drawing, fit_screen: bool = False, wrap: bool = True) -> str:
+    """To fit a screen, text is shortened and, with `wrap`, a tall drawing is wrapped into columns."""
+    return _Writer(drawing, fit_screen).write(wrap)
 
 
 def _text(box: Box, fit_screen: bool) -> list[str]:
@@ -78,7 +78,7 @@ class _Writer:
         # The clusters that have a frame in an earlier column.
         self._begun: set[str] = set()
 
-    def write(self) -> str:
+    def write(self, wrap: bool) -> str:
         drawing, font = self._drawing, {"fontname": "Helvetica"}
         page = {
             "label": caption(drawing, self._colours),
@@ -95,7 +95,7 @@ class _Writer:
             node_attr={**font, **node, "fontsize": _FONT_SIZE, "height": "0.3", "margin": "0.08,0.04"},
             edge_attr={**font, **edge, "fontsize": "10"},
         )
-        column_of, stacked = arrange(drawing, self._sizes) if self._sizes else ([], [])
+        column_of, stacked = arrange(drawing, self._sizes, wrap) if self._sizes else ([], [])
         if any(column_of):
             dot.graph_attr["label"] = caption(drawing, self._colours, _ROOM_FOR_JOINTS)
             self._add_columns(dot, column_of)
