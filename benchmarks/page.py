@@ -1,10 +1,7 @@
-"""The page in Chromium, beside TensorBoard and Netron on the same graph. These are wall-clock times."""
+"""The page in Chromium, beside TensorBoard on the same graph. These are wall-clock times."""
 
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -63,23 +60,6 @@ def _peers(browser: Any, network: Path, scratch: Path) -> Iterator[Row]:
         page.locator(browsers.TENSORBOARD_NODES).first.wait_for(state="attached", timeout=600_000)
         yield Row("TensorBoard's first picture of the same graph", _seconds(time.perf_counter() - start))
         page.close()
-    if find_spec("netron"):
-        port = browsers.free_port()
-        serve = f"import netron; netron.start({str(network)!r}, ('127.0.0.1', {port}), False); netron.wait()"
-        with subprocess.Popen([sys.executable, "-c", serve], stderr=subprocess.DEVNULL) as server:
-            try:
-                browsers.wait_for(address := f"http://127.0.0.1:{port}")
-                page = browsers.local_page(browser, address)
-                # It asks for consent, and whether to draw a large graph.
-                page.add_init_script(
-                    "setInterval(() => document.getElementById('message-button')?.click(), 100)"
-                )
-                drawn = "document.querySelector('body.default .graph-node')"
-                yield Row(
-                    "Netron's first picture of the same graph", _seconds(_first_picture(page, address, drawn))
-                )
-            finally:
-                server.terminate()
 
 
 def page(dump: Path, scratch: Path) -> Iterator[Row]:

@@ -128,7 +128,7 @@ def _show_arguments_as_variables(graph: Graph) -> None:
             for edge in node.data_inputs()[:1]:
                 if graph.nodes[edge.source].role is Role.INPUT:
                     graph.nodes[edge.source].role = Role.VARIABLE
-    # A module alone does not say which inputs are variables, but TensorFlow passes those last.
+    # A module alone does not say which inputs are variables, but those are passed last.
     inputs = [node for node in graph if node.role is Role.INPUT]
     for node in inputs[1:] if len(inputs) > _MAX_INPUT_BOXES else ():
         node.role = Role.VARIABLE

@@ -1,4 +1,4 @@
-"""Clusters a graph as the bridges do, once for each op that might be supported."""
+"""Clusters a graph by contracting its edges, once for each op that might be supported."""
 
 from collections import ChainMap
 from collections.abc import Collection, Iterable, MutableMapping
