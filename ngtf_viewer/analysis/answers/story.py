@@ -10,6 +10,7 @@ from ngtf_viewer.analysis.placement.host_reasons import describe_reason
 from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
+from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.analysis.provenance.tracing import followed
 from ngtf_viewer.model import (
     ClusterFacts,
@@ -43,10 +44,12 @@ class Story(NamedTuple):
 
 
 class Storyteller:
-    def __init__(self, findings: Findings, lists_kernels: bool = True) -> None:
+    def __init__(
+        self, findings: Findings, lists_kernels: bool = True, passes: list[OpenedPass] | None = None
+    ) -> None:
         """`lists_kernels` gives each of an op's kernels an event. For all ops, that takes quadratic time."""
         self._lists_kernels = lists_kernels
-        self._findings, self._passes = findings, findings.history
+        self._findings, self._passes = findings, passes or findings.history
         diffs = [each.diff for each in self._passes]
         self._fusions = [{each.name: each for each in diff.fusions} if diff else {} for diff in diffs]
         self._encapsulated = [set(diff.encapsulated) if diff else set() for diff in diffs]

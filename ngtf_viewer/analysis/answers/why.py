@@ -8,7 +8,10 @@ from ngtf_viewer.analysis.answers.kernel_stories import KernelIndex, KernelStory
 from ngtf_viewer.analysis.answers.search import find_names
 from ngtf_viewer.analysis.answers.story import Story, Storyteller
 from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.provenance.diff import Diff
+from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.model import FateKind
 
 
 class Stories(NamedTuple):
@@ -19,7 +22,8 @@ class Stories(NamedTuple):
 
 def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
     """A node's full name comes first, then a kernel's, then any other way to name nodes."""
-    tellers, indexes = list(map(Storyteller, graphs)), list(map(KernelIndex, graphs))
+    tellers = [Storyteller(each, passes=_passes_for_unneeded(each, query)) for each in graphs]
+    indexes = list(map(KernelIndex, graphs))
     known = [teller.nodes() for teller in tellers]
     everything = {name: node for each in known for name, node in each.items()}
     kernels, bare = [name for index in indexes for name in index.names()], query.removeprefix("%")
@@ -48,6 +52,24 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
         if len(names) > 1 or in_layers
         else [],
     )
+
+
+def _passes_for_unneeded(findings: Findings, name: str) -> list[OpenedPass] | None:
+    """If a graph's first pass prunes the named node, return a history of just that.
+
+    Reading and comparing all the passes of a large initialisation would double the time of an answer.
+    """
+    compiled, passes = findings.compiled, findings.compiled.original_and_passes()
+    if not findings.is_setup or compiled.waypoints or len(passes) < 2 or passes[0] is not compiled.original:
+        return None
+    fate = findings.trace.fates.get(name) if findings.trace else None
+    if fate is None or fate.kind is not FateKind.UNNEEDED or findings.original is None:
+        return None
+    first = findings.opened.try_get(passes[1])
+    if first is None or name in first.nodes:
+        return None
+    pruning = Diff(findings.original, first, {name: fate}, [])
+    return [OpenedPass(passes[0], findings.original, None), OpenedPass(passes[1], first, pruning)]
 
 
 def _tell_compiled(indexes: list[KernelIndex], kernels: set[str], instruction: str) -> list[KernelStory]:

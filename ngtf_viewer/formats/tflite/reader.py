@@ -28,7 +28,7 @@ def read_model(source: Source) -> ModelFile:
     try:
         from ai_edge_litert import schema_py_generated as schema
     except ImportError as error:
-        cause = 'reading a LiteRT (TensorFlow Lite) model needs: pip install "ngtf-viewer[litert]"'
+        cause = "a LiteRT (TensorFlow Lite) model; to read it, run: pip install 'ngtf-viewer[litert]'"
         raise source.error(cause) from error
     with _content(source) as content:
         reader = _Reader(schema, content)

@@ -83,7 +83,7 @@ def test_a_cut_model_is_refused(tmp_path, size):
 
 def test_without_the_extra_the_error_gives_the_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
-    assert 'pip install "ngtf-viewer[litert]"' in error_of("report", LITERT / "cnn")
+    assert "pip install 'ngtf-viewer[litert]'" in error_of("report", LITERT / "cnn")
 
 
 @pytest.mark.skipif(not CORPUS, reason="NGTF_LITERT_CORPUS names no folder of models with a truth.json")
