@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from ngtf_viewer.model import CONTROL, Edge, FateKind, Frame, KernelKind, Node, Role
+from ngtf_viewer.model import CONTROL, Edge, FateKind, Frame, KernelKind, Node, Role, Shape
 from ngtf_viewer.views.kernels import leading_kind
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import duration, some
 
+_MAX_SHAPE_WIDTH = 18
 _MINOR_ROLES = (Role.CONSTANT, Role.VARIABLE, Role.VARIABLE_ACCESS, Role.PLUMBING, Role.CALL)
 
 
@@ -137,6 +138,9 @@ def node_box(scene: Scene, node: Node) -> Box:
 
 def edge_label(source: Node, edge: Edge) -> str:
     shape = source.shapes[edge.port] if 0 <= edge.port < len(source.shapes) else None
+    if shape and shape.dims and len(str(shape)) > _MAX_SHAPE_WIDTH:
+        # Long names of sizes would run into the next edge's label.
+        shape = Shape(tuple(size if isinstance(size, int) else -1 for size in shape.dims))
     parts = [f":{edge.port}" if edge.port > 0 else "", str(shape) if shape and shape.dims is not None else ""]
     return " ".join(filter(None, parts))
 

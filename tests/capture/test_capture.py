@@ -50,7 +50,14 @@ def test_ctrl_c_reaches_the_command(tmp_path):
         "import time\ntry: print('ready'); time.sleep(60)\nexcept KeyboardInterrupt: print('caught'); exit(5)"
     )
     command = [*CAPTURE, sys.executable, "-c", code]
-    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as child:
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        # A shell starts its background jobs with Ctrl-C ignored, and children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as child:
         child.stdout.readline()
         child.send_signal(signal.SIGINT)
         assert child.wait(30) == 5

@@ -3,6 +3,8 @@ from hypothesis import given
 
 from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.api.inputs import open_dump
+from ngtf_viewer.model import Edge, Node, Shape
+from ngtf_viewer.views.drawing import edge_label
 from ngtf_viewer.views.outline import build_outline
 from ngtf_viewer.views.outline_drawing import draw_outline
 from ngtf_viewer.views.outline_items import Group
@@ -81,3 +83,8 @@ def test_a_large_optimiser_does_not_hide_the_layers_of_a_compiled_step():
     scene.is_one_function = True
     titles = [each.title for each in build_outline(scene).root.children if not isinstance(each, int)]
     assert {"model/dense_0", "model/dense_1"} <= set(titles)
+
+
+def test_long_names_of_sizes_stay_off_the_edges():
+    node = Node("ids", "input", shapes=(Shape(("batch_size", "sequence_length", 384)), Shape(("N", 3))))
+    assert [edge_label(node, Edge("ids", port)) for port in (0, 1)] == ["?×?×384", ":1 N×3"]
