@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.model import ClusteringRules, CompiledGraph, DumpContents, Graph, Node
+from ngtf_viewer.model.problems import CollectsProblems
 
 
 class Recipe(NamedTuple):
@@ -54,7 +55,7 @@ class Producer:
 
 
 @dataclass
-class LoadContext:
+class LoadContext(CollectsProblems):
     """What loaders need to know, and what they collect, while one dump is loaded."""
 
     producers: Callable[[], Iterator[Producer]]
@@ -71,16 +72,6 @@ class LoadContext:
     node_kinds: dict[tuple[object, ...], Node] = field(default_factory=dict)
     # What the texts of nodes that were read already mean.
     node_texts: dict[Any, Any] = field(default_factory=dict)
-
-    def warn(self, message: str) -> None:
-        if message not in self.warnings:
-            self.warnings.append(message)
-
-    def leave_out(self, message: str) -> None:
-        """Warn of a damaged file, whose loss is also a gap."""
-        self.warn(message)
-        if message not in self.gaps:
-            self.gaps.append(message)
 
     def dump(self, producer_name: str, graphs: list[CompiledGraph]) -> DumpContents:
         producer = next(each for each in self.producers() if each.name == producer_name)

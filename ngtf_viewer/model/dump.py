@@ -8,6 +8,7 @@ from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.model.execution import Compilation, Failure, Ran, RunRecord
 from ngtf_viewer.model.graph import Graph
 from ngtf_viewer.model.placement import ClusteringRules, PlacementLog
+from ngtf_viewer.model.problems import CollectsProblems
 from ngtf_viewer.model.provenance import Kernel, Memory
 from ngtf_viewer.model.remarks import Remark
 from ngtf_viewer.words import some
@@ -167,7 +168,7 @@ class CompiledGraph:
 
 
 @dataclass
-class DumpContents:
+class DumpContents(CollectsProblems):
     label: str
     producer: str
     graphs: list[CompiledGraph]
@@ -188,16 +189,6 @@ class DumpContents:
     # For each question that a fuller dump could answer, the setting to rerun with.
     switches: Mapping[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-
-    def warn(self, message: str) -> None:
-        if message not in self.warnings:
-            self.warnings.append(message)
-
-    def leave_out(self, message: str) -> None:
-        """Warn of a damaged file, whose loss is also a gap."""
-        self.warn(message)
-        if message not in self.gaps:
-            self.gaps.append(message)
 
     def select_graphs(self, wanted: str | None) -> list[CompiledGraph]:
         """Return the graph with this id, leading zeros aside, or those with this name. By default, all."""
