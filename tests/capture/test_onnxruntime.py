@@ -172,7 +172,7 @@ def test_the_size_limit(tmp_path):
     write_model(tmp_path)
     script = """
 if "_ngtf_hook.ort_tensors" in sys.modules:
-    sys.modules["_ngtf_hook.ort_tensors"].LIMIT_BYTES = 30000
+    sys.modules["_ngtf_hook.dump"].MAX_TENSOR_BYTES = 30000
 show(ort.InferenceSession("net.onnx"))
 """
     _, done = run_both(tmp_path, script, "--tensors")

@@ -9,6 +9,8 @@ from typing import Any, Callable, Iterator
 
 SETTINGS_VARIABLE = "NGTF_CAPTURE"
 NOTES_FOLDER = "ngtf_hook_notes"
+# The most that `--tensors` records of one session or interpreter.
+MAX_TENSOR_BYTES = 512 * 10**6
 # What `capture` passed on: "folder", "recordings", "switches" and "lists".
 settings: "dict[str, Any]" = {}
 

@@ -14,8 +14,6 @@ from typing import Any
 from . import dump, litert_folder
 from .litert_model import Subgraph
 
-_MAX_BYTES = 512 * 10**6
-
 
 def ops_details(interpreter: Any) -> "list[dict[str, Any]]":
     """Return the first subgraph's operators, followed by one DELEGATE for each partition."""
@@ -85,10 +83,10 @@ class FirstCall:
                     dtype = numpy.dtype(self._ask(self._interpreter, "TensorType", tensor))
                     shape = self._ask(self._interpreter, "TensorSize", tensor)
                     total += dtype.itemsize * int(numpy.prod(shape, dtype="int64"))
-                if total > _MAX_BYTES:
+                if total > dump.MAX_TENSOR_BYTES:
                     dump.note(
                         f"`--tensors` stopped before operator {count} of {self._label}, at its limit of "
-                        f"{_MAX_BYTES // 10**6} MB; use a smaller batch"
+                        f"{dump.MAX_TENSOR_BYTES // 10**6} MB; use a smaller batch"
                     )
                     return count, wanted
                 varying.update(outputs)

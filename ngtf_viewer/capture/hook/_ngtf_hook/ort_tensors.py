@@ -12,7 +12,6 @@ from . import dump, onnx_wire, ort_log, ort_options
 from .onnx_wire import Node
 from .ort_second_session import SecondSession
 
-LIMIT_BYTES = 512 * 10**6
 _KNOWN_DOMAINS = ("", "ai.onnx", "ai.onnx.ml", "com.microsoft", "com.microsoft.nchwc")
 _STATEFUL = re.compile(
     r"Random|Multinomial|Bernoulli|Sampling|.Dropout|EPContext|^All[A-Z]|Distributed|Sharded"
@@ -116,7 +115,7 @@ class Tensors:
         )
 
     def _within_limit(self, names: "list[str]", sizes: "dict[str, int]") -> "list[str]":
-        kept, room = [], LIMIT_BYTES
+        kept, room = [], dump.MAX_TENSOR_BYTES
         for name in names:
             if sizes[name] <= room:
                 kept.append(name)
@@ -124,7 +123,7 @@ class Tensors:
         if len(kept) < len(names):
             dump.note(
                 f"{len(names) - len(kept)} tensors of {self._name} are left out, to keep within "
-                f"{LIMIT_BYTES // 10**6} MB; use a smaller batch for the first call"
+                f"{dump.MAX_TENSOR_BYTES // 10**6} MB; use a smaller batch for the first call"
             )
         return kept
 

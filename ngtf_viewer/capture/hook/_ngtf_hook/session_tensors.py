@@ -14,7 +14,6 @@ from . import dump
 from .session_plan import Plan
 
 _WHAT = "the session's tensors"
-_MAX_BYTES = 512 * 10**6
 _busy = threading.Lock()
 
 
@@ -135,8 +134,8 @@ def _within_limit(tensors: "list[Any]", batch: int) -> "list[str]":
         for axis, length in enumerate(tensor.shape.as_list() if tensor.shape.ndims else []):
             size *= length or (1 if axis else batch)
         total += size
-        if total > _MAX_BYTES:
-            limit = f"{_MAX_BYTES // 10**6} MB"
+        if total > dump.MAX_TENSOR_BYTES:
+            limit = f"{dump.MAX_TENSOR_BYTES // 10**6} MB"
             dump.note(
                 f"`--tensors` stopped before {tensor.name}, at its limit of {limit}; use a smaller batch"
             )
