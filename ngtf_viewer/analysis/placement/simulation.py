@@ -30,7 +30,7 @@ class Simulation:
     def __init__(
         self, findings: Findings, rules: ClusteringRules, accepted: set[str], blocked: set[str]
     ) -> None:
-        self._findings, self._rules, self._accepted = findings, rules, accepted
+        self._findings, self._rules = findings, rules
         graph, log = findings.graph, findings.compiled.log
         self._kept_apart = (
             {(each.source, each.target) for each in log.splits if each.is_lasting} if log else set()
@@ -99,10 +99,9 @@ class Simulation:
     def _judge(self, tallies: Collection[_Tally]) -> tuple[int, int]:
         """Return how many of these would-be clusters are kept, and how many nodes those have."""
         least = self._rules.least_size([each.size for each in tallies])
-        kept = sorted((each for each in tallies if each.counted >= least), reverse=True)
-        return len(kept[: self._rules.max_clusters]), sum(
-            each.size for each in kept[: self._rules.max_clusters]
-        )
+        large = sorted((each for each in tallies if each.counted >= least), reverse=True)
+        kept = large[: self._rules.max_clusters]
+        return len(kept), sum(each.size for each in kept)
 
     def run(self, op: str, supported: set[str]) -> tuple[int, int]:
         """Return the number of clusters, and of nodes in them, if `supported`, the nodes of `op`, were."""
