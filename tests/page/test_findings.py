@@ -6,7 +6,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import CNN, NGRAPH, answer, run
+from tests.page.support import box
+from tests.support import CNN, NGRAPH, answer
 
 SAMPLES = NGRAPH.parent
 MXNET = SAMPLES / "mxnet"
@@ -15,27 +16,20 @@ TENSORS = NGRAPH / "tensors"
 
 
 @pytest.fixture(scope="module")
-def visit(browser, tmp_path_factory):
-    page, files, faults = browser.new_page(), {}, []
+def visit(browser, written):
+    page, faults = browser.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
 
     def open_page(*arguments, fragment="", width=1440):
-        if arguments not in files:
-            files[arguments] = tmp_path_factory.mktemp("page") / "page.html"
-            run("view", *arguments, "-o", files[arguments], "--no-open")
         page.goto("about:blank")
         page.set_viewport_size({"width": width, "height": 900})
-        page.goto(files[arguments].as_uri() + fragment)
+        page.goto(written("view", *arguments).as_uri() + fragment)
         page.locator("#report > *").first.wait_for(state="attached")
         return page
 
     yield open_page
     page.close()
     assert not faults
-
-
-def box(page, name):
-    return page.locator(f'.box[data-name="{name}"]')
 
 
 def layer_names(page, state=""):

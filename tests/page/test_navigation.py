@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import CNN, NGRAPH, run
+from tests.page.support import box
+from tests.support import CNN, NGRAPH
 
 RESNET = NGRAPH / "resnet50_without_add.tar.xz"
 LOOP = NGRAPH / "loop"
@@ -14,37 +15,20 @@ WIDTHS = [390, 1024, 1440]
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    pages = {}
-
-    def write(dump):
-        if dump not in pages:
-            pages[dump] = tmp_path_factory.mktemp("page") / "page.html"
-            run("view", dump, "-o", pages[dump], "--no-open")
-        return pages[dump].as_uri()
-
-    return write
-
-
-@pytest.fixture(scope="module")
-def visit(browser, address):
+def visit(browser, written):
     page, faults = browser.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
 
     def open_page(dump, fragment="", width=1440):
         page.goto("about:blank")
         page.set_viewport_size({"width": width, "height": 800})
-        page.goto(address(dump) + fragment)
+        page.goto(written("view", dump).as_uri() + fragment)
         page.locator(".box").first.wait_for()
         return page
 
     yield open_page
     page.close()
     assert not faults
-
-
-def box(page, name):
-    return page.locator(f'.box[data-name="{name}"]')
 
 
 def arrangement(page):

@@ -12,22 +12,10 @@ from playwright.sync_api import expect
 
 from ngtf_viewer.classic import load_file
 from ngtf_viewer.words import printable
+from tests.page.support import box
 from tests.support import CNN, NGRAPH, ODD_NAMES, answer, odd_graph, run, write_graph
 
 RESNET = NGRAPH / "resnet50_without_add.tar.xz"
-
-
-@pytest.fixture(scope="module")
-def written(tmp_path_factory):
-    pages = {}
-
-    def write(*arguments):
-        if arguments not in pages:
-            pages[arguments] = tmp_path_factory.mktemp("page") / "page.html"
-            run("view", *arguments, "-o", pages[arguments], "--no-open")
-        return pages[arguments]
-
-    return write
 
 
 @pytest.fixture
@@ -39,17 +27,13 @@ def visit(browser, written):
     page.on("request", lambda request: request.url.endswith("page.html") or faults.append(request.url))
 
     def open_page(*arguments, fragment=""):
-        page.goto(written(*arguments).as_uri() + fragment)
+        page.goto(written("view", *arguments).as_uri() + fragment)
         page.locator(".box").first.wait_for()
         return page
 
     yield open_page
     page.close()
     assert not faults
-
-
-def box(page, name):
-    return page.locator(f'.box[data-name="{name}"]')
 
 
 def selected(page):
@@ -204,7 +188,7 @@ def test_the_page_holds_no_weights_and_no_path(written, tmp_path):
     tensor = next(node for node in graph_def.node if node.name == "conv1/w").attr["value"].tensor
     tensor.ClearField("tensor_content")
     tensor.float_val.extend([0.123456] * 108)
-    text = written(write_graph(tmp_path / "g.pbtxt", graph_def)).read_text(encoding="utf-8")
+    text = written("view", write_graph(tmp_path / "g.pbtxt", graph_def)).read_text(encoding="utf-8")
     data = b"".join(
         gzip.decompress(base64.b64decode(each)) for each in re.findall(r'id="chunk\d+">([^<]*)', text)
     )

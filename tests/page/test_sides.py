@@ -6,25 +6,13 @@ import pytest
 from playwright.sync_api import expect
 
 import ngtf_viewer
-from tests.support import CNN, HLO, NGRAPH, SAMPLES, answer, run
+from tests.page.support import box
+from tests.support import CNN, HLO, NGRAPH, SAMPLES, answer
 
 RESNET = NGRAPH / "resnet50_without_add.tar.xz"
 JAX = HLO / "jax_step.tar.xz"
 GRAPPLER = SAMPLES / "grappler"
 WIDTHS = [390, 1024, 1440]
-
-
-@pytest.fixture(scope="module")
-def written(tmp_path_factory):
-    pages = {}
-
-    def write(command, *arguments):
-        if (key := (command, *arguments)) not in pages:
-            pages[key] = tmp_path_factory.mktemp("page") / "page.html"
-            run(*key, "-o", pages[key], *["--no-open"] * (command == "view"))
-        return pages[key]
-
-    return write
 
 
 @pytest.fixture
@@ -42,10 +30,6 @@ def visit(browser):
     yield open_page
     page.close()
     assert not faults
-
-
-def box(page, name, side="#canvas"):
-    return page.locator(f'{side} .box[data-name="{name}"]')
 
 
 def names(found):
