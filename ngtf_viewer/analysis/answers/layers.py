@@ -52,14 +52,24 @@ def find_layers(findings: Findings) -> list[Layer]:
 
 
 def _in_order(layers: list[Layer], graph: Graph) -> list[Layer]:
-    """Sort by each layer's last forward op. Its first may only prepare a shape or a state, at any time."""
-    places = {node.name: place for place, node in enumerate(topological(graph))}
+    """Sort by the place of each layer's deepest forward op.
 
-    def place(layer: Layer) -> int:
+    Its first op may only prepare a shape, at any time. Its last may only keep a value for the gradients.
+    """
+    places: dict[str, int] = {}
+    depths: dict[str, int] = {}
+    for place, node in enumerate(topological(graph)):
+        places[node.name], depth = place, 0
+        for source, _ in node.inputs:
+            depth = max(depth, depths.get(source, 0))
+        depths[node.name] = depth + 1
+
+    def place_of(layer: Layer) -> int:
         forward = [op for op in layer.ops if graph.vocabulary.forward_path(op.node.label) is None]
-        return max(places.get(op.node.name, places.get(op.targets[0].name, 0)) for op in forward or layer.ops)
+        names = [op.node.name if op.node.name in places else op.targets[0].name for op in forward or layer.ops]
+        return places.get(max(names, key=lambda name: depths.get(name, 0)), 0)
 
-    return sorted(layers, key=place)
+    return sorted(layers, key=place_of)
 
 
 def _add_kernel(kernel: Kernel, owners: list[Layer], rest: Layer) -> None:
