@@ -1,6 +1,7 @@
 """Traces instructions from one pass to another. Their names are only numbers, which fusing gives anew."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from itertools import chain
 
 from ngtf_viewer import progress
 from ngtf_viewer.analysis.provenance.matching import match, match_by_structure
@@ -62,7 +63,7 @@ def _new_fusions(before: Graph, after: Graph, pairs: Mapping[str, str]) -> Itera
                 _constant(body, source) or _constant(before, known.get(source)) or known.get(source)
                 for source, _ in node.data_inputs()
             )
-            keys = _keys(node, tuple(operands))
+            keys = chain(_keys(node, tuple(operands)), _keys_before_inlining(node))
             known[node.name] = next((index[key][0] for key in keys if len(index.get(key, ())) == 1), None)
         if root := known.get(body.results[0].source):
             earlier[fusion.name] = root
@@ -78,6 +79,8 @@ def _index(before: Graph, pairs: Mapping[str, str]) -> dict[Hashable, list[str]]
         keys = _keys(node, tuple(_constant(before, source) or source for source, _ in node.data_inputs()))
         if node.fused_ops is not None and node.name not in pairs:
             keys = list({_keys(each, ())[-1] for each in (before.fusion_bodies or {}).get(node.name, ())})
+        else:
+            keys.append((node.op, "for", node.origins))
         for key in keys:
             index.setdefault(key, []).append(node.name)
     return index
@@ -91,5 +94,17 @@ def _constant(graph: Graph, name: str | None) -> Hashable:
 
 def _keys(node: Node, operands: tuple[Hashable, ...]) -> list[Hashable]:
     """Return the ways to recognise an instruction, the surest first."""
-    kind = node.op, node.dtypes, node.shapes, str(node.attrs.get("value"))
+    kind = _kind(node)
     return [(kind, operands, node.origins), (kind, operands), (kind, "for", node.origins)]
+
+
+def _keys_before_inlining(node: Node) -> Iterator[Hashable]:
+    """Inlining puts the call's name in front of an instruction's origin, so try each end of that."""
+    origin = node.origins[0] if len(node.origins) == 1 else ""
+    while origin := origin.partition("/")[2]:
+        yield _kind(node), "for", (origin,)
+        yield node.op, "for", (origin,)  # Simplifying may have changed its shape.
+
+
+def _kind(node: Node) -> Hashable:
+    return node.op, node.dtypes, node.shapes, str(node.attrs.get("value"))

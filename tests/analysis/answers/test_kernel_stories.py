@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import SAMPLES, answer, error_of, run
+from tests.support import HLO, SAMPLES, answer, error_of, run
 
 PASSES, KERAS, CLUSTERED, PREDICT, STEP = (
     SAMPLES / "hlo" / f"{name}.tar.xz"
@@ -142,3 +142,12 @@ def test_a_scope_inside_a_layer_is_told_like_a_layer():
     assert scope["name"] == "block/expand/Gelu"
     assert all(any("/Gelu/" in name for name in each["origins"]) for each in scope["kernels"])
     assert "the rest of block/expand" in run("why", KERAS, "block/expand/Gelu", "--graph", "0").stdout
+
+
+def test_instructions_of_an_inlined_call_are_fused_and_not_removed():
+    diff = answer(
+        "diff", HLO / "jax_passes.tar.xz", "--from", "before_optimizations", "--to", "after_optimizations"
+    )
+    members = {each["name"]: set(each["absorbed"]) for each in diff["fused"]}
+    assert members["add_tanh_fusion"] == {"dynamic_slice.1", "add.1", "tanh.1"}
+    assert members["reduce_log_fusion"] >= {"exp.2", "reduce_sum.7", "log.1"}
