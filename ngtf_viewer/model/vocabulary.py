@@ -33,6 +33,8 @@ class Vocabulary:
     could_fuse: Callable[[Node, Node], bool] = _never
     # Whether a node can rightly give the very values of its input. The flag says if those hold a zero.
     may_keep_values: Callable[[Node, bool], bool] = _never
+    # Whether the compiler assigns constants to the host or a cluster, as it does ops.
+    places_constants: bool = True
 
     # Whether an attribute is a note of the compiler's, and not part of what a node computes.
     is_private_attr: Callable[[str], bool] = _never

@@ -62,4 +62,7 @@ def host_reasons(
             return HostReason(Reason.UNSUPPORTED_OP, inferred=True)
         return HostReason(Reason.UNKNOWN)
 
-    return {node.name: reason_of(node) for node in graph if node.cluster is None}
+    unplaced = None if graph.vocabulary.places_constants else Role.CONSTANT
+    return {
+        node.name: reason_of(node) for node in graph if node.cluster is None and node.role is not unplaced
+    }

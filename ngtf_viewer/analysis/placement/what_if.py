@@ -64,9 +64,10 @@ def _accepted(findings: Findings, may_guess: bool) -> set[str]:
     clustered_ops = {node.op for node in graph if node.cluster is not None}
 
     def is_accepted(node: Node) -> bool:
-        if node.cluster is not None or host[node.name].code in _ACCEPTED_THEN_DROPPED:
+        code = host[node.name].code if node.name in host else Reason.UNKNOWN
+        if node.cluster is not None or code in _ACCEPTED_THEN_DROPPED:
             return True
         plausible = may_guess and (node.op in clustered_ops or node.role is Role.CONSTANT)
-        return host[node.name].code is Reason.UNKNOWN and findings.marked_graph is None and plausible
+        return code is Reason.UNKNOWN and findings.marked_graph is None and plausible
 
     return {node.name for node in graph if is_accepted(node)}

@@ -33,6 +33,7 @@ _VOCABULARY = Vocabulary(
     call_wrapper=TENSORFLOW.call_wrapper,
     op_scope=TENSORFLOW.op_scope,
     may_keep_values=_may_keep_values,
+    places_constants=False,
     is_private_attr=lambda key: key in (TENSOR_NAMES, _POSITION),
 )
 

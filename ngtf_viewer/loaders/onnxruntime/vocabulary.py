@@ -21,6 +21,7 @@ def _has_default_name(node: Node) -> bool:
 VOCABULARY = Vocabulary(
     is_internal_op=COPIES.__contains__,
     is_copy_op=COPIES.__contains__,
+    places_constants=False,
     may_keep_values=may_keep_values,
     has_global_names=True,
     call_wrapper=_WRAPPER,
