@@ -81,6 +81,11 @@ class Findings:
         is_apart = original and original not in self.compiled.passes and self.original is not None
         return original if original and is_apart else self.compiled.final
 
+    @property
+    def has_own_graph(self) -> bool:
+        """Whether the dump has the user's graph as well as a compiled one."""
+        return self.compiled.original is not self.compiled.final and self.original is not None
+
     @cached_property
     def trace(self) -> Trace | None:
         """What became of the user's nodes, if the dump has the user's graph."""

@@ -106,8 +106,11 @@ def _runs(all_findings: list[Findings]) -> Iterator[tuple[str, Scene]]:
         inner = [facts.compiled for facts in clusters if facts.compiled]
         for pass_ in findings.compiled.passes + inner:
             if pass_ is findings.compiled.final or pass_.try_graph(findings.dump.warn):
-                scene = pass_scene(findings, pass_)
-                yield lead + scene.title, scene
+                if pass_ is findings.compiled.original and findings.has_own_graph:
+                    yield lead + pass_.name, original_scene([findings])
+                else:
+                    scene = pass_scene(findings, pass_)
+                    yield lead + scene.title, scene
 
 
 def node_map(loaded: LoadedDump, graph: str | None) -> dict[str, str]:

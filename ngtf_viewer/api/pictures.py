@@ -77,7 +77,7 @@ def _titled_scene(loaded: LoadedDump, graph: str | None, pass_name: str | None) 
     """Return a pass, by default the user's own graph, titled with the dump, the graph and the pass."""
     findings = loaded.findings_with_pass(graph, pass_name)
     compiled, name = findings.compiled, dump_name(loaded.dump.label)
-    if not pass_name and compiled.original is not compiled.final and findings.original is not None:
+    if not pass_name and findings.has_own_graph:
         scene, shown = original_scene([findings]), "your graph"
     else:
         pass_ = compiled.find_pass(pass_name) if pass_name else compiled.final

@@ -90,9 +90,10 @@ def _shown_nodes(scene: Scene, names: Mapping[str, str]) -> Iterator[Node]:
             added["_ngtf_notes"] = "; ".join(notes)
         inputs = tuple([Edge(names[source], port) for source, port in node.inputs])
         attrs = {**node.attrs, **added} if added else node.attrs
-        yield Node(
-            names[node.name], printable(node.op), inputs, attrs=attrs, device=device, time_us=node.time_us
-        )
+        # TensorBoard tucks a constant into the node that uses it, but only if its op has this name.
+        is_weight = node.role is Role.CONSTANT and not scene.graph.vocabulary.places_constants
+        op = "Const" if is_weight else printable(node.op)
+        yield Node(names[node.name], op, inputs, attrs=attrs, device=device, time_us=node.time_us)
     if not scene.graph.nodes:
         yield Node("empty_graph", "NoOp")  # TensorBoard fails on a graph without nodes.
 

@@ -145,3 +145,14 @@ def test_real_tensorboard_keeps_a_long_chain_of_clusters_in_the_main_graph(brows
         core = page.locator("tf-graph").evaluate("graph => graph.renderHierarchy.root.coreGraph.nodes()")
         page.close()
     assert sum(name.startswith("ngtf_") for name in core) >= 17
+
+
+def test_an_onnx_model_shows_its_clusters_and_tucks_its_weights_away(tmp_path):
+    run("export", SAMPLES / "onnxruntime/openvino", "-o", tmp_path)
+    ops = {node.name: node.op for node in logged_graph(tmp_path / "00_model").node}
+    assert (
+        ops["ngtf_0/stem/Conv"] == "Conv"
+        and ops["spread/Det"] == "Det"
+        and ops["weights_and_setup/stem.weight"] == "Const"
+    )
+    assert "host" not in run("why", SAMPLES / "onnxruntime/openvino", "stem.weight").stdout

@@ -66,7 +66,9 @@ def _in_order(layers: list[Layer], graph: Graph) -> list[Layer]:
 
     def place_of(layer: Layer) -> int:
         forward = [op for op in layer.ops if graph.vocabulary.forward_path(op.node.label) is None]
-        names = [op.node.name if op.node.name in places else op.targets[0].name for op in forward or layer.ops]
+        names = [
+            op.node.name if op.node.name in places else op.targets[0].name for op in forward or layer.ops
+        ]
         return places.get(max(names, key=lambda name: depths.get(name, 0)), 0)
 
     return sorted(layers, key=place_of)

@@ -6,7 +6,7 @@ from ngtf_viewer.analysis.answers.layer_names import layer_names
 from ngtf_viewer.classic import load_file
 from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY
 from ngtf_viewer.model import Node
-from tests.support import CNN, NGRAPH, answer, run
+from tests.support import CNN, NGRAPH, SAMPLES, answer, run
 
 
 @pytest.mark.parametrize(
@@ -62,3 +62,8 @@ def test_gradients_count_with_their_layer():
         == sum(ops[op] for op in ("MatMul", "BiasAdd", "Relu", "ReluGrad", "BiasAddGrad")) - 1
     )
     assert not any("gradients" in name for name in layers)
+
+
+def test_a_training_step_lists_its_layers_in_the_order_of_the_forward_pass():
+    layers = answer("report", SAMPLES / "hlo/jax_gpu.tar.xz")["graphs"][-1]["layers"]
+    assert [each["name"] for each in layers] == ["layer_0/attention", "layer_0/mlp", "loss", "sgd"]
