@@ -34,14 +34,28 @@ def _script() -> str:
     return "".join(parts)
 
 
+def _data(id: str, text: str) -> str:
+    return f'<script type="text/plain" id="{id}">{text}</script>'
+
+
+def _first_chunks(manifest: dict[str, Any]) -> list[int]:
+    graph = next(each for each in manifest["graphs"] if each["id"] == manifest["mainGraph"])
+    view = graph["views"][graph["mainView"]]
+    return sorted({view["structure"], view["changes"], graph["report"], graph["layers"]})
+
+
 def page_html(manifest: dict[str, Any], chunks: Iterable[bytes]) -> bytes:
     """Apart from the title, all that comes from a dump is JSON without a "<", or base64."""
-    data = [("manifest", json.dumps(manifest).replace("<", "\\u003c"))]
-    data += [(f"chunk{index}", base64.b64encode(chunk).decode()) for index, chunk in enumerate(chunks)]
+    first = _first_chunks(manifest)
+    data = {
+        index: _data(f"chunk{index}", base64.b64encode(chunk).decode()) for index, chunk in enumerate(chunks)
+    }
+    contents = _data("manifest", json.dumps(manifest | {"firstChunks": first}).replace("<", "\\u003c"))
     slots = {
         "title": html.escape(printable(manifest["title"])),
         "style": f"<style>{_asset('page.css')}{_asset('report.css')}{_asset('sides.css')}</style>",
-        "data": "\n".join(f'<script type="text/plain" id="{id}">{text}</script>' for id, text in data),
-        "script": f'<script type="module">{_script()}</script>',
+        "first_data": "\n".join([contents, *map(data.pop, first)]),
+        "other_data": "\n".join(data.values()),
+        "script": f'<script type="module" async>{_script()}</script>',
     }
     return re.sub(r"\{\{(\w+)\}\}", lambda slot: slots[slot[1]], _asset("page.html")).encode()

@@ -20,7 +20,7 @@ from ngtf_viewer.exporters.palette import CHANGE_COLOURS, DIFFERS_COLOUR, FUSED_
 from ngtf_viewer.exporters.text.changes import diff_lines
 from ngtf_viewer.model import Fate, FateKind, Pass
 from ngtf_viewer.views.kernels import KIND_NAMES
-from ngtf_viewer.views.pass_scenes import pass_scene
+from ngtf_viewer.views.pass_scenes import original_scene, pass_scene
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.views.selection import changes_of
 from ngtf_viewer.words import natural
@@ -75,8 +75,8 @@ class PageContent:
         return {
             "title": title,
             "comparison": lines,
-            "warnings": [without_path(warning, dump.label, title) for warning in dump.warnings]
-            + self._modules.omissions,
+            "warnings": [without_path(warning, dump.label, title) for warning in dump.warnings],
+            "omissions": self._modules.omissions,
             "graphs": graphs,
             "mainGraph": report.working_graphs[0].findings.compiled.id,
             "start": start,
@@ -93,10 +93,11 @@ class PageContent:
         distinct = {id(story): story for told in stories for story in told.values()}
         texts: dict[Any, int] = {}
         numbers = {key: texts.setdefault(_story(story), len(texts)) for key, story in distinct.items()}
-        views = []
+        views, own = [], compiled.original if findings.has_own_graph else None
         for entry, told in zip(progress.counted(passes, "pass"), stories, strict=True):
             story_numbers = {name: numbers[id(story)] for name, story in told.items()}
-            views.append(self._view(findings, pass_scene(findings, entry.pass_), entry, story_numbers))
+            scene = original_scene([findings]) if entry.pass_ is own else pass_scene(findings, entry.pass_)
+            views.append(self._view(findings, scene, entry, story_numbers))
         for _, facts in sorted(compiled.clusters.items(), key=lambda pair: natural(pair[0])):
             if facts.compiled and not facts.passes and facts.compiled.try_graph(findings.dump.warn):
                 views.append(self._view(findings, pass_scene(findings, facts.compiled), None, {}))
@@ -109,7 +110,7 @@ class PageContent:
             "id": compiled.id,
             "purpose": findings.purpose,
             "views": views,
-            "mainView": order.index(findings.main_pass),
+            "mainView": order.index(own or compiled.final),
             "finalView": order.index(compiled.final),
             "modules": list(module_names(findings).items()),
             "passCount": len(passes),
@@ -142,6 +143,11 @@ class PageContent:
         details["counterparts"] = {"values": list(distinct), "rows": rows if linked else []}
         diff = entry.diff if entry else None
         changes = {} if diff is None else changes_of(diff)
+        if diff and entry and entry.pass_ is findings.compiled.final and not findings.has_own_graph:
+            # The page opens here, and its colours already show which nodes were put in a cluster.
+            for name, found in diff.changed.items():
+                if changes[name] == "changed" and all(each.kind == "moved" for each in found):
+                    del changes[name]
         numbers = [stories.get(name, -1) for name in names]
         return {
             "name": entry.pass_.name if entry else scene.title,

@@ -35,7 +35,7 @@ def diff_content(
         "traced": keep(traced_targets(diff.fates)),
     }
     manifest = {"title": title, "comparison": [], "warnings": warnings, "graphs": [graph], "mainGraph": ""}
-    return manifest | {"start": {}, "errors": None, "isDiff": True} | COLOURS, chunks
+    return manifest | {"start": {}, "errors": None, "omissions": [], "isDiff": True} | COLOURS, chunks
 
 
 def _scenes(diff: Diff, titles: tuple[str, str]) -> tuple[Scene, Scene]:

@@ -1,7 +1,7 @@
 """One scene as the columns that the page reads. web/types.js describes them."""
 
 from collections.abc import Hashable, Iterable
-from itertools import pairwise
+from itertools import pairwise, repeat
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -20,13 +20,18 @@ from ngtf_viewer.words import natural, shorten
 
 Json = dict[str, Any]
 _MAX_VALUE = 600
+# With more nodes, a graph fits a laptop's screen only if its constants and plumbing are folded.
+_MAX_UNFOLDED = 16
 
 
 def column(values: Iterable[Hashable]) -> Json:
     """Each distinct value once, and its number for every row."""
     listed = list(values)
     numbers = {value: number for number, value in enumerate(dict.fromkeys(listed))}
-    return {"values": list(numbers), "rows": list(map(numbers.__getitem__, listed))}
+    return {
+        "values": list(numbers),
+        "rows": list(map(numbers.__getitem__, listed)) if len(numbers) > 1 else [],
+    }
 
 
 def steps(numbers: list[int]) -> list[int]:
@@ -44,7 +49,9 @@ class ViewData(NamedTuple):
 def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
     """The nodes named in `fused` open into their instructions."""
     scene = with_bodies(closed, fused)
-    outline = open_outline(with_body_groups(build_outline(closed)), scene)
+    # In a diff, constants are often what was removed.
+    is_crowded = len(closed.graph.nodes) > _MAX_UNFOLDED and not closed.changes
+    outline = open_outline(with_body_groups(build_outline(closed, always_fold=is_crowded)), scene)
     nodes, heads, groups = _in_depth_first_order(outline)
     places = {node.name: place for place, node in enumerate(nodes)}
     links = sorted(
@@ -52,7 +59,7 @@ def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
     )
     by_name, colours = scene.graph.nodes, cluster_colours(scene.graph)
     structure = {
-        "names": list(places),
+        "names": joined if (joined := " ".join(places)).count(" ") == len(places) - 1 else list(places),
         "labels": [node.short_name or "" for node in nodes] if any(node.short_name for node in nodes) else [],
         "ops": column(map(attrgetter("op"), nodes)),
         "kinds": column(kind_of(scene, node).value for node in nodes),
@@ -162,7 +169,7 @@ def _details(scene: Scene, nodes: list[Node], places: dict[str, int]) -> Json:
     attrs = column(
         tuple([(name, texts[id(value)]) for name, value in each.items()]) for each in mappings.values()
     )
-    numbers = dict(zip(mappings, attrs["rows"], strict=True))
+    numbers = dict(zip(mappings, attrs["rows"] or repeat(0), strict=False))
     absorbed = {
         name: fusion.absorbed or scene.graph.nodes[name].fused_ops or ()
         for name, fusion in scene.fusions.items()

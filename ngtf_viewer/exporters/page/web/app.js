@@ -147,6 +147,7 @@ export class App {
     this.side.arrange(here, mirrored);
     const open = openGroups(view, place.open);
     const isCompiledSide = !!mirrored && mirrored.step < here.step;
+    const hidesChanges = !!mirrored && !manifest.isDiff && mirrored.step !== here.step - 1;
     const key = [
       here.graph.id,
       here.step,
@@ -154,6 +155,7 @@ export class App {
       details ? `${node} ${radius}` : here.group,
       isCompiledSide,
       !mirrored,
+      hidesChanges,
       ...open,
     ].join();
     const { wasMoved, pose } = this.camera;
@@ -170,6 +172,7 @@ export class App {
         isCompiledSide ? withClusterFrames(view, level) : level,
         colouring.make(view, errors),
         room,
+        hidesChanges,
       );
       this.#room = room;
       this.#shownOfMore = level.isCut ? level.items.length : 0;

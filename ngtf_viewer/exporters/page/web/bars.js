@@ -1,7 +1,7 @@
 /** The bar that shows where the ops of a group or a layer ran. */
 
 import { theme } from "./theme.js";
-import { plural } from "./words.js";
+import { grouped, plural } from "./words.js";
 
 /** @import { Item, Key } from "./types.js" */
 /** @import { View } from "./view.js" */
@@ -44,7 +44,7 @@ export function barOf({ structure: { placements } }, { start, end }) {
  */
 export function barWords(bar) {
   const count = (/** @type {number} */ ops, /** @type {number} */ at) =>
-    at ? ops.toLocaleString("en") : plural(ops, "op");
+    at ? grouped(ops) : plural(ops, "op");
   return bar.map(([each, ops], at) => `${count(ops, at)} ${PLACEMENTS.get(each)?.text}`).join(", ");
 }
 

@@ -9,6 +9,8 @@ import { READABLE } from "./layout.js";
 const PADDING = 4;
 const MAX_FIT = 1.25;
 const DRAG_PIXELS = 4;
+// The room left around a box that is brought into sight, for its nearest neighbours.
+const REVEAL_MARGIN = 100;
 
 /** @param {Element} element */
 export function screenOf(element) {
@@ -146,8 +148,11 @@ export class Camera {
   /** @param {Rect} box */
   #shiftTo({ x, y, width, height }) {
     /** @type {(start: number, length: number, room: number) => number} */
-    const shift = (start, length, room) =>
-      start >= 0 && start + length <= room + 2 * PADDING ? 0 : (room - length) / 2 - start;
+    const shift = (start, length, room) => {
+      if (start >= 0 && start + length <= room + 2 * PADDING) return 0;
+      const margin = Math.min(REVEAL_MARGIN, (room - length) / 2);
+      return (start < 0 ? margin : room - length - margin) - start;
+    };
     const [scale, screen] = [this.#scale, this.screen];
     return [
       shift(this.#x + x * scale, width * scale, screen.width),

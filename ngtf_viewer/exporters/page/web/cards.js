@@ -17,14 +17,14 @@ import { duration, plural, shorten, tally } from "./words.js";
  * @property {string} kind
  * @property {string[]} lines The first is the title.
  * @property {Key | undefined} paint
- * @property {[string, number][]} changes
+ * @property {[string, number][]} changes The count is 0 for a node's own change.
  * @property {Bar} bar
  * @property {string} trouble The mark or line that says that something went wrong in it, if anything did.
  * @property {boolean} isFused
  * @property {boolean} differs Whether it is unlike the repeated blocks beside it.
  */
 /** @typedef {Content & Size} Card */
-/** @typedef {{scope: string, cluster?: string}} Shared What the breadcrumbs say of all boxes. */
+/** @typedef {{scope: string, cluster?: string, hidesChanges?: boolean}} Shared What the breadcrumbs say of all boxes. */
 
 export const TEXT = { title: 13, line: 12, leading: 14, padX: 7, padY: 4 };
 const MAX_LETTERS = 38;
@@ -81,6 +81,15 @@ export function sharedBy(view, items) {
 }
 
 /**
+ * Breaks a long list of fused ops into two lines, so that it need not be cut.
+ * @param {string} note
+ */
+function wrapped(note) {
+  const end = note.length > MAX_LETTERS ? note.lastIndexOf(" + ", MAX_LETTERS - 2) : -1;
+  return end < 0 ? [note] : [note.slice(0, end), note.slice(end + 1)];
+}
+
+/**
  * @param {View} view
  * @param {Item} item
  * @param {(name: string) => string} local
@@ -91,11 +100,32 @@ function nodeLines(view, { start, end, isNeighbour }, local) {
   const [title, folded] = [local(name), end - start > 1 ? ` +${end - start - 1} folded` : ""];
   // Most nodes are named after their op, so a long name can run on into the op's line.
   if (title.endsWith(`/${op}`) && title.length > SHORT_LINE && !isNeighbour) {
-    return [title.slice(0, -op.length), op + folded, ...notes];
+    return [title.slice(0, -op.length), op + folded, ...notes.flatMap(wrapped)];
   }
   const isTold =
-    `/${name}`.endsWith(`/${op}`) || notes.some((note) => note.startsWith("fused: ") && note.includes(op));
-  return isNeighbour ? [title] : [title, ((isTold ? "" : op) + folded).trim(), ...notes];
+    `/${name.replace(/ \(\w+\)$/, "")}`.endsWith(`/${op}`) ||
+    notes.some((note) => note.startsWith("fused: ") && note.includes(op));
+  return isNeighbour ? [title] : [title, ((isTold ? "" : op) + folded).trim(), ...notes.flatMap(wrapped)];
+}
+
+/**
+ * A node's own change, and then the other kinds of change in what its box holds.
+ * @param {View} view
+ * @param {Item} item
+ * @returns {[string, number][]}
+ */
+function changesIn(view, item) {
+  const own = item.group === undefined ? cell(view.changes, item.start) : null;
+  const all = tally(valuesIn(item, (node) => cell(view.changes, node)));
+  return own ? [[own, 0], ...all.filter(([change]) => change !== own)] : all;
+}
+
+/**
+ * A reason without the producer's own words, which follow a colon. The panel has those.
+ * @param {string} reason
+ */
+function brief(reason) {
+  return /^(host: )?[^:]*/.exec(reason)?.[0] ?? reason;
 }
 
 /**
@@ -136,7 +166,7 @@ export function makeCard(view, item, colouring, shared) {
   else if (paint?.text && !paint.isTold && (paint.text !== shared.cluster || item.isNeighbour)) {
     const fitsBeside = !group && lines[1] && lines[1].length + paint.text.length < SHORT_LINE;
     if (fitsBeside) lines[1] += ` · ${paint.text}`;
-    else lines.push(paint.text);
+    else lines.push(paint.text.length > MAX_LETTERS ? brief(paint.text) : paint.text);
   }
   const placed = item.isNeighbour || item.others ? [] : barOf(view, item);
   const bar = group ? placed : [];
@@ -152,7 +182,7 @@ export function makeCard(view, item, colouring, shared) {
     kind: group ? group.kind : cell(view.structure.kinds, item.start),
     lines,
     paint,
-    changes: item.isNeighbour ? [] : tally(valuesIn(item, (node) => cell(view.changes, node))),
+    changes: item.isNeighbour || shared.hidesChanges ? [] : changesIn(view, item),
     bar,
     trouble,
     isFused: !group && view.fused.has(item.start),

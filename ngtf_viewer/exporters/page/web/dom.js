@@ -3,6 +3,23 @@
 /** @typedef {Record<string, string | number | undefined>} Attributes */
 /** @typedef {Node | string | false | null | undefined} Child */
 
+const WRAPPING_TAGS = ["a", "p", "td", "dt", "dd", "h2", "h3", "span"];
+const LONG_WORD = /(\S{16,})/;
+// After a separator, and between the words of a name in camel case.
+const BREAKS = /(?<=[^\s/_][/_])(?=\S)|(?<=[a-z]{3})(?=[A-Z][a-z])/;
+
+/**
+ * Lets a long name wrap between its parts, and not in the middle of a word.
+ * @param {Child} child
+ * @returns {Child[]}
+ */
+function withBreaks(child) {
+  if (typeof child !== "string" || !LONG_WORD.test(child)) return [child];
+  const pieces = (/** @type {string} */ word) =>
+    word.split(BREAKS).flatMap((piece, at) => (at ? [document.createElement("wbr"), piece] : [piece]));
+  return child.split(LONG_WORD).flatMap((part, at) => (at % 2 ? pieces(part) : [part]));
+}
+
 /** @param {string} id */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
@@ -28,7 +45,8 @@ function filled(element, attributes, children) {
  * @param {Child[]} children
  */
 export function html(tag, attributes = {}, ...children) {
-  return filled(document.createElement(tag), attributes, children);
+  const parts = WRAPPING_TAGS.includes(tag) ? children.flatMap(withBreaks) : children;
+  return filled(document.createElement(tag), attributes, parts);
 }
 
 /**

@@ -16,6 +16,10 @@ import { printable, shorten } from "./words.js";
 
 // How far the second sheet of a group shows behind the first.
 const STACK = 3;
+// How far a badge reaches above its box.
+const BADGE_RISE = 10;
+// The most kinds of change that one badge names.
+const MAX_CHANGES = 2;
 
 /** @param {Layout["routes"][0]} route */
 function pathOf(route) {
@@ -114,7 +118,7 @@ function boxElement(card, { x, y, width, height }, state) {
       line,
     );
   });
-  const [change, count] = card.changes[0] ?? [];
+  const changes = card.changes.slice(0, MAX_CHANGES);
   const halo = {
     x: -4,
     y: -4,
@@ -148,12 +152,12 @@ function boxElement(card, { x, y, width, height }, state) {
     }),
     ...texts,
     card.bar.length > 0 && barElement(card),
-    change &&
+    changes.length > 0 &&
       badge(
-        item.end - item.start > 1 ? `${count} ${change}` : change,
-        CHANGE_HUES.get(change) ?? theme.edge,
+        changes.map(([change, count]) => (count ? `${count} ${change}` : change)).join(", "),
+        CHANGE_HUES.get(changes[0][0]) ?? theme.edge,
         width + 5,
-        -10,
+        -BADGE_RISE,
       ),
     state.hits > 0 && badge(isGroup ? `${state.hits} found` : "found", theme.accent, width + 5, height - 4),
   );
@@ -164,11 +168,18 @@ function boxElement(card, { x, y, width, height }, state) {
  * @param {Picture} picture
  * @param {number} index
  */
-function linkLabel({ links, layout }, index) {
+function linkLabel({ cards, links, layout }, index) {
   const { label, source } = links[index];
   const [start, next] = layout.routes[index];
   if (!label || links.some((link, other) => link.source === source && layout.routes[other][0].x > start.x))
     return false;
+  const text = shorten(label, 24);
+  const [left, right] = [start.x + 5, start.x + 5 + textWidth(text)];
+  const isCovered = layout.boxes.some(({ x, y, width, height }, box) => {
+    const top = cards[box].changes.length ? y - BADGE_RISE : y;
+    return x < right && left < x + width && top < start.y + 12 && start.y + 4 < y + height;
+  });
+  if (isCovered) return false;
   const look = {
     "font-size": TEXT.line,
     fill: theme.muted,
@@ -176,7 +187,7 @@ function linkLabel({ links, layout }, index) {
     "stroke-width": 3,
     "paint-order": "stroke",
   };
-  return next.y >= start.y && svg("text", { x: start.x + 5, y: start.y + 12, ...look }, shorten(label, 24));
+  return next.y >= start.y && svg("text", { x: left, y: start.y + 12, ...look }, text);
 }
 
 /**

@@ -58,6 +58,8 @@ export async function showFindings(here) {
   latest = here;
   /** @type {[Line[], Layers]} */
   const [report, layers] = await Promise.all([chunk(here.graph.report), chunk(here.graph.layers)]);
+  // The first picture comes first: the tables take as long to build as it does.
+  if (!shownFor) await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   if (here !== latest) return;
   const { base } = here;
   if (shownFor !== fragmentOf(base)) {
@@ -75,6 +77,7 @@ export async function showFindings(here) {
       ...passChanges(here),
       layerTable?.element ?? "",
       ...lineElements(rest, reportLinker(here)),
+      ...manifest.omissions.map((text) => html("p", { class: "warning" }, printable(text))),
     );
   }
   layerTable?.follow(here);

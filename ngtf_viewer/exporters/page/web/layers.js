@@ -14,7 +14,7 @@ import { duration, plural, printable } from "./words.js";
  * @typedef {{title: string, rank: (layer: Layer) => number, content: (layer: Layer) => (Node | string)[]}} LayerColumn
  */
 
-const ROWS_AT_ONCE = 200;
+const ROWS_AT_ONCE = 100;
 const MOST_CLUSTERS = 2;
 
 /** @param {[colour: string, share: number][]} parts */
@@ -66,7 +66,7 @@ function columnsOf({ rows, placed }, base) {
         title: "Clusters",
         rank: ([, , , , ids]) => (ids.length > 1 ? -ids.length : Number(ids[0]?.match(/\d+$/)?.[0] ?? 1e9)),
         content: ([, , , , ids]) => {
-          const links = ids.flatMap((id) => [link(id, { cluster: id }), " "]);
+          const links = ids.flatMap((id, at) => [at ? ", " : "", link(id, { cluster: id })]);
           if (ids.length <= MOST_CLUSTERS) return links;
           return [html("details", {}, html("summary", {}, `${ids.length} in all`), ...links)];
         },

@@ -15,7 +15,7 @@ import { printable } from "./words.js";
 function withButtons(text, open) {
   const parts = printable(text).split(/(and [\d,]+ more(?: [a-z]+(?: of op)?$)?|(?<=, )…(?!\/))/);
   if (parts.length === 1) parts.push("…");
-  return parts.map((part, at) => (at % 2 ? button(part, open, { class: "more" }) : part));
+  return parts.map((part, at) => (at % 2 ? button(part, open, { class: "more" }) : html("span", {}, part)));
 }
 
 /**
@@ -36,7 +36,7 @@ function textElement(line, text, href, linker) {
     const after = lead === shown ? "" : rest;
     element.replaceChildren(
       lead && html("a", { href }, printable(lead)),
-      ...(isCut ? withButtons(after, open) : [printable(after)]),
+      ...(isCut ? withButtons(after, open) : [html("span", {}, printable(after))]),
     );
   };
   fill(text, line.longer !== null || line.rest !== null);

@@ -5,7 +5,7 @@ import { loadErrors } from "./errors.js";
 import { fragmentOf } from "./place.js";
 import { chunk } from "./store.js";
 import { cell } from "./view.js";
-import { duration, printable } from "./words.js";
+import { duration, grouped, printable } from "./words.js";
 
 /** @import { Located } from "./locate.js" */
 /** @import { Counterpart, Place, Story } from "./types.js" */
@@ -28,7 +28,7 @@ function section(title, entries, row) {
     more.hidden = shown >= entries.length;
   };
   show(FIRST_ROWS);
-  const heading = entries.length > FIRST_ROWS ? `${title} (${entries.length.toLocaleString("en")})` : title;
+  const heading = entries.length > FIRST_ROWS ? `${title} (${grouped(entries.length)})` : title;
   return entries.length > 0 && html("section", { "aria-label": title }, html("h3", {}, heading), list, more);
 }
 

@@ -22,10 +22,11 @@ const MARKER_LINE = 30;
  * @param {Level} level
  * @param {Colouring} colouring
  * @param {Size} screen
+ * @param {boolean} hidesChanges Badges compare with the pass before, and would mislead beside another one.
  * @returns {Picture}
  */
-export function compose(view, level, colouring, screen) {
-  const shared = sharedBy(view, level.items);
+export function compose(view, level, colouring, screen, hidesChanges) {
+  const shared = { ...sharedBy(view, level.items), hidesChanges };
   const plain = level.items.map((item) => makeCard(view, item, colouring, shared));
   const links = untangle(
     plain,
@@ -78,7 +79,10 @@ function legendOf(cards, links, colouring) {
       cards.some((card) => card.trouble),
       { glyph: "✕", hue: manifest.differsColour, text: "failed, fell back or did not run" },
     ],
-    [cards.some((card) => card.isFused), { glyph: "▣", text: "thick border: fused" }],
+    [
+      cards.some((card) => card.isFused && card.paint?.text !== "fused"),
+      { glyph: "▣", text: "thick border: fused" },
+    ],
     [cards.some((card) => card.item.isNeighbour), { isDashed: true, text: "outside this group" }],
     [cards.some(isGone), { isDashed: true, text: "does not run" }],
     [links.some((link) => link.label === null), { glyph: "┄", text: "control edge" }],

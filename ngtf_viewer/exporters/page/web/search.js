@@ -24,7 +24,7 @@ function* rowsOf({ view, base }, tiers) {
       yield html(
         "a",
         { href: fragmentOf({ ...base, node: view.names[node] }), role: "option", tabindex: -1 },
-        printable(view.labels[node]),
+        html("span", {}, printable(view.labels[node])),
         html("span", { class: "muted" }, printable(note)),
       );
     }

@@ -14,6 +14,7 @@ import { counterpartsOf } from "./mirror.js";
 import { levelAround, openGroups, withClusterFrames, withOpen } from "./opening.js";
 import { compose } from "./picture.js";
 import { manifest } from "./store.js";
+import { ownGraphNote } from "./toolbar.js";
 import { plural, shorten } from "./words.js";
 
 /** @import { Errors } from "./errors.js" */
@@ -141,7 +142,7 @@ export class Side {
     }
     const { graph } = here;
     const { step, view, group, nodes } = mirrored;
-    const name = (/** @type {number} */ at) => shorten(graph.views[at].name, 60);
+    const name = (/** @type {number} */ at) => shorten(graph.views[at].name, 60) + ownGraphNote(graph, at);
     const option = (/** @type {number} */ at) =>
       html("option", { value: at, selected: at === step ? "" : undefined }, name(at));
     const choices = partners(graph, here.step);
@@ -183,21 +184,13 @@ export class Side {
     const { here, step, view, group, open, nodes } = this.#shown;
     const [, colouring] =
       COLOURINGS.find(([name, each]) => name === colour && each.applies(view)) ?? COLOURINGS[0];
-    const key = [
-      here.graph.id,
-      step,
-      colour,
-      step > here.step,
-      room.width,
-      room.height,
-      group,
-      ...open,
-    ].join();
+    const key = [here.graph.id, step, colour, here.step, room.width, room.height, group, ...open].join();
     const isNew = key !== this.#laidOutFor || !this.picture;
     if (isNew || !this.picture) {
       const level = groupLevel(view, group, open);
       const framed = step > here.step ? withClusterFrames(view, level) : level;
-      this.picture = compose(view, framed, colouring.make(view, errors), room);
+      const hidesChanges = !manifest.isDiff && here.step !== step - 1;
+      this.picture = compose(view, framed, colouring.make(view, errors), room, hidesChanges);
       this.#laidOutFor = key;
     }
     const { cards, layout } = this.picture;

@@ -8,7 +8,7 @@ import { manifest } from "./store.js";
 import { plural, shorten } from "./words.js";
 
 /** @import { Located } from "./locate.js" */
-/** @import { Place } from "./types.js" */
+/** @import { GraphEntry, Place } from "./types.js" */
 
 /** @param {string} id */
 export function menu(id) {
@@ -30,6 +30,15 @@ function fill(id, choices, chosen) {
 }
 
 /**
+ * What follows a view's name if it is the user's own graph.
+ * @param {GraphEntry} graph
+ * @param {number} step
+ */
+export function ownGraphNote({ mainView, finalView }, step) {
+  return step === mainView && step !== finalView ? " (your graph)" : "";
+}
+
+/**
  * @param {Located} here
  * @param {string} colour
  */
@@ -41,7 +50,7 @@ export function showMenus({ graph, step, view }, colour) {
   );
   const passText = (/** @type {string} */ name, /** @type {number} */ at) =>
     at < graph.passCount
-      ? `${at + 1}/${graph.passCount} ${name}${at || graph.mainView || graph.finalView === 0 ? "" : " (your graph)"}`
+      ? `${at + 1}/${graph.passCount} ${name}${ownGraphNote(graph, at)}`
       : graph.modules.length
         ? name + (graph.modules.some(([, last]) => last === name) ? " (kernels)" : "")
         : `${name}, as compiled`;
@@ -67,7 +76,7 @@ export function showMenus({ graph, step, view }, colour) {
  * @param {{scope: string, shownOfMore: number}} shown `shownOfMore` counts the boxes if some had no room.
  * @param {(place: Place) => void} go
  */
-export function showBreadcrumbs({ view, group, base, place }, radius, { scope, shownOfMore }, go) {
+export function showBreadcrumbs({ view, group, base, place, node }, radius, { scope, shownOfMore }, go) {
   const crumbs = view.path(radius === undefined ? group : 0).map((each) => {
     const text = each ? shorten(groupName(view.groups[each]), 48) : "Overview";
     const isLast = each === group && radius === undefined;
@@ -83,7 +92,7 @@ export function showBreadcrumbs({ view, group, base, place }, radius, { scope, s
   } else {
     const resize = (/** @type {number} */ by) => () =>
       go({ ...place, focus: String(Math.max(1, radius + by)) });
-    const title = `Within ${plural(radius, "edge")} of ${shorten(place.node ?? "", 48)}`;
+    const title = `Within ${plural(radius, "edge")} of ${shorten(view.labels[node ?? 0], 48)}`;
     parts.push(
       html("span", { class: "muted" }, "›"),
       html("b", {}, title),

@@ -2,7 +2,7 @@
 
 /**
  * @template T
- * @typedef {{values: T[], rows: number[]}} Column
+ * @typedef {{values: T[], rows: number[]}} Column In the file, a column with one value has no rows.
  */
 
 /**
@@ -44,9 +44,11 @@
  * @property {string} title
  * @property {Line[]} comparison
  * @property {string[]} warnings
+ * @property {string[]} omissions What the page leaves out to stay small.
  * @property {GraphEntry[]} graphs
  * @property {string} mainGraph
  * @property {Place} start
+ * @property {number[]} firstChunks Those that the first screen needs. They come before the script.
  * @property {?number} errors
  * @property {boolean} [isDiff] Whether its two views are the sides of a diff.
  * @property {string[]} hues
@@ -66,7 +68,7 @@
 /**
  * Nodes are in the outline's depth-first order. A unit is its head and the nodes that follow it.
  * @typedef {object} Structure
- * @property {string[]} names
+ * @property {string | string[]} names Joined by spaces if none has one, which is quicker to read.
  * @property {string[]} labels Shorter names to show. Empty where they are the same.
  * @property {Column<string>} ops
  * @property {Column<string>} kinds

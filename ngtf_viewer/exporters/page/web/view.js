@@ -8,7 +8,7 @@
  * @param {number} row
  */
 export function cell(column, row) {
-  return column.values[column.rows[row]];
+  return column.values[column.rows[row] ?? 0];
 }
 
 export class View {
@@ -24,10 +24,13 @@ export class View {
    */
   constructor(structure, changes, loadDetails) {
     this.structure = structure;
-    this.names = structure.names;
+    this.names = typeof structure.names === "string" ? structure.names.split(" ") : structure.names;
+    const { ops, clusters, placements, layers } = structure;
+    for (const column of [ops, clusters, placements, layers])
+      if (column && !column.rows.length) column.rows = Array(this.names.length).fill(0);
     this.labels = structure.labels.length
-      ? structure.labels.map((label, node) => label || structure.names[node])
-      : structure.names;
+      ? structure.labels.map((label, node) => label || this.names[node])
+      : this.names;
     this.groups = structure.groups;
     this.changes = changes;
     this.loadDetails = loadDetails;
@@ -43,7 +46,7 @@ export class View {
     this.groups.forEach((group, number) => this.parents.fill(number, group.start, group.end));
 
     let target = 0;
-    this.linkTargets = new Int32Array(structure.linkTargets.map((step) => (target += step)));
+    this.linkTargets = Int32Array.from(structure.linkTargets).map((step) => (target += step));
     this.linkSources = this.linkTargets.map((end, link) => end - structure.linkSpans[link]);
   }
 

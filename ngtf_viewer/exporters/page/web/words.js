@@ -1,11 +1,19 @@
 /** Numbers and names as text. */
 
 /**
+ * A whole number with commas. `toLocaleString` would delay the first picture by loading its tables.
+ * @param {number} count
+ */
+export function grouped(count) {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/**
  * @param {number} count
  * @param {string} noun
  */
 export function plural(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /**
