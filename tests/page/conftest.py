@@ -15,3 +15,30 @@ def written(tmp_path_factory):
         return pages[key]
 
     return write
+
+
+@pytest.fixture(params=[390, 1024, 1440])
+def width(request):
+    return request.param
+
+
+@pytest.fixture
+def visit(browser, written, width):
+    """Open a command's page from its file. Afterwards, check that it logged nothing and made no request."""
+    page, faults = browser.new_page(viewport={"width": width, "height": 800}), []
+    page.set_default_timeout(15_000)
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("dialog", lambda dialog: faults.append(dialog.message))
+    page.on("request", lambda request: request.url.endswith("page.html") or faults.append(request.url))
+
+    def open_page(*arguments, fragment="", command="view"):
+        page.goto("about:blank")
+        page.goto(written(command, *arguments).as_uri() + fragment)
+        page.locator(".box").first.wait_for()
+        page.locator("#report > *").first.wait_for(state="attached")
+        return page
+
+    yield open_page
+    page.close()
+    assert not faults

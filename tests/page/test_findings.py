@@ -3,10 +3,9 @@
 import json
 import re
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.page.support import box
+from tests.page.support import box, press
 from tests.support import CNN, NGRAPH, answer
 
 SAMPLES = NGRAPH.parent
@@ -15,32 +14,12 @@ RESNET = NGRAPH / "resnet50_without_add.tar.xz"
 TENSORS = NGRAPH / "tensors"
 
 
-@pytest.fixture(scope="module")
-def visit(browser, written):
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-
-    def open_page(*arguments, fragment="", width=1440):
-        page.goto("about:blank")
-        page.set_viewport_size({"width": width, "height": 900})
-        page.goto(written("view", *arguments).as_uri() + fragment)
-        page.locator("#report > *").first.wait_for(state="attached")
-        return page
-
-    yield open_page
-    page.close()
-    assert not faults
-
-
 def layer_names(page, state=""):
     return page.locator(f"#layers tbody tr{state} td:first-child")
 
 
-@pytest.mark.parametrize("width", [390, 1024, 1440])
-def test_the_layers_fit_and_the_least_accelerated_come_first(visit, width):
-    page = visit(CNN, width=width)
-    if page.locator("#report").is_hidden():
-        page.click("#toggle-report")
+def test_the_layers_fit_and_the_least_accelerated_come_first(visit):
+    page = visit(CNN)
     expect(layer_names(page).first).to_have_text("norm1")
     expect(page.locator("#layers tr", has_text="conv1")).to_contain_text("3 of 3")
     assert page.locator("#report, #layers .scroller").evaluate_all(
@@ -59,13 +38,14 @@ def test_the_layers_sort_as_the_report_has_them(visit):
     expect(layer_names(page).first).to_have_text(max(layers, key=lambda each: each["time_us"] or 0)["name"])
 
 
-def test_layers_and_picture_lead_to_each_other(visit):
+def test_layers_and_picture_lead_to_each_other(visit, width):
     page = visit(RESNET)
     page.locator("#layers").get_by_role("link", name="res3b_branch2a", exact=True).click()
     expect(page.locator(".box.selected")).to_contain_text("res3b_branch2a")
     page = visit(RESNET, fragment="#node=fc1000/Softmax")
     expect(layer_names(page, "[aria-current=true]")).to_have_text("fc1000")
-    expect(layer_names(page, "[aria-current=true]")).to_be_in_viewport()
+    if width > 390:  # On a phone the panel takes the report's place.
+        expect(layer_names(page, "[aria-current=true]")).to_be_in_viewport()
 
 
 def test_every_and_n_more_opens(visit):
@@ -94,7 +74,7 @@ def test_a_cluster_has_one_count(visit):
     page = visit(RESNET)
     expect(page.locator("#report tr", has_text="cluster 381").locator("td").last).to_have_text("18")
     expect(box(page, "cluster 381")).to_contain_text("18 nodes")
-    box(page, "cluster 381").click()
+    press(box(page, "cluster 381"))
     expect(page.locator("#breadcrumbs")).to_contain_text("18 nodes")
 
 
@@ -143,7 +123,7 @@ def test_a_removed_node_is_shown_in_the_pass_before(visit):
     page = visit(CNN)
     page.click("#next-pass")
     page.get_by_text("The nodes").click()
-    link = page.locator("#pass-changes h3:text('Removed') + p a")
+    link = page.locator("#pass-changes h3:has-text('Removed') + p a")
     name = link.text_content()
     link.click()
     expect(page.locator("#panel h2")).to_have_text(name)

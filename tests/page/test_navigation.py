@@ -5,34 +5,25 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.support import box
-from tests.support import CNN, NGRAPH
+from tests.page.support import arrangement, box, press
+from tests.support import CNN, NGRAPH, SAMPLES
 
 RESNET = NGRAPH / "resnet50_without_add.tar.xz"
-LOOP = NGRAPH / "loop"
+FIRST_PICTURES = [
+    "ngraph/cnn",
+    "ngraph/loop",
+    "ngraph/resnet50_without_add.tar.xz",
+    "openvino",
+    "xla",
+    "grappler",
+    "mxnet",
+    "mindspore/ir",
+    "hlo/keras_fit.tar.xz",
+    "hlo/jax_step.tar.xz",
+    "onnxruntime/cpu",
+    "litert/cnn",
+]
 CONVOLUTION = "res3b_branch2a/Conv2D"
-WIDTHS = [390, 1024, 1440]
-
-
-@pytest.fixture(scope="module")
-def visit(browser, written):
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-
-    def open_page(dump, fragment="", width=1440):
-        page.goto("about:blank")
-        page.set_viewport_size({"width": width, "height": 800})
-        page.goto(written("view", dump).as_uri() + fragment)
-        page.locator(".box").first.wait_for()
-        return page
-
-    yield open_page
-    page.close()
-    assert not faults
-
-
-def arrangement(page):
-    return page.locator(".box").evaluate_all("all => all.map(box => box.getAttribute('transform'))")
 
 
 def camera(page):
@@ -63,15 +54,14 @@ def test_search_ranks_exact_ops_first_and_lists_every_hit(visit):
 
 
 def test_search_and_links_accept_a_tensors_name(visit):
-    page = visit(CNN, "#node=gate:0")
+    page = visit(CNN, fragment="#node=gate:0")
     expect(page.locator("#panel h2")).to_have_text("gate")
     pick(page, "pool1:0")
     expect(page.locator("#panel h2")).to_have_text("pool1")
 
 
-@pytest.mark.parametrize("width", WIDTHS)
 def test_the_page_fits_its_width_and_stays_readable(visit, width):
-    page = visit(RESNET, width=width)
+    page = visit(RESNET)
     assert smallest_label(page) >= 11
     page.fill("#search", "conv")
     expect(page.locator("#hits")).to_be_in_viewport(ratio=1)
@@ -83,29 +73,31 @@ def test_the_page_fits_its_width_and_stays_readable(visit, width):
     assert canvas["width"] >= 0.6 * width and canvas["height"] >= 300 and smallest_label(page) >= 11
 
 
-@pytest.mark.parametrize("dump", [LOOP, RESNET], ids=lambda path: path.name)
-def test_the_first_picture_is_whole_on_a_laptop(visit, dump):
-    page = visit(dump, width=1280)
+@pytest.mark.parametrize("width", [1280])
+@pytest.mark.parametrize("sample", FIRST_PICTURES)
+def test_the_first_picture_is_whole_on_a_laptop(visit, sample):
+    page = visit(SAMPLES / sample)
+    assert page.locator("header").bounding_box()["height"] < 60
     expect(page.locator("#out-of-sight")).to_be_hidden()
     assert smallest_label(page) >= 11
 
 
+@pytest.mark.parametrize("width", [390])
 def test_boxes_out_of_sight_are_counted_and_can_be_shown(visit):
-    page = visit(RESNET, width=390)
+    page = visit(RESNET)
     expect(page.locator(".box").last).not_to_be_in_viewport()
     page.get_by_text("out of sight").click()
     expect(page.locator(".box").last).to_be_in_viewport()
     expect(page.locator("#out-of-sight")).to_be_hidden()
 
 
-@pytest.mark.parametrize("width", WIDTHS)
-def test_the_panel_moves_nothing_and_a_link_gives_the_same_arrangement(visit, width):
-    page = visit(CNN, width=width)
+def test_the_panel_moves_nothing_and_a_link_gives_the_same_arrangement(visit):
+    page = visit(CNN)
     before = arrangement(page), page.locator("#canvas").bounding_box()
     pick(page, "gate")
     expect(page.locator("#panel")).to_be_visible()
     assert (arrangement(page), page.locator("#canvas").bounding_box()) == before
-    assert arrangement(visit(CNN, "#node=gate", width)) == before[0]
+    assert arrangement(visit(CNN, fragment="#node=gate")) == before[0]
 
 
 def test_back_and_a_resize_keep_the_zoom(visit):
@@ -116,14 +108,14 @@ def test_back_and_a_resize_keep_the_zoom(visit):
     expect(page.locator("#panel")).to_be_visible()
     page.go_back()
     expect(camera(page)).to_have_attribute("transform", zoomed)
-    with page.expect_console_message():
-        page.evaluate("addEventListener('resize', () => setTimeout(console.log, 100, 'resized'))")
-        page.set_viewport_size({"width": 1024, "height": 700})
+    page.evaluate("addEventListener('resize', () => setTimeout(() => (window.isResized = true), 100))")
+    page.set_viewport_size({"width": 900, "height": 700})
+    page.wait_for_function("window.isResized")
     assert (camera(page).get_attribute("transform"), arrangement(page)) == (zoomed, boxes)
 
 
 def test_picking_the_selected_node_again_brings_it_into_view(visit):
-    page = visit(CNN, "#pass=precapture&node=gate")
+    page = visit(CNN, fragment="#pass=precapture&node=gate")
     for _ in range(14):
         page.keyboard.press("ArrowDown")
     expect(box(page, "gate")).not_to_be_in_viewport()
@@ -133,7 +125,7 @@ def test_picking_the_selected_node_again_brings_it_into_view(visit):
 
 def test_a_double_click_only_opens_the_group(visit):
     page = visit(RESNET)
-    box(page, "cluster 386").click()
+    press(box(page, "cluster 386"))
     inner = box(page, "activation_12/Relu")
     inner.hover()
     page.mouse.down(click_count=2)
@@ -144,7 +136,7 @@ def test_a_double_click_only_opens_the_group(visit):
 
 
 def test_the_pass_survives_a_change_of_graph_and_the_theme_a_reload(visit):
-    page = visit(NGRAPH / "train", "#pass=marked")
+    page = visit(NGRAPH / "train", fragment="#pass=marked")
     page.select_option("#graph", "0001")
     page.wait_for_url("**graph=0001*")
     expect(page.locator("#pass option:checked")).to_contain_text(" marked")
@@ -154,22 +146,22 @@ def test_the_pass_survives_a_change_of_graph_and_the_theme_a_reload(visit):
 
 
 def test_a_neighbourhood_counts_constants_and_says_when_it_is_cut(visit):
-    page = visit(RESNET, f"#focus=2&node={CONVOLUTION}")
+    page = visit(RESNET, fragment=f"#focus=2&node={CONVOLUTION}")
     expect(box(page, CONVOLUTION)).to_contain_text("from 1 constant")
     expect(page.locator(".box", has_text="ReadVariableOp")).to_have_count(0)
     expect(page.locator("#breadcrumbs")).not_to_contain_text("only the nearest")
-    page = visit(RESNET, f"#focus=90&node={CONVOLUTION}")
+    page = visit(RESNET, fragment=f"#focus=90&node={CONVOLUTION}")
     expect(page.locator("#breadcrumbs")).to_contain_text("only the nearest 100 nodes")
 
 
 def test_a_folded_node_names_the_box_that_is_highlighted(visit):
-    page = visit(RESNET, f"#node={CONVOLUTION}/ReadVariableOp")
+    page = visit(RESNET, fragment=f"#node={CONVOLUTION}/ReadVariableOp")
     name = page.locator(".box.selected").get_attribute("data-name")
     expect(page.locator("#panel")).to_contain_text(f"folded into the highlighted box, {name}")
 
 
 def test_a_dashed_neighbour_leads_to_the_node_at_the_end_of_its_edge(visit):
-    page = visit(NGRAPH / "resnet50.tar.xz", f"#node={CONVOLUTION}")
+    page = visit(NGRAPH / "resnet50.tar.xz", fragment=f"#node={CONVOLUTION}")
     left = page.locator("#breadcrumbs b").inner_text()
     page.locator(".neighbour.group").last.dispatch_event("click")
     expect(page.locator("#breadcrumbs b")).not_to_have_text(left)
@@ -192,7 +184,7 @@ def test_the_focus_follows_the_selection_and_the_panel_is_one_tab_away(visit):
 
 
 def test_a_saved_file_carries_its_dump_graph_pass_and_scope(visit):
-    page = visit(RESNET, "#pass=declustered&cluster=386")
+    page = visit(RESNET, fragment="#pass=declustered&cluster=386")
     with page.expect_download() as download:
         page.click("#save-svg")
     assert download.value.suggested_filename == "resnet50_without_add-graph_0002-declustered-cluster_386.svg"

@@ -1,4 +1,4 @@
-"""The page in Chromium. Every test also checks that it logged no error and made no request."""
+"""The page in Chromium."""
 
 import base64
 import gzip
@@ -12,28 +12,10 @@ from playwright.sync_api import expect
 
 from ngtf_viewer.classic import load_file
 from ngtf_viewer.words import printable
-from tests.page.support import box
+from tests.page.support import box, press
 from tests.support import CNN, NGRAPH, ODD_NAMES, answer, odd_graph, run, write_graph
 
 RESNET = NGRAPH / "resnet50_without_add.tar.xz"
-
-
-@pytest.fixture
-def visit(browser, written):
-    page, faults = browser.new_page(viewport={"width": 1440, "height": 900}), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("dialog", lambda dialog: faults.append(dialog.message))
-    page.on("request", lambda request: request.url.endswith("page.html") or faults.append(request.url))
-
-    def open_page(*arguments, fragment=""):
-        page.goto(written("view", *arguments).as_uri() + fragment)
-        page.locator(".box").first.wait_for()
-        return page
-
-    yield open_page
-    page.close()
-    assert not faults
 
 
 def selected(page):
@@ -43,7 +25,7 @@ def selected(page):
 def test_a_group_opens_with_its_neighbours_and_history_works(visit):
     page = visit(RESNET)
     expect(page.locator("#report")).to_contain_text("supporting Add would join 17 clusters into 1")
-    box(page, "cluster 386").click()
+    press(box(page, "cluster 386"))
     expect(page.locator("#breadcrumbs")).to_contain_text("Overview›cluster 386")
     expect(page.locator(".neighbour[data-name='add_3/add']")).to_be_visible()
     page.go_back()
@@ -68,7 +50,7 @@ def test_search_reveals_a_node_inside_a_closed_group(visit):
 
 def test_the_panel_tells_what_why_tells_and_links_onward(visit):
     page = visit(CNN)
-    box(page, "conv3/Relu").click()
+    press(box(page, "conv3/Relu"))
     (story,) = answer("why", CNN, "conv3/Relu")["nodes"]
     expect(page.get_by_label("Story").locator("dd")).to_have_text([step["event"] for step in story["steps"]])
     page.get_by_label("Absorbed").get_by_text("conv3/Conv2D").click()
@@ -167,6 +149,7 @@ def test_any_name_stays_text(visit, tmp_path):
     expect(page.locator("img")).to_have_count(0)
 
 
+@pytest.mark.parametrize("width", [1440])
 @pytest.mark.parametrize("dump", [CNN, NGRAPH / "loop", RESNET], ids=lambda path: path.name)
 def test_the_overview_is_whole_and_readable_on_first_opening(visit, dump):
     page = visit(dump)
@@ -175,7 +158,7 @@ def test_the_overview_is_whole_and_readable_on_first_opening(visit, dump):
         ".map(part => part.getBoundingClientRect()))"
     )
     for outline, *texts in boxes:
-        assert outline["left"] >= 320 and outline["right"] <= 1440 and outline["bottom"] <= 900
+        assert outline["left"] >= 320 and outline["right"] <= 1440 and outline["bottom"] <= 800
         assert all(text["right"] < outline["right"] and text["height"] >= 10 for text in texts)
     for (a, *_), (b, *_) in combinations(boxes, 2):
         assert min(a["right"], b["right"]) < max(a["x"], b["x"]) or min(a["bottom"], b["bottom"]) < max(

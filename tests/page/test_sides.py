@@ -6,30 +6,12 @@ import pytest
 from playwright.sync_api import expect
 
 import ngtf_viewer
-from tests.page.support import box
+from tests.page.support import arrangement, box, press
 from tests.support import CNN, HLO, NGRAPH, SAMPLES, answer
 
 RESNET = NGRAPH / "resnet50_without_add.tar.xz"
 JAX = HLO / "jax_step.tar.xz"
 GRAPPLER = SAMPLES / "grappler"
-WIDTHS = [390, 1024, 1440]
-
-
-@pytest.fixture
-def visit(browser):
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-
-    def open_page(file, fragment="", width=1440):
-        page.set_viewport_size({"width": width, "height": 900})
-        page.goto(file.as_uri() + fragment)
-        page.locator(".box").first.wait_for()
-        return page
-
-    yield open_page
-    page.close()
-    assert not faults
 
 
 def names(found):
@@ -38,10 +20,6 @@ def names(found):
 
 def rectangles(found):
     return found.evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
-
-
-def arrangement(page):
-    return page.locator(".box, .frame").evaluate_all("all => all.map(each => each.getAttribute('transform'))")
 
 
 def overlap(a, b):
@@ -53,9 +31,8 @@ def overlap(a, b):
     )
 
 
-@pytest.mark.parametrize("width", WIDTHS)
-def test_a_cluster_opens_among_its_neighbours_and_the_link_keeps_it(visit, written, width):
-    page = visit(written("view", RESNET), width=width)
+def test_a_cluster_opens_among_its_neighbours_and_the_link_keeps_it(visit):
+    page = visit(RESNET)
     closed = arrangement(page)
     box(page, "cluster 386").focus()
     page.keyboard.press("o")
@@ -74,10 +51,10 @@ def test_a_cluster_opens_among_its_neighbours_and_the_link_keeps_it(visit, writt
     assert arrangement(page) == closed
 
 
-def test_a_frame_stays_through_a_selection_and_a_change_of_pass(visit, written):
-    page = visit(written("view", RESNET))
-    page.get_by_label("Open cluster 386 in place").click()
-    box(page, "activation_12/Relu").click()
+def test_a_frame_stays_through_a_selection_and_a_change_of_pass(visit):
+    page = visit(RESNET)
+    press(page.get_by_label("Open cluster 386 in place"))
+    press(box(page, "activation_12/Relu"))
     expect(page.locator("#panel h2")).to_have_text("activation_12/Relu")
     expect(box(page, "cluster 381")).to_be_attached()
     page.select_option("#pass", label=page.locator("#pass option", has_text="declustered").inner_text())
@@ -85,9 +62,9 @@ def test_a_frame_stays_through_a_selection_and_a_change_of_pass(visit, written):
     expect(page.locator(".frame text")).to_have_text("cluster 386")
 
 
-def test_a_kernel_opens_in_place(visit, written):
+def test_a_kernel_opens_in_place(visit):
     kernel = "multiply_subtract_fusion.2"
-    page = visit(written("view", JAX), f"#pass=after_optimizations&node={kernel}")
+    page = visit(JAX, fragment=f"#pass=after_optimizations&node={kernel}")
     page.locator(".selected").wait_for()
     page.keyboard.press("Escape")
     expect(page.locator("#panel")).to_be_hidden()
@@ -96,10 +73,9 @@ def test_a_kernel_opens_in_place(visit, written):
     expect(page.locator(f'.frame[data-name$="{kernel}"]')).to_be_visible()
 
 
-@pytest.mark.parametrize("width", WIDTHS)
-def test_two_sides_mirror_a_fusion_both_ways(visit, written, width):
+def test_two_sides_mirror_a_fusion_both_ways(visit, width):
     (story,) = answer("why", CNN, "conv3/Conv2D")["nodes"]
-    page = visit(written("view", CNN), "#node=conv3/Conv2D", width)
+    page = visit(CNN, fragment="#node=conv3/Conv2D")
     page.click("#sides")
     mirrored = page.locator("#other .selected")
     expect(mirrored).to_be_in_viewport()
@@ -115,33 +91,40 @@ def test_two_sides_mirror_a_fusion_both_ways(visit, written, width):
     expect(page.locator("#other")).to_be_hidden()
 
 
-def test_an_op_is_mirrored_in_each_of_its_kernels(visit, written):
+def test_an_op_is_mirrored_in_each_of_its_kernels(visit):
     kernels = answer("report", JAX)["graphs"][0]["kernels"]
     ops = [op for kernel in kernels for op in kernel["origins"]]
     op = max(ops, key=ops.count)
-    page = visit(written("view", JAX), f"#side=usual&node={op}")
+    page = visit(JAX, fragment=f"#side=usual&node={op}")
     expect(page.locator("#other .selected").first).to_be_in_viewport()
     marked = {name.rpartition("/")[2] for name in names(page.locator("#other .selected"))}
     assert marked == {k["name"] for k in kernels if op in k["origins"]}
 
 
 @pytest.mark.parametrize("sample", ["onnxruntime/cpu", "litert/cnn", "mxnet", "grappler", "mindspore/ir"])
-def test_each_producer_has_two_sides(visit, written, sample):
-    page = visit(written("view", SAMPLES / sample))
+def test_each_producer_has_two_sides(visit, sample):
+    page = visit(SAMPLES / sample)
     page.click("#sides")
     expect(page.locator("#other .box").first).to_be_visible()
 
 
-@pytest.mark.parametrize("width", WIDTHS)
-def test_a_diff_marks_its_changes_and_draws_what_was_removed(visit, written, width):
+def test_badges_show_only_beside_the_pass_that_they_compare_with(visit):
+    page = visit(CNN, fragment="#pass=declustered&side=clustered")
+    expect(box(page, "flip").locator(".badge")).to_have_text("changed")
+    page.get_by_label("The other side", exact=True).select_option(index=0)
+    expect(page.locator("#other-caption option:checked")).to_have_text("precapture (your graph)")
+    expect(page.locator(".badge")).to_have_count(0)
+
+
+def test_a_diff_marks_its_changes_and_draws_what_was_removed(visit):
     pair = GRAPPLER / "0_original.pbtxt", GRAPPLER / "2_remapped.pbtxt"
     diff = answer("diff", *pair)
     removed, fused = diff["removed"][0], diff["fused"][0]["name"]
-    page = visit(written("diff", *pair), f"#node={removed}", width)
+    page = visit(*pair, fragment=f"#node={removed}", command="diff")
     expect(page.locator("#caption")).to_contain_text("before: 0_original")
     expect(page.locator("#other-caption")).to_contain_text("no counterpart")
     expect(page.locator("#canvas .selected")).to_contain_text("removed")
-    page = visit(written("diff", *pair), f"#node={fused}", width)
+    page = visit(*pair, fragment=f"#node={fused}", command="diff")
     expect(page.locator("#caption")).to_contain_text("after: 2_remapped")
     expect(page.locator("#canvas .selected")).to_contain_text("fused")
     expect(page.locator("#other .selected").first).to_contain_text("fused")
@@ -149,7 +132,7 @@ def test_a_diff_marks_its_changes_and_draws_what_was_removed(visit, written, wid
 
 def test_two_passes_and_the_library_give_the_same_page(visit, written, tmp_path):
     file = written("diff", CNN, "--from", "unmarked", "--to", "marked")
-    page = visit(file)
+    page = visit(CNN, "--from", "unmarked", "--to", "marked", command="diff")
     expect(page.locator("#other-caption")).to_have_text("before: unmarked")
     expect(page.locator("#canvas .badge").first).to_contain_text("changed")
     ngtf_viewer.load(CNN).diff(pass_name="marked", output=tmp_path / "own.html")
