@@ -165,6 +165,9 @@ class _Opener:
         start = vocabulary.without_wrappers(f"{call.label}/")
         # The body of a loop or a branch may be traced inside its call's scope, and then has that already.
         own = start.removeprefix(around)
+        if call.role is Role.CONTROL_FLOW:
+            # The gradient of a loop has a longer name than the scope in which its body was traced.
+            own = own[: own.find("/") + 1]
         is_repeated = own and any(name.startswith(own) for name in self._functions[frame.function].nodes)
         return around if is_repeated else start
 

@@ -162,3 +162,16 @@ def test_names_are_shown_without_wrappers_and_two_calls_stay_apart(tmp_path):
     assert [(each["name"], each["ops"]) for each in answer("report", twice)["graphs"][0]["layers"]] == [
         ("dense", 2)
     ]
+
+
+def test_the_gradient_of_a_loop_has_the_labels_that_its_ops_were_traced_with(tf):
+    @tf.function(input_signature=[tf.TensorSpec([2, 2])])
+    def step(x):
+        with tf.GradientTape() as tape, tf.name_scope("rnn"):
+            tape.watch(x)
+            y = tf.while_loop(lambda n, y: n < 3, lambda n, y: (n + 1, tf.tanh(y)), [0, x])[1]
+        return tape.gradient(y, x)
+
+    library = step.get_concrete_function().graph.as_graph_def().library
+    (name,) = (node.name for each in library.function for node in each.node_def if node.op == "TanhGrad")
+    assert ngtf_viewer.load(step).why("*/TanhGrad")["nodes"][0]["label"] == name
