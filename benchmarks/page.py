@@ -11,6 +11,7 @@ from benchmarks import browsers, inputs
 from benchmarks.measure import Row, tool
 
 _PATIENCE_SECONDS = 90
+_SETTLING_MS = 1000
 # Does something, and gives the milliseconds until the frame after the page has changed.
 _TIMED = """([selector, text]) => new Promise(done => {
   const target = document.querySelector(selector), start = performance.now();
@@ -38,15 +39,18 @@ def _seconds(value: float | None) -> str:
 def page_rows(browser: Any, dump: Path, scratch: Path, name: str, most: float) -> Iterator[Row]:
     tool("view", dump, "-o", scratch / "page.html", "--no-open")
     runs = []
-    for _ in range(3):
+    for _ in range(5):
         page = browser.new_page(viewport={"width": 1440, "height": 900})
+        # A new tab starts processes of its own, which would compete with the page for the cores.
+        page.wait_for_timeout(_SETTLING_MS)
         first = _first_picture(page, (scratch / "page.html").as_uri(), "document.querySelector('.box')")
         assert first
+        page.wait_for_timeout(_SETTLING_MS)
         runs.append(
             (first, page.evaluate(_TIMED, [".box.group", ""]), page.evaluate(_TIMED, ["#search", "conv"]))
         )
         page.close()
-    first, opening, search = (sorted(each)[1] for each in zip(*runs, strict=True))
+    first, opening, search = (sorted(each)[2] for each in zip(*runs, strict=True))
     yield Row(f"First picture, {name}", _seconds(first), f"{most} s", first <= most)
     yield Row(f"Opening a group, {name}", f"{opening:.0f} ms", "200 ms", opening <= 200)
     yield Row(f"Search, {name}", f"{search:.0f} ms", "100 ms", search <= 100)
