@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ngtf_viewer import progress
-from ngtf_viewer.analysis.answers.layer_names import layer_names
+from ngtf_viewer.analysis.answers.layer_names import NO_LAYER, layer_names
 from ngtf_viewer.analysis.traversal import sources_first, topological
 from ngtf_viewer.model import Node, Role, cluster_title
 from ngtf_viewer.views import layering
@@ -96,7 +96,9 @@ class _Builder:
             self._targets[source].append(target)
         # In a compiled training step the optimiser may outweigh the model, so there the layers decide.
         ops = [head for head in self._heads if scene.is_one_function and head.role is Role.COMPUTE]
-        self._layer_names = set(layer_names(ops, scene.graph.vocabulary)) if ops else set()
+        layers = layer_names(ops, scene.graph.vocabulary) if ops else []
+        self._layer_names = set(layers)
+        self._in_no_layer = {op.name for op, layer in zip(ops, layers, strict=True) if layer == NO_LAYER}
         self._containers = {
             name[:end] for name in self._layer_names for end, sign in enumerate(name) if sign == "/"
         }
@@ -114,7 +116,7 @@ class _Builder:
             closes_host = closed_clusters and not self._scene.stand_ins
             items = _dissolve_small(self._by_cluster(needed), 0 if closes_host else room, small)
         else:
-            items = self._by_scope(needed, room)
+            items = self._by_layer(needed, room)
         if not closed_clusters and len(needed) > room:
             items = self._repeats.joined(items)
         root.children = [*self._narrowed(items, room), *spare]
@@ -157,9 +159,18 @@ class _Builder:
             for place, lane in sorted(lanes.items())
         ]
 
+    def _by_layer(self, units: list[int], room: int) -> list[Item]:
+        """Like `_by_scope`, but many ops in no layer, such as the sums of gradients, become one group."""
+        loose = {unit for unit in units if self._heads[unit].name in self._in_no_layer}
+        if len(units) <= room or len(loose) <= _FEW_BOXES or len(loose) > _DOMINANT_SHARE * len(units):
+            return self._by_scope(units, room)
+        rest = self._scopes_opened([unit for unit in units if unit not in loose], room - 1)
+        return [*rest, new_group("scope", NO_LAYER, sorted(loose))]
+
     def _by_scope(self, units: list[int], room: int) -> list[Item]:
-        if len(units) <= room:
-            return list(units)
+        return list(units) if len(units) <= room else self._scopes_opened(units, room)
+
+    def _scopes_opened(self, units: list[int], room: int) -> list[Item]:
         items = self._scopes(units)
         # Open a scope that holds nearly everything. Closed, it would hide the model and show false cycles.
         for _ in range(_MAX_SCOPE_DEPTH):

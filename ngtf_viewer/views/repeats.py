@@ -113,7 +113,8 @@ class Repeats:
             for block in blocks
         ]
         first, last = self._title(blocks[0][0]), self._title(blocks[-1][-1])
-        name = _varying(self._title(blocks[1][0]), self._title(blocks[2][0])) + " …" * (len(blocks[0]) > 1)
+        largest = max(range(len(blocks[0])), key=lambda at: len(units_in(blocks[0][at])))
+        name = _varying(*(self._title(block[largest]) for block in blocks[1:3])) + " …" * (len(blocks[0]) > 1)
         group = new_group("repeat", f"{name} \N{MULTIPLICATION SIGN} {len(blocks):,}", parts)
         group.span = first, last
         return group

@@ -116,7 +116,15 @@ class Scene:
             return ""
         if fate.kind is FateKind.REMOVED and not self.is_gone(name) and self.is_one_function:
             return ""  # A result has no instruction, but is still returned.
+        # Where the fused node has a name of the compiler's, name the box that shows it.
+        shown = self._fusion_boxes.get(fate.target or "") if fate.kind is FateKind.FUSED else None
+        if shown and len(fate.targets) == 1 and fate.target not in self.graph.nodes:
+            return f"fused with {self.label_of(shown)}"
         return describe_fate(fate, self.label_of)
+
+    @cached_property
+    def _fusion_boxes(self) -> dict[str, str]:
+        return {fusion.name: name for name, fusion in self.fusions.items()}
 
 
 def graph_scene(title: str, opened: Graph) -> Scene:

@@ -6,7 +6,7 @@ import pytest
 import ngtf_viewer
 from ngtf_viewer.exporters.pictures.render import render
 from ngtf_viewer.words import printable
-from tests.support import CNN, NGRAPH, ODD_NAMES, error_of, odd_graph, run, write_graph
+from tests.support import CNN, NGRAPH, ODD_NAMES, SAMPLES, error_of, odd_graph, run, write_graph
 
 
 def texts(*arguments):
@@ -90,3 +90,9 @@ def test_a_diff_draws_its_changed_region(tmp_path):
 
 def test_a_notebook_shows_the_picture():
     assert "conv1/Conv2D" in ElementTree.fromstring(ngtf_viewer.load(CNN)._repr_svg_().encode()).itertext()
+
+
+def test_a_fused_member_names_a_box_of_the_picture(tmp_path):
+    run("export", SAMPLES / "onnxruntime/cpu", "-o", tmp_path / "g.dot")
+    text = (tmp_path / "g.dot").read_text(encoding="utf-8")
+    assert "fused with stem/Relu" in text and "fused into" not in text

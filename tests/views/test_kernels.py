@@ -7,7 +7,8 @@ from ngtf_viewer.exporters.page import modules
 from ngtf_viewer.views.fused_bodies import open_outline, with_bodies
 from ngtf_viewer.views.outline import build_outline
 from ngtf_viewer.views.outline_drawing import draw_outline
-from tests.support import NGRAPH, run
+from ngtf_viewer.views.scene import graph_scene
+from tests.support import NGRAPH, graph_of, run
 from tests.views.test_outline import check
 
 HLO = NGRAPH.parent / "hlo"
@@ -98,3 +99,15 @@ def test_a_page_says_what_it_leaves_out_and_the_command_brings_it_back(monkeypat
     assert views.omissions[1].endswith("--pass before_optimizations")
     first, last = modules.ModuleViews(findings.compiled.find_pass("before"), kernel).scenes(findings)
     assert (first[0].title, last[1]) == ("before_optimizations", [kernel])
+
+
+def test_ops_in_no_layer_do_not_crowd_out_the_layers():
+    rows = ["x Placeholder", *(f"AddN_{n} AddN layer_{n % 4}/op{n}" for n in range(20))]
+    rows += [f"layer_{n % 4}/op{n} Op{n} x" for n in range(40)]
+    scene = graph_scene("step", graph_of(";".join(rows)))
+    scene.is_one_function = True
+    groups = [each for each in build_outline(scene).root.children if not isinstance(each, int)]
+    assert {each.title: len(each.units) for each in groups} == {
+        "(no layer)": 20,
+        **{f"layer_{n}": 10 for n in range(4)},
+    }

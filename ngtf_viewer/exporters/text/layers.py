@@ -33,7 +33,7 @@ def layer_lines(graph: GraphReport) -> list[Line]:
 def layer_notes(graph: GraphReport) -> list[Line]:
     """Say why the table's counts differ from the verdict's, and why times are missing."""
     layers, lines = graph.layers, []
-    if (total := sum(len(layer.ops) for layer in layers)) != graph.ops.total():
+    if (total := sum(len(layer.ops) for layer in layers)) != graph.ops.total() and not graph.function:
         lines.append(
             Line("note", f"These are your {total:,} ops, which the compiler made into {graph.ops.total():,}.")
         )

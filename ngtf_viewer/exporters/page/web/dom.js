@@ -4,7 +4,7 @@
 /** @typedef {Node | string | false | null | undefined} Child */
 
 const WRAPPING_TAGS = ["a", "p", "td", "dt", "dd", "h2", "h3", "span"];
-const LONG_WORD = /(\S{16,})/;
+const LONG_WORD = /(\S{18,})/;
 // After a separator, and between the words of a name in camel case.
 const BREAKS = /(?<=[^\s/_][/_])(?=\S)|(?<=[a-z]{3})(?=[A-Z][a-z])/;
 

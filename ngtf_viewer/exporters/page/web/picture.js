@@ -4,6 +4,7 @@ import { barKeys } from "./bars.js";
 import { makeCard, sharedBy } from "./cards.js";
 import { CHANGE_HUES } from "./changes.js";
 import { titleWidth } from "./frames.js";
+import { READABLE } from "./layout.js";
 import { nestedLayout } from "./nesting.js";
 import { untangle } from "./ranking.js";
 import { manifest } from "./store.js";
@@ -16,6 +17,8 @@ import { shorten } from "./words.js";
 /** @typedef {{cards: Card[], links: Link[], frames: (Frame & {hue?: string})[], layout: Layout, scope: string, legend: Key[]}} Picture */
 
 const MARKER_LINE = 30;
+// A picture must fit this much better to be worth the edges that it leaves out.
+const MIN_GAIN = 1.3;
 
 /**
  * @param {View} view
@@ -27,10 +30,30 @@ const MARKER_LINE = 30;
  */
 export function compose(view, level, colouring, screen, hidesChanges) {
   const shared = { ...sharedBy(view, level.items), hidesChanges };
+  const scale = (/** @type {Picture} */ { layout }) =>
+    Math.min(screen.width / layout.width, screen.height / layout.height);
+  const usual = arranged(view, level, colouring, screen, shared, false);
+  if (scale(usual) >= READABLE || level.frames?.length) return usual;
+  // Long edges, such as those of each layer to the optimiser, can keep a picture from wrapping into columns.
+  const strict = arranged(view, level, colouring, screen, shared, true);
+  return scale(strict) >= Math.min(READABLE, MIN_GAIN * scale(usual)) ? strict : usual;
+}
+
+/**
+ * @param {View} view
+ * @param {Level} level
+ * @param {Colouring} colouring
+ * @param {Size} screen
+ * @param {import("./cards.js").Shared} shared
+ * @param {boolean} isStrict Whether to set more edges aside.
+ * @returns {Picture}
+ */
+function arranged(view, level, colouring, screen, shared, isStrict) {
   const plain = level.items.map((item) => makeCard(view, item, colouring, shared));
   const links = untangle(
     plain,
     level.links.filter((link) => link.source !== link.target),
+    isStrict,
   );
   const drawn = new Set(links);
   const aside = level.links.filter((link) => !drawn.has(link));

@@ -7,6 +7,7 @@
  */
 
 const MAX_FAN = 8;
+const STRICT_FAN = 3;
 const MAX_SPAN = 16;
 
 /**
@@ -84,8 +85,9 @@ export function rank(sizes, edges, maxWidth = Infinity) {
  * @template {Edge} E
  * @param {Size[]} sizes
  * @param {E[]} edges
+ * @param {boolean} [isStrict] Whether a few edges already make a hub. That one keeps all its short edges.
  */
-export function untangle(sizes, edges) {
+export function untangle(sizes, edges, isStrict) {
   const ranks = rank(sizes, edges);
   const span = (/** @type {E} */ edge) => Math.abs(ranks[edge.source] - ranks[edge.target]);
   let kept = edges.toSorted((a, b) => span(a) - span(b));
@@ -95,5 +97,9 @@ export function untangle(sizes, edges) {
     for (const edge of kept) fans[edge[end]].push(edge);
     kept = kept.filter((edge) => fans[edge[end]].length <= MAX_FAN || fans[edge[end]][0] === edge);
   }
-  return kept.filter((edge) => span(edge) <= MAX_SPAN);
+  const fanIn = (/** @type {E} */ { target }) => kept.filter((edge) => edge.target === target);
+  const fanOut = (/** @type {E} */ { source }) => kept.filter((edge) => edge.source === source);
+  const isDetour = (/** @type {E} */ edge) =>
+    span(edge) > 1 && [fanIn(edge), fanOut(edge)].some((fan) => fan.length > STRICT_FAN && fan[0] !== edge);
+  return kept.filter((edge) => span(edge) <= MAX_SPAN && !(isStrict && isDetour(edge)));
 }

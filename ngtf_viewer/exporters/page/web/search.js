@@ -9,7 +9,7 @@ import { plural, printable } from "./words.js";
 /** @import { Located } from "./locate.js" */
 
 // The list grows by this many rows whenever its end comes near.
-const BATCH = 100;
+const BATCH = 60;
 
 /**
  * @param {Located} here

@@ -88,7 +88,8 @@ class ModuleTimer:
         ((worst, most),) = missed.most_common(1)
         whole, part = (duration(each / self._module.runs / _PS_PER_US) for each in (missed.total(), most))
         return (
-            f"the times of {self._module.function} miss {whole} a run, {part} of it in {worst}: "
+            f"the times of {self._module.function} (module {self._module.files.id}) miss {whole} a run, "
+            f"{part} of it in {worst}: "
             "the profile does not time the work that a kernel hands to other threads"
         )
 
