@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import IO
 
@@ -118,6 +118,9 @@ class Source:
             yield _unix_lines(chunk[:-1] if held else chunk)
         if held:
             yield b"\n"
+
+    def has_same_content(self, other: "Source") -> bool:
+        return self.size == other.size and all(a == b for a, b in zip_longest(self.chunks(), other.chunks()))
 
     def read(self) -> bytes:
         return self._join(self.chunks())

@@ -68,8 +68,8 @@ class LoadContext(CollectsProblems):
     gaps: list[str] = field(default_factory=list)
     # The producers whose attributes have been met.
     seen: dict[str, None] = field(default_factory=dict)
-    # A node for each distinct op, device and attributes. Passes have most of those in common.
-    node_kinds: dict[tuple[object, ...], Node] = field(default_factory=dict)
+    # What each distinct op, device and attributes mean. Passes have most of those in common.
+    node_kinds: dict[Any, Any] = field(default_factory=dict)
     # What the texts of nodes that were read already mean.
     node_texts: dict[Any, Any] = field(default_factory=dict)
 

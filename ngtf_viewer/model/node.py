@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from enum import Enum
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ngtf_viewer.model.values import AttrValue, DType, Shape
 
@@ -113,6 +113,10 @@ class Node:
     def ops_done(self) -> tuple[str, ...]:
         """Return the ops that a fused node lists, or else the node's own."""
         return self.fused_ops or (self.op,)
+
+    def values(self) -> tuple[Any, ...]:
+        """Return all the fields, in the constructor's order."""
+        return _node_values(self)
 
     def copy(self) -> "Node":
         """Return a shallow copy. This is several times faster than dataclasses.replace."""

@@ -23,12 +23,14 @@ class OpenedPasses:
 
     def __init__(self, dump: DumpContents) -> None:
         self._dump = dump
-        self._graphs: dict[Pass, Graph] = {}
+        # By the identity of the graph as it was read, which equal passes may share.
+        self._graphs: dict[int, tuple[Graph, Graph]] = {}
 
     def get(self, pass_: Pass) -> Graph:
-        if pass_ not in self._graphs:
-            self._graphs[pass_] = open_graph(pass_.graph, self._dump.warn)
-        return self._graphs[pass_]
+        graph = pass_.graph
+        if id(graph) not in self._graphs:
+            self._graphs[id(graph)] = graph, open_graph(graph, self._dump.warn)
+        return self._graphs[id(graph)][1]
 
     def try_get(self, pass_: Pass | None) -> Graph | None:
         """Return None for no pass, and with a warning for a damaged one."""

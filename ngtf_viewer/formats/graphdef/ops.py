@@ -1,9 +1,10 @@
 """What TensorFlow's op names and node names tell. An op that is not listed computes."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
-from ngtf_viewer.model import Role
+from ngtf_viewer.model import Node, Role
 
 _OPS_BY_ROLE = {
     Role.CONSTANT: "Const HostConst",
@@ -55,6 +56,7 @@ def canonical_device(device: str) -> str:
     return spelled.removesuffix(":*")
 
 
+@lru_cache(maxsize=1024)
 def is_silent_fusion(op: str) -> bool:
     return bool(_SILENT_FUSION.match(op))
 
@@ -63,6 +65,20 @@ def leading_ops(fused_op: str) -> tuple[str, ...]:
     """The ops that a fusion starts with, which its name tells and its list omits."""
     named = _LEADING_OP.search(fused_op)
     return (("Pad",) if "PadWith" in fused_op else ()) + ((named[0],) if named else ())
+
+
+def add_named_after(nodes: Iterable[Node]) -> None:
+    """Set `named_after` on the few nodes whose roles or names allow one."""
+    roles = (Role.INPUT, Role.VARIABLE)
+    for node in nodes:
+        name = node.name
+        if (
+            node.role in roles
+            or "ArithmeticOptimizer/" in name
+            or _COMPOSITION in name
+            or "_openvino/_" in name
+        ):
+            node.named_after = named_after(name, node.role)
 
 
 def named_after(name: str, role: Role) -> str | None:

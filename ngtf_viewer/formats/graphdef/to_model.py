@@ -8,15 +8,23 @@ from typing import Any
 from ngtf_viewer import limits
 from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.formats.graphdef import attributes, ops, ports
-from ngtf_viewer.formats.graphdef.node_rows import NodeRows, Row, is_port, kind_key, parse_input
+from ngtf_viewer.formats.graphdef.node_rows import (
+    Colocated,
+    KindKey,
+    NodeRows,
+    Row,
+    is_port,
+    kind_key,
+    parse_input,
+)
 from ngtf_viewer.formats.graphdef.schema import AttrEntry, ShallowGraph
 from ngtf_viewer.model import CONTROL, AttrValue, Edge, FunctionRef, Graph, Node, Role, Shape, Tensor
 from ngtf_viewer.words import UniqueNames, plural, some
 
 # Fills in what a producer's attributes mean. It sees one node of each kind, before that has a name.
 Annotate = Callable[[Node], None]
-# A nameless node for each distinct op, device and attributes.
-Kinds = dict[tuple[Any, ...], Node]
+# What nodes are made from, for each distinct op, device and attributes.
+Kinds = dict[KindKey, tuple[str, tuple[Any, ...]]]
 _MAX_KINDS = 500_000
 _MAX_CACHED_BYTES = 4096
 _UNKNOWN_OP = "UnknownOp"
@@ -97,27 +105,37 @@ class _Builder:
     def _nodes(self, rows: list[Row]) -> dict[str, Node]:
         nodes: dict[str, Node] = {}
         spare_names = None
+        # By the identity of a kind's key, which is quicker than comparing its attributes.
+        known: dict[int, tuple[str, tuple[Any, ...]]] = {}
         for name, key, inputs in rows:
-            kind = self._kinds.get(key)
-            if kind is None:
-                kind = self._new_kind(*key)
-                if sum(map(len, key)) < _MAX_CACHED_BYTES and len(self._kinds) < _MAX_KINDS:
-                    self._kinds[key] = kind
-            node = kind.copy()
-            # With one string per name, in all passes and edges, lookups never compare letters.
-            node.name, node.inputs = intern(name), inputs
-            if not node.name:
+            op, rest = known.get(id(key)) or known.setdefault(id(key), self._kind(key))
+            if not name:
                 raise NgtfViewerError(f"{self._label}: node {len(nodes) + 1} has no name")
-            if not node.op:
-                node.op = _UNKNOWN_OP
-                self._without_op.append(node.name)
-            if node.name in nodes:
-                self._duplicates.append(node.name)
+            if not op:
+                op = _UNKNOWN_OP
+                self._without_op.append(name)
+            if name in nodes:
+                self._duplicates.append(name)
                 spare_names = spare_names or UniqueNames({row[0] for row in rows})
-                node.name = spare_names.claim(node.name)
-            node.named_after = ops.named_after(node.name, node.role)
-            nodes[node.name] = node
+                name = spare_names.claim(name)
+            # With one string per name, in all passes and edges, lookups never compare letters.
+            name = intern(name)
+            nodes[name] = Node(name, op, inputs, *rest)
+        ops.add_named_after(nodes.values())
         return nodes
+
+    def _kind(self, key: KindKey) -> tuple[str, tuple[Any, ...]]:
+        """Return a kind's op, and the values of a node's fields that follow its inputs."""
+        kind = self._kinds.get(key)
+        if kind is None and isinstance(key, Colocated):
+            op, (role, attrs, *rest) = self._kind(key.plain)
+            kind = self._kinds[key] = op, (role, {**attrs, "_class": (key.location,)}, *rest)
+        elif kind is None:
+            node = self._new_kind(*key)
+            kind = node.op, node.values()[3:]
+            if sum(map(len, key)) < _MAX_CACHED_BYTES and len(self._kinds) < _MAX_KINDS:
+                self._kinds[key] = kind
+        return kind
 
     def _find_dangling(self, graph: Graph) -> None:
         nodes, parameters = graph.nodes, set(graph.parameters)
@@ -125,8 +143,9 @@ class _Builder:
         self._dangling |= {source: None for source in missing if source not in parameters}
 
     def _new_kind(self, op: str, device: str, *attr_wires: bytes) -> Node:
-        attrs = dict(sorted(dict(map(_attr, attr_wires)).items()))
-        role = ops.ROLES.get(op, Role.COMPUTE)
+        is_short = sum(map(len, attr_wires)) < _MAX_CACHED_BYTES
+        attrs = dict(sorted(dict(map(_read_short_attr if is_short else _attr, attr_wires)).items()))
+        role = ops.ROLES.get(op) or Role.COMPUTE
         node = Node(
             "",
             op,

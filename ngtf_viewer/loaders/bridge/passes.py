@@ -9,8 +9,8 @@ from ngtf_viewer.loaders.bridge import gaps, names
 from ngtf_viewer.loaders.bridge.names import PASSES, SNAPSHOTS
 from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.tensorflow import cut_files
-from ngtf_viewer.loaders.tensorflow.graph_file import lazy_pass
-from ngtf_viewer.model import CompiledGraph, Pass
+from ngtf_viewer.loaders.tensorflow.graph_file import lazy_pass, read_all
+from ngtf_viewer.model import CompiledGraph, Graph, Pass
 from ngtf_viewer.words import natural
 
 
@@ -33,12 +33,12 @@ def read_graphs(files: dict[str, dict[str, Source]], context: LoadContext) -> li
     snapshots: list[Pass] = []
     snapshots_of_rank: dict[str, list[Pass]] = {}
     for graph_id, sources in files.items():
-        passes = {}
+        passes: dict[str, Pass] = {}
         for name, source in sources.items():
             if source in cut:
                 leave_out_cut(source, context, keeps_cut)
             if keeps_cut or source not in cut:
-                passes[name] = lazy_pass(name, source, context)
+                passes[name] = _pass(name, sources, passes, context)
         # Each session captures the user's graph anew, under a number of its own.
         if captured := [passes.pop(name) for name in SNAPSHOTS if name in passes]:
             snapshots_of_rank[names.rank(graph_id)] = captured
@@ -55,6 +55,19 @@ def read_graphs(files: dict[str, dict[str, Source]], context: LoadContext) -> li
     # With no pass to show, the captured graph is all there is. Reading a damaged file raises its error.
     left = next(reversed(snapshots_of_rank.values()), unreadable)
     return [CompiledGraph(next(reversed(files)), left, left[-1], settled=False)]
+
+
+def _pass(name: str, sources: dict[str, Source], others: dict[str, Pass], context: LoadContext) -> Pass:
+    """A pass that changed nothing shares its graph with the one of `others` that has the same file."""
+    source, twins = sources[name], dict(others)
+
+    def read() -> Graph:
+        for other, twin in twins.items():
+            if sources[other].has_same_content(source) and (graph := twin.try_graph(lambda _: None)):
+                return graph
+        return read_all(source, context)[0]
+
+    return Pass(name, read)
 
 
 def _compiled(graph_id: str, passes: list[Pass], context: LoadContext) -> CompiledGraph | None:

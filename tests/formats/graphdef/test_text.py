@@ -10,8 +10,10 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from ngtf_viewer import NgtfViewerError
 from ngtf_viewer.files import source as sources
+from ngtf_viewer.formats.graphdef.node_rows import NodeRows
 from ngtf_viewer.formats.graphdef.text import text_to_wire
 from ngtf_viewer.formats.graphdef.text_weights import fingerprint
+from ngtf_viewer.formats.graphdef.to_model import graph_from_wire
 from tests.support import CNN, NGRAPH
 
 LOOKALIKES = ["\n}\n", "node {\n", '"', "\\", "\n  attr {\n", "# }", 'tensor_content: "', "'", "é", "<", "\r"]
@@ -90,6 +92,23 @@ def test_skipping_weights_changes_nothing_else(text, chunk):
                     node.attr["tensor"].tensor.tensor_content
                 )
     assert graphs[0] == graphs[1]
+
+
+def model_nodes(wire, rows=None):
+    graph = graph_from_wire(wire, "g", lambda warning: None, lambda node: None, {}, rows)
+    return [repr(node) for node in graph]
+
+
+@given(graph_defs(), st.lists(st.lists(st.sampled_from(["a", "b/c.1", "", 'q"']), max_size=2), max_size=6))
+def test_nodes_read_straight_from_text_equal_those_from_the_reference(graph, locations):
+    for number, names in enumerate(locations):
+        node = graph.node.add(op="Identity", input=["a:1", "^b"][: number % 3])
+        node.attr["_class"].list.s.extend(f"loc:@{name}".encode() for name in names)
+    for node in [*graph.node, *(node for each in graph.library.function for node in each.node_def)]:
+        node.name = node.name or "unnamed"
+    text, rows = text_format.MessageToString(graph), NodeRows({})
+    rest = text_to_wire(sources.from_bytes("g", text.encode()), GraphDef, True, {}, rows)
+    assert model_nodes(rest, rows) == model_nodes(text_format.Parse(text, GraphDef()).SerializeToString())
 
 
 @pytest.mark.parametrize(
