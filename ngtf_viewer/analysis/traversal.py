@@ -44,10 +44,19 @@ def topological(graph: Graph, only: Iterable[Node] | None = None) -> list[Node]:
     """The nodes, or `only` some, each after its inputs. A loop is cut where it turns back."""
     nodes = graph.nodes if only is None else {node.name: node for node in only}
     # The nodes that are still to be placed, and that an edge may lead to.
-    waiting = {name: node for name, node in nodes.items() if node.role is not Role.LOOP_BACK}
+    waiting, loop_back = dict(nodes), Role.LOOP_BACK
+    for node in nodes.values():
+        if node.role is loop_back:
+            del waiting[node.name]
     order = []
     for name, first in nodes.items():
-        if waiting.pop(name, None) is None and first.role is not Role.LOOP_BACK:
+        if waiting.pop(name, None) is None and first.role is not loop_back:
+            continue
+        for source, _ in first.inputs:
+            if source in waiting:
+                break
+        else:
+            order.append(first)  # Most files are in order already.
             continue
         stack = [(first, iter(first.inputs))]
         while stack:

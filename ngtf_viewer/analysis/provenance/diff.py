@@ -9,7 +9,7 @@ from ngtf_viewer.analysis.provenance.instructions import trace_instructions
 from ngtf_viewer.analysis.provenance.kernel_diff import KernelDiff
 from ngtf_viewer.analysis.provenance.matching import match
 from ngtf_viewer.analysis.provenance.regrouping import Regrouping
-from ngtf_viewer.analysis.provenance.tracing import trace
+from ngtf_viewer.analysis.provenance.tracing import trace, trace_in_place
 from ngtf_viewer.model import (
     ARGUMENT,
     CONTROL,
@@ -89,25 +89,40 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_
     are_instructions = before.fusion_bodies is not None and after.fusion_bodies is not None
     if are_instructions:
         pairs, (fates, fusions) = trace_instructions(before, after, is_one_run)
+    elif in_place := trace_in_place(before, after):
+        diff = Diff(before, after, *in_place)
+        if before is not after:
+            _add_changes(diff, dict(zip(before.nodes, before.nodes, strict=True)), control_edges, False)
+        return diff
     else:
         pairs = match(before, after)
         fates, fusions = trace(before, after, pairs)
     diff = Diff(before, after, fates, [each for each in fusions if each.absorbed])
-    fused = {each.name for each in diff.fusions}
+    fused, fused_kind = {each.name for each in diff.fusions}, FateKind.FUSED
     if fused:
-        absorbed = {name for name, fate in fates.items() if fate.kind is FateKind.FUSED}
+        absorbed = {name for name, fate in fates.items() if fate.kind is fused_kind}
         pairs = {old: new for old, new in pairs.items() if new not in fused and old not in absorbed}
     closed = {node.cluster for node in after if node.encapsulates}
     reopened = {node.cluster for node in before if node.encapsulates}
     for node in [node for name, node in before.nodes.items() if name not in pairs]:
         if node.cluster in closed and node.cluster not in reopened:
             fates[node.name] = Fate(FateKind.UNKNOWN, (), node.cluster)
-        elif fates[node.name].kind is not FateKind.FUSED:
+        elif fates[node.name].kind is not fused_kind:
             diff.removed.append(node.name)
     accounted = fused | set(pairs.values())
     had = {node.cluster for node in before}
     stands_in = {node.name for node in after if node.encapsulates and node.cluster in had - reopened}
     diff.added = [name for name in after.nodes if name not in accounted and name not in stands_in]
+    _add_changes(diff, pairs, control_edges, are_instructions)
+    if are_instructions:
+        diff.added, diff.removed = _instructions(after, diff.added), _instructions(before, diff.removed)
+        diff.changed = {name: diff.changed[name] for name in _instructions(after, diff.changed)}
+    return diff
+
+
+def _add_changes(diff: Diff, pairs: Mapping[str, str], control_edges: bool, are_instructions: bool) -> None:
+    """Say how each node that is still there has changed."""
+    before, after, fates = diff.before, diff.after, diff.fates
     lasting_name, regrouping = before.vocabulary.lasting_name, Regrouping(before, after, pairs)
     diff.merged_clusters, diff.split_clusters = regrouping.merged, regrouping.split
     for old, new in pairs.items():
@@ -125,10 +140,6 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_
                 changes += _function_changes(before.frames.get(old), after.frames.get(new), changes)
         if changes:
             diff.changed[new] = changes
-    if are_instructions:
-        diff.added, diff.removed = _instructions(after, diff.added), _instructions(before, diff.removed)
-        diff.changed = {name: diff.changed[name] for name in _instructions(after, diff.changed)}
-    return diff
 
 
 def _is_untouched(earlier: Node, later: Node) -> bool:
@@ -158,7 +169,7 @@ def _function_changes(earlier: Frame | None, later: Frame | None, others: list[C
 
 
 def _own_changes(earlier: Node, later: Node, vocabulary: Vocabulary) -> list[Change]:
-    if later.role is Role.CONSTANT and earlier.role is not Role.CONSTANT:
+    if later.role is not earlier.role and later.role is Role.CONSTANT:
         return [Change("folded", f"folded into a constant (was {earlier.op})")]
     if earlier.op != later.op:
         # Another op has other attributes, and listing them would only hide this.
@@ -172,7 +183,12 @@ def _own_changes(earlier: Node, later: Node, vocabulary: Vocabulary) -> list[Cha
                 values = ["absent" if value is None else format_value(value) for value in (old, new)]
                 change = "has other values" if values[0] == values[1] else " → ".join(values)
                 changes.append(Change("attribute", f"{key} {change}"))
-    if earlier.device and later.device and not may_be_same(earlier.device, later.device):
+    if (
+        earlier.device != later.device
+        and earlier.device
+        and later.device
+        and not may_be_same(earlier.device, later.device)
+    ):
         changes.append(Change("device", f"device {earlier.device} → {later.device}"))
     return changes
 

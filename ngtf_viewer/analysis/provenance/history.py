@@ -49,12 +49,12 @@ def stand_in_ops(graph: Graph) -> dict[str, str]:
     """Return, for each encapsulated cluster, the runtime's ops that launch it, or else its node's op."""
     own: dict[str, str] = {}
     launching: dict[str, set[str]] = {}
+    launcher = Role.LAUNCHER
     for part in graph.with_functions():
-        for node in part:
+        for node in [node for node in part if node.encapsulates or node.role is launcher]:
             if node.cluster and node.encapsulates:
                 own[node.cluster] = node.op
-            is_launcher = node.encapsulates or node.role is Role.LAUNCHER
-            if node.cluster and is_launcher and graph.vocabulary.is_internal_op(node.op):
+            if node.cluster and graph.vocabulary.is_internal_op(node.op):
                 launching.setdefault(node.cluster, set()).add(node.op)
     return {cluster: ", ".join(sorted(launching.get(cluster, [op]))) for cluster, op in own.items()}
 

@@ -63,6 +63,16 @@ def _may_be_same(earlier: Node, later: Node) -> bool:
     return earlier.op == later.op or later.fused_ops is not None or later.role is Role.CONSTANT
 
 
+class _Numbers(dict[str, Hashable]):
+    """A node that has no number stands for its partner's name, or else only for itself."""
+
+    def __init__(self, anchors: Mapping[str, str], side: int) -> None:
+        self._anchors, self._side = anchors, side
+
+    def __missing__(self, name: str) -> Hashable:
+        return self._anchors.get(name) or (self._side, name)
+
+
 class _Side:
     """The unpaired nodes of one graph, each with numbers for what lies upstream and downstream of it."""
 
@@ -71,13 +81,14 @@ class _Side:
     ) -> None:
         """Only nodes with one of `ops` can be paired. The others are unlike any node of the other graph."""
         self.nodes = graph.nodes
-        candidates = [node for node in graph if node.name not in anchors and node.op in ops]
+        candidates = [node for node in graph if node.op in ops and node.name not in anchors]
         self.free = {node.name: node for node in topological(graph, candidates)}
-        self.upstream: dict[str, Hashable] = dict(anchors)
-        self.upstream.update((name, (id(self), name)) for name in graph.nodes.keys() - anchors.keys())
-        self.downstream = dict(self.upstream)
+        self.upstream, self.downstream = _Numbers(anchors, id(self)), _Numbers(anchors, id(self))
         for node in self.free.values():
-            inputs = tuple((self.upstream.get(source), port) for source, port in node.data_inputs())
+            inputs = tuple(
+                (self.upstream[source] if source in self.nodes else None, port)
+                for source, port in node.data_inputs()
+            )
             attrs = None if node.encapsulates else numbering.of_attrs(node)
             self.upstream[node.name] = numbering.of((node.op, attrs, inputs))
         uses: dict[str, list[int]] = {name: [] for name in self.free}
@@ -101,8 +112,8 @@ class _Matcher:
         self._pairs, self._numbering = pairs, Numbering(before.vocabulary)
         self._lasting_name = before.vocabulary.lasting_name
         paired = set(pairs.values())
-        ops = {node.op for node in before if node.name not in pairs}
-        ops &= {node.op for node in after if node.name not in paired}
+        ops = {node.op for node in after if node.name not in paired}
+        ops &= {node.op for node in before if node.op in ops and node.name not in pairs}
         self._before = _Side(before, pairs, ops, self._numbering)
         self._after = _Side(after, {name: name for name in paired}, ops, self._numbering)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ngtf_viewer.analysis.provenance.fusion import FusionFinder
 from ngtf_viewer.analysis.provenance.matching import match_by_name
 from ngtf_viewer.analysis.provenance.numbering import Numbering
-from ngtf_viewer.analysis.traversal import topological
+from ngtf_viewer.analysis.traversal import reachable, topological
 from ngtf_viewer.model import Fate, FateKind, Fusion, Graph, Node, Role
 
 
@@ -23,8 +23,27 @@ def trace(before: Graph, after: Graph, pairs: Mapping[str, str] | None = None) -
     return _Tracer(before, after, match_by_name(before, after) if pairs is None else pairs).run()
 
 
+def trace_in_place(before: Graph, after: Graph) -> Trace | None:
+    """Trace a pass that kept every node and its op, as most do. Return None for any other pass."""
+    ours, theirs = before.nodes, after.nodes
+    if len(ours) != len(theirs) or before.vocabulary.running_number:
+        return None
+    fates, fed, kept, an_input = {}, FateKind.FED, FateKind.KEPT, Role.INPUT
+    for name, earlier in ours.items():
+        later = theirs.get(name)
+        if later is None or later.origins or later.encapsulates or earlier.encapsulates:
+            return None
+        if later.op != earlier.op or later.role is not earlier.role or later.fused_ops != earlier.fused_ops:
+            return None
+        # This is twice as quick as Fate().
+        fates[name] = tuple.__new__(Fate, (fed if later.role is an_input else kept, (name,), later.cluster))
+    return Trace(fates, [])
+
+
 def followed(fate: Fate, onward: Mapping[str, Fate]) -> Fate:
     """Extend a fate by what the next pass did with its targets."""
+    if fate.kind is FateKind.KEPT and len(fate.targets) == 1:
+        return onward.get(fate.targets[0], fate)
     nexts = [onward[name] for name in fate.targets if name in onward]
     if not nexts:
         return fate
@@ -81,6 +100,7 @@ class _Tracer:
         # The nodes that survive, and all that those need.
         self._needed: Mapping[str, None] = {}
         self._fates: dict[str, Fate] = {}
+        self._numbering, self._numbers = Numbering(before.vocabulary), dict[str, int]()
         self._earlier = {later: earlier for earlier, later in pairs.items()}
         ours, theirs, fates, fed, kept = before.nodes, after.nodes, self._fates, Role.INPUT, FateKind.KEPT
         for earlier, later in pairs.items():
@@ -106,17 +126,22 @@ class _Tracer:
         self._merge_twins()
         is_hidden = any(node.encapsulates for node in self._after)
         is_untraced = self._after.has_untraced_work
-        for name in self._before.nodes.keys() - self._fates.keys():
-            if is_hidden or (is_untraced and name not in self._constant):
-                kind = FateKind.UNKNOWN
+        found, without_target = self._fates, {kind: Fate(kind) for kind in FateKind}
+        fates, unneeded = {}, without_target[FateKind.UNNEEDED]
+        for name, node in self._before.nodes.items():
+            if name in found:
+                fates[name] = found[name]
+            elif is_hidden or (is_untraced and name not in self._constant):
+                fates[name] = without_target[FateKind.UNKNOWN]
             elif name not in needed:
-                kind = FateKind.UNNEEDED
+                fates[name] = unneeded
             elif name in self._constant:
-                kind = FateKind.FOLDED
+                fates[name] = without_target[FateKind.FOLDED]
             else:
-                kind = FateKind.UNKNOWN if self._may_live_on(self._before.nodes[name]) else FateKind.REMOVED
-            self._fates[name] = Fate(kind)
-        return Trace({name: self._fates[name] for name in self._before.nodes}, fusions)
+                fates[name] = without_target[
+                    FateKind.UNKNOWN if self._may_live_on(node) else FateKind.REMOVED
+                ]
+        return Trace(fates, fusions)
 
     @cached_property
     def _later_lasting_names(self) -> set[tuple[str | None, str]]:
@@ -220,28 +245,35 @@ class _Tracer:
     def _constant(self) -> set[str]:
         """The names of the nodes whose values follow from constants alone."""
         found: set[str] = set()
+        constant = Role.CONSTANT
         for node in self._order:
-            if node.role is Role.CONSTANT:
+            if node.role is constant:
                 found.add(node.name)
             elif (
-                node.role in (Role.COMPUTE, Role.PLUMBING) and node.inputs and node.inputs[0].source in found
+                node.inputs and node.inputs[0].source in found and node.role in (Role.COMPUTE, Role.PLUMBING)
             ):
                 survives = (fate := self._fates.get(node.name)) and fate.kind is not FateKind.FOLDED
                 if not survives and all(edge.source in found for edge in node.data_inputs()):
                     found.add(node.name)
         return found
 
-    @cached_property
-    def _value_numbers(self) -> dict[str, int]:
-        """A number per needed node, which is equal for nodes that apply the same op to the same values."""
-        numbering, numbers = Numbering(self._before.vocabulary), dict[str, int]()
-        for node in self._order:
-            if node.name not in self._needed:
-                continue
+    def _value_numbers(self, names: list[str]) -> dict[str, int]:
+        """Number these nodes and all upstream. Those that apply the same op to the same values are equal."""
+        nodes, numbering, numbers = self._before.nodes, self._numbering, self._numbers
+
+        def sources(name: str) -> list[str]:
+            inputs = nodes[name].inputs
+            return [
+                each for each, port in inputs if port >= 0 and each in self._needed and each not in numbers
+            ]
+
+        wanted = reachable([name for name in names if name not in numbers], sources)
+        plumbing, constant, variable = Role.PLUMBING, Role.CONSTANT, Role.VARIABLE
+        for node in [node for node in self._order if node.name in wanted]:
             inputs = tuple([(numbers.get(source, source), port) for source, port in node.inputs if port >= 0])
-            if node.role is Role.PLUMBING and len(inputs) == 1 and inputs[0][1] == 0:
+            if node.role is plumbing and len(inputs) == 1 and inputs[0][1] == 0:
                 numbers[node.name] = numbers.get(node.inputs[0].source, numbering.of(node.name))
-            elif node.role is Role.CONSTANT or (inputs and node.role is not Role.VARIABLE):
+            elif node.role is constant or (inputs and node.role is not variable):
                 numbers[node.name] = numbering.of((node.op, numbering.of_attrs(node), inputs))
             else:
                 numbers[node.name] = numbering.of(node.name)
@@ -249,24 +281,23 @@ class _Tracer:
 
     def _effects(self) -> list[str]:
         """A graph with outputs is pruned already, so those and its writes to variables are all needed."""
-        outputs = [node.name for node in self._before if node.role is Role.OUTPUT]
-        accesses = (node for node in self._before if outputs and node.role is Role.VARIABLE_ACCESS)
+        output = Role.OUTPUT
+        outputs = [node.name for node in self._before if node.role is output]
+        if not outputs:
+            return []
+        accesses = (node for node in self._before if node.role is Role.VARIABLE_ACCESS)
         return outputs + [node.name for node in accesses if len(node.data_inputs()) > 1]
 
     def _merge_twins(self) -> None:
         """Give a vanished node the targets of a surviving one that computes the same value."""
-        nodes = self._before.nodes
-        lost = [
-            name for name in self._needed if name not in self._fates and nodes[name].role is not Role.PLUMBING
-        ]
+        nodes, plumbing = self._before.nodes, Role.PLUMBING
+        lost = [name for name in self._needed if name not in self._fates and nodes[name].role is not plumbing]
         if not lost:
             return
-        numbers = self._value_numbers
-        survivors = {
-            numbers[name]: fate
-            for name, fate in self._fates.items()
-            if name in numbers and nodes[name].role is not Role.PLUMBING
-        }
+        ops = {nodes[name].op for name in lost}
+        rivals = [name for name in self._fates if name in self._needed and nodes[name].op in ops]
+        numbers = self._value_numbers([*lost, *rivals])
+        survivors = {numbers[name]: self._fates[name] for name in rivals if nodes[name].role is not plumbing}
         for name in lost:
             if twin := survivors.get(numbers[name]):
                 # An op runs where its twin runs. A duplicate constant runs nowhere, so it has no cluster.
