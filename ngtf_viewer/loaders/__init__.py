@@ -14,12 +14,15 @@ from ngtf_viewer.loaders.recording_graphs import mark_recording_graphs
 from ngtf_viewer.loaders.registry import conventions, producers
 from ngtf_viewer.loaders.run_record import apply_record, is_record
 from ngtf_viewer.model import DumpContents, Pass
-from ngtf_viewer.words import some
+from ngtf_viewer.words import natural, some
 
 
 def load_dump(opened: Folder | Source, original: Folder | Source | None = None) -> DumpContents:
     context = LoadContext(producers, conventions(), opened.label, has_original=original is not None)
     dump = _load_folder(opened, context) if isinstance(opened, Folder) else _load_file(opened, context)
+    for compiled in dump.graphs:
+        # Loaders meet clusters in any order, and outputs must not depend on that.
+        compiled.clusters = {id: compiled.clusters[id] for id in sorted(compiled.clusters, key=natural)}
     if original is not None:
         own = load_dump(original)
         context.warnings += own.warnings
