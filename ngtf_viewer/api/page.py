@@ -2,10 +2,12 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from ngtf_viewer.analysis.answers.report import make_report
 from ngtf_viewer.analysis.answers.search import find_names
+from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.api.kernel_focus import with_pass_of_kernel
@@ -15,6 +17,8 @@ from ngtf_viewer.exporters.page.bundle import page_html
 from ngtf_viewer.exporters.page.content import PageContent, without_path
 from ngtf_viewer.exporters.page.diff_content import diff_content
 from ngtf_viewer.tolerances import ATOL, RTOL
+
+_MAX_SETUP_NODES = 5_000
 
 
 def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
@@ -36,7 +40,7 @@ def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
         if options.focus:
             names = scene.graph.nodes | loaded.findings(options.graph).graph.nodes
             start |= {
-                "node": find_names(options.focus, names, loaded.dump.label, scene.unneeded())[0],
+                "node": find_names(options.focus, names, loaded.dump.label, scene.unneeded)[0],
                 "focus": str(options.radius),
             }
             # A kernel is shown open, which tells more than its neighbourhood.
@@ -49,8 +53,29 @@ def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
 
         comparison = comparing.comparison(list(options.runs), loaded, options.graph, RTOL, ATOL)
         loaded.dump.warnings += comparison.warnings
-    content = PageContent(make_report(all_findings), comparison, wanted, start.get("node"))
+    shown, omissions = (all_findings, []) if options.pass_name else _without_large_setup(all_findings)
+    content = PageContent(make_report(shown), comparison, wanted, start.get("node"), omissions)
     return page_html(content.manifest(dump_name(loaded.dump.label), start), content.chunks)
+
+
+def _without_large_setup(graphs: list[Findings]) -> tuple[list[Findings], list[str]]:
+    """Keep only the final pass of a large graph that sets up for others. Also return a note for each such.
+
+    A model's initialisation is as large as its training step, and would double the time for the page.
+    """
+    shown, notes, has_work = [], [], not all(each.is_setup for each in graphs)
+    for findings in graphs:
+        compiled = findings.compiled
+        is_large = len(findings.graph.nodes) > _MAX_SETUP_NODES and len(compiled.original_and_passes()) > 1
+        if has_work and findings.is_setup and is_large:
+            final = replace(compiled, passes=[compiled.final], original=None, waypoints=[])
+            findings = Findings(findings.dump, final, findings.opened)
+            notes.append(
+                f"To stay small, this page has only the final pass of graph {compiled.id}, which sets up. "
+                f"This shows all: ngtf-viewer view DUMP --graph {compiled.id}"
+            )
+        shown.append(findings)
+    return shown, notes
 
 
 def diff_page(diff: Diff, inputs: list[LoadedDump]) -> bytes:

@@ -100,7 +100,7 @@ def _part(scene: Scene, options: ExportOptions, label: str) -> set[str] | None:
     graph, parts = scene.graph, []
 
     def named(query: str) -> list[str]:
-        return find_names(query, graph.nodes, label, scene.unneeded())
+        return find_names(query, graph.nodes, label, scene.unneeded)
 
     if options.focus:
         parts.append(selection.surroundings(graph, named(options.focus), options.radius))

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections import Counter
+from operator import attrgetter
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.traversal import topological
@@ -13,6 +14,7 @@ HUES = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e
 # The share of white. All are light enough for black text.
 _TINTS = [0.55, 0.4, 0.68, 0.47, 0.61]
 _MAX_SEEN_THROUGH_HOST = 3
+_SOURCE = attrgetter("source")
 
 CHANGE_COLOURS = {"added": "#009e73", "removed": "#d55e00", "fused": "#cc79a7", "changed": "#e69f00"}
 KERNEL_COLOURS = {KernelKind.LIBRARY: HUES[1], KernelKind.GENERATED: HUES[0], KernelKind.COPY: HUES[3]}
@@ -39,9 +41,12 @@ def _neighbours(graph: Graph) -> dict[str, set[str]]:
     upstream: dict[str, list[str]] = {}
     if len(neighbours) <= len(HUES):
         return {cluster: neighbours.keys() - {cluster} for cluster in neighbours}
+    # The nodes in a cluster or downstream of one.
+    touched = {node.name for node in graph if node.cluster is not None}
     for node in topological(graph):
-        if not node.inputs:
+        if not node.inputs or not (node.cluster or touched.intersection(map(_SOURCE, node.inputs))):
             continue
+        touched.add(node.name)
         own = [graph.nodes[source].cluster for source, _ in node.inputs]
         found = dict.fromkeys(filter(None, own))
         found.update((each, None) for source, _ in node.inputs for each in upstream.get(source, ()))

@@ -7,6 +7,9 @@ from ngtf_viewer.model import ARGUMENT, CONTROL, Edge, FateKind, Node, Role
 from ngtf_viewer.views.scene import Scene
 
 _MAX_SCOPES_SEARCHED = 8
+# Looking up an enum's member is slow, and these are needed for every node.
+_CALL, _PLUMBING, _VARIABLE = Role.CALL, Role.PLUMBING, Role.VARIABLE
+_HOLDING, _READING = (Role.CONSTANT, _VARIABLE), (Role.VARIABLE_ACCESS, _PLUMBING)
 
 
 class Units(NamedTuple):
@@ -46,7 +49,13 @@ def _units(order: Sequence[Node], heads: dict[str, str], no_inputs: set[str], no
 class _Folder:
     def __init__(self, scene: Scene, order: Sequence[Node]) -> None:
         self._scene, self._order, self._nodes = scene, order, scene.graph.nodes
-        self._unneeded = {name for name, fate in scene.fates.items() if fate.kind is FateKind.UNNEEDED}
+        self._unneeded = scene.unneeded
+        lost, folded = (FateKind.REMOVED, FateKind.MERGED), FateKind.FOLDED
+        fates = [(name, fate) for name, fate in scene.fates.items() if name not in self._unneeded]
+        self._optimised_away = {
+            name for name, (kind, _, cluster) in fates if kind in lost and cluster is None
+        }
+        self._folded = {name for name, (kind, _, _) in fates if kind is folded}
         self._consumers: dict[str, list[str]] = {}
         self._used: set[str] = set()
         for node in order:
@@ -79,7 +88,7 @@ class _Folder:
         # A supply may serve other units too. An edge from its unit to those would show a false dependency.
         shared = supplied & heads.keys()
         for node in supplies:
-            if node.role is Role.VARIABLE:
+            if node.role is _VARIABLE:
                 heads.setdefault(node.name, node.name)
             elif node.name not in heads and self._join(node, [edge.source for edge in node.inputs[:1]]):
                 shared.add(node.name)
@@ -99,20 +108,16 @@ class _Folder:
                 return True
         return False
 
-    def _was_optimised_away(self, name: str) -> bool:
-        fate = self._scene.fates.get(name)
-        return bool(fate and fate.cluster is None and fate.kind in (FateKind.REMOVED, FateKind.MERGED))
-
     def _passes_on(self, node: Node) -> bool:
         """Return whether a node only hands on a value, so that it can be drawn with the one that made it."""
-        if node.role is Role.CALL:
+        if node.role is _CALL:
             return True
-        is_plumbing = node.role is Role.PLUMBING and node.op != ARGUMENT and len(node.data_inputs()) < 2
-        return node.name in self._used and (is_plumbing or self._was_optimised_away(node.name))
+        is_plumbing = node.role is _PLUMBING and node.op != ARGUMENT and len(node.data_inputs()) < 2
+        return (is_plumbing or node.name in self._optimised_away) and node.name in self._used
 
     def _supplies(self) -> list[Node]:
         """Return the nodes that only hold, read or initialise a value."""
-        variables = {node.name for node in self._order if node.role is Role.VARIABLE}
+        variables = {node.name for node in self._order if node.role is _VARIABLE}
 
         def initialises(name: str) -> bool:
             # With clusters, an initialiser that runs is not folded, so that its placement can be seen.
@@ -125,14 +130,18 @@ class _Folder:
 
         found: dict[str, Node] = {}
         for node in self._order:
-            fate = self._scene.fates.get(node.name)
-            if node.role in (Role.CONSTANT, Role.VARIABLE) or (fate and fate.kind is FateKind.FOLDED):
+            if node.role in _HOLDING or node.name in self._folded:
                 found[node.name] = node
-            elif all(source in found for source, port in node.inputs if port != CONTROL):
-                reads = node.role in (Role.VARIABLE_ACCESS, Role.PLUMBING) and node.data_inputs()
-                waits = (
-                    node.role is Role.PLUMBING and node.inputs and all(e.source in found for e in node.inputs)
-                )
-                if reads or waits or self._was_optimised_away(node.name) or initialises(node.name):
+                continue
+            has_data = False
+            for source, port in node.inputs:
+                if port != CONTROL:
+                    has_data = True
+                    if source not in found:
+                        break
+            else:
+                reads = has_data and node.role in _READING
+                waits = node.role is _PLUMBING and node.inputs and all(e.source in found for e in node.inputs)
+                if reads or waits or node.name in self._optimised_away or initialises(node.name):
                     found[node.name] = node
         return list(found.values())

@@ -61,7 +61,7 @@ def describe_module(scene: Scene, findings: Findings, facts: ClusterFacts, pass_
     scene.fusions, scene.is_module = {}, True
     scene.total_time_us = sum(each.time_us or 0 for each in kernels.values())
     scene.untimed = {name for name, each in kernels.items() if each.time_us is None}
-    inputs = [node for node in graph if node.role is Role.INPUT]
+    inputs = [node for node in map(scene.own_copy, graph.nodes) if node.role is Role.INPUT]
     if len(inputs) > _MAX_DRAWN_INPUTS:
         for node in inputs:
             node.role = Role.VARIABLE

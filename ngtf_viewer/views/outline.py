@@ -42,7 +42,9 @@ def build_outline(
 ) -> Outline:
     """With `closed_clusters`, each cluster is one box of the overview, however small the graph."""
     progress.announce(f"Outlining {scene.title}")
-    order = [node for node in topological(scene.graph) if only is None or node.name in only]
+    order = topological(scene.graph)
+    if only is not None:
+        order = [node for node in order if node.name in only]
     # A pass that made one node of each cluster is shown that way. In a large graph, any pass is.
     closed_clusters |= bool(scene.stand_ins) and len(order) <= 2 * MAX_BOXES and not scene.is_one_function
     return outline_of_nodes(scene, order, closed_clusters, always_fold)._replace(is_part=only is not None)
@@ -105,8 +107,9 @@ class _Builder:
         self._repeats = Repeats(scene, units, self._targets, self._title)
 
     def build(self, root: Group, closed_clusters: bool) -> None:
-        needed = [unit for unit in root.units if not self._scene.is_unneeded(self._heads[unit].name)]
-        rest = sorted(set(root.units).difference(needed))
+        unneeded = self._scene.unneeded
+        needed = [unit for unit, head in enumerate(self._heads) if head.name not in unneeded]
+        rest = [unit for unit, head in enumerate(self._heads) if head.name in unneeded]
         spare = [new_group("unneeded", "not needed", rest)] if rest else []
         room = MAX_BOXES - len(spare)
         has_clusters = any(self._heads[unit].cluster is not None for unit in needed)
@@ -122,6 +125,9 @@ class _Builder:
         root.children = [*self._narrowed(items, room), *spare]
         queue = [(root, 0)]
         for group, depth in queue:
+            if group.kind == "scope" and len(group.units) <= MAX_BOXES and depth < _MAX_SCOPE_DEPTH:
+                group.children = list(group.units)  # Most groups are this small.
+                continue
             if group.kind not in ("graph", "segment", "family", "repeat") and depth < _MAX_SCOPE_DEPTH:
                 group.children = self._by_scope(group.units, MAX_BOXES)
                 if len(group.units) > MAX_BOXES:
@@ -131,7 +137,8 @@ class _Builder:
             queue += [(child, depth + 1) for child in group.children if isinstance(child, Group)]
         if not closed_clusters:
             for group, _ in reversed(queue):
-                _open_dominant(group)
+                if len(group.children) < len(group.units):
+                    _open_dominant(group)
 
     def _by_cluster(self, units: list[int]) -> list[Item]:
         """Group units by cluster, and the host's by the last cluster upstream of them.

@@ -31,4 +31,10 @@ def units_in(item: Item) -> list[int]:
 
 def new_group(kind: GroupKind, title: str, items: Iterable[Item], until: str = "") -> Group:
     children = list(items)
-    return Group(kind, title, children, [unit for item in children for unit in units_in(item)], until)
+    units: list[int] = []
+    for item in children:
+        if isinstance(item, int):
+            units.append(item)
+        else:
+            units += item.units
+    return Group(kind, title, children, units, until)

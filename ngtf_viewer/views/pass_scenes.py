@@ -6,7 +6,7 @@ from ngtf_viewer.analysis.answers.node_map import merged_fates
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason
 from ngtf_viewer.analysis.provenance.history import stand_in_ops
-from ngtf_viewer.model import Fate, FateKind, Graph, Pass, Role
+from ngtf_viewer.model import Fate, FateKind, Pass, Role
 from ngtf_viewer.views.kernels import add_kernels_to_ops, describe_module
 from ngtf_viewer.views.scene import Scene, graph_scene
 from ngtf_viewer.views.times import add_times
@@ -32,7 +32,7 @@ def pass_scene(findings: Findings, pass_: Pass) -> Scene:
         outside = findings.whole_graph.nodes.keys() - findings.graph.nodes.keys()
         scene.fates = dict.fromkeys(outside, Fate(FateKind.UNNEEDED))
         for name in outside:
-            nodes[name].cluster = None
+            scene.own_copy(name).cluster = None
         _add_kernels(scene, [findings], as_stated=findings.main_pass is not pass_)
     if scene.fusions or is_final:
         scene.fusions |= {
@@ -55,10 +55,12 @@ def original_scene(graphs: Sequence[Findings]) -> Scene:
     last = graphs[-1]
     assert last.original is not None
     scene, merged = graph_scene("original", last.original), merged_fates(graphs)
-    scene.fates = {name: merged[name] for name in last.original.nodes}
+    nodes = last.original.nodes
+    scene.fates = dict(zip(nodes, map(merged.__getitem__, nodes), strict=True))
     scene.has_host = last.dump.makes_clusters
-    for name, fate in scene.fates.items():
-        scene.graph.nodes[name].cluster = fate.cluster
+    for node, fate in zip(nodes.values(), scene.fates.values(), strict=True):
+        if node.cluster != fate.cluster:
+            scene.own_copy(node.name).cluster = fate.cluster
     for findings in graphs:
         _add_outcome(scene, findings)
     _add_kernels(scene, graphs)
@@ -68,8 +70,9 @@ def original_scene(graphs: Sequence[Findings]) -> Scene:
 def _add_outcome(scene: Scene, findings: Findings) -> None:
     """Put what one compiled graph knows on those of the user's nodes whose fate it decides."""
     assert findings.trace
-    decided = {name: fate for name, fate in findings.trace.fates.items() if scene.fates.get(name) == fate}
-    running = {name: fate.target for name, fate in decided.items() if fate.target and not scene.is_gone(name)}
+    fates = findings.trace.fates
+    decided = {name: fate for name, fate in fates.items() if fate.targets and scene.fates.get(name) == fate}
+    running = {name: fate.targets[0] for name, fate in decided.items() if not scene.is_gone(name)}
     shown_as = {target: name for name, target in running.items()}
     for fusion in findings.fusions:
         if members := [name for name in fusion.absorbed if name in decided]:
@@ -95,8 +98,7 @@ def _add_cluster_facts(scene: Scene, findings: Findings, shown_as: Mapping[str, 
     if failed := findings.failed_node:
         scene.failed_node = shown_as.get(failed, scene.failed_node)
     final = findings.graph.nodes
-    pairs = {(node.cluster, final[node.name].cluster) for node in scene.graph if node.name in final}
-    if not scene.fates and any(ours != theirs for ours, theirs in pairs):
+    if not scene.fates and any(n.cluster != final[n.name].cluster for n in scene.graph if n.name in final):
         return
     for cluster, members in findings.clusters.items():
         if trouble := findings.cluster_trouble(cluster):
@@ -118,17 +120,18 @@ def _add_kernels(scene: Scene, graphs: Sequence[Findings], as_stated: bool = Fal
         add_kernels_to_ops(scene, [k for w in works for k in (w.stated_kernels if as_stated else w.kernels)])
         scene.is_one_function = all(each.compiled.name in each.compiled.clusters for each in graphs)
     if scene.is_one_function:
-        _show_arguments_as_variables(scene.graph)
+        _show_arguments_as_variables(scene)
 
 
-def _show_arguments_as_variables(graph: Graph) -> None:
+def _show_arguments_as_variables(scene: Scene) -> None:
     """A function gets its variables as inputs. Drawn as inputs, they would crowd out the layers."""
+    graph = scene.graph
     for node in graph:
         if node.role is Role.VARIABLE_ACCESS:
             for edge in node.data_inputs()[:1]:
                 if graph.nodes[edge.source].role is Role.INPUT:
-                    graph.nodes[edge.source].role = Role.VARIABLE
+                    scene.own_copy(edge.source).role = Role.VARIABLE
     # A module alone does not say which inputs are variables, but those are passed last.
     inputs = [node for node in graph if node.role is Role.INPUT]
     for node in inputs[1:] if len(inputs) > _MAX_INPUT_BOXES else ():
-        node.role = Role.VARIABLE
+        scene.own_copy(node.name).role = Role.VARIABLE

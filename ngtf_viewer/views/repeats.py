@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from itertools import chain
 
 from ngtf_viewer.model import Node
 from ngtf_viewer.views.folding import Units
@@ -72,12 +73,12 @@ class Repeats:
     def _kind(self, members: list[Node]) -> Hashable:
         scene, head = self._scene, members[0]
         return (
-            tuple(scene.users_ops(head)),
+            tuple(scene.users_ops(head)) if head.name in scene.fusions else (head.op,),
             head.fused_ops,
             head.cluster is None,
             scene.cluster_troubles.get(head.cluster or ""),
             head.name == scene.failed_node,
-            scene.is_gone(head.name),
+            head.name in scene.gone,
             scene.reasons.get(head.name),
             scene.devices.get(head.name),
             leading_kind(scene.kernels[head.name]) if head.name in scene.kernels else None,
@@ -89,14 +90,14 @@ class Repeats:
         kinds, members = self._kinds, self._units.members
         if len(block) == 1 and isinstance(block[0], int):
             return kinds[block[0]]
-        inside = {unit for item in block for unit in units_in(item)}
+        inside = set(chain.from_iterable(map(units_in, block)))
         edges = [
             (kinds[unit], kinds[target], members[unit][0].cluster == members[target][0].cluster)
             for unit in inside
             for target in self._targets[unit]
             if target in inside
         ]
-        return tuple(sorted(kinds[unit] for unit in inside)), tuple(sorted(edges))
+        return tuple(sorted(map(kinds.__getitem__, inside))), tuple(sorted(edges))
 
     def _wired_alike(self, blocks: list[list[Item]]) -> list[list[Item]]:
         """Keep the blocks up to the first whose boxes are joined in another way."""

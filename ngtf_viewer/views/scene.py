@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
+from operator import attrgetter
 
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.model import STILL_RUNNING, Fate, FateKind, Fusion, Graph, Kernel, Node, Role
@@ -12,11 +14,26 @@ from ngtf_viewer.model.devices import short_device_names
 _ROLES_WITH_REASONS = (Role.COMPUTE, Role.CONTROL_FLOW, Role.SWITCH, Role.MERGE, Role.LOOP, Role.LOOP_BACK)
 
 _NOT_GONE = (*STILL_RUNNING, FateKind.FED)
+# The fields of a node that a picture can show.
+_drawn = attrgetter(
+    "name",
+    "op",
+    "inputs",
+    "role",
+    "cluster",
+    "shapes",
+    "encapsulates",
+    "fused_ops",
+    "short_name",
+    "time_us",
+    "run_order",
+    "body",
+)
 
 
 @dataclass
 class Scene:
-    """The scene owns its nodes, so they may be changed."""
+    """It shares its nodes with the findings, so change only what `own_copy` returns."""
 
     title: str
     graph: Graph
@@ -63,6 +80,11 @@ class Scene:
         """The number of compute nodes in each cluster."""
         return Counter(node.cluster for node in self.graph if node.role is Role.COMPUTE)
 
+    def own_copy(self, name: str) -> Node:
+        """Replace a node by a copy that may be changed, and return that."""
+        node = self.graph.nodes[name] = self.graph.nodes[name].copy()
+        return node
+
     def cluster_notes(self, cluster: str) -> list[str]:
         """Return what to say of a cluster under its title."""
         op = self.stand_ins.get(cluster)
@@ -92,12 +114,24 @@ class Scene:
         node = self.graph.nodes.get(name) if self.is_one_function else None
         return not (node and node.role is Role.OUTPUT)
 
+    @cached_property
+    def gone(self) -> set[str]:
+        """All the nodes for which `is_gone` holds."""
+        found = {
+            name
+            for name, (kind, _, cluster) in self.fates.items()
+            if cluster is None and kind not in _NOT_GONE
+        }
+        return set(filter(self.is_gone, found)) if self.is_one_function else found
+
     def is_unneeded(self, name: str) -> bool:
         fate = self.fates.get(name)
         return bool(fate and fate.kind is FateKind.UNNEEDED)
 
+    @cached_property
     def unneeded(self) -> set[str]:
-        return set(filter(self.is_unneeded, self.fates))
+        unneeded = FateKind.UNNEEDED
+        return {name for name, fate in self.fates.items() if fate.kind is unneeded}
 
     def label_of(self, name: str) -> str:
         node = self.graph.nodes.get(name)
@@ -105,9 +139,10 @@ class Scene:
 
     def users_ops(self, node: Node) -> list[str]:
         """Return a node's op. In the user's own graph, the node that shows a fusion has all the ops in it."""
-        fusion, nodes = self.fusions.get(node.name), self.graph.nodes
-        members = [nodes[name] for name in fusion.absorbed if name in nodes] if fusion and self.fates else []
-        return [member.op for member in members or [node]]
+        if not self.fates or node.name not in self.fusions:
+            return [node.op]
+        nodes = self.graph.nodes
+        return [nodes[name].op for name in self.fusions[node.name].absorbed if name in nodes] or [node.op]
 
     def remark(self, name: str) -> str:
         """Say what happened to a node, in a few words."""
@@ -127,17 +162,29 @@ class Scene:
         return {fusion.name: name for name, fusion in self.fusions.items()}
 
 
+def looks_the_same(first: Scene, second: Scene) -> bool:
+    """Return whether two scenes differ at most in their titles and in their nodes' attributes and devices."""
+    if (
+        replace(first, title=second.title, graph=second.graph) != second
+        or first.graph.frames != second.graph.frames
+    ):
+        return False
+    nodes = zip_longest(first.graph, second.graph)
+    return all(
+        ours is theirs or (ours and theirs and _drawn(ours) == _drawn(theirs)) for ours, theirs in nodes
+    )
+
+
 def graph_scene(title: str, opened: Graph) -> Scene:
-    graph = opened.with_nodes(node.copy() for node in opened)
-    for node in opened:
-        for source, _ in node.inputs:
-            if source not in graph.nodes:
-                graph.nodes[source] = Node(source, "missing", role=Role.MISSING)
-    scene = Scene(title, graph, has_host=any(node.cluster for node in graph))
+    nodes = dict(opened.nodes)
+    graph = replace(opened, nodes=nodes)
+    for source in [source for node in opened for source, _ in node.inputs if source not in nodes]:
+        nodes[source] = Node(source, "missing", role=Role.MISSING)
+    scene = Scene(title, graph, has_host=any(map(attrgetter("cluster"), graph)))
     for node in graph:
         if node.fused_ops is not None:
             scene.fusions[node.name] = Fusion(node.name, node.op, node.origins)
-    names = short_device_names(node.device for node in graph)
+    names = short_device_names(map(attrgetter("device"), graph))
     if len(set(names.values())) > 1:
         scene.devices = {node.name: names[node.device] for node in graph if node.device}
     return scene

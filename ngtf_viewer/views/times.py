@@ -37,7 +37,7 @@ def add_times(scene: Scene, findings: Findings, holders: Mapping[str, Collection
             elif findings.graph.nodes[compiled].role is Role.COMPUTE:
                 scene.untimed.add(name)
     for name in times.keys() & nodes.keys() - scene.untimed:
-        nodes[name].time_us = times[name]
+        scene.own_copy(name).time_us = times[name]
 
 
 def time_of(scene: Scene, nodes: Iterable[Node]) -> Time | None:
@@ -60,7 +60,7 @@ def time_of(scene: Scene, nodes: Iterable[Node]) -> Time | None:
 
 def unattributed_us(scene: Scene) -> float:
     """Return the part of the scene's total time that none of its nodes shows."""
-    return max(0, scene.total_time_us - sum(node.time_us or 0 for node in scene.graph))
+    return scene.total_time_us and max(0, scene.total_time_us - sum(n.time_us or 0 for n in scene.graph))
 
 
 def time_caption(scene: Scene) -> str:

@@ -75,7 +75,6 @@ class GraphReport:
     # Compute ops only, the largest group of each reason first.
     host: list[HostGroup]
     splits: list[tuple[Split, list[SplitEdge]]]
-    what_if: list[Prediction]
     never_run: list[str]
     not_in_graph: list[str]
 
@@ -89,6 +88,10 @@ class GraphReport:
         return Counter(
             node.op for node in self.findings.graph if node.role is Role.COMPUTE and not node.encapsulates
         )
+
+    @cached_property
+    def what_if(self) -> list[Prediction]:
+        return what_if(self.findings)
 
     @cached_property
     def layers(self) -> list[Layer]:
@@ -156,7 +159,6 @@ def _graph_report(findings: Findings) -> GraphReport:
         _cluster_summaries(findings),
         host,
         _splits(findings),
-        what_if(findings),
         never_run=[name for name in compiled.expected_kernels if name not in ran],
         not_in_graph=[name for name in ran if name not in compiled.expected_kernels],
     )

@@ -1,5 +1,6 @@
 """One node's story through the passes."""
 
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from ngtf_viewer.analysis.answers.missed_fusions import missed_fusions
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason
 from ngtf_viewer.analysis.placement.verdict import Standing
-from ngtf_viewer.analysis.provenance.diff import Diff
+from ngtf_viewer.analysis.provenance.diff import Change, Diff
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.analysis.provenance.tracing import followed
@@ -24,6 +25,8 @@ from ngtf_viewer.model import (
     cluster_title,
 )
 from ngtf_viewer.words import some
+
+_KEPT = FateKind.KEPT
 
 
 class Story(NamedTuple):
@@ -125,30 +128,44 @@ class Storyteller:
         ending = f"renamed {story.node.name}" + ("" if story.ending == "kept" else f"; {story.ending}")
         return story._replace(node=node, fate=story.fate._replace(kind=kind), ending=ending)
 
-    def tell_all(self) -> list[dict[str, Story]]:
-        """Return, for each pass, the story of each of its nodes. Nodes with one story may share it."""
-        told: list[dict[str, Story]] = []
-        for index, (_, graph, diff) in enumerate(self._passes):
-            stories: dict[str, Story] = {}
-            # Most of a large original is not needed by any one graph, and all of that has the same story.
-            unneeded, alike = self._unneeded() if diff is None else set(), dict[str, Story]()
-            for name, node in graph.nodes.items():
-                if diff is not None and (old := diff.earlier_name(name)):
-                    stories[name] = told[-1][old]
-                elif name in unneeded and not (node.origins or node.named_after or node.fused_ops):
-                    stories[name] = alike.get(node.op) or alike.setdefault(node.op, self.tell(name, index))
-                else:
-                    stories[name] = self.tell(name, index)
-            told.append(stories)
-        return told
+    def plot_of(self, name: str) -> Hashable:
+        """Return all that decides the words of a node's story, or None if those are its own.
 
-    def _unneeded(self) -> set[str]:
-        """Return the original's nodes that the first pass prunes."""
-        trace, diff = self._findings.trace, self._passes[1].diff if len(self._passes) > 1 else None
-        if not trace or diff is None or self._passes[0].pass_ is not self._findings.compiled.original:
-            return set()
-        pruned = Fate(FateKind.UNNEEDED)
-        return {name for name, fate in trace.fates.items() if fate == pruned == diff.fates[name]}
+        The node is one of the first pass. Most share their story with many others, which is then told once.
+        """
+        findings, node = self._findings, self._passes[0].graph.nodes[name]
+        if node.origins or node.named_after or node.fused_ops is not None or self._is_compiled_to_kernels:
+            return None
+        traced = self._traced.get(name)
+        plot: list[Hashable] = [node.op, node.role, node.cluster]
+        for fates, changed in self._outcomes:
+            kind, targets, cluster = fates[name]
+            if not targets:
+                return (*plot, kind) if traced == fates[name] and len(plot) == 3 else None
+            if targets != (name,) or kind is not _KEPT:
+                return None
+            plot += cluster, *changed.get(name, ())
+            plot.append(None)
+        final = findings.graph.nodes.get(name)
+        if not final or name in self._missed_fusions or name == findings.failed_node:
+            return None
+        if traced and traced != (_KEPT, (name,), final.cluster):
+            return None
+        return *plot, final.device, final.run_order, findings.host.get(name)
+
+    @cached_property
+    def _is_compiled_to_kernels(self) -> bool:
+        compiled = self._findings.compiled
+        return bool(compiled.whole_function) or any(f.has_all_kernels for f in compiled.clusters.values())
+
+    @cached_property
+    def _traced(self) -> Mapping[str, Fate]:
+        trace, original = self._findings.trace, self._findings.compiled.original
+        return trace.fates if trace and self._passes[0].pass_ is original else {}
+
+    @cached_property
+    def _outcomes(self) -> list[tuple[Mapping[str, Fate], Mapping[str, list[Change]]]]:
+        return [(each.diff.fates, each.diff.changed) for each in self._passes[1:] if each.diff is not None]
 
     @cached_property
     def _missed_fusions(self) -> dict[str, str]:

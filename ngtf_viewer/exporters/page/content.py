@@ -3,25 +3,29 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from ngtf_viewer import progress
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
-from ngtf_viewer.analysis.answers.story import Story, Storyteller
 from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.exporters.page.chunks import store
+from ngtf_viewer.exporters.page.columns import Json, column, steps
+from ngtf_viewer.exporters.page.details_data import details_data
 from ngtf_viewer.exporters.page.modules import Counterpart, ModuleViews, counterparts, module_names
 from ngtf_viewer.exporters.page.placements import placements
 from ngtf_viewer.exporters.page.report_data import graph_lines, layer_of_nodes, layers_data, lines_data
-from ngtf_viewer.exporters.page.view_data import Json, column, steps, view_data
+from ngtf_viewer.exporters.page.stories import numbered_stories
+from ngtf_viewer.exporters.page.view_data import ViewData, view_data
 from ngtf_viewer.exporters.palette import CHANGE_COLOURS, DIFFERS_COLOUR, FUSED_COLOUR, HUES, KERNEL_COLOURS
 from ngtf_viewer.exporters.text.changes import diff_lines
 from ngtf_viewer.model import Fate, FateKind, Pass
 from ngtf_viewer.views.kernels import KIND_NAMES
 from ngtf_viewer.views.pass_scenes import original_scene, pass_scene
-from ngtf_viewer.views.scene import Scene
+from ngtf_viewer.views.scene import Scene, looks_the_same
 from ngtf_viewer.views.selection import changes_of
 from ngtf_viewer.words import natural
 
@@ -46,14 +50,21 @@ class PageContent:
     """The manifest refers to `chunks` by position. The page unpacks each only when it needs it."""
 
     def __init__(
-        self, report: Report, comparison: "Comparison | None", wanted: Pass | None, focus: str | None
+        self,
+        report: Report,
+        comparison: "Comparison | None",
+        wanted: Pass | None,
+        focus: str | None,
+        omissions: Sequence[str] = (),
     ) -> None:
-        self._modules = ModuleViews(wanted, focus)
+        self._modules, self._omissions = ModuleViews(wanted, focus), omissions
         self._report, self._comparison = report, comparison
         self.chunks: dict[bytes, int] = {}
         # The nodes of all views so far, which links can lead to, and the layers of the graph in hand.
         self._names: set[str] = set()
         self._layers: dict[str, str] = {}
+        # The view made last, which the next pass takes over if it would look the same.
+        self._last: tuple[Scene, ViewData, int] | None = None
 
     def _store(self, value: Any) -> int:
         return store(self.chunks, value)
@@ -76,7 +87,7 @@ class PageContent:
             "title": title,
             "comparison": lines,
             "warnings": [without_path(warning, dump.label, title) for warning in dump.warnings],
-            "omissions": self._modules.omissions,
+            "omissions": [*self._omissions, *self._modules.omissions],
             "graphs": graphs,
             "mainGraph": report.working_graphs[0].findings.compiled.id,
             "start": start,
@@ -84,20 +95,14 @@ class PageContent:
         } | COLOURS
 
     def _graph(self, graph: GraphReport) -> Json:
-        findings, self._layers = graph.findings, layer_of_nodes(graph)
+        findings, self._layers, self._last = graph.findings, layer_of_nodes(graph), None
         self._names.update(*(entry.graph.nodes for entry in findings.history))
         compiled, passes = findings.compiled, findings.history
-        # The panel lists an op's kernels as links.
-        stories = Storyteller(findings, lists_kernels=False).tell_all()
-        # By identity, since all the passes of a node share one story.
-        distinct = {id(story): story for told in stories for story in told.values()}
-        texts: dict[Any, int] = {}
-        numbers = {key: texts.setdefault(_story(story), len(texts)) for key, story in distinct.items()}
+        texts, stories = numbered_stories(findings)
         views, own = [], compiled.original if findings.has_own_graph else None
         for entry, told in zip(progress.counted(passes, "pass"), stories, strict=True):
-            story_numbers = {name: numbers[id(story)] for name, story in told.items()}
             scene = original_scene([findings]) if entry.pass_ is own else pass_scene(findings, entry.pass_)
-            views.append(self._view(findings, scene, entry, story_numbers))
+            views.append(self._view(findings, scene, entry, told))
         for _, facts in sorted(compiled.clusters.items(), key=lambda pair: natural(pair[0])):
             if facts.compiled and not facts.passes and facts.compiled.try_graph(findings.dump.warn):
                 views.append(self._view(findings, pass_scene(findings, facts.compiled), None, {}))
@@ -114,7 +119,7 @@ class PageContent:
             "finalView": order.index(compiled.final),
             "modules": list(module_names(findings).items()),
             "passCount": len(passes),
-            "stories": self._store(list(texts)),
+            "stories": self._store(texts),
             "renames": self._store([_renames(entry) for entry in passes]),
             "traced": self._store(traced_targets(trace.fates)) if trace else None,
         }
@@ -127,52 +132,65 @@ class PageContent:
         stories: dict[str, int],
         fused: Sequence[str] = (),
     ) -> Json:
-        try:
-            names, structure, details = view_data(scene, fused)
-        except NgtfViewerError as error:
-            findings.dump.warn(f"{error}; the fusions of {scene.title} stay closed")
-            names, structure, details = view_data(scene)
-        self._names.update(names)
-        structure["placements"] = placements(findings, scene, names)
-        structure["layers"] = None if scene.is_module else column(map(self._layers.get, names))
+        if not (self._last and not fused and looks_the_same(self._last[0], scene)):
+            self._last = scene, *self._drawn(findings, scene, fused)
+        _, drawn, structure = self._last
+        names, details = drawn.names, details_data(drawn.scene if fused else scene, drawn.names)
         members = {name for _, absorbed in details["absorbed"] for name in absorbed}
         details["plainMembers"] = sorted(members - self._names)
         linked = dict(counterparts(findings, scene))
         distinct: dict[Counterpart, int] = {}
-        rows = [[distinct.setdefault(each, len(distinct)) for each in linked.get(name, ())] for name in names]
-        details["counterparts"] = {"values": list(distinct), "rows": rows if linked else []}
+        listed = names if linked else []
+        rows = [
+            [distinct.setdefault(each, len(distinct)) for each in linked.get(name, ())] for name in listed
+        ]
+        details["counterparts"] = {"values": list(distinct), "rows": rows}
         diff = entry.diff if entry else None
-        changes = {} if diff is None else changes_of(diff)
-        if diff and entry and entry.pass_ is findings.compiled.final and not findings.has_own_graph:
-            # The page opens here, and its colours already show which nodes were put in a cluster.
-            for name, found in diff.changed.items():
-                if changes[name] == "changed" and all(each.kind == "moved" for each in found):
-                    del changes[name]
-        numbers = [stories.get(name, -1) for name in names]
+        is_first_shown = entry and entry.pass_ is findings.compiled.final and not findings.has_own_graph
+        changes = {} if diff is None else _badges(diff, bool(is_first_shown))
         return {
             "name": entry.pass_.name if entry else scene.title,
-            "structure": self._store(structure),
+            "structure": structure,
             "details": self._store(details),
             "changes": self._store(column(map(changes.get, names))),
-            "storySteps": self._store(steps(numbers)),
+            "storySteps": self._store(steps(list(map(stories.get, names, repeat(-1))))),
             "diff": [] if diff is None else lines_data(partial(diff_lines, diff, brief=True), self._store),
         }
 
+    def _drawn(self, findings: Findings, scene: Scene, fused: Sequence[str]) -> tuple[ViewData, int]:
+        """Outline a scene, and store what its pictures need."""
+        try:
+            drawn = view_data(scene, fused)
+        except NgtfViewerError as error:
+            findings.dump.warn(f"{error}; the fusions of {scene.title} stay closed")
+            drawn = view_data(scene)
+        self._names.update(drawn.names)
+        layers = None if scene.is_module else column(map(self._layers.get, drawn.names))
+        added = {"placements": placements(findings, scene, drawn.names), "layers": layers}
+        return drawn, self._store(drawn.structure | added)
 
-def _story(story: Story) -> tuple[str, tuple[tuple[str, str], ...]]:
-    return story.ending, tuple(story.events)
+
+def _badges(diff: Diff, is_first_shown: bool) -> dict[str, str]:
+    """Where the page opens, colours already show which nodes were put in a cluster, so those get no badge."""
+    changes = changes_of(diff)
+    if is_first_shown:
+        for name, found in diff.changed.items():
+            if changes[name] == "changed" and all(each.kind == "moved" for each in found):
+                del changes[name]
+    return changes
 
 
 def traced_targets(fates: Mapping[str, Fate]) -> list[tuple[str, tuple[str, ...]]]:
     """Return the later nodes that do each node's work, unless that is just the node of the same name."""
+    unknown = FateKind.UNKNOWN
     return [
-        (name, fate.targets)
-        for name, fate in fates.items()
-        if fate.targets != (name,) and fate.kind is not FateKind.UNKNOWN
+        (name, targets)
+        for name, (kind, targets, _) in fates.items()
+        if targets != (name,) and kind is not unknown
     ]
 
 
 def _renames(entry: OpenedPass) -> list[tuple[str, str]]:
     """The nodes that go on under another name, so that a selection can follow them."""
     fates = {} if entry.diff is None else entry.diff.fates
-    return [(name, fate.target) for name, fate in fates.items() if fate.target and fate.target != name]
+    return [(name, targets[0]) for name, (_, targets, _) in fates.items() if targets and targets[0] != name]

@@ -4,9 +4,11 @@ from functools import partial
 
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.exporters.page.chunks import store
+from ngtf_viewer.exporters.page.columns import Json, column, steps
 from ngtf_viewer.exporters.page.content import COLOURS, traced_targets
+from ngtf_viewer.exporters.page.details_data import details_data
 from ngtf_viewer.exporters.page.report_data import Store, lines_data
-from ngtf_viewer.exporters.page.view_data import Json, column, steps, view_data
+from ngtf_viewer.exporters.page.view_data import view_data
 from ngtf_viewer.exporters.text.changes import diff_lines
 from ngtf_viewer.model import FateKind
 from ngtf_viewer.views.scene import Scene, graph_scene
@@ -54,7 +56,8 @@ def _scenes(diff: Diff, titles: tuple[str, str]) -> tuple[Scene, Scene]:
 
 
 def _view(scene: Scene, keep: Store) -> Json:
-    names, structure, details = view_data(scene)
+    drawn = view_data(scene)
+    names, structure, details = drawn.names, drawn.structure, details_data(scene, drawn.names)
     structure |= {"placements": None, "layers": None}
     details |= {"counterparts": {"values": [], "rows": []}, "plainMembers": []}
     return {

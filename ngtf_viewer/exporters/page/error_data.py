@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.tensors.compare import Comparison, Row
-from ngtf_viewer.exporters.page.view_data import Json
+from ngtf_viewer.exporters.page.columns import Json
 from ngtf_viewer.exporters.text.compare import compare_verdict
 from ngtf_viewer.exporters.text.lines import Line
 

@@ -2,7 +2,7 @@
 
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.verdict import Standing
-from ngtf_viewer.exporters.page.view_data import Json, column
+from ngtf_viewer.exporters.page.columns import Json, column
 from ngtf_viewer.model import FateKind, Role
 from ngtf_viewer.views.scene import Scene
 
@@ -16,13 +16,13 @@ def placements(findings: Findings, scene: Scene, names: list[str]) -> Json | Non
     if not findings.compiled.settled and not findings.dump.disabled and not findings.clusters:
         return None
 
-    def placement(name: str) -> str | None:
-        node = scene.graph.nodes.get(name)
-        if node is None or node.role is not Role.COMPUTE or scene.is_gone(name):
-            return None
+    words = {cluster: standing.value for cluster, standing in standings.items()}
+    gone, compute, found = scene.gone, Role.COMPUTE, {}
+    for node in [node for node in scene.graph if node.role is compute and node.name not in gone]:
+        fate = scene.fates.get(node.name)
         # A fused node counts as one op, as in the verdict.
-        if name in scene.fates and scene.fates[name].kind is FateKind.FUSED and name not in scene.fusions:
-            return None
-        return "host" if node.cluster is None else standings.get(node.cluster, Standing.CLUSTERED).value
-
-    return column(map(placement, names))
+        if not fate or fate.kind is not FateKind.FUSED or node.name in scene.fusions:
+            found[node.name] = (
+                "host" if node.cluster is None else words.get(node.cluster, Standing.CLUSTERED.value)
+            )
+    return column(map(found.get, names))

@@ -7,16 +7,14 @@ from typing import Any
 
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.placement.verdict import Standing
-from ngtf_viewer.exporters.page.view_data import Json
+from ngtf_viewer.exporters.page.columns import Json
 from ngtf_viewer.exporters.text.layers import layer_notes
-from ngtf_viewer.exporters.text.lines import Line, first_lines
+from ngtf_viewer.exporters.text.lines import MOST_HIDDEN, Line, first_lines
 from ngtf_viewer.exporters.text.report import report_lines
 from ngtf_viewer.exporters.text.verdict import headline, verdict_lines
 from ngtf_viewer.words import longer_lists
 
 Store = Callable[[Any], int]
-# The page holds this many of the lines or names that one "and N more" stands for.
-_MOST_HIDDEN = 1000
 _MOST_OTHER_GRAPHS = 4
 _CUT_LIST = re.compile(r".and [\d,]+ more|, …")
 
@@ -27,26 +25,32 @@ def lines_data(
     """Return the lines that `make` gives, with what each leaves out. Only nodes in `names` become links."""
 
     def has_cut_list(lines: Sequence[Line]) -> bool:
-        return any(
-            _CUT_LIST.search(line.text + line.caption) or has_cut_list(line.rest[:_MOST_HIDDEN])
-            for line in lines
-        )
+        texts = "\n".join([line.text + line.caption for line in lines])
+        return bool(_CUT_LIST.search(texts)) or any(has_cut_list(line.rest) for line in lines if line.rest)
 
     def data(line: Line, longer: Line) -> Json:
-        found = line._replace(text=line.text.removesuffix("; --all lists them"))._asdict()
-        found["node"] = line.node if names is None or line.node in names else None
-        found["longer"] = None if longer.text == line.text else longer.caption or longer.text
-        rest = list(map(data, line.rest[:_MOST_HIDDEN], longer.rest))
-        if left := sum(each.style == "item" for each in line.rest[_MOST_HIDDEN:]):
+        rest = list(map(data, line.rest, longer.rest))
+        if line.left_out:
             note = Line(
-                "note", f"The page leaves out the last {left:,}. On the command line, --all lists them."
+                "note",
+                f"The page leaves out the last {line.left_out:,}. On the command line, --all lists them.",
             )
             rest.append(data(note, note))
-        return found | {"rest": store(rest) if rest else None}
+        return {
+            "style": line.style,
+            "text": line.text.removesuffix("; --all lists them"),
+            "graph": line.graph,
+            "node": line.node if names is None or line.node in names else None,
+            "cluster": line.cluster,
+            "cells": line.cells,
+            "caption": line.caption,
+            "rest": store(rest) if rest else None,
+            "longer": None if longer.text == line.text else longer.caption or longer.text,
+        }
 
     lines = longer_lines = make()
     if has_cut_list(lines):
-        with longer_lists(_MOST_HIDDEN):
+        with longer_lists(MOST_HIDDEN):
             longer_lines = make()
     return list(map(data, lines, longer_lines))
 

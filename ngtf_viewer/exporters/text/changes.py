@@ -1,7 +1,7 @@
 """Diffs and stories in words."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ngtf_viewer.analysis.answers.story import Story
 from ngtf_viewer.analysis.answers.why import Stories
@@ -12,9 +12,9 @@ from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.analysis.provenance.history import GraphHistory, OpenedPass
 from ngtf_viewer.analysis.provenance.kernel_diff import KernelDiff
 from ngtf_viewer.exporters.text import kernel_stories
-from ngtf_viewer.exporters.text.lines import Line, first_lines
+from ngtf_viewer.exporters.text.lines import Item, Line, first_items, first_lines
 from ngtf_viewer.exporters.text.verdict import percent
-from ngtf_viewer.model import FateKind, Node, Role, cluster_title
+from ngtf_viewer.model import FateKind, Fusion, Node, Role, cluster_title
 from ngtf_viewer.words import plural, some
 
 _CHANGE_WORDS = {
@@ -62,6 +62,7 @@ def diff_summary(diff: Diff) -> str:
 
 def diff_lines(diff: Diff, brief: bool) -> list[Line]:
     earlier, later = diff.before.label_of, diff.after.label_of
+    nodes, most = diff.after.nodes, _MOST_ITEMS if brief else None
 
     def removal(name: str) -> str:
         fate = diff.fates[name]
@@ -91,29 +92,27 @@ def diff_lines(diff: Diff, brief: bool) -> list[Line]:
             return f"now takes {inputs or 'nothing'}"
         return change.detail
 
+    def fusion(found: Fusion) -> Line:
+        members = some(map(earlier, found.absorbed), 12)
+        return about(found.name, f"{later(found.name)} ({found.op}): {members}{made_for(nodes[found.name])}")
+
+    def addition(name: str) -> Line:
+        return about(name, f"{later(name)} ({nodes[name].op}){made_for(nodes[name])}")
+
+    def change(name: str) -> Line:
+        return about(name, f"{later(name)}: {'; '.join(detail(name, each) for each in diff.changed[name])}")
+
+    def listed(items: Sequence[Item], line_of: Callable[[Item], Line]) -> list[Line]:
+        return first_items(items, line_of, most, "nodes")
+
     sections = {
-        "Clusters": _regrouping_lines(diff),
-        "Fused": [
-            about(
-                name,
-                f"{later(name)} ({op}): {some(map(earlier, absorbed), 12)}{made_for(diff.after.nodes[name])}",
-            )
-            for name, op, absorbed in diff.fusions
-        ],
-        "Added": [
-            about(name, f"{later(name)} ({diff.after.nodes[name].op}){made_for(diff.after.nodes[name])}")
-            for name in diff.added
-        ],
-        "Removed": [about(name, removal(name)) for name in diff.removed],
-        "Changed": [
-            about(name, f"{later(name)}: {'; '.join(detail(name, each) for each in found)}")
-            for name, found in diff.changed.items()
-            if not (brief and only_regrouped(name))
-        ],
-        "Renamed": [about(new, f"{old} → {new}") for new, old in diff.truly_renamed().items()],
-        "Encapsulated": [
-            Line("item", cluster_title(cluster), cluster=cluster) for cluster in diff.encapsulated
-        ],
+        "Clusters": first_lines(_regrouping_lines(diff), most, "nodes"),
+        "Fused": listed(diff.fusions, fusion),
+        "Added": listed(diff.added, addition),
+        "Removed": listed(diff.removed, lambda name: about(name, removal(name))),
+        "Changed": listed([name for name in diff.changed if not (brief and only_regrouped(name))], change),
+        "Renamed": listed(list(diff.truly_renamed()), lambda new: about(new, f"{diff.renamed[new]} → {new}")),
+        "Encapsulated": listed(diff.encapsulated, lambda id: Line("item", cluster_title(id), cluster=id)),
     }
     lines = [Line("verdict", f"{diff_summary(diff)}." if diff else "No change.")]
     if diff.verdicts:
@@ -122,7 +121,7 @@ def diff_lines(diff: Diff, brief: bool) -> list[Line]:
         lines = _kernel_diff_lines(diff, diff.kernels, brief)
     for title, items in sections.items():
         if items:
-            lines += [Line("heading", title), *first_lines(items, _MOST_ITEMS if brief else None, "nodes")]
+            lines += [Line("heading", title), *items]
     return lines
 
 

@@ -8,7 +8,7 @@ from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Rep
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason
 from ngtf_viewer.exporters.text.kernels import kernel_sections
 from ngtf_viewer.exporters.text.layers import layer_lines
-from ngtf_viewer.exporters.text.lines import Line, first_lines
+from ngtf_viewer.exporters.text.lines import MOST_HIDDEN, Line, first_lines
 from ngtf_viewer.exporters.text.verdict import first_of_each_function, verdict_lines
 from ngtf_viewer.model import Edge, Role, TensorSpec, cluster_title
 from ngtf_viewer.words import duration, plural, shorten, some, tally
@@ -83,11 +83,13 @@ def _graph_lines(graph: GraphReport, most: int | None) -> list[Line]:
         lines.append(Line("item", f"The file has {plural(len(functions), 'function')}, with {inside}"))
     if compute and not graph.clusters:
         lines.append(Line("item", f"Ops: {tally(compute, 6)}"))
+    # Speeding up what runs only once is of little use, so only a full report predicts that.
+    predictions = [] if most and findings.is_setup else _what_if_lines(graph)
     sections = {
         "Signatures": first_lines(_signature_lines(graph, most), most, "signatures"),
         "Devices": first_lines(_device_lines(graph), most and 2 * most, "devices"),
         "On the host": first_lines(_host_lines(graph), most and most + 2, "kinds of op"),
-        "What if (a prediction)": first_lines(_what_if_lines(graph), most and most - 1, "ops"),
+        "What if (a prediction)": first_lines(predictions, most and most - 1, "ops"),
         "Clusters": first_lines(_cluster_lines(graph, most), most, "clusters"),
         "Why clusters did not merge": first_lines(_split_lines(graph), most and most // 2, "pairs"),
         **_remark_sections(graph, most),
@@ -128,7 +130,9 @@ def _signature_lines(graph: GraphReport, most: int | None) -> list[Line]:
         described = [f"{word} {each.name}: {each.dtype or 'unknown type'}, {_shape(each)}" for each in specs]
         lines = [Line("detail", text) for text in described]
         if most and len(rest := lines[2 * most :]) > 1:
-            lines[2 * most :] = [Line("detail", f"and {len(rest):,} more; --all lists them", rest=rest)]
+            lines[2 * most :] = [
+                Line("detail", f"and {len(rest):,} more; --all lists them", rest=rest[:MOST_HIDDEN])
+            ]
         return lines
 
     signatures, chosen, lines = graph.findings.whole_graph.signatures, graph.findings.signature, []
@@ -244,7 +248,10 @@ def _split_lines(graph: GraphReport) -> list[Line]:
         )
         if edges:
             label = graph.findings.users_label
-            each = [Line("detail", f"at {label(edge.source)} → {label(edge.target)}") for edge in edges]
+            each = [
+                Line("detail", f"at {label(edge.source)} → {label(edge.target)}")
+                for edge in edges[:MOST_HIDDEN]
+            ]
             more = f", and {plural(len(edges) - 1, 'more edge')}" if len(edges) > 1 else ""
             lines.append(Line("detail", each[0].text + more, rest=each if more else ()))
     return lines

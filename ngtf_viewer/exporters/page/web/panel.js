@@ -151,7 +151,10 @@ export async function panelContent(here, node, go) {
     section("Absorbed", details.absorbed.find(([fused]) => fused === node)?.[1] ?? [], member),
     section("Inputs", view.inputs(details, node), input),
     section("Outputs", view.consumers(details, node), (other) => link(other)),
-    table("Attributes", cell(details.attrs, node)),
+    table(
+      "Attributes",
+      cell(details.attrs, node).map((at) => details.attrs.pairs[at]),
+    ),
     section("Drawn as part of", head === node ? [] : [head], (other) => link(other)),
     section("Folded into its box", folded, (other) => link(other)),
   ].filter((part) => part instanceof HTMLElement);

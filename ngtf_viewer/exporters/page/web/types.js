@@ -1,4 +1,4 @@
-/** The data that content.py and view_data.py write, and the shapes that the modules pass around. */
+/** The data that content.py and the *_data.py files write, and the shapes that the modules pass around. */
 
 /**
  * @template T
@@ -60,7 +60,9 @@
 
 /**
  * A group holds the nodes from `start` up to `end`.
- * @typedef {{kind: string, title: string, until: string, parent: number, lines: string[], cluster: ?string, start: number, end: number, time?: number, differs?: boolean, isMixed?: boolean, isTroubled?: boolean}} Group
+ * @typedef {{kind: string, title: string, until: string, parent: number, lines: string[], cluster: ?string, start: number, end: number, time?: number, differs: boolean, isMixed: boolean, isTroubled: boolean}} Group
+ * @typedef {[kind: string, until: string, lines: string[], cluster: ?string, isMixed: boolean, isTroubled: boolean, differs: boolean, time: ?number]} Look
+ * @typedef {{titles: string[], parents: number[], starts: number[], sizes: number[], looks: Column<Look>}} Groups Each start is its distance from the one before.
  */
 
 /** @typedef {{id: string, title: string, hue: string, trouble: ?string, time: ?number}} Cluster */
@@ -84,7 +86,7 @@
  * @property {number} unattributedTime
  * @property {number[]} fused
  * @property {number[]} unitSizes
- * @property {Group[]} groups
+ * @property {Groups} groups
  * @property {number[]} linkTargets Each as its distance from the one before.
  * @property {number[]} linkSpans The target less the source.
  * @property {Column<?string>} linkLabels Null for a control edge.
@@ -97,10 +99,12 @@
 
 /**
  * @typedef {object} Details
- * @property {Column<[string, string][]>} attrs
+ * @property {Column<number[]> & {pairs: [string, string][]}} attrs Each node's, by their places in `pairs`.
  * @property {Column<string>} devices
  * @property {Column<string[]>} shapes
- * @property {number[][]} inputs Per input: the node less its source, then the port, which is -1 for control.
+ * @property {number[]} inputCounts
+ * @property {number[]} inputSpans For each input of each node in turn, the node less its source.
+ * @property {Column<number>} inputPorts The same for their ports. That of a control input is -1.
  * @property {[number, string[]][]} absorbed
  * @property {string[]} plainMembers Those of the absorbed that are no node, such as op types.
  * @property {Column<?string>} sources

@@ -1,6 +1,6 @@
 /** One pass of one graph: its nodes, its outline and its links. Nodes and groups are numbers. */
 
-/** @import { Column, Details, Structure } from "./types.js" */
+/** @import { Column, Details, Group, Groups, Structure } from "./types.js" */
 
 /**
  * @template T
@@ -11,11 +11,40 @@ export function cell(column, row) {
   return column.values[column.rows[row] ?? 0];
 }
 
+/**
+ * @param {Groups} columns
+ * @returns {Group[]}
+ */
+function groupsOf({ titles, parents, starts, sizes, looks }) {
+  let start = 0;
+  return titles.map((title, at) => {
+    const [kind, until, lines, cluster, isMixed, isTroubled, differs, time] = cell(looks, at);
+    start += starts[at];
+    const [parent, end] = [parents[at], start + sizes[at]];
+    return {
+      kind,
+      title,
+      until,
+      parent,
+      lines,
+      cluster,
+      start,
+      end,
+      isMixed,
+      isTroubled,
+      differs,
+      time: time ?? undefined,
+    };
+  });
+}
+
 export class View {
   /** @type {Map<string, number> | undefined} */
   #numbers;
   /** @type {number[][] | undefined} */
   #consumers;
+  /** @type {number[] | undefined} */
+  #firstInputs;
 
   /**
    * @param {Structure} structure
@@ -31,7 +60,7 @@ export class View {
     this.labels = structure.labels.length
       ? structure.labels.map((label, node) => label || this.names[node])
       : this.names;
-    this.groups = structure.groups;
+    this.groups = groupsOf(structure.groups);
     this.changes = changes;
     this.loadDetails = loadDetails;
     this.clusters = new Map(structure.clusterFacts.map((cluster) => [cluster.id, cluster]));
@@ -111,10 +140,12 @@ export class View {
    * @param {number} node
    */
   inputs(details, node) {
-    const flat = details.inputs[node];
-    return Array.from({ length: flat.length / 2 }, (_, at) => ({
-      source: node - flat[2 * at],
-      port: flat[2 * at + 1],
+    let total = 0;
+    this.#firstInputs ??= details.inputCounts.map((count) => (total += count) - count);
+    const first = this.#firstInputs[node];
+    return Array.from({ length: details.inputCounts[node] }, (_, at) => ({
+      source: node - details.inputSpans[first + at],
+      port: cell(details.inputPorts, first + at),
     }));
   }
 
@@ -126,8 +157,9 @@ export class View {
     if (!this.#consumers) {
       /** @type {number[][]} */
       const found = (this.#consumers = this.names.map(() => []));
-      details.inputs.forEach((flat, user) => {
-        for (let at = 0; at < flat.length; at += 2) found[user - flat[at]].push(user);
+      let input = 0;
+      details.inputCounts.forEach((count, user) => {
+        for (let left = count; left > 0; left--) found[user - details.inputSpans[input++]].push(user);
       });
     }
     return [...new Set(this.#consumers[node])];
