@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -37,11 +37,11 @@ def list_length(usual: int) -> int:
     return max(usual, _LEAST_LISTED.get())
 
 
-def some(items: Iterable[str], most: int = 3) -> str:
-    """List the first few items and count the rest."""
+def some(items: Iterable[str], most: int = 3, label_of: Callable[[str], str] = str) -> str:
+    """List the first few items, by their labels, and count the rest."""
     listed, most = list(items), list_length(most)
     rest = len(listed) - most
-    return ", ".join(listed[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+    return ", ".join(map(label_of, listed[:most])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def shorten(text: str, width: int) -> str:

@@ -1,5 +1,6 @@
 """The end of a node's story where the dump has all kernels: its module, and the kernels it is in."""
 
+from itertools import filterfalse
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.findings import Findings
@@ -30,7 +31,7 @@ def follow_to_kernels(
     events.append((facts.passes[0].name, f"compiled in module {facts.module}{line}"))
     if lists_kernels:
         for kernel in kernels:
-            others = some(findings.label_of(each) for each in kernel.origins if each not in own)
+            others = some(filterfalse(own.__contains__, kernel.origins), label_of=findings.label_of)
             events.append((facts.passes[-1].name, _in_kernel(kernel, others)))
     if not kernels:
         return Lowering([*events, (facts.passes[-1].name, _WHY_NO_KERNEL)], fate, (), "no kernel names it")

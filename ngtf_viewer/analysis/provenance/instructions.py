@@ -7,7 +7,7 @@ from ngtf_viewer import progress
 from ngtf_viewer.analysis.provenance.matching import match, match_by_structure
 from ngtf_viewer.analysis.provenance.tracing import Trace
 from ngtf_viewer.analysis.traversal import topological
-from ngtf_viewer.model import Fate, FateKind, Fusion, Graph, Node, Role
+from ngtf_viewer.model import CONTROL, Fate, FateKind, Fusion, Graph, Node, Role
 
 
 def trace_instructions(before: Graph, after: Graph, is_one_run: bool) -> tuple[dict[str, str], Trace]:
@@ -58,13 +58,14 @@ def _new_fusions(before: Graph, after: Graph, pairs: Mapping[str, str]) -> Itera
             name: earlier.get(edge.source)
             for name, edge in zip(body.parameters, fusion.data_inputs(), strict=False)
         }
+        # What each value of the body stands for as an operand: a constant's text, or an earlier instruction.
+        stands_for = {name: _constant(before, found) or found for name, found in known.items()}
         for node in body:
-            operands = (
-                _constant(body, source) or _constant(before, known.get(source)) or known.get(source)
-                for source, _ in node.data_inputs()
-            )
+            operands = [stands_for.get(source) for source, port in node.inputs if port != CONTROL]
             keys = chain(_keys(node, tuple(operands)), _keys_before_inlining(node))
             known[node.name] = next((index[key][0] for key in keys if len(index.get(key, ())) == 1), None)
+            found = known[node.name]
+            stands_for[node.name] = _constant(body, node.name) or _constant(before, found) or found
         if root := known.get(body.results[0].source):
             earlier[fusion.name] = root
         members = {name: None for node in body if (name := known[node.name])}

@@ -66,10 +66,16 @@ def read_partitions(source: Source, subgraph: Subgraph) -> list[list[int]]:
             raise source.error(f"is another model's: its operator {at} ({op}) is not this model's")
     partitions: list[list[int]] = []
     taken: set[int] = set()
+    # For each tensor, the operators without outputs that read it.
+    sinks: dict[int, list[int]] = {}
+    for at, operator in enumerate(subgraph.operators):
+        if not operator.outputs:
+            for tensor in operator.inputs:
+                sinks.setdefault(tensor, []).append(at)
     for _, inputs, outputs in entries[count:]:
         if not writers.keys() >= set(outputs):
             raise source.error("has a partition with an output that no operator of the model writes")
-        members = [at for at in _members(subgraph, writers, set(inputs), outputs) if at not in taken]
+        members = [at for at in _members(subgraph, writers, sinks, set(inputs), outputs) if at not in taken]
         taken.update(members)
         # Flex is a delegate too, but only hands its ops to TensorFlow.
         if not all(is_flex(subgraph.operators[at]) for at in members):
@@ -77,7 +83,13 @@ def read_partitions(source: Source, subgraph: Subgraph) -> list[list[int]]:
     return partitions
 
 
-def _members(subgraph: Subgraph, writers: dict[int, int], inputs: set[int], outputs: list[int]) -> list[int]:
+def _members(
+    subgraph: Subgraph,
+    writers: dict[int, int],
+    sinks: dict[int, list[int]],
+    inputs: set[int],
+    outputs: list[int],
+) -> list[int]:
     operators = subgraph.operators
 
     def sources(at: int) -> list[int]:
@@ -86,7 +98,7 @@ def _members(subgraph: Subgraph, writers: dict[int, int], inputs: set[int], outp
     members = reachable([writers[each] for each in outputs], sources)
     # An operator without outputs, such as an assignment, is inside if it reads what never leaves.
     inner = {each for at in members for each in operators[at].outputs}.difference(outputs)
-    ends = [at for at, each in enumerate(operators) if not each.outputs and inner.intersection(each.inputs)]
+    ends = [at for tensor in inner for at in sinks.get(tensor, ())]
     return sorted(reachable([*members, *ends], sources))
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import Any
 
 from ngtf_viewer.formats.hlo.instruction import Instruction
 from ngtf_viewer.formats.hlo.module import Module
@@ -29,14 +30,17 @@ _NOT_ATTRS = re.compile(
 _MAX_VALUE = 200
 # A constant with more text than this may hold weights.
 _MAX_LITERAL = 40
+# For an instruction's text without its name and operands: its control inputs, and its node's further fields.
+_Known = dict[tuple[str, ...], tuple[tuple[Edge, ...], tuple[Any, ...]]]
 
 
 def instruction_graph(module: Module) -> Graph:
-    graph = _body(module, module.entry)
+    known: _Known = {}
+    graph = _body(module, module.entry, known)
     pending = [name for node in graph for name in node.calls]
     for name in pending:
         if name not in graph.functions:
-            graph.functions[name] = _body(module, name)
+            graph.functions[name] = _body(module, name, known)
             pending += [callee for node in graph.functions[name] for callee in node.calls]
     graph.fusion_bodies = _FusionBodies(graph)
     return graph
@@ -60,21 +64,33 @@ class _FusionBodies(Mapping[str, Graph]):
         return len(self._fusions)
 
 
-def _body(module: Module, computation: str) -> Graph:
+def _body(module: Module, computation: str, known: _Known) -> Graph:
     parameters = (
         () if computation == module.entry else tuple(each.name for each in module.parameters(computation))
     )
     nodes = {
-        each.name: _node(module, each)
+        each.name: _node(module, each, known)
         for each in module.instructions(computation)
-        if each.name not in parameters
+        if each.opcode != "parameter" or computation == module.entry
     }
     return Graph(
         nodes, parameters=parameters, results=(Edge(module.root(computation).name),), vocabulary=VOCABULARY
     )
 
 
-def _node(module: Module, instruction: Instruction) -> Node:
+def _node(module: Module, instruction: Instruction, known: _Known) -> Node:
+    """XLA copies an instruction into many fusions, so each distinct one is read once."""
+    key = instruction.opcode, instruction.shape, instruction.literal, instruction.tail
+    if key not in known:
+        node = _new_node(module, instruction, known)
+        known[key] = node.inputs[len(instruction.operands) :], node.values()[3:]
+    control_inputs, rest = known[key]
+    return Node(
+        instruction.name, instruction.opcode, (*map(Edge, instruction.operands), *control_inputs), *rest
+    )
+
+
+def _new_node(module: Module, instruction: Instruction, known: _Known) -> Node:
     opcode, attributes = instruction.opcode, instruction.attributes()
     node = Node(instruction.name, opcode, role=_ROLES.get(opcode, Role.COMPUTE))
     waits_for = re.findall(r"[\w.\-]+", attributes.get("control-predecessors", ""))
@@ -103,5 +119,5 @@ def _node(module: Module, instruction: Instruction) -> Node:
         node.origins = tuple(dict.fromkeys(named))
         node.fused_ops = () if opcode == "fusion" else None
         for name in instruction.callees()[:1]:
-            node.body = FusedBody(module.size_of(name), partial(_body, module, name))
+            node.body = FusedBody(module.size_of(name), partial(_body, module, name, known))
     return node
