@@ -3,7 +3,7 @@
 import random
 import re
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from benchmarks.measure import ROOT
@@ -15,7 +15,7 @@ _NAME = re.compile(r'^(  (?:name|input): "\^?(?:_arg_|_retval_)?| +s: "loc:@)', 
 _CLUSTER = re.compile(r'(key: "_ngraph_cluster"\n    value \{\n      i: )(\d+)')
 
 
-def _write(path: Path, pieces: Iterable[str]) -> Path:
+def write_graph(path: Path, pieces: Iterable[str]) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as file:
         file.writelines(pieces)
@@ -42,16 +42,20 @@ def towers(folder: Path, nodes: int) -> Path:
     for file in [single / "network.pbtxt", *single.glob("*ed_0002.pbtxt")]:
         if not file.name.startswith(("encapsulated", "tracked")):
             text = file.read_text()
-            _write(dump / file.name, copies(re.split(r"(?m)^(?:library|versions) \{", text)[0]))
+            write_graph(dump / file.name, copies(re.split(r"(?m)^(?:library|versions) \{", text)[0]))
     return dump
 
 
-def _node(name: str, op: str, inputs: Iterable[str] = (), cluster: int | None = None, rest: str = "") -> str:
+def node_text(name: str, op: str, inputs: Iterable[str] = (), attrs: Mapping[str, str] | None = None) -> str:
+    """`attrs` has the text of each attribute's value, such as "b: true"."""
     lines = [f'node {{\n  name: "{name}"\n  op: "{op}"\n', *(f'  input: "{each}"\n' for each in inputs)]
     attr = '  attr {{\n    key: "{}"\n    value {{\n      {}\n    }}\n  }}\n'.format
-    if cluster is not None:
-        lines += [attr("_ngraph_cluster", f"i: {cluster}"), attr("_ngraph_marked_for_clustering", "b: true")]
-    return "".join(lines) + (attr("value", rest) if rest else "") + "}\n"
+    return "".join([*lines, *(attr(*each) for each in (attrs or {}).items()), "}\n"])
+
+
+def bridge_attrs(cluster: int | None, prefix: str = "ngraph") -> dict[str, str]:
+    attrs = {f"_{prefix}_cluster": f"i: {cluster}", f"_{prefix}_marked_for_clustering": "b: true"}
+    return {} if cluster is None else attrs
 
 
 def frozen(path: Path, megabytes: int, printable: bool = False) -> Path:
@@ -62,18 +66,20 @@ def frozen(path: Path, megabytes: int, printable: bool = False) -> Path:
     tensor = f'tensor {{\n        dtype: DT_FLOAT\n        tensor_content: "{content}"\n      }}'
 
     def layers() -> Iterator[str]:
-        yield _node("layer0", "Placeholder")
+        yield node_text("layer0", "Placeholder")
         for n in range(1, round(megabytes * 1e6 / len(content)) + 1):
-            yield _node(f"weights{n}", "Const", rest=tensor)
-            yield _node(f"layer{n}", "MatMul", [f"layer{n - 1}", f"weights{n}"])
+            yield node_text(f"weights{n}", "Const", attrs={"value": tensor})
+            yield node_text(f"layer{n}", "MatMul", [f"layer{n - 1}", f"weights{n}"])
 
-    return _write(path, layers())
+    return write_graph(path, layers())
 
 
 def _dump(folder: Path, rows: Iterable[tuple[str, str, list[str], int | None]]) -> Path:
     listed = list(rows)
-    _write(folder / "unmarked_0001.pbtxt", (_node(*row[:3]) for row in listed))
-    _write(folder / "declustered_0001.pbtxt", (_node(*row) for row in listed))
+    write_graph(folder / "unmarked_0001.pbtxt", (node_text(*row[:3]) for row in listed))
+    write_graph(
+        folder / "declustered_0001.pbtxt", (node_text(*row[:3], bridge_attrs(row[3])) for row in listed)
+    )
     return folder
 
 

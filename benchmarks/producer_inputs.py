@@ -67,3 +67,18 @@ def mxnet(folder: Path, size: int) -> Path:
         json.dumps({"nodes": nodes, "arg_nodes": [0], "heads": [[size, 0, 0]]})
     )
     return folder
+
+
+def mindspore(folder: Path, size: int) -> Path:
+    """Two passes, of which the second has numbered its ops anew."""
+    folder.mkdir()
+    for name, first in (("21_validate_0001.ir", 0), ("graph_build_0_0002.ir", size)):
+        ops = "".join(
+            f"  %{n}(CNode_{n}) = PrimFunc_Tanh({f'%{n - 1}' if n else '%para1_x'})\n"
+            "      : (<Tensor[Float32], (2, 4)>) -> (<Tensor[Float32], (2, 4)>)\n"
+            f"      # Fullname with scope: (Default/layer{n // 10}-Cell/Tanh-op{first + n})\n"
+            for n in range(size)
+        )
+        head = "# IR entry: @net\n\n# Params:\n%para1_x: <Tensor[Float32], (2, 4)>\n"
+        (folder / name).write_text(f"{head}\nsubgraph @net() {{\n{ops}  Return(%{size - 1})\n}}\n")
+    return folder

@@ -1,18 +1,21 @@
 """What ten times the input costs."""
 
 from collections.abc import Callable, Iterator
+from operator import truediv
 from pathlib import Path
 
-from benchmarks import inputs, producer_inputs
+from benchmarks import inputs, producer_inputs, tensorflow_inputs
 from benchmarks.measure import Cost, Row, tool
 
 _MOST_GROWTH = 12
+_ON_ANY_DUMP = ["report", "why", "map", "export -f dot", "export -f svg", "export -f tensorboard", "view"]
 
 
 def _commands(dump: Path, scratch: Path) -> dict[str, list[object]]:
     formats = ("dot", "svg", "png", "pdf", "tensorboard")
     return {
         "report": ["report", dump],
+        "why": ["why", dump, "*1*", "--json"],
         "map": ["map", dump, scratch / "map.json"],
         "diff": ["diff", dump],
         **{
@@ -20,6 +23,9 @@ def _commands(dump: Path, scratch: Path) -> dict[str, list[object]]:
             for each in formats
         },
         "view": ["view", dump, "-o", scratch / "page.html", "--no-open"],
+        "diff A B": ["diff", dump, dump],
+        "sanitize": ["sanitize", dump, "-o", scratch / "sanitized.pbtxt"],
+        "compare": ["compare", f"{dump}.a.npz", f"{dump}.b.npz", "--on", dump, "--atol", "1e9"],
     }
 
 
@@ -33,7 +39,7 @@ def growth(dump: Path, scratch: Path) -> Iterator[Row]:
     # Whole towers, so that the one is exactly ten times the other.
     sizes = [towers * inputs.TOWER_NODES for towers in (10, 100)]
     small, large = (_commands(inputs.towers(scratch, size), scratch) for size in sizes)
-    for name in small:
+    for name in _ON_ANY_DUMP + ["diff", "export -f png", "export -f pdf"]:
         work = f"`{name}`, {sizes[0]:,} → {sizes[1]:,} nodes"
         yield _growth(work, tool(*small[name]), tool(*large[name]))
 
@@ -50,21 +56,27 @@ def shapes(dump: Path, scratch: Path) -> Iterator[Row]:
 
 
 def producers(dump: Path, scratch: Path) -> Iterator[Row]:
-    names = ["report", "diff", "export -f svg", "view"]
-    for make, what in [
-        (producer_inputs.hlo, "HLO instructions"),
-        (producer_inputs.onnx, "ONNX nodes"),
-        (producer_inputs.litert, "LiteRT operators"),
-        (producer_inputs.mxnet, "MXNet nodes"),
+    with_passes, alone = [*_ON_ANY_DUMP, "diff"], [*_ON_ANY_DUMP, "diff A B"]
+    for make, what, names in [
+        (producer_inputs.hlo, "HLO instructions", with_passes),
+        (tensorflow_inputs.auto_clustered, "auto-clustered ops", with_passes),
+        (producer_inputs.onnx, "ONNX nodes", with_passes),
+        (producer_inputs.litert, "LiteRT operators", alone),
+        (tensorflow_inputs.openvino, "ops of OpenVINO's bridge", with_passes),
+        (tensorflow_inputs.grappler, "ops that Grappler fused", with_passes),
+        (tensorflow_inputs.functions, "ops in TensorFlow functions", [*alone, "sanitize"]),
+        (tensorflow_inputs.tensorrt, "ops in TF-TRT engines", alone),
+        (tensorflow_inputs.keras, "Keras layers", alone),
+        (producer_inputs.mxnet, "MXNet nodes", alone),
+        (producer_inputs.mindspore, "MindSpore ops", with_passes),
+        (tensorflow_inputs.tensors, "tensors", ["compare"]),
     ]:
-        has_passes = make in (producer_inputs.hlo, producer_inputs.onnx)
-        yield _shape(make, 20_000, what, [name for name in names if has_passes or name != "diff"], scratch)
+        yield _shape(make, 20_000, what, names, scratch)
 
 
 def _shape(make: Callable[[Path, int], Path], size: int, what: str, names: list[str], scratch: Path) -> Row:
-    costs = []
-    for each in (size // 10, size):
-        commands = _commands(make(scratch / f"{make.__name__}{each}", each), scratch)
-        found = [tool(*commands[name]) for name in names]
-        costs.append(Cost(sum(one.seconds for one in found), max(one.megabytes for one in found)))
-    return _growth(f"{size // 10:,} → {size:,} {what}: `{'`, `'.join(names)}`", *costs)
+    """Run each command at both sizes, and return the row of the one that grows most."""
+    small, large = (_commands(make(scratch / f"{make.__name__}{n}", n), scratch) for n in (size // 10, size))
+    costs = {name: (tool(*small[name]), tool(*large[name])) for name in names}
+    worst = max(costs, key=lambda name: max(map(truediv, costs[name][1][:2], costs[name][0][:2])))
+    return _growth(f"{size // 10:,} → {size:,} {what}: `{worst}`", *costs[worst])
