@@ -108,3 +108,15 @@ for _ in range(2):
     folders = list(tmp_path.glob("dump/litert_*"))
     assert [json.loads((each / "session.json").read_text())["runs"] for each in folders] == [2, 2]
     assert all((each / "network.pb").exists() and (each / "tensors.npz").exists() for each in folders)
+
+
+def test_a_keras_model_is_traced_though_the_converter_gets_it_twice(tf, tmp_path):
+    script = """
+import keras, tensorflow as tf
+model = keras.Sequential([keras.Input([4]), keras.layers.Dense(3, "tanh", name="first")], name="net")
+tf.lite.Interpreter(model_content=tf.lite.TFLiteConverter.from_keras_model(model).convert()).allocate_tensors()
+"""
+    assert capture_script(tmp_path, script).returncode == 0
+    assert answer("report", tmp_path / "dump")["warnings"] == []
+    (story,) = answer("why", tmp_path / "dump", "first/MatMul")["nodes"]
+    assert (story["op"], story["cluster"]) == ("MatMul", "0")

@@ -33,6 +33,8 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
         return Stories(kernels=[story for index in indexes for story in index.tell_kernels({bare})])
     members = [] if is_node else [name for teller in tellers for name in teller.members(query)]
     unneeded = {name for each in graphs for name in each.whole_graph.nodes if name not in each.graph.nodes}
+    if not is_node:
+        unneeded.update(*map(_unneeded_copies, graphs))
     try:
         found = members or find_names(query, everything, label, unneeded, kernels)
     except NgtfViewerError:
@@ -42,16 +44,30 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
             raise
         found = []
     names = dict.fromkeys([*found, *in_layers])
-    # A module names an op in a loop without the loop's function, so a pattern finds it under both names.
-    for op in (op for each in graphs if each.compiled.whole_function for op in each.work.ops):
-        if op.node.name in names and op.targets[0].name == op.node.label != op.node.name:
-            names.pop(op.node.label, None)
+    # A compiler names an op without the function that it was in, so a pattern finds it under both names.
+    for op in (op for each in graphs if each.original and each.original.frames for op in each.work.ops):
+        target = op.targets[0]
+        if (
+            op.node.name in names
+            and op.node.name != target.name
+            and op.node.label in (target.name, target.label)
+        ):
+            names.pop(target.name, None)
     return Stories(
         [each.tell(name) for name in names for each, has in zip(tellers, known, strict=True) if name in has],
         [story for index in indexes for story in index.tell_layers(names, query)]
         if len(names) > 1 or in_layers
         else [],
     )
+
+
+def _unneeded_copies(findings: Findings) -> set[str]:
+    """Return the user's nodes that do not run, but have the label of one that does."""
+    if findings.original is None or not findings.original.frames or findings.trace is None:
+        return set()
+    idle = {name for name, fate in findings.trace.fates.items() if fate.kind is FateKind.UNNEEDED}
+    running = {node.label for node in findings.original if node.name not in idle}
+    return {name for name in idle if findings.original.label_of(name) in running}
 
 
 def _passes_for_unneeded(findings: Findings, name: str) -> list[OpenedPass] | None:

@@ -33,6 +33,7 @@ def match_by_name(before: Graph, after: Graph) -> dict[str, str]:
         return pairs
     if not before.frames and not after.frames and not any(node.short_name for node in after):
         return pairs
+    _pair_by_origin(before, after, pairs)
     for key in (lambda graph, node: node.label, _name_in_function):
         ours, theirs = _unpaired_by(key, before, pairs), _unpaired_by(key, after, set(pairs.values()))
         for shared, nodes in ours.items():
@@ -42,6 +43,19 @@ def match_by_name(before: Graph, after: Graph) -> dict[str, str]:
             if len(rivals) == 1 and _may_be_same(nodes[0], rivals[0]):
                 pairs[nodes[0].name] = rivals[0].name
     return pairs
+
+
+def _pair_by_origin(before: Graph, after: Graph, pairs: dict[str, str]) -> None:
+    """Pair a node with the one that it says it came from, if it has that one's label.
+
+    The label alone may not tell, as in a saved model that calls one function from two signatures.
+    """
+    paired = set(pairs.values())
+    for node in after:
+        if len(node.origins) == 1 and node.name not in paired and node.origins[0] not in pairs:
+            origin = before.nodes.get(node.origins[0])
+            if origin and origin.label == node.label:
+                pairs[origin.name] = node.name
 
 
 def _name_in_function(graph: Graph, node: Node) -> str:

@@ -5,10 +5,11 @@ import re
 from ngtf_viewer.analysis.opening.passes import open_graph
 from ngtf_viewer.analysis.opening.serving import serving_part
 from ngtf_viewer.analysis.traversal import reachable, topological
+from ngtf_viewer.formats.graphdef.node_rows import parse_input
 from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph
 from ngtf_viewer.loaders.litert.graph import ACTIVATION
 from ngtf_viewer.loaders.litert.names import CONTRACTIONS, CONVERSIONS, listed_names, shared_start
-from ngtf_viewer.model import Graph, Node, Role
+from ngtf_viewer.model import Graph, Node, Role, Shape, Signature, TensorSpec
 
 # TensorFlow's ops for an operator, where they are not spelled alike.
 _SYNONYMS = {
@@ -51,7 +52,9 @@ def add_origins(original: Graph, model: ModelFile, operators: dict[int, list[Nod
 
     for entry, name in ({0: None} | {each.subgraph: each.name for each in model.signatures}).items():
         chosen = [each for each in opened.signatures if each.name == name] or opened.signatures
-        part = serving_part(opened, next(iter(chosen), None))
+        part = serving_part(
+            opened, next(iter(chosen), None) or _ends_as_signature(model.subgraphs[entry], opened)
+        )
         for index in filter(operators.__contains__, reachable([entry], callees)):
             found = _Finder(part, model.subgraphs[index], operators[index]).run()
             for at, (node, members) in enumerate(zip(operators[index], found, strict=True)):
@@ -59,6 +62,17 @@ def add_origins(original: Graph, model: ModelFile, operators: dict[int, list[Nod
                 node.fused_ops = tuple(each.op for each in members) if len(members) > 1 else None
                 if members and node.name == f"{node.op}_{at}":
                     node.short_name = members[0].label
+
+
+def _ends_as_signature(subgraph: Subgraph, original: Graph) -> Signature | None:
+    """Return the part that was converted, by the nodes that the subgraph's outputs are named after.
+
+    For a Keras model the converter is given a graph that holds the model twice, and no signature.
+    """
+    edges = tuple(parse_input(subgraph.tensors[at].name) for at in subgraph.outputs)
+    if not edges or any(edge.source not in original.nodes for edge in edges):
+        return None
+    return Signature("", (), (TensorSpec("", None, Shape(None), edges),))
 
 
 class _Finder:

@@ -101,11 +101,16 @@ def _folder_dump(folder: Folder, context: LoadContext) -> DumpContents | None:
     return _dump([_single(each.name, each.name, each.graph) for each in readable], context)
 
 
+# TensorFlow dumps these by itself at some log levels, after it has optimised the graph.
+_RUNTIMES_DUMPS = ("pflr_", "before_grouping_", "after_grouping_", "after_group_")
+
+
 def find_original(files: Iterable[Source], context: LoadContext) -> Pass | None:
     """The user's own graph, if it is the only one among the files that the producer did not write."""
     if context.has_original:
         return None
-    found = _graph_files(file for file in files if not grappler_files.FILE_NAME.fullmatch(file.name))
+    unknown = (file for file in files if not grappler_files.FILE_NAME.fullmatch(file.name))
+    found = _graph_files(file for file in unknown if not file.basename.startswith(_RUNTIMES_DUMPS))
     found = {stem: file for stem, file in found.items() if not is_run_metadata(file)}
     plain = {stem: file for stem, file in found.items() if not re.search(r"\.meta$|tfevents", file.name)}
     candidates = list((plain or found).values())
