@@ -106,6 +106,24 @@ class GraphReport:
         """The one cluster of a graph that is a function compiled whole."""
         return self.clusters[0] if len(self.clusters) == 1 and self.clusters[0].facts.function else None
 
+    def places_of(self, cluster: ClusterSummary) -> list[str]:
+        """Return a cluster's outermost scopes, or its layers if a scope holds the whole model."""
+        scopes = cluster.scopes
+        return (self._layers_of_clusters.get(cluster.id) if self._model_scope in scopes else None) or scopes
+
+    @cached_property
+    def _model_scope(self) -> str | None:
+        ops = [node.label.partition("/")[0] for node in self.findings.graph if node.role is Role.COMPUTE]
+        return next((scope for scope, count in Counter(ops).most_common(1) if count > 0.8 * len(ops)), None)
+
+    @cached_property
+    def _layers_of_clusters(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for layer in self.layers:
+            for cluster in layer.clusters:
+                found.setdefault(cluster, []).append(layer.name)
+        return found
+
     @cached_property
     def devices(self) -> dict[str, list[Node]]:
         """The nodes on each device, if the graph uses more than one."""

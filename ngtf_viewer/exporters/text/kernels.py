@@ -65,11 +65,13 @@ def _time_sections(graph: GraphReport, summary: KernelSummary, most: int | None)
         )
         for each in layers
     ]
+
+    def named(kernel: Kernel) -> str:
+        described = describe_kernel(graph, kernel)
+        return described if kernel.origins == (kernel.name,) else f"{kernel.name}: {described}"
+
     timed = sorted((each for each in summary.kernels if each.time_us), key=lambda each: -(each.time_us or 0))
-    by_kernel = [
-        row(each.time_us or 0, f"{each.name}: {describe_kernel(graph, each)}", next(iter(each.origins), None))
-        for each in timed
-    ]
+    by_kernel = [row(each.time_us or 0, named(each), next(iter(each.origins), None)) for each in timed]
     by_source = [row(time, source or "(no line)") for source, time in time_by_source(summary.kernels)]
     return {
         f"Time by layer: {duration(total)} a run in all": first_lines(by_layer, most, "layers"),

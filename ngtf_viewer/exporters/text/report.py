@@ -180,11 +180,17 @@ def _cluster_lines(graph: GraphReport, most: int | None) -> list[Line]:
     if most and len(clusters) > most + 1:
         clusters = sorted(clusters, key=lambda each: (-(each.facts.time_us or 0), -len(each.members)))
     for each in clusters:
-        content = f"{plural(len(each.members), 'node')} ({tally(each.ops)}) in {_names(each.scopes)}"
+        content = (
+            f"{plural(len(each.members), 'node')} ({tally(each.ops)}) in {_names(graph.places_of(each))}"
+        )
         backend = f" ({each.facts.backend})" if each.facts.backend else ""
         text = f"{cluster_title(each.id)}{backend}: {content if each.members else 'its body was not dumped'}"
         cells = ("Cluster", cluster_title(each.id) + backend), ("Nodes", f"{len(each.members) or '?'}")
-        caption = f"{tally(each.ops)} in {_names(each.scopes)}" if each.members else "its body was not dumped"
+        caption = (
+            f"{tally(each.ops)} in {_names(graph.places_of(each))}"
+            if each.members
+            else "its body was not dumped"
+        )
         lines.append(Line("item", text, cluster=each.id, cells=cells, caption=caption))
         crossing = (
             [f"takes {tensors(each.inputs)}; gives {tensors(each.outputs)}"]

@@ -18,9 +18,9 @@ _CURES = {
 def verdict_lines(report: Report, brief: bool = True) -> list[Line]:
     dump, most = report.dump, _MOST_DETAILS if brief else None
     gaps = first_lines([Line("item", gap) for gap in dump.gaps], most, "gaps")
-    recompiled = first_lines(
-        [line for each in report.recompiles for line in _recompile_lines(each)], most, "recompiled"
-    )
+    # Each cure is given once.
+    told = dict.fromkeys(line for each in report.recompiles for line in _recompile_lines(each))
+    recompiled = first_lines(list(told), most, "recompiled")
     if dump.failure:
         return _failure_lines(report, dump.failure) + gaps + recompiled
     if report.outcome is Outcome.INCOMPLETE:
@@ -151,7 +151,7 @@ def _variations(varied: list[Variation]) -> str:
         alike.setdefault((each.dimension, tuple(each.values)), []).append(each.name or f"input {each.input}")
     parts = [
         ("" if dimension is None else f"dimension {dimension} of ")
-        + f"{some(names)} was {some(map(str, values), 8)}"
+        + f"{some(dict.fromkeys(names))} was {some(map(str, values), 8)}"
         for (dimension, values), names in alike.items()
     ]
     most = list_length(2)
