@@ -24,6 +24,7 @@ def pass_scene(findings: Findings, pass_: Pass) -> Scene:
             scene.title = name
             describe_module(scene, findings, compiled.clusters[cluster], pass_)
             return scene
+    _show_arguments_as_variables(scene)
     if pass_ is not findings.main_pass:
         scene.stand_ins = stand_in_ops(pass_.graph)
     nodes, is_final = scene.graph.nodes, pass_ is compiled.final
@@ -55,6 +56,7 @@ def original_scene(graphs: Sequence[Findings]) -> Scene:
     last = graphs[-1]
     assert last.original is not None
     scene, merged = graph_scene("original", last.original), merged_fates(graphs)
+    _show_arguments_as_variables(scene)
     nodes = last.original.nodes
     scene.fates = dict(zip(nodes, map(merged.__getitem__, nodes), strict=True))
     scene.has_host = last.dump.makes_clusters
@@ -120,18 +122,16 @@ def _add_kernels(scene: Scene, graphs: Sequence[Findings], as_stated: bool = Fal
         add_kernels_to_ops(scene, [k for w in works for k in (w.stated_kernels if as_stated else w.kernels)])
         scene.is_one_function = all(each.compiled.name in each.compiled.clusters for each in graphs)
     if scene.is_one_function:
-        _show_arguments_as_variables(scene)
+        # A module alone does not say which inputs are variables, but those are passed last.
+        inputs = [node for node in scene.graph if node.role is Role.INPUT]
+        if len(inputs) > _MAX_INPUT_BOXES:
+            for node in inputs[1:]:
+                scene.own_copy(node.name).role = Role.VARIABLE
 
 
 def _show_arguments_as_variables(scene: Scene) -> None:
     """A function gets its variables as inputs. Drawn as inputs, they would crowd out the layers."""
-    graph = scene.graph
-    for node in graph:
-        if node.role is Role.VARIABLE_ACCESS:
-            for edge in node.data_inputs()[:1]:
-                if graph.nodes[edge.source].role is Role.INPUT:
-                    scene.own_copy(edge.source).role = Role.VARIABLE
-    # A module alone does not say which inputs are variables, but those are passed last.
-    inputs = [node for node in graph if node.role is Role.INPUT]
-    for node in inputs[1:] if len(inputs) > _MAX_INPUT_BOXES else ():
-        scene.own_copy(node.name).role = Role.VARIABLE
+    nodes, access = scene.graph.nodes, Role.VARIABLE_ACCESS
+    for name in {node.inputs[0].source for node in scene.graph if node.role is access and node.inputs}:
+        if nodes[name].role is Role.INPUT:
+            scene.own_copy(name).role = Role.VARIABLE

@@ -10,7 +10,7 @@ from ngtf_viewer.views.outline_drawing import draw_outline
 from ngtf_viewer.views.outline_items import Group
 from ngtf_viewer.views.scene import graph_scene
 from tests.strategies import graphs
-from tests.support import CNN, NGRAPH, graph_of
+from tests.support import CNN, NGRAPH, graph_of, write_graph
 
 
 def outline_of(graph):
@@ -88,3 +88,10 @@ def test_a_large_optimiser_does_not_hide_the_layers_of_a_compiled_step():
 def test_long_names_of_sizes_stay_off_the_edges():
     node = Node("ids", "input", shapes=(Shape(("batch_size", "sequence_length", 384)), Shape(("N", 3))))
     assert [edge_label(node, Edge("ids", port)) for port in (0, 1)] == ["?×?×384", ":1 N×3"]
+
+
+def test_the_variables_that_a_function_is_given_are_folded_into_their_readers(tmp_path):
+    rows = "x _Arg; w _Arg; read ReadVariableOp w; product MatMul x read"
+    scene = open_dump(write_graph(tmp_path / "g.pbtxt", rows)).scene(None, None)
+    units = build_outline(scene, always_fold=True).units.members
+    assert [[node.name for node in unit] for unit in units] == [["x"], ["product", "w", "read"]]

@@ -16,6 +16,7 @@ import { duration, plural, shorten, tally } from "./words.js";
  * @property {string} name
  * @property {string} kind
  * @property {string[]} lines The first is the title.
+ * @property {string[]} more The lines that a brief box leaves out.
  * @property {Key | undefined} paint
  * @property {[string, number][]} changes The count is 0 for a node's own change.
  * @property {Bar} bar
@@ -24,7 +25,7 @@ import { duration, plural, shorten, tally } from "./words.js";
  * @property {boolean} differs Whether it is unlike the repeated blocks beside it.
  */
 /** @typedef {Content & Size} Card */
-/** @typedef {{scope: string, cluster?: string, hidesChanges?: boolean}} Shared What the breadcrumbs say of all boxes. */
+/** @typedef {{scope: string, cluster?: string, hidesChanges?: boolean, isBrief?: boolean}} Shared What holds for all boxes. */
 
 export const TEXT = { title: 13, line: 12, leading: 14, padX: 7, padY: 4 };
 const MAX_LETTERS = 38;
@@ -168,12 +169,22 @@ export function makeCard(view, item, colouring, shared) {
     if (fitsBeside) lines[1] += ` · ${paint.text}`;
     else lines.push(paint.text.length > MAX_LETTERS ? brief(paint.text) : paint.text);
   }
+  /** @type {string[]} */
+  let more = [];
   const placed = item.isNeighbour || item.others ? [] : barOf(view, item);
   const bar = group ? placed : [];
   const trouble = item.others ? "" : shorten(troubleIn(view, item, placed), MAX_LETTERS);
   if (bar.length > 1) lines.push(...barWords(bar).split(bar.length > 2 ? ", " : "\n"));
   if (trouble === "✕") lines[0] = `✕ ${lines[0]}`;
   else lines.push(trouble);
+  if (shared.isBrief) {
+    // The title, and what the colour alone cannot say. The rest is in the tooltip.
+    const isKept = (/** @type {string} */ line) =>
+      line === trouble || line.startsWith("host: ") || (!colouring.isByCluster && line === paint?.text);
+    more = lines.slice(1).filter((line) => line && !isKept(line));
+    const isRunOn = !group && lines[0].endsWith("/");
+    lines = [isRunOn ? local(name) : lines[0], ...lines.slice(1).filter(isKept)];
+  }
   if (item.others) lines = [plural(item.others, "more neighbour")];
   lines = [...lines.filter(Boolean), ...item.markers].map((line) => shorten(line, MAX_LETTERS));
   return {
@@ -181,6 +192,7 @@ export function makeCard(view, item, colouring, shared) {
     name,
     kind: group ? group.kind : cell(view.structure.kinds, item.start),
     lines,
+    more,
     paint,
     changes: item.isNeighbour || shared.hidesChanges ? [] : changesIn(view, item),
     bar,

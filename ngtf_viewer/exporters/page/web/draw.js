@@ -142,7 +142,7 @@ function boxElement(card, { x, y, width, height }, state) {
       tabindex: 0,
       "data-name": printable(card.name),
     },
-    svg("title", {}, printable(card.name)),
+    svg("title", {}, [card.name, ...card.more].map(printable).join("\n")),
     state.isSelected && svg("rect", { ...halo, fill: "none", stroke: theme.accent, "stroke-width": 2.5 }),
     isGroup && svg("rect", { ...look, x: STACK, y: STACK }),
     svg("rect", {

@@ -19,6 +19,8 @@ import { shorten } from "./words.js";
 const MARKER_LINE = 30;
 // A picture must fit this much better to be worth the edges that it leaves out.
 const MIN_GAIN = 1.3;
+// In less room, a reader expects to pan, and is better served by boxes that say all.
+const MIN_WIDTH_FOR_BRIEF = 800;
 
 /**
  * @param {View} view
@@ -36,6 +38,12 @@ export function compose(view, level, colouring, screen, hidesChanges) {
   if (scale(usual) >= READABLE || level.frames?.length) return usual;
   // Long edges, such as those of each layer to the optimiser, can keep a picture from wrapping into columns.
   const strict = arranged(view, level, colouring, screen, shared, true);
+  if (scale(strict) < READABLE && screen.width >= MIN_WIDTH_FOR_BRIEF) {
+    for (const isStrict of [false, true]) {
+      const brief = arranged(view, level, colouring, screen, { ...shared, isBrief: true }, isStrict);
+      if (scale(brief) >= READABLE) return brief;
+    }
+  }
   return scale(strict) >= Math.min(READABLE, MIN_GAIN * scale(usual)) ? strict : usual;
 }
 
