@@ -11,7 +11,8 @@ from ngtf_viewer.analysis.opening.serving import serving_part
 from ngtf_viewer.analysis.placement.host_reasons import host_reasons
 from ngtf_viewer.analysis.placement.verdict import Standing, Verdict, graph_verdict
 from ngtf_viewer.analysis.provenance.history import OpenedPass, history
-from ngtf_viewer.analysis.provenance.tracing import Trace, trace_through
+from ngtf_viewer.analysis.provenance.tracing import Trace
+from ngtf_viewer.analysis.provenance.tracing_through import trace_through
 from ngtf_viewer.analysis.provenance.work import Work
 from ngtf_viewer.analysis.purpose import describe_purpose, only_sets_up
 from ngtf_viewer.model import (

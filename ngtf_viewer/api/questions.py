@@ -14,10 +14,14 @@ from ngtf_viewer.analysis.provenance.history import OpenedPass, diff_passes, who
 from ngtf_viewer.analysis.provenance.kernel_diff import diff_kernels
 from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.errors import NgtfViewerError
-from ngtf_viewer.exporters import json_output
+from ngtf_viewer.exporters.json.compare import compare_json
+from ngtf_viewer.exporters.json.diff import diff_json, history_json
+from ngtf_viewer.exporters.json.report import report_json
+from ngtf_viewer.exporters.json.why import why_json
 from ngtf_viewer.exporters.text import changes as change_text
 from ngtf_viewer.exporters.text.lines import Line
 from ngtf_viewer.exporters.text.report import report_lines
+from ngtf_viewer.exporters.text.stories import why_lines
 from ngtf_viewer.files.source import open_source
 from ngtf_viewer.loaders.baseline import read_baseline
 from ngtf_viewer.model import CompiledGraph, Pass
@@ -55,17 +59,15 @@ def report(
 ) -> Answer:
     found = make_report(loaded.all_findings(graph))
     faults = tuple(failed_gates(found, gates)) if gates else ()
-    return Answer(
-        lambda brief: report_lines(found, brief, by_layer), lambda: json_output.report_json(found), faults
-    )
+    return Answer(lambda brief: report_lines(found, brief, by_layer), lambda: report_json(found), faults)
 
 
 def why(loaded: LoadedDump, query: str, graph: str | None) -> Answer:
     graphs = loaded.all_findings(graph)
     stories = find_stories(graphs, query, loaded.dump.label)
     return Answer(
-        lambda brief: change_text.why_lines(stories, len(graphs) > 1, brief),
-        lambda: json_output.why_json(stories),
+        lambda brief: why_lines(stories, len(graphs) > 1, brief),
+        lambda: why_json(stories),
     )
 
 
@@ -77,7 +79,7 @@ def passes(loaded: LoadedDump, graph: str | None) -> Answer:
         )
     return Answer(
         lambda brief: [line for each in histories for line in change_text.history_lines(*each)],
-        lambda: json_output.history_json((findings.compiled.id, each) for findings, each in histories),
+        lambda: history_json((findings.compiled.id, each) for findings, each in histories),
     )
 
 
@@ -174,7 +176,7 @@ def _chosen(loaded: LoadedDump, graph: str | None, pass_name: str | None) -> tup
 
 
 def changes(diff: Diff) -> Answer:
-    return Answer(lambda brief: change_text.diff_lines(diff, brief), lambda: json_output.diff_json(diff))
+    return Answer(lambda brief: change_text.diff_lines(diff, brief), lambda: diff_json(diff))
 
 
 def tensors(found: "Comparison", require_all: bool = False) -> Answer:
@@ -183,6 +185,4 @@ def tensors(found: "Comparison", require_all: bool = False) -> Answer:
     differs = found.first_divergence is not None
     lone = [name for names in found.unpaired for name in names]
     faults = (f"--require-all: only one run has {some(lone)}",) if require_all and lone else ()
-    return Answer(
-        lambda brief: compare_lines(found, brief), lambda: json_output.compare_json(found), faults, differs
-    )
+    return Answer(lambda brief: compare_lines(found, brief), lambda: compare_json(found), faults, differs)

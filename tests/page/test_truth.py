@@ -72,11 +72,11 @@ def test_a_long_name_wraps_between_its_words(visit):
 def test_boxes_move_their_details_into_tooltips_if_that_makes_the_level_fit(visit, tmp_path):
     rows, source = ["x Placeholder"], "x"
     for block in range(13):
-        left, right, both = (f"model_with_a_long_name_{block}_{part}" for part in ("left", "right", "sum"))
+        left, right, both = (f"block_number_{block}_{part}" for part in ("left", "right", "sum"))
         rows += [f"{left} Op{block} {source} @1", f"{right} Tanh {source} @1", f"{both} Add {left} {right}"]
         source = both
     page = visit(write_graph(tmp_path / "declustered_0000.pbtxt", ";".join(rows)))
     expect(page.locator("#out-of-sight")).to_be_hidden()
-    first = box(page, "model_with_a_long_name_0_left")
+    first = box(page, "block_number_0_left")
     expect(first.locator("text")).to_have_count(1)
     expect(first.locator("title")).to_contain_text("Op0")

@@ -1,6 +1,5 @@
 """One node's story through the passes."""
 
-from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,10 +8,10 @@ from ngtf_viewer.analysis.answers.missed_fusions import missed_fusions
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason
 from ngtf_viewer.analysis.placement.verdict import Standing
-from ngtf_viewer.analysis.provenance.diff import Change, Diff
+from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.analysis.provenance.history import OpenedPass
-from ngtf_viewer.analysis.provenance.tracing import followed
+from ngtf_viewer.analysis.provenance.tracing_through import followed
 from ngtf_viewer.model import (
     ClusterFacts,
     Fate,
@@ -25,8 +24,6 @@ from ngtf_viewer.model import (
     cluster_title,
 )
 from ngtf_viewer.words import some
-
-_KEPT = FateKind.KEPT
 
 
 class Story(NamedTuple):
@@ -94,7 +91,7 @@ class Storyteller:
             fate,
             reason=findings.host.get(final.name) if final and findings.dump.makes_clusters else None,
             device=findings.device_names.get(final.device) if final else None,
-            not_fused=self._missed_fusions.get(final.name) if final else None,
+            not_fused=self.not_fused_reasons.get(final.name) if final else None,
             ending="",
         )
         if findings.compiled.whole_function and (ending := ending_outside_function(first, fate)):
@@ -128,47 +125,8 @@ class Storyteller:
         ending = f"renamed {story.node.name}" + ("" if story.ending == "kept" else f"; {story.ending}")
         return story._replace(node=node, fate=story.fate._replace(kind=kind), ending=ending)
 
-    def plot_of(self, name: str) -> Hashable:
-        """Return all that decides the words of a node's story, or None if those are its own.
-
-        The node is one of the first pass. Most share their story with many others, which is then told once.
-        """
-        findings, node = self._findings, self._passes[0].graph.nodes[name]
-        if node.origins or node.named_after or node.fused_ops is not None or self._is_compiled_to_kernels:
-            return None
-        traced = self._traced.get(name)
-        plot: list[Hashable] = [node.op, node.role, node.cluster]
-        for fates, changed in self._outcomes:
-            kind, targets, cluster = fates[name]
-            if not targets:
-                return (*plot, kind) if traced == fates[name] and len(plot) == 3 else None
-            if targets != (name,) or kind is not _KEPT:
-                return None
-            plot += cluster, *changed.get(name, ())
-            plot.append(None)
-        final = findings.graph.nodes.get(name)
-        if not final or name in self._missed_fusions or name == findings.failed_node:
-            return None
-        if traced and traced != (_KEPT, (name,), final.cluster):
-            return None
-        return *plot, final.device, final.run_order, findings.host.get(name)
-
     @cached_property
-    def _is_compiled_to_kernels(self) -> bool:
-        compiled = self._findings.compiled
-        return bool(compiled.whole_function) or any(f.has_all_kernels for f in compiled.clusters.values())
-
-    @cached_property
-    def _traced(self) -> Mapping[str, Fate]:
-        trace, original = self._findings.trace, self._findings.compiled.original
-        return trace.fates if trace and self._passes[0].pass_ is original else {}
-
-    @cached_property
-    def _outcomes(self) -> list[tuple[Mapping[str, Fate], Mapping[str, list[Change]]]]:
-        return [(each.diff.fates, each.diff.changed) for each in self._passes[1:] if each.diff is not None]
-
-    @cached_property
-    def _missed_fusions(self) -> dict[str, str]:
+    def not_fused_reasons(self) -> dict[str, str]:
         """Empty for a graph that no compiler has seen, where nothing has had the chance to be fused."""
         findings = self._findings
         is_compiled = len(self._passes) > 1 or findings.clusters or any(n.fused_ops for n in findings.graph)

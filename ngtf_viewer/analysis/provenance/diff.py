@@ -131,7 +131,7 @@ def _add_changes(diff: Diff, pairs: Mapping[str, str], control_edges: bool, are_
             continue
         changes = _own_changes(earlier, later, before.vocabulary)
         if not (changes and changes[0].kind == "folded"):
-            changes += _rewiring(earlier, later, pairs, fates, control_edges)
+            changes += _rewiring(earlier, later, pairs, diff, control_edges)
         changes += _placement_changes(earlier, later, regrouping)
         if new != old:
             is_renumbered = are_instructions or (lasting_name(old) and lasting_name(old) == lasting_name(new))
@@ -201,14 +201,14 @@ def _is_bookkeeping(key: str, old: AttrValue, new: AttrValue, vocabulary: Vocabu
 
 
 def _rewiring(
-    earlier: Node, later: Node, pairs: Mapping[str, str], fates: Mapping[str, Fate], control_edges: bool
+    earlier: Node, later: Node, pairs: Mapping[str, str], diff: Diff, control_edges: bool
 ) -> list[Change]:
     # An input that keeps its name, though fusion made it another node, has not moved.
     if earlier.inputs == later.inputs:
         return []
     expected: list[tuple[str, int | None]] = []
     for source, port in earlier.inputs:
-        fate = fates.get(source)
+        fate = diff.fates.get(source)
         if fate and fate.kind is FateKind.UNKNOWN and fate.cluster is not None:
             return []  # It now comes out of a cluster whose body is unknown.
         if fate and fate.kind is FateKind.FUSED and fate.target:
@@ -226,6 +226,8 @@ def _rewiring(
     if same_data and (not control_edges or next(controls) == next(controls)):
         return []
     old, new = (some(map(str, node.inputs), 4) or "none" for node in (earlier, later))
+    if diff.before.frames and not diff.after.frames:
+        old = diff.before.vocabulary.without_wrappers(old)
     return [Change("rewired", f"inputs {old} → {new}")]
 
 

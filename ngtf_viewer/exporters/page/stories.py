@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 
+from ngtf_viewer.analysis.answers.plots import Plots
 from ngtf_viewer.analysis.answers.story import Storyteller
 from ngtf_viewer.analysis.findings import Findings
 
@@ -19,9 +20,10 @@ def numbered_stories(findings: Findings) -> tuple[list[StoryText], list[dict[str
         story = teller.tell(name, index)
         return texts.setdefault((story.ending, tuple(story.events)), len(texts))
 
+    plots = Plots(findings, teller.not_fused_reasons)
     first, by_plot = {}, dict[Hashable, int]()
     for name in findings.history[0].graph.nodes:
-        plot = teller.plot_of(name)
+        plot = plots.of(name)
         if plot is None or (number := by_plot.get(plot)) is None:
             number = by_plot[plot] = number_of(name, 0)
         first[name] = number

@@ -4,18 +4,25 @@ import os
 from collections.abc import Sequence
 from itertools import groupby
 
-from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
-from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.exporters.text.kernels import kernel_sections
 from ngtf_viewer.exporters.text.layers import layer_lines
 from ngtf_viewer.exporters.text.lines import MOST_HIDDEN, Line, first_lines
+from ngtf_viewer.exporters.text.placement import (
+    NAME_WIDTH,
+    cluster_lines,
+    host_lines,
+    run_facts,
+    short_names,
+    split_lines,
+    what_if_lines,
+)
 from ngtf_viewer.exporters.text.verdict import first_of_each_function, verdict_lines
-from ngtf_viewer.model import Edge, Role, TensorSpec, cluster_title
-from ngtf_viewer.words import duration, plural, shorten, some, tally
+from ngtf_viewer.model import Role, TensorSpec
+from ngtf_viewer.words import plural, shorten, some, tally
 
 _MOST_GRAPHS = 3
 _MOST_ITEMS = 4
-_NAME_WIDTH = 48
 _MAX_SHARED_SCOPE = 16
 
 
@@ -54,12 +61,6 @@ def report_lines(report: Report, brief: bool = True, by_layer: bool = False) -> 
     return lines
 
 
-def _names(names: list[str], most: int = 3) -> str:
-    while most > 1 and sum(map(len, names[:most])) > _NAME_WIDTH + 12:
-        most -= 1
-    return some((shorten(name, _NAME_WIDTH) for name in names), most)
-
-
 def _one_line(graph: GraphReport) -> str:
     clusters = f", {plural(len(graph.clusters), 'cluster')}" if graph.clusters else ""
     findings = graph.findings
@@ -84,14 +85,14 @@ def _graph_lines(graph: GraphReport, most: int | None) -> list[Line]:
     if compute and not graph.clusters:
         lines.append(Line("item", f"Ops: {tally(compute, 6)}"))
     # Speeding up what runs only once is of little use, so only a full report predicts that.
-    predictions = [] if most and findings.is_setup else _what_if_lines(graph)
+    predictions = [] if most and findings.is_setup else what_if_lines(graph)
     sections = {
         "Signatures": first_lines(_signature_lines(graph, most), most, "signatures"),
         "Devices": first_lines(_device_lines(graph), most and 2 * most, "devices"),
-        "On the host": first_lines(_host_lines(graph), most and most + 2, "kinds of op"),
+        "On the host": first_lines(host_lines(graph), most and most + 2, "kinds of op"),
         "What if (a prediction)": first_lines(predictions, most and most - 1, "ops"),
-        "Clusters": first_lines(_cluster_lines(graph, most), most, "clusters"),
-        "Why clusters did not merge": first_lines(_split_lines(graph), most and most // 2, "pairs"),
+        "Clusters": first_lines(cluster_lines(graph, most), most, "clusters"),
+        "Why clusters did not merge": first_lines(split_lines(graph), most and most // 2, "pairs"),
         **_remark_sections(graph, most),
         "Fused": first_lines(
             _fusion_lines(graph), most and (most - 1 if graph.clusters else 3 * most), "fusions"
@@ -105,7 +106,7 @@ def _graph_lines(graph: GraphReport, most: int | None) -> list[Line]:
 def _remark_sections(graph: GraphReport, most: int | None) -> dict[str, list[Line]]:
     sections: dict[str, list[Line]] = {}
     for topic, text, nodes in graph.findings.compiled.remarks:
-        examples = f" ({_names(list(map(graph.findings.label_of, nodes)))})" if nodes else ""
+        examples = f" ({short_names(list(map(graph.findings.label_of, nodes)))})" if nodes else ""
         node = next((name for name in nodes if name in graph.findings.graph.nodes), None)
         sections.setdefault(topic, []).append(Line("item", text + examples, node=node))
     return {topic: first_lines(lines, most and most + 2, "lines") for topic, lines in sections.items()}
@@ -121,7 +122,7 @@ def _function_lines(graph: GraphReport, most: int | None) -> list[Line]:
     """A function that was compiled whole has no host and no other cluster, so only its kernels matter."""
     assert graph.function
     lines = [Line("item", f"Ops: {tally(graph.ops, 6)}")] if graph.ops else []
-    lines += [Line("item", text[0].upper() + text[1:]) for text in _run_facts(graph, graph.function)]
+    lines += [Line("item", text[0].upper() + text[1:]) for text in run_facts(graph, graph.function)]
     return lines + _titled(kernel_sections(graph, most))
 
 
@@ -159,123 +160,12 @@ def _device_lines(graph: GraphReport) -> list[Line]:
     for device, nodes in graph.devices.items():
         compute = [node for node in nodes if node.role is Role.COMPUTE]
         examples = (
-            f" ({_names([graph.findings.users_label(node.name) for node in compute])})" if compute else ""
+            f" ({short_names([graph.findings.users_label(node.name) for node in compute])})"
+            if compute
+            else ""
         )
         text = f"{device}: {plural(len(nodes), 'node')}, with {plural(len(compute), 'compute op')}{examples}"
         lines.append(Line("item", text, node=(compute or nodes)[0].name))
-    return lines
-
-
-def _cluster_lines(graph: GraphReport, most: int | None) -> list[Line]:
-    def tensors(edges: dict[Edge, None]) -> str:
-        nodes = graph.findings.graph.nodes
-        state = (Role.VARIABLE, Role.VARIABLE_ACCESS, Role.CONSTANT)
-        ordered = sorted(edges, key=lambda edge: edge.source in nodes and nodes[edge.source].role in state)
-        return (
-            _names([str(Edge(graph.findings.users_label(source), port)) for source, port in ordered], 2)
-            or "nothing"
-        )
-
-    clusters, lines = graph.clusters, []
-    if most and len(clusters) > most + 1:
-        clusters = sorted(clusters, key=lambda each: (-(each.facts.time_us or 0), -len(each.members)))
-    for each in clusters:
-        content = (
-            f"{plural(len(each.members), 'node')} ({tally(each.ops)}) in {_names(graph.places_of(each))}"
-        )
-        backend = f" ({each.facts.backend})" if each.facts.backend else ""
-        text = f"{cluster_title(each.id)}{backend}: {content if each.members else 'its body was not dumped'}"
-        cells = ("Cluster", cluster_title(each.id) + backend), ("Nodes", f"{len(each.members) or '?'}")
-        caption = (
-            f"{tally(each.ops)} in {_names(graph.places_of(each))}"
-            if each.members
-            else "its body was not dumped"
-        )
-        lines.append(Line("item", text, cluster=each.id, cells=cells, caption=caption))
-        crossing = (
-            [f"takes {tensors(each.inputs)}; gives {tensors(each.outputs)}"]
-            if each.inputs or each.outputs
-            else []
-        )
-        lines += [Line("detail", text) for text in crossing + _run_facts(graph, each)]
-    return lines
-
-
-def _run_facts(graph: GraphReport, cluster: ClusterSummary) -> list[str]:
-    facts, parts = cluster.facts, []
-    if facts.has_all_kernels and not facts.function:
-        parts.append(plural(len(facts.kernels), "kernel"))
-    if facts.time_us is not None and not facts.function:
-        parts.append(f"{duration(facts.time_us)} in kernels")
-    # The log counts whole milliseconds.
-    if facts.compile_ms is not None:
-        times = (
-            f" {len(facts.compilations):,} times"
-            if len(facts.compilations or ()) > 1 and facts.compilations
-            else ""
-        )
-        parts.append(
-            f"{duration(facts.compile_ms * 1000) if facts.compile_ms else 'under 1 ms'} to compile{times}"
-        )
-    if facts.steady_ms is not None:
-        parts.append(
-            f"then {duration(facts.steady_ms * 1000) if facts.steady_ms >= 1 else 'under 1 ms'} a call"
-        )
-    return list(filter(None, [graph.findings.cluster_trouble(cluster.id), ", ".join(parts)]))
-
-
-def _host_lines(graph: GraphReport) -> list[Line]:
-    if not graph.findings.compiled.settled:
-        return []
-    lines = []
-    for reason, op, names in graph.host:
-        shown = _names([graph.findings.users_label(name) for name in names])
-        why, count = describe_reason(reason), f"{len(names):,}"
-        cells = ("Reason", why), ("Op", op), ("Count", count)
-        lines.append(
-            Line("item", f"{why}: {count} {op} ({shown})", node=names[0], cells=cells, caption=shown)
-        )
-    return lines
-
-
-def _split_lines(graph: GraphReport) -> list[Line]:
-    lines, kept = [], graph.findings.clusters
-    for split, edges in sorted(graph.splits, key=lambda each: -sum(end in kept for end in each[0][:2])):
-        pair = " and ".join(
-            end if end in kept else f"{end} (dropped)" for end in (split.source, split.target)
-        )
-        lines.append(
-            Line(
-                "item",
-                f"{pair}: {split.explanation}",
-                node=edges[0].target if edges else None,
-                cluster=split.target,
-            )
-        )
-        if edges:
-            label = graph.findings.users_label
-            each = [
-                Line("detail", f"at {label(edge.source)} → {label(edge.target)}")
-                for edge in edges[:MOST_HIDDEN]
-            ]
-            more = f", and {plural(len(edges) - 1, 'more edge')}" if len(edges) > 1 else ""
-            lines.append(Line("detail", each[0].text + more, rest=each if more else ()))
-    return lines
-
-
-def _what_if_lines(graph: GraphReport) -> list[Line]:
-    now, held = len(graph.clusters), sum(len(each.members) for each in graph.clusters)
-    examples = {group.op: group.names[0] for group in graph.host}
-    lines = []
-    for op, clusters, nodes in graph.what_if:
-        if (clusters, nodes) != (now, held):
-            gain = (
-                f"join {now:,} clusters into {clusters:,}"
-                if clusters < now
-                else f"give {plural(clusters, 'cluster')}"
-            )
-            text = f"supporting {op} would {gain}, with {plural(nodes, 'node')} (now {held:,})"
-            lines.append(Line("item", text, node=examples.get(op)))
     return lines
 
 
@@ -285,7 +175,7 @@ def _fusion_lines(graph: GraphReport) -> list[Line]:
         members = (
             list(map(graph.findings.label_of, absorbed)) or graph.findings.graph.nodes[name].fused_ops or ()
         )
-        listed = some((shorten(member, _NAME_WIDTH) for member in _without_long_scope(members)), 6)
+        listed = some((shorten(member, NAME_WIDTH) for member in _without_long_scope(members)), 6)
         text = listed if absorbed else f"{listed}{listed and ', '}not traced to your nodes"
         label = graph.findings.label_of(name)
         cells = ("Node", label), ("Op", op)

@@ -1,6 +1,6 @@
 /** Shows the place that the URL names, and moves to other places. */
 
-import { Camera, screenOf } from "./camera.js";
+import { Camera } from "./camera.js";
 import { COLOURINGS } from "./colouring.js";
 import { byId } from "./dom.js";
 import { draw } from "./draw.js";
@@ -9,12 +9,13 @@ import { showFindings } from "./findings.js";
 import { focusBox } from "./focus.js";
 import { onToggle, revealGroup } from "./frames.js";
 import { showLegend } from "./legend.js";
-import { focusLevel, groupLevel } from "./level.js";
+import { countIn, focusLevel, groupLevel } from "./level.js";
 import { locate, placeAtStep, shortfall } from "./locate.js";
 import { openGroups, withClusterFrames, withOpen } from "./opening.js";
 import { panelContent, showPanel } from "./panel.js";
 import { compose } from "./picture.js";
 import { fragmentOf, parsePlace } from "./place.js";
+import { roomIn } from "./room.js";
 import { Finder } from "./search.js";
 import { Side } from "./side.js";
 import { manifest } from "./store.js";
@@ -27,9 +28,6 @@ import { printable } from "./words.js";
 /** @import { Picture } from "./picture.js" */
 /** @import { Item, Place } from "./types.js" */
 
-// The height of the breadcrumbs and a legend of two lines.
-const USUAL_BARS = 90;
-
 /** @param {Place} place */
 export function go(place) {
   const before = location.href;
@@ -41,41 +39,6 @@ export function go(place) {
 export function notify(text) {
   byId("notice").textContent = printable(text);
   byId("notice").hidden = !text;
-}
-
-/**
- * How many of some nodes, in rising order, an item holds.
- * @param {Item} item
- * @param {number[]} nodes
- */
-function countIn({ start, end }, nodes) {
-  const before = (/** @type {number} */ limit) => {
-    let [low, high] = [0, nodes.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (nodes[middle] < limit) low = middle + 1;
-      else high = middle;
-    }
-    return low;
-  };
-  return before(end) - before(start);
-}
-
-/**
- * Returns the room to lay a picture out for. It ignores the panel, breadcrumbs and legend, so that a link
- * gives the same arrangement however it was reached.
- */
-function roomIn() {
-  const screen = screenOf(byId("stage"));
-  const [main, stage] = [byId("stage").parentElement ?? byId("stage"), byId("stage")];
-  const [panel, isBeside] = [byId("panel"), main.offsetWidth < document.body.offsetWidth];
-  const taken = byId("report").hidden ? panel.getBoundingClientRect() : { width: 0, height: 0 };
-  return {
-    width: screen.width + (isBeside ? taken.width : 0),
-    height: Math.round(
-      screen.height + (isBeside ? 0 : taken.height) + main.offsetHeight - stage.offsetHeight - USUAL_BARS,
-    ),
-  };
 }
 
 export class App {

@@ -174,3 +174,21 @@ export function focusLevel(view, details, centre, radius) {
   });
   return { items, links: [...links.values()], isCut: met.size > distances.size };
 }
+
+/**
+ * How many of some nodes, in rising order, an item holds.
+ * @param {Item} item
+ * @param {number[]} nodes
+ */
+export function countIn({ start, end }, nodes) {
+  const before = (/** @type {number} */ limit) => {
+    let [low, high] = [0, nodes.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (nodes[middle] < limit) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  };
+  return before(end) - before(start);
+}

@@ -1,0 +1,44 @@
+"""What the JSON of several commands has in common."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from ngtf_viewer import results
+from ngtf_viewer.analysis.placement.verdict import Coverage
+from ngtf_viewer.analysis.provenance.kernel_diff import LabelledKernel
+from ngtf_viewer.model import Fusion, Kernel
+
+if TYPE_CHECKING:
+    pass
+
+
+SCHEMA = 1
+
+
+def coverage_json(coverage: Coverage) -> results.Coverage:
+    return {
+        "accelerated": coverage.accelerated,
+        "total": coverage.total,
+        "percent": round(coverage.percent, 2),
+    }
+
+
+def kernel_json(kernel: Kernel) -> results.Kernel:
+    return {
+        "name": kernel.name,
+        "op": kernel.op,
+        "cluster": kernel.cluster,
+        "origins": list(kernel.origins),
+        "time_us": kernel.time_us,
+        "source": next(iter(kernel.sources), None),
+        "kind": kernel.kind.value if kernel.kind else None,
+        "library": kernel.library,
+    }
+
+
+def fusions_json(fusions: Iterable[Fusion]) -> list[results.Fusion]:
+    return [{"name": name, "op": op, "absorbed": list(absorbed)} for name, op, absorbed in fusions]
+
+
+def kernel_in_layers_json(each: LabelledKernel) -> results.KernelInLayers:
+    return {**kernel_json(each.kernel), "layers": list(each.layers), "sources": list(each.kernel.sources)}

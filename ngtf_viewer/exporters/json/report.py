@@ -1,0 +1,159 @@
+"""The JSON of `report`."""
+
+from typing import TYPE_CHECKING
+
+from ngtf_viewer import results
+from ngtf_viewer.analysis.answers.kernels import time_by_source
+from ngtf_viewer.analysis.answers.layers import Layer
+from ngtf_viewer.analysis.answers.recompiles import Recompile
+from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
+from ngtf_viewer.exporters.json.parts import SCHEMA, coverage_json, fusions_json, kernel_json
+from ngtf_viewer.model import Signature, TensorSpec
+
+if TYPE_CHECKING:
+    pass
+
+
+def report_json(report: Report) -> results.ReportResult:
+    dump, failure, record = report.dump, report.dump.failure, report.dump.record
+    # First, since this reads more files, which may add gaps and warnings.
+    graphs = list(map(_graph, report.graphs))
+    return {
+        "schema": SCHEMA,
+        "producer": dump.producer,
+        "verdict": report.outcome.value,
+        "main_graph": report.working_graphs[0].findings.compiled.id,
+        "graphs": graphs,
+        "recompiles": list(map(_recompile, report.recompiles)),
+        "run": {"command": list(record.command), "exit_status": record.exit_status} if record else None,
+        "incomplete": list(dump.gaps),
+        "failure": {
+            "message": failure.message,
+            "cluster": failure.cluster,
+            "node": failure.node,
+            "source": failure.source,
+        }
+        if failure
+        else None,
+        "disabled": dump.disabled,
+        "unanswered": [
+            {"question": each.question, "rerun_with": each.rerun_with} for each in report.questions
+        ],
+        "warnings": list(dump.warnings),
+    }
+
+
+def _graph(report: GraphReport) -> results.GraphReport:
+    findings, coverage = report.findings, report.coverage
+    compiled, final, nodes = findings.compiled, findings.compiled.final.graph, findings.graph.nodes
+    return {
+        "id": compiled.id,
+        "name": compiled.name,
+        "verdict": findings.verdict.outcome.value,
+        "purpose": findings.purpose,
+        "setup": findings.is_setup,
+        "passes": [each.name for each in (compiled.whole_function or compiled).passes],
+        "nodes": len(final.nodes),
+        "edges": final.edge_count(),
+        "functions": len(final.functions),
+        "signatures": list(map(_signature, findings.whole_graph.signatures)),
+        "signature": findings.signature.name if findings.signature else None,
+        "ops": dict(report.ops.most_common()),
+        "layers": [_layer(each, is_placed=coverage is not None) for each in report.layers],
+        "devices": [
+            {"name": name, "nodes": [node.name for node in nodes]} for name, nodes in report.devices.items()
+        ],
+        "coverage": coverage_json(coverage) if coverage else None,
+        "clusters": list(map(_cluster, report.clusters)),
+        "host": [
+            {"name": name, "op": nodes[name].op, "reason": code.value, "inferred": inferred, "detail": detail}
+            for name, (code, inferred, detail) in findings.host.items()
+        ],
+        "fused": fusions_json(findings.fusions),
+        "kernels": list(map(kernel_json, findings.work.stated_kernels)),
+        "source_lines": [
+            {"source": source, "time_us": time} for source, time in time_by_source(findings.work.kernels)
+        ],
+        "remarks": [
+            {"topic": topic, "text": text, "nodes": list(names)} for topic, text, names in compiled.remarks
+        ],
+        "splits": [
+            {
+                "from": split.source,
+                "to": split.target,
+                "reasons": split.reasons,
+                "edges": [{"from": edge.source, "to": edge.target, "reason": edge.reason} for edge in edges],
+            }
+            for split, edges in report.splits
+        ],
+        "what_if": [
+            {"op": each.op, "clusters": each.clusters, "clustered_nodes": each.clustered_nodes}
+            for each in report.what_if
+        ],
+        "execution_order": compiled.run_order,
+        "never_run": report.never_run,
+        "not_in_graph": report.not_in_graph,
+    }
+
+
+def _recompile(found: Recompile) -> results.Recompile:
+    return {
+        "name": found.name,
+        "count": len(found.compilations),
+        "time_ms": found.time_ms,
+        "inputs": [each.name for each in found.compilations[0].inputs],
+        "varied": [
+            {"input": each.input, "dimension": each.dimension, "values": each.values} for each in found.varied
+        ],
+    }
+
+
+def _signature(signature: Signature) -> results.Signature:
+    def tensor(spec: TensorSpec) -> results.TensorSpec:
+        dims = spec.shape.dims
+        shape = None if dims is None else [None if size == -1 else size for size in dims]
+        return {"name": spec.name, "dtype": spec.dtype, "shape": shape}
+
+    return {
+        "name": signature.name,
+        "inputs": list(map(tensor, signature.inputs)),
+        "outputs": list(map(tensor, signature.outputs)),
+    }
+
+
+def _layer(layer: Layer, is_placed: bool) -> results.Layer:
+    return {
+        "name": layer.name,
+        "ops": len(layer.ops),
+        "accelerated": layer.accelerated if is_placed else None,
+        "clusters": layer.clusters,
+        "kernels": [kernel.name for kernel in layer.kernels],
+        "time_us": layer.time_us,
+        "shared_time_us": None if layer.time_us is None else layer.shared_time_us,
+    }
+
+
+def _cluster(cluster: ClusterSummary) -> results.Cluster:
+    memory = cluster.facts.memory
+    return {
+        "id": cluster.id,
+        "backend": cluster.facts.backend,
+        "ran": cluster.facts.ran.value,
+        "fallback": cluster.facts.fallback,
+        "compilations": None if cluster.facts.compilations is None else len(cluster.facts.compilations),
+        "nodes": [node.name for node in cluster.members],
+        "time_us": cluster.facts.time_us,
+        "peak_memory_bytes": memory.peak_bytes if memory else None,
+        "memory_bytes": memory.parts._asdict() if memory and memory.parts else None,
+        "largest_buffers": [
+            {"bytes": size, "shape": shape, "holder": holder}
+            for size, shape, holder in (memory.buffers if memory else ())
+        ],
+        "compile_ms": cluster.facts.compile_ms,
+        "passes": [each.name for each in cluster.facts.passes],
+        "steady_ms": cluster.facts.steady_ms,
+        "ops": dict(cluster.ops.most_common()),
+        "scopes": cluster.scopes,
+        "inputs": list(map(str, cluster.inputs)),
+        "outputs": list(map(str, cluster.outputs)),
+    }

@@ -1,0 +1,68 @@
+"""The stories of `why` in words."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ngtf_viewer.analysis.answers.story import Story
+from ngtf_viewer.analysis.answers.why import Stories
+from ngtf_viewer.exporters.text import kernel_stories
+from ngtf_viewer.exporters.text.lines import Line, first_lines
+from ngtf_viewer.model import FateKind, Role
+from ngtf_viewer.words import plural
+
+_MOST_ITEMS = 20
+
+_MOST_FULL_STORIES = 3
+
+
+def why_lines(stories: Stories, several_graphs: bool, brief: bool) -> list[Line]:
+    if stories.kernels:
+        return kernel_stories.kernel_lines(stories.kernels, several_graphs, brief)
+    names = {each.layer.name for each in stories.layers}
+    if not names or (brief and len(names) > _MOST_FULL_STORIES):
+        return story_lines(stories.nodes, several_graphs, brief)
+    lines = [
+        line for each in stories.layers for line in kernel_stories.layer_lines(each, several_graphs, brief)
+    ]
+    told = {op.node.name for each in stories.layers for op in each.layer.ops}
+    rest = [
+        each
+        for each in stories.nodes
+        if not brief or (each.node.role is Role.COMPUTE and not (each.kernels and each.node.name in told))
+    ]
+    if brief and rest:
+        items = [Line("item", _headline(each, each.node.label, several_graphs)) for each in rest]
+        return [*lines, Line("heading", "Other ops"), *first_lines(items, _MOST_ITEMS // 2, "ops")]
+    return lines + story_lines(rest, several_graphs, brief)
+
+
+def _headline(story: Story, name: str, several_graphs: bool) -> str:
+    where = f" in graph {story.graph}" if several_graphs else ""
+    return f"{name} ({story.node.op}){where}: {story.ending}"
+
+
+def story_lines(stories: Sequence[Story], several_graphs: bool, brief: bool) -> list[Line]:
+    # Where one graph runs a node, leave out the graphs that do not need it.
+    needed = {story.node.name for story in stories if story.fate.kind is not FateKind.UNNEEDED}
+    told = [
+        each for each in stories if each.fate.kind is not FateKind.UNNEEDED or each.node.name not in needed
+    ]
+    labels = {story.node.name: story.node.label for story in told}
+    sharers = Counter(labels.values())
+
+    def headline(story: Story) -> str:
+        node = story.node
+        return _headline(story, node.label if sharers[node.label] == 1 else node.name, several_graphs)
+
+    if brief and len(labels) > _MOST_FULL_STORIES:
+        # What computes comes first, since a layer's constants and reads can outnumber it.
+        told.sort(key=lambda story: story.node.role is not Role.COMPUTE)
+        listed = first_lines([Line("item", headline(story)) for story in told], 2 * _MOST_ITEMS, "nodes")
+        return [Line("verdict", f"{plural(len(labels), 'node')}:"), *listed]
+    lines = []
+    for story in told:
+        width = max(len(pass_name) for pass_name, _ in story.events)
+        lines.append(Line("heading", headline(story)))
+        events = [Line("item", f"{pass_name:{width}}  {event}") for pass_name, event in story.events]
+        lines += first_lines(events, _MOST_ITEMS if brief and story.kernels else None, "kernels")
+    return lines
