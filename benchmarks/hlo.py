@@ -22,14 +22,15 @@ def modules(given: Path | None, scratch: Path) -> Iterator[Row]:
     dump = inputs.unpacked(given, scratch) if given and given.is_file() else given
     dump = dump or _compiled_with_jax(scratch / "modules")
     module = max(dump.glob("*after_optimizations.txt"), key=lambda file: file.stat().st_size)
-    parser = job("xla_parser", module, runs=3)
+    viewing = ["view", dump, "-o", scratch / "page.html", "--no-open"]
+    # In turns, so that a slow spell of the machine meets all alike.
+    turns = [(job("xla_parser", module), tool("report", dump), tool(*viewing)) for _ in range(3)]
+    parser, report, view = map(min, zip(*turns, strict=True))
     yield Row(f"XLA's parser on the optimised module ({module.stat().st_size / 1e6:.0f} MB)", str(parser))
-    report = tool("report", dump, runs=3)
     share = report.seconds / parser.seconds
     yield Row(
         "`report`", f"{report}; {share:.2f}x", "0.5x that; 400 MB", share <= 0.5 and report.megabytes < 400
     )
-    view = tool("view", dump, "-o", scratch / "page.html", "--no-open", runs=3)
     share, size = view.seconds / parser.seconds, (scratch / "page.html").stat().st_size / 1e6
     yield Row(
         "`view`", f"{view}; {share:.2f}x; page {size:.1f} MB", "2x that; 10 MB", share <= 2 and size < 10

@@ -1,12 +1,14 @@
 """One graph: its nodes, its functions and its entry points."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 from ngtf_viewer.model.node import Edge, Node
 from ngtf_viewer.model.values import Shape
 from ngtf_viewer.model.vocabulary import Vocabulary
+
+Fact = TypeVar("Fact")
 
 
 class TensorSpec(NamedTuple):
@@ -64,9 +66,20 @@ class Graph:
     fusion_bodies: Mapping[str, "Graph"] | None = None
     # Whether some nodes may do the work of earlier ones that they cannot be traced to.
     has_untraced_work: bool = False
+    # The results of `once`. A changed copy starts without them.
+    _derived: dict[object, object] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def __iter__(self) -> Iterator[Node]:
         return iter(self.nodes.values())
+
+    def once(self, derive: Callable[["Graph"], Fact]) -> Fact:
+        """Return what a function derives from this graph, calling it only the first time.
+
+        It is for a graph that no loader will change any more.
+        """
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        return cast(Fact, self._derived[derive])
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
         """Return a graph that has these nodes, and is otherwise like this one."""

@@ -58,10 +58,11 @@ def _in_order(layers: list[Layer], graph: Graph) -> list[Layer]:
     """
     places: dict[str, int] = {}
     depths: dict[str, int] = {}
-    for place, node in enumerate(topological(graph)):
+    for place, node in enumerate(graph.once(topological)):
         places[node.name], depth = place, 0
         for source, _ in node.inputs:
-            depth = max(depth, depths.get(source, 0))
+            if depths.get(source, 0) > depth:
+                depth = depths[source]
         depths[node.name] = depth + 1
 
     def place_of(layer: Layer) -> int:

@@ -9,7 +9,7 @@ from ngtf_viewer.analysis.provenance.instructions import trace_instructions
 from ngtf_viewer.analysis.provenance.kernel_diff import KernelDiff
 from ngtf_viewer.analysis.provenance.matching import match
 from ngtf_viewer.analysis.provenance.regrouping import Regrouping
-from ngtf_viewer.analysis.provenance.tracing import trace, trace_in_place
+from ngtf_viewer.analysis.provenance.tracing import Trace, trace, trace_in_place
 from ngtf_viewer.model import (
     ARGUMENT,
     CONTROL,
@@ -89,7 +89,7 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_
     are_instructions = before.fusion_bodies is not None and after.fusion_bodies is not None
     if are_instructions:
         pairs, (fates, fusions) = trace_instructions(before, after, is_one_run)
-    elif in_place := trace_in_place(before, after):
+    elif in_place := before.once(_trace_to_itself) if before is after else trace_in_place(before, after):
         diff = Diff(before, after, *in_place)
         if before is not after:
             _add_changes(diff, dict(zip(before.nodes, before.nodes, strict=True)), control_edges, False)
@@ -118,6 +118,10 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_
         diff.added, diff.removed = _instructions(after, diff.added), _instructions(before, diff.removed)
         diff.changed = {name: diff.changed[name] for name in _instructions(after, diff.changed)}
     return diff
+
+
+def _trace_to_itself(graph: Graph) -> Trace | None:
+    return trace_in_place(graph, graph)
 
 
 def _add_changes(diff: Diff, pairs: Mapping[str, str], control_edges: bool, are_instructions: bool) -> None:

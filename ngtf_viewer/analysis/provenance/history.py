@@ -36,7 +36,7 @@ def whole_history(compiled: CompiledGraph, opened: OpenedPasses) -> GraphHistory
 
 
 def diff_passes(before: OpenedPass, after: OpenedPass, is_one_run: bool = True) -> Diff:
-    earlier, later = (stand_in_ops(each.pass_.graph) for each in (before, after))
+    earlier, later = (each.pass_.graph.once(stand_in_ops) for each in (before, after))
     # A cluster's body does not record which of its members had the control edges.
     diff = diff_graphs(before.graph, after.graph, bool(earlier) == bool(later), is_one_run)
     diff.encapsulated = [] if earlier else sorted(later, key=natural)

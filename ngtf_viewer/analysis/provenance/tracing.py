@@ -39,13 +39,17 @@ def trace_in_place(before: Graph, after: Graph) -> Trace | None:
     return Trace(fates, [])
 
 
+def _no_numbers_yet(graph: Graph) -> tuple[Numbering, dict[str, int]]:
+    """One graph is traced to several later ones, which need mostly the same numbers for its values."""
+    return Numbering(graph.vocabulary), {}
+
+
 class _Tracer:
     def __init__(self, before: Graph, after: Graph, pairs: Mapping[str, str]) -> None:
         self._before, self._after = before, after
         # The nodes that survive, and all that those need.
         self._needed: Mapping[str, None] = {}
         self._fates: dict[str, Fate] = {}
-        self._numbering, self._numbers = Numbering(before.vocabulary), dict[str, int]()
         self._earlier = {later: earlier for earlier, later in pairs.items()}
         ours, theirs, fates, fed, kept = before.nodes, after.nodes, self._fates, Role.INPUT, FateKind.KEPT
         for earlier, later in pairs.items():
@@ -56,10 +60,10 @@ class _Tracer:
             else:
                 self._keep(ours[earlier], node)
 
-    @cached_property
+    @property
     def _order(self) -> list[Node]:
         """The earlier graph's nodes, sorted only once some are found to have vanished."""
-        return topological(self._before)
+        return self._before.once(topological)
 
     def run(self) -> Trace:
         self._follow_origins()
@@ -204,13 +208,11 @@ class _Tracer:
 
     def _value_numbers(self, names: list[str]) -> dict[str, int]:
         """Number these nodes and all upstream. Those that apply the same op to the same values are equal."""
-        nodes, numbering, numbers = self._before.nodes, self._numbering, self._numbers
+        nodes, (numbering, numbers) = self._before.nodes, self._before.once(_no_numbers_yet)
 
         def sources(name: str) -> list[str]:
             inputs = nodes[name].inputs
-            return [
-                each for each, port in inputs if port >= 0 and each in self._needed and each not in numbers
-            ]
+            return [each for each, port in inputs if port >= 0 and each in nodes and each not in numbers]
 
         wanted = reachable([name for name in names if name not in numbers], sources)
         plumbing, constant, variable = Role.PLUMBING, Role.CONSTANT, Role.VARIABLE

@@ -6,6 +6,7 @@ Nearly all of a large module's text is the bodies of its fusions, of which a rep
 import re
 import textwrap
 from collections import Counter
+from functools import cached_property
 from typing import NamedTuple
 
 from ngtf_viewer import limits
@@ -24,7 +25,11 @@ _LEAF_METADATA = [
     re.compile(r"constant\((?<= constant\()[^\n]*?(metadata=\{[^\n]*)"),
     re.compile(r"parameter\(\d+\), (metadata=\{[^\n]*)"),
 ]
-_VIEW_METADATA = re.compile(r" (?:bitcast|broadcast|copy|reshape|transpose)\([^\n]*?(metadata=\{[^\n]*)")
+# It starts at the parenthesis, which is far rarer than a space.
+_VIEW_METADATA = re.compile(
+    r"\((?:(?<= bitcast\()|(?<= broadcast\()|(?<= copy\()|(?<= reshape\()|(?<= transpose\())"
+    r"[^\n]*?(metadata=\{[^\n]*)"
+)
 _NESTED_CALL = re.compile(rf", calls=%?({NAME})")
 _COMMENT_STARTS = ("//", "#", "/*")
 
@@ -53,7 +58,7 @@ class Module:
         if self.line_count > limits.MAX_NODES:
             raise source.error(f"has more than the limit of {limits.MAX_NODES:,} nodes")
 
-    @property
+    @cached_property
     def line_count(self) -> int:
         """About the number of instructions, those inside fusions included."""
         return self._text.count("\n")

@@ -5,6 +5,7 @@ import { byId } from "./dom.js";
 /** @type {import("./types.js").Manifest} */
 export const manifest = JSON.parse(byId("manifest").textContent ?? "");
 
+const FIRST_DIGIT = "#".charCodeAt(0);
 /** @type {Map<number, Promise<any>>} */
 const chunks = new Map();
 
@@ -17,7 +18,23 @@ async function unpack(number) {
   const packed = atob(byId(`chunk${number}`).textContent ?? "");
   const bytes = new Uint8Array(packed.length);
   for (let at = 0; at < packed.length; at++) bytes[at] = packed.charCodeAt(at);
-  return new Response(new Response(bytes).body?.pipeThrough(new DecompressionStream("gzip"))).json();
+  const value = await new Response(
+    new Response(bytes).body?.pipeThrough(new DecompressionStream("gzip")),
+  ).json();
+  expandRows(value);
+  return value;
+}
+
+/**
+ * Turns the rows of each column that are written as one text into numbers.
+ * @param {any} value
+ */
+function expandRows(value) {
+  if (!value || typeof value !== "object" || Array.isArray(value)) return;
+  const text = value.rows;
+  if (typeof text !== "string") return Object.values(value).forEach(expandRows);
+  value.rows = new Array(text.length);
+  for (let row = 0; row < text.length; row++) value.rows[row] = text.charCodeAt(row) - FIRST_DIGIT;
 }
 
 /**

@@ -2,7 +2,7 @@
 
 /**
  * @template T
- * @typedef {{values: T[], rows: number[]}} Column In the file, a column with one value has no rows.
+ * @typedef {{values: T[], rows: number[]}} Column In the file, a column with one value has no rows, and one with few has them as a text.
  */
 
 /**
