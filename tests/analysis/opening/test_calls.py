@@ -93,7 +93,10 @@ def test_every_output_agrees_on_each_nodes_cluster(tmp_path_factory, seed):
         "why": {story["name"]: story["cluster"] for story in dump.why("*")["nodes"]},
         "map": {name: scope[len("ngtf_") : -1] for name, scope in dump.node_map().items()},
         "dot": clusters_in_dot(folder / "g.dot"),
-        "page": {name: column["values"][row] for name, row in zip(page.names, column["rows"], strict=True)},
+        "page": {
+            name: column["values"][ord(row) - ord("#")]
+            for name, row in zip(page.names, column["rows"], strict=True)
+        },
     }
     for output, clusters in outputs.items():
         assert {name: clusters.get(name) for name in expected} == expected, output
