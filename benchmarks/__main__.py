@@ -66,7 +66,7 @@ def main(
     litert: Path | None,
     peers_python: str,
 ) -> None:
-    """Run the named parts, or all. It takes about 25 minutes and 4 GB of temporary space."""
+    """Run the named parts, or all. It takes about 35 minutes and 4 GB of temporary space."""
     compileall.compile_dir(ROOT / "ngtf_viewer", quiet=1)  # As an installation does.
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)

@@ -120,7 +120,12 @@ class Source:
             yield b"\n"
 
     def has_same_content(self, other: "Source") -> bool:
-        return self.size == other.size and all(a == b for a, b in zip_longest(self.chunks(), other.chunks()))
+        """A file that cannot be read is like no other. Whoever reads it for its content reports that."""
+        pairs = zip_longest(self.chunks(), other.chunks())
+        try:
+            return self.size == other.size and all(ours == theirs for ours, theirs in pairs)
+        except NgtfViewerError:
+            return False
 
     def read(self) -> bytes:
         return self._join(self.chunks())
