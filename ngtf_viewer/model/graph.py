@@ -8,7 +8,7 @@ from ngtf_viewer.model.node import Edge, Node
 from ngtf_viewer.model.values import Shape
 from ngtf_viewer.model.vocabulary import Vocabulary
 
-Fact = TypeVar("Fact")
+Derived = TypeVar("Derived")
 
 
 class TensorSpec(NamedTuple):
@@ -72,14 +72,14 @@ class Graph:
     def __iter__(self) -> Iterator[Node]:
         return iter(self.nodes.values())
 
-    def once(self, derive: Callable[["Graph"], Fact]) -> Fact:
+    def once(self, derive: Callable[["Graph"], Derived]) -> Derived:
         """Return what a function derives from this graph, calling it only the first time.
 
         It is for a graph that no loader will change any more.
         """
         if derive not in self._derived:
             self._derived[derive] = derive(self)
-        return cast(Fact, self._derived[derive])
+        return cast(Derived, self._derived[derive])
 
     def with_nodes(self, nodes: Iterable[Node]) -> "Graph":
         """Return a graph that has these nodes, and is otherwise like this one."""
