@@ -45,7 +45,10 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
         found = []
     names = dict.fromkeys([*found, *in_layers])
     # A compiler names an op without the function that it was in, so a pattern finds it under both names.
-    for op in (op for each in graphs if each.original and each.original.frames for op in each.work.ops):
+    with_calls = [
+        each for each in graphs if each.compiled.whole_function or (each.original and each.original.frames)
+    ]
+    for op in (op for each in with_calls for op in each.work.ops):
         target = op.targets[0]
         if (
             op.node.name in names
