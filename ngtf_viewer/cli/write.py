@@ -1,6 +1,7 @@
 """The commands that write a file."""
 
 import shlex
+from functools import partial
 from typing import Any
 
 import click
@@ -19,6 +20,8 @@ radius = click.option(
     help="How many edges --focus reaches.",
 )
 
+_required_output = partial(click.option, "-o", "--output", required=True, type=completion.PATH, metavar="OUT")
+
 
 def tensorboard_hint(folder: str) -> str:
     return f"To view it, run: tensorboard --logdir {shlex.quote(folder)}"
@@ -26,14 +29,7 @@ def tensorboard_hint(folder: str) -> str:
 
 @click.command()
 @click.argument("path", type=completion.PATH)
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=completion.PATH,
-    metavar="OUT",
-    help="The file to write, or a folder for TensorBoard.",
-)
+@_required_output(help="The file to write, or a folder for TensorBoard.")
 @click.option(
     "-f", "--format", type=click.Choice(FORMATS), help="[default: from OUT's extension, else tensorboard]"
 )
@@ -175,14 +171,7 @@ def node_map(dump: str, output: str, graph: str | None, **loading: str | None) -
 
 @click.command()
 @click.argument("source", type=completion.PATH, metavar="IN")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=completion.PATH,
-    metavar="OUT",
-    help="The file to write. It may be IN.",
-)
+@_required_output(help="The file to write. It may be IN.")
 @click.option("--strip-class", is_flag=True, help="Remove all _class (colocation) attributes.")
 @click.option("--strip-weights", is_flag=True, help="Remove the weights, and keep their shapes.")
 def sanitize(source: str, output: str, strip_class: bool, strip_weights: bool) -> None:

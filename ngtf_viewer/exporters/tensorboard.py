@@ -47,7 +47,7 @@ def _weights(scene: Scene) -> set[str]:
     if scene.is_one_function or all(len(scopes) <= _MAX_FEEDERS for scopes in feeders.values()):
         return set()
     consumers = graph.consumers()
-    inputs = [node.name for node in graph if node.role is Role.INPUT and not scene.is_unneeded(node.name)]
+    inputs = [node.name for node in graph if node.role is Role.INPUT and node.name not in scene.unneeded]
     reached = set(reachable(inputs, lambda name: [node.name for node in consumers[name]]))
     return {node.name for node in graph if inputs and node.cluster is None and node.name not in reached}
 
@@ -55,7 +55,7 @@ def _weights(scene: Scene) -> set[str]:
 def _shown_names(scene: Scene, keep_scopes: bool) -> dict[str, str]:
     weights = set() if keep_scopes else _weights(scene)
     wanted, owners = {}, dict[str, Node]()
-    for node in sorted(scene.graph, key=lambda node: scene.is_unneeded(node.name)):
+    for node in sorted(scene.graph, key=lambda node: node.name in scene.unneeded):
         owners.setdefault(node.label, node)
     for node in scene.graph:
         scope = _WEIGHTS if node.name in weights else _scope(scene, node.cluster, keep_scopes)

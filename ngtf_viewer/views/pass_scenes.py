@@ -26,7 +26,7 @@ def pass_scene(findings: Findings, pass_: Pass) -> Scene:
             return scene
     _show_arguments_as_variables(scene)
     if pass_ is not findings.main_pass:
-        scene.stand_ins = stand_in_ops(pass_.graph)
+        scene.stand_ins = pass_.graph.once(stand_in_ops)
     nodes, is_final = scene.graph.nodes, pass_ is compiled.final
     if is_final:
         scene.has_host |= findings.dump.makes_clusters

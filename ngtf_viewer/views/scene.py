@@ -124,10 +124,6 @@ class Scene:
         }
         return set(filter(self.is_gone, found)) if self.is_one_function else found
 
-    def is_unneeded(self, name: str) -> bool:
-        fate = self.fates.get(name)
-        return bool(fate and fate.kind is FateKind.UNNEEDED)
-
     @cached_property
     def unneeded(self) -> set[str]:
         unneeded = FateKind.UNNEEDED
