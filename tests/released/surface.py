@@ -6,7 +6,12 @@ PYTHONPATH=. python PATH/TO/surface.py PATH/TO/tests/released/VERSION
 
 import inspect
 import json
+import os
+import shutil
+import subprocess
 import sys
+import tarfile
+import tempfile
 from pathlib import Path
 
 import click
@@ -25,12 +30,39 @@ QUESTIONS = [
     "report ngraph/train_then_predict",
     "report mindspore",
     "report grappler/saved_model",
+    "report hlo/jax_step.tar.xz",
+    "report hlo/recompiles.tar.xz",
+    "report onnxruntime/openvino",
+    "report litert/cnn_int8",
+    "why hlo/jax_step.tar.xz attention",
+    "diff hlo/keras_fit.tar.xz hlo/jax_step.tar.xz",
     "why ngraph/cnn conv?/*",
     "diff ngraph/cnn",
     "diff grappler/0_original.pbtxt grappler/3_runtime_partition.pbtxt",
     "compare ngraph/tensors/tensorflow.npz ngraph/tensors/planted_fault.npz --on ngraph/tensors",
     "compare mxnet/layers_monitor_uncopied.npz --on mxnet",
 ]
+# A script for each kind of capture folder, and the sample that it needs.
+CAPTURES = {
+    "jax": (
+        "import jax, numpy\n"
+        "def score(x): return jax.lax.sin(x * 2.0)\n"
+        "for n in 2, 3: jax.jit(score)(numpy.ones(n, 'f'))",
+        None,
+    ),
+    "onnxruntime": (
+        "import numpy, onnxruntime\n"
+        "session = onnxruntime.InferenceSession('model.onnx')\n"
+        "session.run(None, {each.name: numpy.ones(each.shape, 'f') for each in session.get_inputs()})",
+        "onnxruntime/cpu/model.onnx",
+    ),
+    "litert": (
+        "from ai_edge_litert.interpreter import Interpreter\n"
+        "interpreter = Interpreter('model.tflite')\n"
+        "interpreter.allocate_tensors(), interpreter.invoke()",
+        "litert/cnn/model.tflite",
+    ),
+}
 # The keys of these objects are names from the graph, not part of the format.
 _KEYED_BY_NAME = ("ops", "changes", "reasons")
 
@@ -97,6 +129,27 @@ def pin(folder, samples):
     (folder / "cnn_report.json").write_text(invoke(["report", "ngraph/cnn", "--json"], samples))
     for name in ("cnn_map.pkl", "cnn_map.json"):
         invoke(["map", "ngraph/cnn", str(folder / name)], samples)
+    for name in CAPTURES:
+        _pin_capture(name, folder, samples)
+
+
+def _pin_capture(name, folder, samples):
+    """Store a capture folder, and the report on it."""
+    script, sample = CAPTURES[name]
+    environment = {
+        **os.environ,
+        "PYTHONPATH": str(Path.cwd()),
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+    }
+    with tempfile.TemporaryDirectory() as here:
+        Path(here, "script.py").write_text(script)
+        if sample:
+            shutil.copy(samples / sample, here)
+        command = ["python", "-m", "ngtf_viewer", "capture", "-o", "dump", "python", "script.py"]
+        subprocess.run(command, cwd=here, env=environment, check=True)
+        with tarfile.open(folder / f"{name}_capture.tar.xz", "w:xz") as archive:
+            archive.add(Path(here, "dump"), "dump")
+        (folder / f"{name}_report.json").write_text(invoke(["report", f"{here}/dump", "--json"], samples))
 
 
 if __name__ == "__main__":
