@@ -8,7 +8,7 @@ from functools import cached_property
 from ngtf_viewer import progress
 from ngtf_viewer.analysis.opening.passes import OpenedPasses
 from ngtf_viewer.analysis.opening.serving import serving_part
-from ngtf_viewer.analysis.placement.host_reasons import host_reasons
+from ngtf_viewer.analysis.placement.host_reasons import host_reasons, reasons_beside_given_clusters
 from ngtf_viewer.analysis.placement.verdict import Standing, Verdict, graph_verdict
 from ngtf_viewer.analysis.provenance.history import OpenedPass, history
 from ngtf_viewer.analysis.provenance.tracing import Trace
@@ -175,6 +175,9 @@ class Findings:
 
     @cached_property
     def host(self) -> dict[str, HostReason]:
+        """Why each node outside the clusters is there."""
+        if self.graph.has_given_clusters:
+            return reasons_beside_given_clusters(self.graph, self.compiled)
         reasons = host_reasons(self.graph, self.marked_graph, self.compiled, self.dump.rules)
         if self.dump.disabled:
             disabled = HostReason(Reason.EXCLUDED, detail=f"the {self.dump.noun} was disabled")

@@ -18,7 +18,7 @@ from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.files.output import check_name, refuse_overwriting
 from ngtf_viewer.files.source import Source, open_source
 from ngtf_viewer.loaders import load_dump, overrides
-from ngtf_viewer.model import CompiledGraph, DumpContents
+from ngtf_viewer.model import CompiledGraph, DumpContents, PlacementLog
 from ngtf_viewer.views.pass_scenes import main_scene, pass_scene
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import some
@@ -120,10 +120,8 @@ def open_dump(
         dump.graphs[-1].final.graph.signatures = of_object.signatures
     for each in filter(None, (of_object, of_original)):
         dump.warnings += each.warnings
-    if prefixes is not None:
-        overrides.apply_node_map(dump, prefixes)
-    if cluster_attr is not None:
-        overrides.apply_cluster_attr(dump, cluster_attr)
+    if prefixes is not None or cluster_attr is not None:
+        _give_clusters(LoadedDump(dump, [], signature), prefixes, cluster_attr)
     if signature is not None:
         _check_signature(dump, signature)
     named = [Path(each) for each in (source, original, node_map) if isinstance(each, str | os.PathLike)]
@@ -131,6 +129,26 @@ def open_dump(
     if prefixes is not None:
         overrides.warn_if_unmatched(prefixes, _node_names(loaded), map_label(node_map), dump.label, dump.warn)
     return loaded
+
+
+def _give_clusters(own: LoadedDump, prefixes: Mapping[str, str] | None, attr: str | None) -> None:
+    """Replace the producer's clusters, but keep its reasons for the nodes that it left on the host."""
+    dump = own.dump
+    decided = [
+        findings
+        for findings in own.all_findings()
+        if dump.makes_clusters
+        and (findings.compiled.settled or dump.disabled)
+        and not findings.compiled.is_host_only
+        and own.opened.try_get(findings.compiled.final) is not None
+    ]
+    reasons = [findings.host for findings in decided]
+    if prefixes is not None:
+        overrides.apply_node_map(dump, prefixes)
+    if attr is not None:
+        overrides.apply_cluster_attr(dump, attr)
+    for findings, kept in zip(decided, reasons, strict=True):
+        findings.compiled.log = PlacementLog(node_reasons=kept)
 
 
 def _check_signature(dump: DumpContents, name: str) -> None:

@@ -72,7 +72,8 @@ def _shown_nodes(scene: Scene, names: Mapping[str, str]) -> Iterator[Node]:
     has_host = scene.has_host and not scene.is_one_function
     for node in scene.graph:
         added: dict[str, AttrValue] = {}
-        device = node.device or ("/device:CPU:0" if has_host and not scene.is_gone(node.name) else "")
+        is_on_host = node.name in scene.reasons if scene.graph.has_given_clusters else has_host
+        device = node.device or ("/device:CPU:0" if is_on_host and not scene.is_gone(node.name) else "")
         if node.cluster is not None:
             added["_XlaCluster"], device = (
                 cluster_title(node.cluster).replace(" ", "_"),

@@ -10,6 +10,7 @@ def _reassign(dump: DumpContents, assign: Callable[[Graph], None]) -> None:
     def wrapped(pass_: Pass) -> Pass:
         def read() -> Graph:
             assign(pass_.graph)
+            pass_.graph.has_given_clusters = True
             return pass_.graph
 
         return Pass(pass_.name, read)

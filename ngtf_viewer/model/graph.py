@@ -60,6 +60,8 @@ class Graph:
     traced_functions: Mapping[str, str] = field(default_factory=dict)
     # Clusters that the user gave to nodes inside functions, by the names that those get when opened.
     clusters_in_calls: Mapping[str, str] = field(default_factory=dict)
+    # Whether the clusters are the user's, so that a node outside them need not be on the host.
+    has_given_clusters: bool = field(default=False, kw_only=True)
     # In an opened graph, the frame of each node that came from a function.
     frames: Mapping[str, Frame] = field(default_factory=dict)
     # In a graph of instructions, the body of each fusion by the fusion's name. None in any other graph.

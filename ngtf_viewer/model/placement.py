@@ -19,6 +19,7 @@ class Reason(str, Enum):
     EXCLUDED = "excluded"  # By a setting of the user's.
     CLUSTER_DROPPED = "cluster_dropped"  # For a reason other than its size.
     UNKNOWN = "unknown"
+    NO_CLUSTER = "no_cluster"  # The user's map leaves it out, which says nothing of where it runs.
 
 
 class HostReason(NamedTuple):

@@ -162,7 +162,9 @@ class _Builder:
         return [
             new_group("cluster", cluster_title(str(keys[lane[0]])), lane)
             if place % 2
-            else new_group("host", "host", lane)
+            else new_group(
+                "host", self._scene.outside if self._scene.graph.has_given_clusters else "host", lane
+            )
             for place, lane in sorted(lanes.items())
         ]
 

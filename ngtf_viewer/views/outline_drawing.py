@@ -55,7 +55,8 @@ def group_box(outline: Outline, group: Group) -> Box:
     lines += [f"the run failed at {failed.label}"] if failed and has_failure else []
     lines += ["differs from the repeated ones"] * group.differs
     if len(clusters) > 1:
-        lines.append(plural(len(clusters - {None}), "cluster") + (" and host" if None in clusters else ""))
+        rest = " and other nodes" if scene.graph.has_given_clusters else " and host"
+        lines.append(plural(len(clusters - {None}), "cluster") + rest * (None in clusters))
     if devices := {scene.devices[head.name] for head in heads if head.name in scene.devices}:
         lines.append(f"on {some(sorted(devices, key=natural))}")
     changed = (n.name for unit in members for n in unit if n.name in scene.changes) if scene.changes else ()

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ngtf_viewer.analysis.answers.node_map import merged_fates
 from ngtf_viewer.analysis.findings import Findings
-from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.analysis.placement.host_reasons import describe_reason, is_on_host
 from ngtf_viewer.analysis.provenance.history import stand_in_ops
 from ngtf_viewer.model import Fate, FateKind, Pass, Role
 from ngtf_viewer.views.kernels import add_kernels_to_ops, describe_module
@@ -40,8 +40,8 @@ def pass_scene(findings: Findings, pass_: Pass) -> Scene:
             each.name: each for each in findings.fusions if is_final or each.name in scene.fusions
         }
     if scene.has_host:
-        on_host = (name for name in findings.host if name in nodes and not nodes[name].cluster)
-        scene.reasons = {name: describe_reason(findings.host[name]) for name in on_host}
+        reasons = _reasons_in_words(findings).items()
+        scene.reasons = {name: why for name, why in reasons if name in nodes and not nodes[name].cluster}
     if inner := [facts for facts in compiled.clusters.values() if facts.compiled is pass_]:
         scene.total_time_us = inner[0].time_us or 0
         scene.untimed = {n.name for n in scene.graph if n.role is Role.COMPUTE and n.time_us is None}
@@ -59,7 +59,7 @@ def original_scene(graphs: Sequence[Findings]) -> Scene:
     _show_arguments_as_variables(scene)
     nodes = last.original.nodes
     scene.fates = dict(zip(nodes, map(merged.__getitem__, nodes), strict=True))
-    scene.has_host = last.dump.makes_clusters
+    scene.has_host, scene.graph.has_given_clusters = last.dump.makes_clusters, last.graph.has_given_clusters
     for node, fate in zip(nodes.values(), scene.fates.values(), strict=True):
         if node.cluster != fate.cluster:
             scene.own_copy(node.name).cluster = fate.cluster
@@ -67,6 +67,10 @@ def original_scene(graphs: Sequence[Findings]) -> Scene:
         _add_outcome(scene, findings)
     _add_kernels(scene, graphs)
     return scene
+
+
+def _reasons_in_words(findings: Findings) -> dict[str, str]:
+    return {name: describe_reason(reason) for name, reason in findings.host.items() if is_on_host(reason)}
 
 
 def _add_outcome(scene: Scene, findings: Findings) -> None:
@@ -81,8 +85,8 @@ def _add_outcome(scene: Scene, findings: Findings) -> None:
             shown_as[fusion.name] = fusion.name if fusion.name in members else members[-1]
             scene.fusions[shown_as[fusion.name]] = fusion
     if scene.has_host:
-        host = findings.host
-        scene.reasons |= {name: describe_reason(host[to]) for name, to in running.items() if to in host}
+        reasons = _reasons_in_words(findings)
+        scene.reasons |= {name: reasons[to] for name, to in running.items() if to in reasons}
     if names := findings.device_names:
         devices = ((name, findings.graph.nodes[target].device) for name, target in running.items())
         scene.devices |= {name: names[device] for name, device in devices if device}

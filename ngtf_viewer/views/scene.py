@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import zip_longest
 from operator import attrgetter
 
+from ngtf_viewer.analysis.placement.host_reasons import outside_words
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.model import STILL_RUNNING, Fate, FateKind, Fusion, Graph, Kernel, Node, Role
 from ngtf_viewer.model.devices import short_device_names
@@ -79,6 +80,11 @@ class Scene:
     def compute_counts(self) -> Counter[str | None]:
         """The number of compute nodes in each cluster."""
         return Counter(node.cluster for node in self.graph if node.role is Role.COMPUTE)
+
+    @property
+    def outside(self) -> str:
+        """What may be said of all the nodes outside the clusters, such as "on the host"."""
+        return outside_words(self.graph.has_given_clusters)
 
     def own_copy(self, name: str) -> Node:
         """Replace a node by a copy that may be changed, and return that."""

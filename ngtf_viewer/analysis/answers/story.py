@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ngtf_viewer.analysis.answers.lowering import ending_outside_function, follow_to_kernels
 from ngtf_viewer.analysis.answers.missed_fusions import missed_fusions
 from ngtf_viewer.analysis.findings import Findings
-from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.analysis.placement.host_reasons import describe_reason, is_on_host
 from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
@@ -218,7 +218,7 @@ class Storyteller:
         if fate.cluster is not None:
             parts.append(self._place_in_cluster(fate.cluster, final))
         elif story.reason and fate.kind is not FateKind.FED:
-            parts.append(f"on the host: {describe_reason(story.reason)}")
+            parts.append("on the host: " * is_on_host(story.reason) + describe_reason(story.reason))
         if final and final.name == findings.failed_node and fate.cluster is None:
             parts.append("the run failed at this node")
         if story.device:

@@ -22,6 +22,7 @@ _TITLES = {
     Reason.EXCLUDED: "excluded by a setting",
     Reason.CLUSTER_DROPPED: "its cluster was dropped",
     Reason.UNKNOWN: "reason unknown",
+    Reason.NO_CLUSTER: "in no cluster",
 }
 _REJECTIONS = (Reason.UNSUPPORTED_OP, Reason.FAILED_CONFIRMATION, Reason.FAILED_TYPE_CONSTRAINT)
 
@@ -30,6 +31,15 @@ def describe_reason(reason: HostReason) -> str:
     if reason.inferred and reason.code is Reason.UNSUPPORTED_OP:
         return "never marked, so probably unsupported"
     return (reason.detail or _TITLES[reason.code]) + (" (inferred)" if reason.inferred else "")
+
+
+def is_on_host(reason: HostReason) -> bool:
+    return reason.code is not Reason.NO_CLUSTER
+
+
+def outside_words(has_given_clusters: bool) -> str:
+    """Return what may be said of all the nodes outside the clusters."""
+    return _TITLES[Reason.NO_CLUSTER] if has_given_clusters else "on the host"
 
 
 def host_reasons(
@@ -62,7 +72,15 @@ def host_reasons(
             return HostReason(Reason.UNSUPPORTED_OP, inferred=True)
         return HostReason(Reason.UNKNOWN)
 
+    return {node.name: reason_of(node) for node in _outside_clusters(graph)}
+
+
+def reasons_beside_given_clusters(graph: Graph, compiled: CompiledGraph) -> dict[str, HostReason]:
+    """A node that the user's clusters leave out is on the host only if the producer says so too."""
+    stated, left_out = (compiled.log or PlacementLog()).node_reasons, HostReason(Reason.NO_CLUSTER)
+    return {node.name: stated.get(node.name, left_out) for node in _outside_clusters(graph)}
+
+
+def _outside_clusters(graph: Graph) -> list[Node]:
     unplaced = None if graph.vocabulary.places_constants else Role.CONSTANT
-    return {
-        node.name: reason_of(node) for node in graph if node.cluster is None and node.role is not unplaced
-    }
+    return [node for node in graph if node.cluster is None and node.role is not unplaced]

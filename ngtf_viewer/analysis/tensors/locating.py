@@ -30,7 +30,9 @@ class Locator:
     """Finds tensors' nodes in some graphs. If several have a name, it stands for the last one's node."""
 
     def __init__(self, graphs: Sequence[tuple[Graph, Findings]]) -> None:
-        self.has_host = any(findings.dump.makes_clusters for _, findings in graphs)
+        self.has_host = any(
+            each.dump.makes_clusters and not each.graph.has_given_clusters for _, each in graphs
+        )
         self.nodes = {node.name: node for graph, _ in graphs for node in topological(graph)}
         self.clusters = {
             name: findings.fates[name].cluster if graph is findings.original else node.cluster

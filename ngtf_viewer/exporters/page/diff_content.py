@@ -31,7 +31,7 @@ def diff_content(
         "passCount": 2,
         "modules": [],
         "report": keep(lines_data(partial(diff_lines, diff, brief=True), keep, names)),
-        "layers": keep({"rows": [], "placed": None, "notes": []}),
+        "layers": keep({"rows": [], "placed": None, "outside": "host", "notes": []}),
         "stories": keep([]),
         "renames": keep([[], renames]),
         "traced": keep(traced_targets(diff.fates)),

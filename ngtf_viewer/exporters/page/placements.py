@@ -7,8 +7,12 @@ from ngtf_viewer.model import FateKind, Role
 from ngtf_viewer.views.scene import Scene
 
 
+def outside_placement(findings: Findings) -> str:
+    return "no_cluster" if findings.graph.has_given_clusters else "host"
+
+
 def placements(findings: Findings, scene: Scene, names: list[str]) -> Json | None:
-    """Return "host" or the cluster's standing for each compute op that runs. None if there is no host."""
+    """Return "host", "no_cluster" or its cluster's standing for each op that runs. None without a host."""
     if not scene.has_host or scene.is_module or scene.is_one_function:
         return None
     # Only the final assignment ran. Its clusters are the ones whose sizes the scene has.
@@ -17,12 +21,13 @@ def placements(findings: Findings, scene: Scene, names: list[str]) -> Json | Non
         return None
 
     words = {cluster: standing.value for cluster, standing in standings.items()}
+    outside = outside_placement(findings)
     gone, compute, found = scene.gone, Role.COMPUTE, {}
     for node in [node for node in scene.graph if node.role is compute and node.name not in gone]:
         fate = scene.fates.get(node.name)
         # A fused node counts as one op, as in the verdict.
         if not fate or fate.kind is not FateKind.FUSED or node.name in scene.fusions:
             found[node.name] = (
-                "host" if node.cluster is None else words.get(node.cluster, Standing.CLUSTERED.value)
+                outside if node.cluster is None else words.get(node.cluster, Standing.CLUSTERED.value)
             )
     return column(map(found.get, names))

@@ -8,6 +8,7 @@ from typing import Any
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.exporters.page.columns import Json
+from ngtf_viewer.exporters.page.placements import outside_placement
 from ngtf_viewer.exporters.text.layers import layer_notes
 from ngtf_viewer.exporters.text.lines import MOST_HIDDEN, Line, first_lines
 from ngtf_viewer.exporters.text.report import report_lines
@@ -106,7 +107,12 @@ def layers_data(graph: GraphReport) -> Json:
         rows.append([layer.name, *counts, layer.clusters, len(layer.kernels), layer.time_us])
     placed = "clustered" if verdict.clusters_that_are(Standing.CLUSTERED) else "accelerated"
     notes = [line.text for line in layer_notes(graph)]
-    return {"rows": rows, "placed": placed if graph.coverage and not graph.function else None, "notes": notes}
+    return {
+        "rows": rows,
+        "placed": placed if graph.coverage and not graph.function else None,
+        "outside": outside_placement(graph.findings),
+        "notes": notes,
+    }
 
 
 def layer_of_nodes(graph: GraphReport) -> dict[str, str]:

@@ -78,6 +78,7 @@ def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
             for id in sorted(colours, key=natural)
         ],
         "hasHost": scene.has_host,
+        "outside": scene.outside,
         "kernelKinds": column(_kernel_kind(scene, node) for node in nodes) if scene.kernels else None,
         "isModule": scene.is_module,
         "isOneFunction": scene.is_one_function,

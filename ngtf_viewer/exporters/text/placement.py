@@ -1,7 +1,7 @@
 """The report's sections on placement: clusters, the host, splits and predictions."""
 
 from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport
-from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.analysis.placement.host_reasons import describe_reason, is_on_host
 from ngtf_viewer.exporters.text.lines import MOST_HIDDEN, Line
 from ngtf_viewer.model import Edge, Role, cluster_title
 from ngtf_viewer.words import duration, plural, shorten, some, tally
@@ -77,13 +77,23 @@ def host_lines(graph: GraphReport) -> list[Line]:
     if not graph.findings.compiled.settled:
         return []
     lines = []
-    for reason, op, names in graph.host:
+    for reason, op, names in (group for group in graph.host if is_on_host(group.reason)):
         shown = short_names([graph.findings.users_label(name) for name in names])
         why, count = describe_reason(reason), f"{len(names):,}"
         cells = ("Reason", why), ("Op", op), ("Count", count)
         lines.append(
             Line("item", f"{why}: {count} {op} ({shown})", node=names[0], cells=cells, caption=shown)
         )
+    return lines
+
+
+def left_out_lines(graph: GraphReport) -> list[Line]:
+    """List the ops that only the user's map leaves out of the clusters."""
+    lines = []
+    for _, op, names in (group for group in graph.host if not is_on_host(group.reason)):
+        shown, count = short_names([graph.findings.users_label(name) for name in names]), f"{len(names):,}"
+        cells = ("Op", op), ("Count", count)
+        lines.append(Line("item", f"{count} {op} ({shown})", node=names[0], cells=cells, caption=shown))
     return lines
 
 

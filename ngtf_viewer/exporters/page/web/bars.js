@@ -16,6 +16,7 @@ const PLACEMENTS = new Map([
   ["fell_back", { text: "fallen back", colour: "bad" }],
   ["failed", { text: "in a failed cluster", colour: "bad" }],
   ["host", { text: "on the host", colour: "edge" }],
+  ["no_cluster", { text: "in no cluster", colour: "edge" }],
 ]);
 
 /** @param {string} placement */

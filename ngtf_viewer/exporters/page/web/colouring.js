@@ -43,7 +43,7 @@ function clusterOf(view, item) {
  * @returns {Colouring}
  */
 function byCluster(view) {
-  const { hasHost, reasons, clusters } = view.structure;
+  const { hasHost, outside, reasons, clusters } = view.structure;
   const fused = { hue: manifest.fusedColour, text: "fused", isTold: true };
   const several = { hue: SEVERAL_CLUSTERS, text: "a group with clusters in it", isTold: true };
   return {
@@ -75,7 +75,7 @@ function byCluster(view) {
       return [
         ...(titles.length > MAX_KEYS ? [{ hue: keys[0].hue, text: "each strong colour: a cluster" }] : keys),
         ...[several, fused].filter((key) => shown.includes(key)),
-        { text: hasHost ? "on the host" : "node" },
+        { text: hasHost ? outside : "node" },
       ];
     },
   };

@@ -27,14 +27,15 @@ function barElement(parts) {
 /**
  * @param {Layer} layer
  * @param {string} placed
+ * @param {string} outside
  */
-function shareContent([, ops, accelerated, lost], placed) {
+function shareContent([, ops, accelerated, lost], placed, outside) {
   if (!ops) return [];
   /** @type {Bar} */
   const bar = [
     [placed, accelerated],
     ["fell_back", lost],
-    ["host", ops - accelerated - lost],
+    [outside, ops - accelerated - lost],
   ];
   const drawn = barElement(bar.slice(0, 2).map(([placement, count]) => [barColour(placement), count / ops]));
   const title = barWords(bar.filter(([, count]) => count)).replace("fallen back", "fallen back or failed");
@@ -47,7 +48,7 @@ function shareContent([, ops, accelerated, lost], placed) {
  * @param {Place} base
  * @returns {LayerColumn[]}
  */
-function columnsOf({ rows, placed }, base) {
+function columnsOf({ rows, placed, outside }, base) {
   const slowest = rows.reduce((most, row) => Math.max(most, row[6] ?? 0), 0);
   const link = (/** @type {string} */ text, /** @type {Place} */ place) =>
     html("a", { href: fragmentOf({ ...base, ...place }) }, printable(text));
@@ -58,7 +59,7 @@ function columnsOf({ rows, placed }, base) {
       ? {
           title: placed === "clustered" ? "Clustered" : "Accelerated",
           rank: ([, ops, accelerated]) => (ops ? accelerated / ops : 2),
-          content: (layer) => shareContent(layer, placed),
+          content: (layer) => shareContent(layer, placed, outside),
         }
       : { title: "Ops", rank: ([, ops]) => -ops, content: ([, ops]) => [ops ? String(ops) : ""] },
     !!placed &&

@@ -14,7 +14,7 @@
 /**
  * `lost` counts the ops whose cluster fell back or failed. `placed` is "accelerated" or "clustered", if there is a host.
  * @typedef {[name: string, ops: number, accelerated: number, lost: number, clusters: string[], kernels: number, time: ?number]} Layer
- * @typedef {{rows: Layer[], placed: ?string, notes: string[]}} Layers
+ * @typedef {{rows: Layer[], placed: ?string, outside: string, notes: string[]}} Layers `outside` is the placement of the other ops.
  */
 
 /**
@@ -77,7 +77,7 @@
  * @property {Column<?string>} clusters
  * @property {Column<?string>} reasons
  * @property {Column<?string>} otherReasons Why a node that computes nothing is on the host.
- * @property {?Column<?string>} placements Where each op ran: "host", or its cluster's standing.
+ * @property {?Column<?string>} placements Where each op ran: "host", "no_cluster", or its cluster's standing.
  * @property {?Column<?string>} layers
  * @property {?number} failedNode
  * @property {Column<string[]>} notes
@@ -92,6 +92,7 @@
  * @property {Column<?string>} linkLabels Null for a control edge.
  * @property {Cluster[]} clusterFacts
  * @property {boolean} hasHost
+ * @property {string} outside What to say of the nodes outside the clusters.
  * @property {?Column<?string>} kernelKinds Null if no kernel is known.
  * @property {boolean} isModule Whether the nodes are instructions.
  * @property {boolean} isOneFunction Whether all was compiled as one cluster.
