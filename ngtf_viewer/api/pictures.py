@@ -29,12 +29,17 @@ _DEPTHS = {"clusters": 0, "overview": 0, "blocks": 1, "layers": None}
 _MAX_WHOLE_PART = 100
 # Graphviz needs hours for more, so there is no use in trying.
 _MAX_BOXES = 20_000
+# A dot file of up to this many boxes is sure to render quickly.
+_MAX_QUICK_BOXES = 5_000
 
 
 def picture(loaded: LoadedDump, format: str, options: ExportOptions) -> bytes:
     options = with_pass_of_kernel(loaded, options)
     scene = _scene_with_the_part(loaded, options)
-    return _picture(scene, _part(scene, options, loaded.dump.label), format, options, loaded.dump.warn)
+    advice = "--detail overview gives an outline; --focus NODE gives a part"
+    return _picture(
+        scene, _part(scene, options, loaded.dump.label), format, options, loaded.dump.warn, advice
+    )
 
 
 def write_diff(diff: Diff, output: Location, inputs: list[LoadedDump]) -> None:
@@ -53,7 +58,8 @@ def write_diff(diff: Diff, output: Location, inputs: list[LoadedDump]) -> None:
     names = " → ".join(dump_name(loaded.dump.label) for loaded in inputs)
     scene = selection.diff_scene(f"{names}: {diff_summary(diff)}", diff)
     region = selection.surroundings(scene.graph, scene.changes, 1) if scene.changes else None
-    write_file(output, _picture(scene, region, format, ExportOptions(), warn))
+    advice = "-o with a name that ends in .svg gives an outline"
+    write_file(output, _picture(scene, region, format, ExportOptions(), warn, advice))
 
 
 def _scene_with_the_part(loaded: LoadedDump, options: ExportOptions) -> Scene:
@@ -154,8 +160,9 @@ def _fusions_to_open(scene: Scene, part: Collection[str] | None, options: Export
 
 
 def _picture(
-    scene: Scene, part: Collection[str] | None, format: str, options: ExportOptions, warn: Warn
+    scene: Scene, part: Collection[str] | None, format: str, options: ExportOptions, warn: Warn, advice: str
 ) -> bytes:
+    """`advice` says how to get a smaller picture than a dot file that is too large."""
     is_whole = format == "dot" or (part is not None and len(part) <= _MAX_WHOLE_PART)
     is_whole |= scene.is_module and len(scene.graph.nodes) + size_of_bodies(scene.graph) <= _MAX_WHOLE_PART
     opened = _fusions_to_open(scene, part, options)
@@ -163,13 +170,13 @@ def _picture(
     if wanted not in DETAILS:
         raise NgtfViewerError(f"unknown detail {wanted!r}; choose from {', '.join(DETAILS)}")
     if format == "dot" and wanted == "nodes":
-        return dot_source(_drawing(scene, part, wanted, opened)).encode()
+        return _dot_file(_drawing(scene, part, wanted, opened), warn, advice)
     failures: list[str] = []
     for detail in _from_fine_to_coarse(wanted):
         drawing = _drawing(scene, part, detail, opened)
         untangle(drawing)
         if format == "dot":
-            return dot_source(drawing).encode()
+            return _dot_file(drawing, warn, advice)
         boxes = f"{len(drawing.boxes):,} boxes"
         drawing.caption = f"detail: {detail}, since {wanted} could not be laid out" if failures else ""
         progress.announce(f"Laying out {boxes}")
@@ -186,6 +193,12 @@ def _picture(
             warn(f"{failures[0]}, so this shows --detail {detail}; --focus or `view` leads to any node")
         return data
     raise NgtfViewerError(f"{scene.title}: cannot be drawn: {failures[-1]}")
+
+
+def _dot_file(drawing: Drawing, warn: Warn, advice: str) -> bytes:
+    if len(drawing.boxes) > _MAX_QUICK_BOXES:
+        warn(f"the dot file has {len(drawing.boxes):,} nodes, so it may be slow to render; {advice}")
+    return dot_source(drawing).encode()
 
 
 def _from_fine_to_coarse(finest: str) -> Iterable[str]:

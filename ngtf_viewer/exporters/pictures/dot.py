@@ -10,15 +10,19 @@ import graphviz
 from ngtf_viewer.exporters.palette import KERNEL_COLOURS, cluster_colours, mix
 from ngtf_viewer.exporters.pictures import styles
 from ngtf_viewer.exporters.pictures.columns import arrange
-from ngtf_viewer.exporters.pictures.labels import label
+from ngtf_viewer.exporters.pictures.labels import label, shown
 from ngtf_viewer.exporters.pictures.legend import caption
+from ngtf_viewer.exporters.pictures.positions import Positions, needs_positions, text_size
 from ngtf_viewer.model import Frame, KernelKind, Role, cluster_title
 from ngtf_viewer.views.bodies import body_title
 from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link
 from ngtf_viewer.views.kernels import describe_kind
+from ngtf_viewer.views.layout.plan import Nest, Size
+from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import duration, natural, shorten
 
 _FONT_SIZE = "12"
+_TITLE_FONT_SIZE = "13"
 _WRAP_AT = 30
 _MAX_FITTED_LINE = 40
 _MAX_WRAPPED = 9
@@ -28,12 +32,15 @@ _JOINT = {"shape": "point", "width": "0.001", "height": "0.001"}
 
 
 def dot_source(drawing: Drawing, fit_screen: bool = False, wrap: bool = True) -> str:
-    """To fit a screen, text is shortened and, with `wrap`, a tall drawing is wrapped into columns."""
+    """To fit a screen, text is shortened and, with `wrap`, a tall drawing is wrapped into columns.
+
+    Otherwise, a drawing that Graphviz would be slow to lay out comes with its positions.
+    """
     return _Writer(drawing, fit_screen).write(wrap)
 
 
-def _text(box: Box, fit_screen: bool) -> list[str]:
-    numbers = styles.share_lines(box.share) if box.share else []
+def _text(box: Box, scene: Scene, fit_screen: bool) -> list[str]:
+    numbers = styles.share_lines(box.share, scene) if box.share else []
     if not fit_screen:
         return [box.title, *box.lines, *numbers]
     lines = [box.title]
@@ -55,21 +62,34 @@ def _size(box: Box, text: list[str]) -> tuple[float, float]:
     return 0.52 * font_size * max(map(len, text)) + 14, 1.2 * font_size * len(text) + 8
 
 
-@dataclass
-class _Enclosure:
+def _full_size(box: Box, text: list[str]) -> Size:
+    """In points, with room to spare, for a box that must not grow once it has a position."""
+    font_size = float(styles.STYLES[box.kind].get("fontsize", _FONT_SIZE))
+    width, height = text_size([shown(line) for line in text], font_size)
+    if box.share:
+        width, height = max(width, styles.BAR_WIDTH) + 8, height + 16
+    return max(54, width + 18), max(22, height + (12 if box.kind in (Kind.GROUP, Kind.CLUSTER) else 6))
+
+
+@dataclass(eq=False)
+class _Enclosure(Nest):
     """A cluster, or a function call, with the boxes and the calls in it."""
 
-    boxes: list[int] = field(default_factory=list)
-    calls: dict[Frame, "_Enclosure"] = field(default_factory=dict)
+    # What is directly in it, by cluster or by call.
+    parts: dict[str | Frame, "_Enclosure"] = field(default_factory=dict)
+    lines: list[str] = field(default_factory=list)
+    style: dict[str, str] = field(default_factory=dict)
 
-    def of(self, frame: Frame | None) -> "_Enclosure":
-        return self.of(frame.parent).calls.setdefault(frame, _Enclosure()) if frame else self
+    def add(self, key: str | Frame, lines: list[str], style: dict[str, str]) -> None:
+        width, height = text_size([shown(line) for line in lines], float(_TITLE_FONT_SIZE))
+        self.parts[key] = _Enclosure(title=(width, height + 4), lines=lines, style=style)
+        self.inner.append(self.parts[key])
 
 
 class _Writer:
     def __init__(self, drawing: Drawing, fit_screen: bool) -> None:
         self._drawing = drawing
-        self._texts = [_text(box, fit_screen) for box in drawing.boxes]
+        self._texts = [_text(box, drawing.scene, fit_screen) for box in drawing.boxes]
         self._sizes = list(map(_size, drawing.boxes, self._texts)) if fit_screen else []
         # Where clusters tell no nodes apart, colour shows the kind of kernel.
         self._by_kernel = drawing.scene.is_module or drawing.scene.is_one_function
@@ -77,6 +97,7 @@ class _Writer:
         self._ids = count()
         # The clusters that have a frame in an earlier column.
         self._begun: set[str] = set()
+        self._positions: Positions | None = None
 
     def write(self, wrap: bool) -> str:
         drawing, font = self._drawing, {"fontname": "Helvetica"}
@@ -100,12 +121,24 @@ class _Writer:
             dot.graph_attr["label"] = caption(drawing, self._colours, _ROOM_FOR_JOINTS)
             self._add_columns(dot, column_of)
         else:
-            self._add_boxes(dot, range(len(drawing.boxes)))
-            for link in drawing.links:
-                _add_link(dot, f"n{link.source}", f"n{link.target}", link)
+            self._add_whole(dot)
         for upper, lower in stacked:
             dot.edge(f"n{upper}", f"n{lower}", style="invis")
         return str(dot.source)
+
+    def _add_whole(self, dot: graphviz.Digraph) -> None:
+        drawing = self._drawing
+        root = self._enclosures(range(len(drawing.boxes)))
+        if not self._sizes and needs_positions(drawing, root):
+            sizes = list(map(_full_size, drawing.boxes, self._texts))
+            self._positions = Positions(root, sizes, drawing.links)
+            dot.graph_attr.update(self._positions.of_graph())
+        self._fill(dot, root)
+        for number, link in enumerate(drawing.links):
+            fixed = self._positions.of_link(number) if self._positions else {}
+            if fixed and link.label and "lp" not in fixed:
+                fixed["tooltip"], link = label([link.label]), link._replace(label="")
+            _add_link(dot, f"n{link.source}", f"n{link.target}", link, **fixed)
 
     def _add_columns(self, dot: graphviz.Digraph, column_of: list[int]) -> None:
         """A link between columns leaves at the foot of one and enters at the head of the next.
@@ -115,7 +148,9 @@ class _Writer:
         look = {"style": "invis", "label": "", "margin": "10"}
         parts = [graphviz.Digraph(f"cluster_column{n}", graph_attr=look) for n in range(max(column_of) + 1)]
         for column, part in enumerate(parts):
-            self._add_boxes(part, (place for place, each in enumerate(column_of) if each == column))
+            self._fill(
+                part, self._enclosures(place for place, each in enumerate(column_of) if each == column)
+            )
         feet, heads = (
             graphviz.Digraph(graph_attr={"rank": "sink"}),
             graphviz.Digraph(graph_attr={"rank": "source"}),
@@ -143,35 +178,53 @@ class _Writer:
         for part in [*parts, feet, heads]:
             dot.subgraph(part)
 
-    def _add_boxes(self, dot: graphviz.Digraph, places: Iterable[int]) -> None:
-        enclosures: dict[str | None, _Enclosure] = {None: _Enclosure()}
-        for place in places:
-            box = self._drawing.boxes[place]
-            cluster = None if self._by_kernel or box.kind in (Kind.CLUSTER, Kind.STUB) else box.cluster
-            enclosures.setdefault(cluster, _Enclosure()).of(box.frame).boxes.append(place)
-        for cluster in sorted(filter(None, enclosures), key=natural):
-            colour, time = self._colours[cluster], self._drawing.scene.cluster_times_us.get(cluster)
-            title = cluster_title(cluster) + ("" if time is None else f" · {duration(time)}")
-            style = {"style": "rounded,filled", "fillcolor": colour.fill, "color": colour.border}
-            scene = self._drawing.scene
-            style |= styles.TROUBLED if cluster in scene.cluster_troubles else {}
-            notes = [line for note in scene.cluster_notes(cluster) for line in textwrap.wrap(note, _WRAP_AT)]
-            # A narrow title leaves room for the edges that enter the frame.
-            if cluster in self._begun:
-                title, notes = cluster_title(cluster), ["continued"]
-            self._begun.add(cluster)
-            self._enclose(dot, enclosures[cluster], [title, *notes], style)
-        self._fill(dot, enclosures[None])
+    def _enclosures(self, places: Iterable[int]) -> _Enclosure:
+        root, boxes = _Enclosure(), self._drawing.boxes
+        clusters = {
+            place: None
+            if self._by_kernel or boxes[place].kind in (Kind.CLUSTER, Kind.STUB)
+            else boxes[place].cluster
+            for place in places
+        }
+        for name in sorted(set(filter(None, clusters.values())), key=natural):
+            root.add(name, *self._cluster_look(name))
+        for place, cluster in clusters.items():
+            self._call_in(root.parts[cluster] if cluster else root, boxes[place].frame).boxes.append(place)
+        return root
 
-    def _enclose(
-        self, dot: graphviz.Digraph, inside: _Enclosure, title: list[str], style: dict[str, str]
-    ) -> None:
-        attrs = {"label": label(title), "labeljust": "l", "fontsize": "13", **style}
+    def _call_in(self, outer: _Enclosure, frame: Frame | None) -> _Enclosure:
+        if frame is None:
+            return outer
+        parent = self._call_in(outer, frame.parent)
+        if frame not in parent.parts:
+            title, style = self._frame_look(frame)
+            parent.add(frame, [title], style)
+        return parent.parts[frame]
+
+    def _cluster_look(self, cluster: str) -> tuple[list[str], dict[str, str]]:
+        scene = self._drawing.scene
+        colour, time = self._colours[cluster], scene.cluster_times_us.get(cluster)
+        title = cluster_title(cluster) + ("" if time is None else f" · {duration(time)}")
+        style = {"style": "rounded,filled", "fillcolor": colour.fill, "color": colour.border}
+        style |= styles.TROUBLED if cluster in scene.cluster_troubles else {}
+        notes = [line for note in scene.cluster_notes(cluster) for line in textwrap.wrap(note, _WRAP_AT)]
+        # A narrow title leaves room for the edges that enter the frame.
+        if cluster in self._begun:
+            title, notes = cluster_title(cluster), ["continued"]
+        self._begun.add(cluster)
+        return [title, *notes], style
+
+    def _enclose(self, dot: graphviz.Digraph, inside: _Enclosure) -> None:
+        attrs = {"label": label(inside.lines), "labeljust": "l", "fontsize": _TITLE_FONT_SIZE, **inside.style}
+        attrs |= self._positions.of_frame(inside) if self._positions else {}
         inner = graphviz.Digraph(f"cluster_{next(self._ids)}", graph_attr=attrs)
         self._fill(inner, inside)
         dot.subgraph(inner)
 
     def _fill(self, dot: graphviz.Digraph, enclosure: _Enclosure) -> None:
+        for key, inner in enclosure.parts.items():
+            if isinstance(key, str):
+                self._enclose(dot, inner)
         for place in enclosure.boxes:
             box = self._drawing.boxes[place]
             style = styles.box_style(box, self._colours.get(box.cluster or ""), self._drawing.scene.has_host)
@@ -181,14 +234,15 @@ class _Writer:
                 else {}
             )
             style |= {"width": f"{self._sizes[place][0] / 72:.2f}"} if self._sizes else {}
+            style |= self._positions.of_box(place) if self._positions else {}
             style |= {"tooltip": label([box.full_name])} if box.full_name else {}
             text = self._texts[place]
             dot.node(
                 f"n{place}", styles.label_with_bar(text, box.share) if box.share else label(text), **style
             )
-        for frame, inner in enclosure.calls.items():
-            title, style = self._frame_look(frame)
-            self._enclose(dot, inner, [title], style)
+        for key, inner in enclosure.parts.items():
+            if isinstance(key, Frame):
+                self._enclose(dot, inner)
 
     def _frame_look(self, frame: Frame) -> tuple[str, dict[str, str]]:
         scene, plain = self._drawing.scene, {"style": "rounded", "color": "#999999"}

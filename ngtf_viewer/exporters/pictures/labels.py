@@ -10,8 +10,13 @@ from ngtf_viewer.words import printable, shorten
 _MAX_LINE = 240
 
 
+def shown(line: str) -> str:
+    """Return a line as the picture shows it."""
+    return shorten(printable(line), _MAX_LINE)
+
+
 def _safe(lines: Iterable[str]) -> list[str]:
-    return [shorten(printable(line), _MAX_LINE).replace("\\", "\\\\") for line in lines]
+    return [shown(line).replace("\\", "\\\\") for line in lines]
 
 
 def label(lines: Iterable[str]) -> str:

@@ -50,7 +50,7 @@ def _fill_keys(drawing: Drawing, colours: Mapping[str, Colour]) -> list[Key]:
         ]
         keys += [(_swatch(styles.HOST_FILL), "a group, or in no kernel")] * any(shown)
     elif scene.has_host and any(map(_is_on_host, boxes)):
-        keys.append((_swatch(styles.HOST_FILL), "on the host"))
+        keys.append((_swatch(styles.HOST_FILL), scene.outside))
     changes = {box.change for box in boxes}
     keys += [(_swatch(styles.change_fill(each)), each) for each in CHANGE_COLOURS if each in changes]
     if any(box.fused for box in boxes) and "fused" not in changes:
@@ -62,9 +62,10 @@ def _fill_keys(drawing: Drawing, colours: Mapping[str, Colour]) -> list[Key]:
 def _mark_keys(drawing: Drawing) -> list[Key]:
     boxes, red = drawing.boxes, f' COLOR="{TROUBLE_COLOUR}"'
     kinds, shares = {box.kind for box in boxes}, [box.share for box in boxes if box.share]
+    parts = zip(styles.share_words(drawing.scene), styles.SHARE_COLOURS, strict=True)
     keys = [
         (f'<TD WIDTH="20" HEIGHT="8" FIXEDSIZE="TRUE" BGCOLOR="{colour}"></TD>', f"share {words}")
-        for part, (words, colour) in enumerate(styles.SHARE_PARTS)
+        for part, (words, colour) in enumerate(parts)
         if any(share[part] for share in shares)
     ]
     is_troubled = any(box.cluster in drawing.scene.cluster_troubles for box in boxes)

@@ -12,18 +12,15 @@ from ngtf_viewer.exporters.palette import (
 from ngtf_viewer.exporters.pictures.labels import html_lines
 from ngtf_viewer.model import KernelKind
 from ngtf_viewer.views.drawing import Box, Kind, Share
+from ngtf_viewer.views.scene import Scene
 
 HOST_FILL = "#eeeeee"
 FUSED_FILL = mix(FUSED_COLOUR, "#ffffff", 0.8)
 FAILED_FILL = mix(TROUBLE_COLOUR, "#ffffff", 0.75)
 TROUBLED = {"color": TROUBLE_COLOUR, "fontcolor": TROUBLE_COLOUR, "penwidth": "3"}
-# The words and the colour of each part of a `Share`.
-SHARE_PARTS = [
-    ("in clusters", "#1b5e46"),
-    ("on the host", "#b0b0b0"),
-    ("fell back or failed", TROUBLE_COLOUR),
-]
-_BAR_WIDTH = 120
+# The colour of each part of a `Share`.
+SHARE_COLOURS = "#1b5e46", "#b0b0b0", TROUBLE_COLOUR
+BAR_WIDTH = 120
 _FAINT = {"style": "rounded,dashed", "color": "#999999", "fontcolor": "#555555"}
 STYLES = {
     Kind.OP: {},
@@ -66,15 +63,19 @@ def box_style(box: Box, colour: Colour | None, has_host: bool) -> dict[str, str]
     return style
 
 
-def share_lines(share: Share) -> list[str]:
+def share_words(scene: Scene) -> tuple[str, str, str]:
+    return "in clusters", scene.outside, "fell back or failed"
+
+
+def share_lines(share: Share, scene: Scene) -> list[str]:
     """Give the numbers of a bar that has more than one part."""
-    parts = [f"{count:,} {words}" for count, (words, _) in zip(share, SHARE_PARTS, strict=True) if count]
+    parts = [f"{count:,} {words}" for count, words in zip(share, share_words(scene), strict=True) if count]
     return [f"ops: {parts[0]}", *parts[1:]] if len(parts) > 1 else []
 
 
 def label_with_bar(lines: list[str], share: Share) -> str:
-    parts = zip(share, SHARE_PARTS, strict=True)
-    widths = {colour: max(3, _BAR_WIDTH * count // sum(share)) for count, (_, colour) in parts if count}
+    parts = zip(share, SHARE_COLOURS, strict=True)
+    widths = {colour: max(3, BAR_WIDTH * count // sum(share)) for count, colour in parts if count}
     size = 'WIDTH="{}" HEIGHT="8" FIXEDSIZE="TRUE"'.format
     cells = "".join(f'<TD {size(width)} BGCOLOR="{colour}"></TD>' for colour, width in widths.items())
     table = '<TABLE BORDER="0" CELLSPACING="0" {}>{}</TABLE>'.format
