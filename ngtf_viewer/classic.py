@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ngtf_viewer.api.advice import fit_advice, fitting_errors
 from ngtf_viewer.api.arguments import check_path, wrong_type
 from ngtf_viewer.api.export import export, export_dot_into, write_node_map
 from ngtf_viewer.api.inputs import LoadedDump, Location, NodeMap, map_label, open_dump, read_prefixes
@@ -35,13 +36,16 @@ __all__ = [
 
 
 def _warn(message: str) -> None:
+    # The functions take no options, so the way to a smaller dot file is named with its script.
+    message = fit_advice(message, ["--detail"]).replace("; --detail", "; ngtf_graph_viewer.py -v 0 --detail")
     warnings.warn(printable(message), stacklevel=3)
 
 
 @contextmanager
 def _loaded(argument: str, source: Any, node_map: NodeMap | None = None) -> Iterator[LoadedDump]:
-    loaded = open_dump(source, node_map=node_map or None, argument=argument)
-    yield loaded
+    with fitting_errors(()):
+        loaded = open_dump(source, node_map=node_map or None, argument=argument)
+        yield loaded
     for message in loaded.dump.warnings:
         _warn(message)
 
@@ -58,7 +62,8 @@ def load_file(
 ) -> Any:
     """Return the file's GraphDef, passed through each modifier, in TensorFlow's class if that is loaded."""
     check_path("graph_file", graph_file)
-    graph_def = read_graph_def(graph_source(graph_file), _warn)
+    with fitting_errors(()):
+        graph_def = read_graph_def(graph_source(graph_file), _warn)
     for modify in modifier_function_list:
         modified = modify(graph_def)
         graph_def = graph_def if modified is None else modified
@@ -78,7 +83,8 @@ def prepend_to_name(graph_def: Any, node_map: NodeMap | None) -> Any:
     """Put each node's prefix before its name, in place."""
     _check_graph_def("graph_def", graph_def)
     if node_map:
-        prefixes, names = read_prefixes(node_map), {node.name for node in graph_def.node}
+        with fitting_errors(()):
+            prefixes, names = read_prefixes(node_map), {node.name for node in graph_def.node}
         warn_if_unmatched(prefixes, names, map_label(node_map), "the graph", _warn)
         rewrite.prepend(graph_def, prefixes)
     return graph_def

@@ -50,10 +50,12 @@ def export(loaded: LoadedDump, output: Location, format: str, options: ExportOpt
         write_file(output, picture(loaded, format, options))
 
 
-def export_dot_into(loaded: LoadedDump, source: Location, folder: Location) -> Path:
+def export_dot_into(
+    loaded: LoadedDump, source: Location, folder: Location, detail: str | None = None
+) -> Path:
     """Write a dot file into a folder, named as the classic script names it."""
     output = Path(folder, f"{'stdin' if source == '-' else Path(source).absolute().name}.dot")
-    export(loaded, output, "dot")
+    export(loaded, output, "dot", ExportOptions(detail=detail))
     return output
 
 
@@ -64,7 +66,8 @@ def _write_tensorboard(loaded: LoadedDump, folder: Location, options: ExportOpti
 
     if folder == "-":
         raise NgtfViewerError(
-            f"standard output cannot take a TensorBoard folder; name a format: {', '.join(PICTURES)} or html"
+            "standard output cannot take a TensorBoard folder; "
+            f"name a format with --format: {', '.join(PICTURES)} or html"
         )
     if Path(folder).exists() and not Path(folder).is_dir():
         raise NgtfViewerError(f"{folder}: is a file, but TensorBoard logs need a folder")

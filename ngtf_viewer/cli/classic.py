@@ -1,11 +1,26 @@
 """The command lines of the three classic scripts."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import click
 
-from ngtf_viewer.cli import options
-from ngtf_viewer.cli.console import CONTEXT, Command, session
+from ngtf_viewer.api.advice import fit_advice, fitting_errors
+from ngtf_viewer.cli.console import CONTEXT, Command, Session, session
 from ngtf_viewer.cli.write import tensorboard_hint
+from ngtf_viewer.export_options import DETAILS
 from ngtf_viewer.words import plural
+
+
+@contextmanager
+def _session() -> Iterator[tuple[Session, list[str]]]:
+    """Also yield a list for warnings. They and any error advise only the running script's own options."""
+    taken = {name for parameter in click.get_current_context().command.params for name in parameter.opts}
+    warnings: list[str] = []
+    with session() as out, fitting_errors(taken):
+        yield out, warnings
+        for message in warnings:
+            out.warn(fit_advice(message, taken))
 
 
 @click.command(cls=Command, context_settings=CONTEXT)
@@ -23,22 +38,30 @@ from ngtf_viewer.words import plural
 @click.option(
     "-c", "--cluster", "node_map", metavar="MAP", help="A node map from get_node_encapsulate_map.py."
 )
-def graph_viewer(source: str, out_dir: str, binary: bool, visualize: str, node_map: str | None) -> None:
+@click.option("--detail", type=click.Choice(DETAILS), help="How much a dot file shows.  [default: nodes]")
+def graph_viewer(
+    source: str, out_dir: str, binary: bool, visualize: str, node_map: str | None, detail: str | None
+) -> None:
     """Write a graph into OUT_DIR, for TensorBoard or as a dot file.
 
     \b
     Example:
       ngtf_graph_viewer.py -c nodemap.pkl network.pbtxt logs
     """
-    with session() as out:
+    if detail and visualize != "0":
+        raise click.UsageError("--detail is for a dot file, so give -v 0.")
+    with _session() as (out, warnings):
         from ngtf_viewer.api.export import export, export_dot_into
+        from ngtf_viewer.api.inputs import open_dump
 
-        loaded = options.open_dump(out, source, node_map=node_map)
+        loaded = open_dump(source, node_map=node_map)
+        out.keep(loaded)
         if visualize == "0":
-            out.tell(f"Wrote {export_dot_into(loaded, source, out_dir)}")
+            out.tell(f"Wrote {export_dot_into(loaded, source, out_dir, detail)}")
         else:
             export(loaded, out_dir, "tensorboard")
             out.tell(tensorboard_hint(out_dir))
+        warnings += loaded.dump.warnings
 
 
 @click.command(cls=Command, context_settings=CONTEXT)
@@ -51,10 +74,14 @@ def encapsulate_map(dump_dir: str, output: str) -> None:
     Example:
       get_node_encapsulate_map.py dump nodemap.pkl
     """
-    with session() as out:
+    with _session() as (out, warnings):
         from ngtf_viewer.api.export import write_node_map
+        from ngtf_viewer.api.inputs import open_dump
 
-        count = write_node_map(options.open_dump(out, dump_dir), output, None)
+        loaded = open_dump(dump_dir)
+        out.keep(loaded)
+        count = write_node_map(loaded, output, None)
+        warnings += loaded.dump.warnings
         if output != "-":
             out.tell(f"Wrote {output}, with {plural(count, 'node')}")
 
@@ -72,10 +99,10 @@ def remove_class(file: str | None, directory: str | None, output: str | None) ->
     """
     if (file is None) == (directory is None):
         raise click.UsageError("Give either --file or --directory.")
-    with session() as out:
+    with _session() as (out, warnings):
         from ngtf_viewer.api.sanitize import describe, file_output, folder_outputs, rewrite_files
 
         outputs = folder_outputs(directory, output) if directory else file_output(str(file), output)
-        changes = rewrite_files(outputs, out.warn, names=False, colocations=True, weights=False)
+        changes = rewrite_files(outputs, warnings.append, names=False, colocations=True, weights=False)
         if output != "-":
             out.tell(f"{plural(len(outputs), 'file')}: {describe(changes)}")

@@ -1,11 +1,14 @@
 import pickle
+import re
 import subprocess
 import sys
+import warnings
 
 import pytest
 
 from ngtf_viewer import classic
-from tests.support import CNN, NGRAPH, ROOT, dot_clusters, logged_graph, truth
+from ngtf_viewer.errors import NgtfViewerError
+from tests.support import CNN, NGRAPH, ROOT, dot_clusters, logged_graph, run, truth, write_graph
 
 
 def script(name, *arguments, status=0):
@@ -83,3 +86,50 @@ def test_the_classic_module_imports_anywhere_and_no_command_needs_tensorflow(tmp
         "assert 'tensorflow' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, CNN], cwd=tmp_path, check=True)
+
+
+def options_in(text):
+    return set(re.findall(r"(?<!\w)--[a-z][a-z-]*", text))
+
+
+@pytest.mark.parametrize(
+    ("source", "advised"),
+    [
+        (CNN / "declustered_0001.pbtxt", "--original"),
+        (NGRAPH / "train_then_predict", "--graph"),
+        (NGRAPH / "cnn_nodemap_python2.pkl", "--cluster"),
+    ],
+)
+def test_only_options_that_it_takes_are_advised(tmp_path, source, advised):
+    status = 2 if source.suffix == ".pkl" else 0
+    full = run("map", source, tmp_path / "m.pkl", status=status).stderr
+    full += run("export", source, "-o", tmp_path / "g.dot", status=status).stderr
+    (cause,) = {line.partition("; ")[0] for line in full.splitlines() if advised in line}
+    said = ""
+    for name, arguments in [
+        ("ngtf_graph_viewer.py", ["-v", "0", source, tmp_path]),
+        ("get_node_encapsulate_map.py", [source, tmp_path / "m.pkl"]),
+    ]:
+        messages = script(name, *arguments, status=status).stderr
+        assert options_in(messages) <= options_in(script(name, "--help").stdout)
+        said += messages
+    assert cause in said
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            classic.protobuf_to_dot(source, tmp_path)
+            classic.create_node_encapsulate_map_pkl(source, tmp_path / "m.pkl")
+            said = "\n".join(str(each.message) for each in caught)
+        except NgtfViewerError as error:
+            said = str(error)
+    assert cause.partition(": ")[2] in said and not options_in(said)
+
+
+def test_the_advice_for_a_huge_dot_file_can_be_followed(tmp_path):
+    source = write_graph(tmp_path / "g.pbtxt", ";".join(f"n{n} Abs n{max(0, n - 1)}" for n in range(5001)))
+    said = script("ngtf_graph_viewer.py", "-v", "0", source, tmp_path).stderr
+    assert options_in(said) == {"--detail"} and "--detail overview" in said
+    with pytest.warns(UserWarning, match="ngtf_graph_viewer.py -v 0 --detail overview"):
+        classic.protobuf_to_dot(source, tmp_path)
+    assert not script("ngtf_graph_viewer.py", "-v", "0", "--detail", "overview", source, tmp_path).stderr
+    assert (tmp_path / "g.pbtxt.dot").read_text(encoding="utf-8").count("label=") < 200
