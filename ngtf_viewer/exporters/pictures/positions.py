@@ -12,7 +12,7 @@ from ngtf_viewer.views.layout.geometry import ARROW, LABEL_HEIGHT, PADDING, Poin
 from ngtf_viewer.views.layout.plan import Nest, Size, nests_around
 
 # Graphviz's time grows with at least the square of its nodes, of which it adds one for each rank
-# that an edge passes or a frame leaves empty. This many take it about a second.
+# that an edge passes or a frame leaves empty. This many take it a few seconds at worst.
 _MAX_LAYOUT_NODES = 1500
 # Graphviz would draw a longer rank as a ribbon.
 _MAX_RANK_LENGTH = 100

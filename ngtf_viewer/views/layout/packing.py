@@ -178,9 +178,10 @@ class _Packer:
         ]
         pulls = [cell for is_weak, cell in known if not is_weak] or [cell for _, cell in known] or [0]
         patches, wanted = [self._patches[item] for item in strand], median_low(pulls)
+        side = sum(self._cells[item] for is_weak, item, _ in touching if item in self._cells and not is_weak)
         # The longest strand is at cell 0. What hangs on one side of it stays on that side.
         free = self._grid.free_around(patches, wanted, _GUTTER)
-        cell = min(free, key=lambda cell: (cell * wanted < 0, abs(cell - wanted), -abs(cell)))
+        cell = min(free, key=lambda cell: (cell * side < 0, abs(cell - wanted), -abs(cell)))
         for item, patch in zip(strand, patches, strict=True):
             self._cells[item] = cell
             self._grid.take(patch, cell)
