@@ -75,7 +75,7 @@ def test_a_group_of_several_clusters_shows_its_shares(tmp_path):
     clusters = {f"block{n // 10}/n{n}": f"ngtf_{n}/" for n in range(120) if n % 4}
     (tmp_path / "map.json").write_text(json.dumps(clusters), encoding="utf-8")
     source = dot(graph, "--cluster", tmp_path / "map.json", "--detail", "overview").string()
-    shares = re.findall(r"ops: (\d+) in clusters<BR/>(\d+) on the host", source)
+    shares = re.findall(r"ops: (\d+) in clusters<BR/>(\d+) in no cluster", source)
     assert [sum(map(int, column)) for column in zip(*shares, strict=True)] == [90, 30]
 
 
