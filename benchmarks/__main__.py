@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from benchmarks import commands, hlo, inputs, onnx_model, page, peers, scale, speed
+from benchmarks import commands, dot_files, hlo, inputs, onnx_model, page, peers, scale, speed
 from benchmarks.measure import ROOT
 
 _PARTS = {
@@ -17,6 +17,7 @@ _PARTS = {
         speed.reading,
         commands.commands,
         commands.release,
+        dot_files.dot,
         speed.weights,
         speed.start,
         scale.growth,

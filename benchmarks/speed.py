@@ -1,6 +1,5 @@
 """Reading speed, beside the peers that are installed."""
 
-import shutil
 import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -37,12 +36,6 @@ def reading(dump: Path, scratch: Path) -> Iterator[Row]:
     )
     svg = job("svg", dump, runs=3)
     yield Row("The default SVG, after loading", str(svg), "2 s", svg.seconds <= 2)
-    if shutil.which("dot"):
-        tool("export", dump, "--pass", "declustered", "-o", scratch / "step.dot")
-        yield Row(
-            "`dot -Tsvg` on every node of the step",
-            str(cost("dot", "-Tsvg", scratch / "step.dot", patience=30)),
-        )
     tool("view", dump, "-o", scratch / "page.html", "--no-open")
     size = (scratch / "page.html").stat().st_size / 1e6
     yield Row("The dump's page", f"{size:.1f} MB", "5 MB", size < 5)
