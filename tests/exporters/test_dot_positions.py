@@ -167,3 +167,11 @@ def test_a_huge_file_says_how_to_get_a_smaller_one(tmp_path, size):
     assert len(pygraphviz.AGraph(str(tmp_path / "g.dot"))) == size
     assert not run("export", source, "-o", tmp_path / "g.dot", "--detail", "overview").stderr
     assert len(pygraphviz.AGraph(str(tmp_path / "g.dot"))) < 100
+
+
+def test_a_port_is_written_where_its_edge_ends(tmp_path):
+    rows = f"{shapes()['no edges']}; split Split; first Abs split; next Abs first; second Abs split:1"
+    picture = Picture(export(tmp_path, write_graph(tmp_path / "g.pbtxt", rows)))
+    (edge,) = (edge for edge in picture.edges if edge.get("label"))
+    left, _, right, _ = picture.boxes[picture.names["second"]]
+    assert edge["label"].strip() == ":1" and left < float(edge["lp"].split(",")[0]) < right

@@ -20,7 +20,7 @@ _MAX_RANK_LENGTH = 100
 _MAX_BOXES = 30_000
 _LABEL_FONT_SIZE = 10
 # Edges that pass more rows are paler, so that they do not hide the flow.
-_PALE = "#a9b1bd"
+_PALE = "#8f98a6"
 _NARROW, _WIDE = frozenset(" !'(),./:;I[]fijlrt|"), frozenset("%@MWmw×")
 
 Attributes = dict[str, str]
@@ -56,12 +56,13 @@ class Positions:
 
     def __init__(self, root: Nest, sizes: Sequence[Size], links: Sequence[Link]) -> None:
         self._sizes, self._links = sizes, links
+        # For each box, the first of its data edges with each label, which may be empty.
         self._labels: dict[int, dict[str, int]] = {}
         for number, link in enumerate(links):
-            if link.label:
+            if not link.control:
                 self._labels.setdefault(link.source, {}).setdefault(link.label, number)
         edges = [(link.source, link.target) for link in links]
-        self._layout = lay_out(root, sizes, edges, bool(self._labels))
+        self._layout = lay_out(root, sizes, edges, any(link.label for link in links))
         _, _, self._width, self._height = self._layout.frames[root]
 
     def _point(self, point: Point) -> str:
@@ -91,7 +92,7 @@ class Positions:
         if self._layout.spans[number] > layering.MAX_SPAN:
             attributes["color"] = _PALE
         labels = self._labels.get(link.source, {})
-        if link.label and (len(labels) > 1 or labels[link.label] == number):
+        if link.label and (len(labels) > 1 or labels.get(link.label) == number):
             # Different labels go where their edges end, to keep them apart.
             x, y = curve[0] if len(labels) == 1 else (tip[0], tip[1] - ARROW - LABEL_HEIGHT)
             width, _ = text_size([link.label], _LABEL_FONT_SIZE)
