@@ -74,6 +74,8 @@ _PACKAGE_MEMBERS = {
     r"data\.pkl|archive_format|serialized_exported_program\.json": _PYTORCH,
     r"Data/com\.apple\.CoreML/.*|coremldata\.bin": _CORE_ML,
 }
+# Text in which each letter has NUL bytes beside it. It is only named in an error, never decoded.
+_WIDE_TEXT = re.compile(rb"\x00{0,3}(?:[\t-\r\x1b -~]\x00{1,3}){8}")
 _TABLE_FOOTER = bytes.fromhex("57fb808b247547db")
 _MOST_FILES_TO_TRY = 200
 
@@ -103,10 +105,18 @@ def foreign_kind(source: Source) -> str | None:
     return _by_start(_OTHER_TEXT, text) or model_kind(source) or _by_start(_OTHER_BINARY, source.head[:128])
 
 
+def encoding_error(source: Source) -> NgtfViewerError | None:
+    if _WIDE_TEXT.match(source.text_head):
+        return source.error("is UTF-32, or UTF-16 without a byte-order mark; save the file as UTF-8")
+    return None
+
+
 def refuse_by_signature(source: Source) -> None:
     """Refuse a file that is certainly no graph, before gigabytes of its weights are read."""
     if _by_start(_MAGIC_NUMBERS, source.head[:128]):
         raise not_a(source, "a graph")
+    if error := encoding_error(source):
+        raise error
 
 
 def foreign_content(files: Sequence[Source]) -> str | None:
@@ -133,7 +143,9 @@ def not_a(source: Source, wanted: str) -> NgtfViewerError:
     kind = foreign_kind(source)
     if kind:
         return source.error(f"the file is {kind}")
-    return source.error(f"not {wanted}", line=1 if looks_like_text(source) else None)
+    return encoding_error(source) or source.error(
+        f"not {wanted}", line=1 if looks_like_text(source) else None
+    )
 
 
 def looks_like_text(source: Source) -> bool:

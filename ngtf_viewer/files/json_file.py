@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from ngtf_viewer.files.foreign import encoding_error
 from ngtf_viewer.files.source import Source
 
 _STRING_OR_COMMENT = re.compile(r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)|(?:#|//).*|/\*[\s\S]*?(?:\*/|\Z)')
@@ -30,7 +31,7 @@ def read_json(source: Source) -> Any:
     except json.JSONDecodeError as error:
         cut_short = not error.doc[error.pos :].strip() or error.msg.startswith("Unterminated")
         cause = "the JSON is truncated" if cut_short else f"bad JSON at column {error.colno}: {error.msg}"
-        raise source.error(cause, error.lineno) from error
+        raise encoding_error(source) or source.error(cause, error.lineno) from error
     except RecursionError as error:
         raise source.error("the JSON is nested too deeply") from error
     except ValueError as error:

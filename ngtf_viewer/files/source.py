@@ -99,19 +99,12 @@ class Source:
     @cached_property
     def text_head(self) -> bytes:
         """The start of `text_chunks`."""
-        encoding = _wide_encoding(self.head)
-        head = self.head.decode(encoding, "replace").encode() if encoding else self.head
-        return _unix_lines(head.removeprefix(codecs.BOM_UTF8))
+        return _unix_lines(b"".join(_as_utf8(iter([self.head]))))
 
     def text_chunks(self) -> Iterator[bytes]:
         """The content as UTF-8 with LF line ends and no byte-order mark."""
-        chunks = self.chunks()
-        first = next(chunks, b"")
-        chunks = chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
-        if encoding := _wide_encoding(first):
-            chunks = (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
         held = b""
-        for chunk in chunks:
+        for chunk in _as_utf8(self.chunks()):
             chunk = held + chunk
             # A line end may be split over two chunks.
             held = b"\r" if chunk.endswith(b"\r") else b""
@@ -134,8 +127,11 @@ class Source:
         data = self._join(self.text_chunks())
         try:
             return data.decode()
-        except UnicodeDecodeError:
-            return data.decode("cp1252", "replace")
+        except UnicodeDecodeError as error:
+            raise self.not_utf8(data[error.start], data.count(b"\n", 0, error.start) + 1) from error
+
+    def not_utf8(self, byte: int, line: int) -> NgtfViewerError:
+        return self.error(f"byte 0x{byte:02x} is not UTF-8; save the file as UTF-8", line)
 
     def _join(self, chunks: Iterator[bytes]) -> bytes:
         whole = io.BytesIO()
@@ -155,17 +151,12 @@ def _unix_lines(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = head[0:32:2], head[1:32:2]
-    if len(odd) == 16 and all(even) and not any(odd):
-        return "utf-16-le"
-    if len(odd) == 16 and all(odd) and not any(even):
-        return "utf-16-be"
-    return None
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Follow a byte-order mark. PowerShell's `>` writes UTF-16."""
+    first = next(chunks, b"")
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return (text.encode() for text in codecs.iterdecode(chain([first], chunks), "utf-16", "replace"))
+    return chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
 
 
 def from_bytes(label: str, data: bytes) -> Source:

@@ -51,6 +51,8 @@ def parse_block(
                 lost.setdefault(f"type {kind[1].replace('tensorboard.', 'tensorflow.')}", line)
                 pattern = rf"\[[\w.]+/{re.escape(kind[1])}\]"
                 decoded, lenient = _replace_outside_strings(decoded, pattern, "unknown"), True
+            elif "'utf-8' codec" in cause and (stray := _first_stray_byte(text)) is not None:
+                raise source.not_utf8(text[stray], first_line + text.count(b"\n", 0, stray)) from error
             else:
                 raise source.error(cause, line) from error
         except (ValueError, TypeError, OverflowError) as error:
@@ -58,6 +60,14 @@ def parse_block(
         except RecursionError as error:
             raise too_deep(source, first_line) from error
     raise source.error("too many unknown names in this block", first_line)
+
+
+def _first_stray_byte(text: bytes) -> int | None:
+    try:
+        text.decode()
+    except UnicodeDecodeError as error:
+        return error.start
+    return None
 
 
 def too_deep(source: Source, line: int) -> NgtfViewerError:
