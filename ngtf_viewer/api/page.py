@@ -12,10 +12,12 @@ from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.api.kernel_focus import with_pass_of_kernel
 from ngtf_viewer.api.naming import dump_name, file_stem
+from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.export_options import ExportOptions
 from ngtf_viewer.exporters.page.bundle import page_html
 from ngtf_viewer.exporters.page.content import PageContent, without_path
 from ngtf_viewer.exporters.page.diff_content import diff_content
+from ngtf_viewer.files.source import open_source
 from ngtf_viewer.tolerances import ATOL, RTOL
 
 _MAX_SETUP_NODES = 5_000
@@ -99,7 +101,10 @@ def diff_page(diff: Diff, inputs: list[LoadedDump]) -> bytes:
 def default_output(path: str, *choices: str | None) -> str:
     """In the working directory, unless that would change the dump's own folder."""
     name = f"{file_stem(path, *choices)}.view.html"
-    return os.path.join("..", name) if os.path.isdir(path) and os.path.samefile(path, ".") else name
+    output = os.path.join("..", name) if os.path.isdir(path) and os.path.samefile(path, ".") else name
+    if os.path.isfile(output) and b"ngtf-viewer</title>" not in open_source(output).head:
+        raise NgtfViewerError(f"{output}: is not a page of this tool's, and would be lost; name an output")
+    return output
 
 
 def open_in_browser(output: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,14 +13,12 @@ from ngtf_viewer.files.output import write_files
 # TensorBoard reads a run's files in order of name, which starts with the second in which a file was made.
 _PREFIX = "events.out.tfevents."
 _STAMP = re.compile(re.escape(_PREFIX) + r"(\d{10})\.")
-_NAME = re.compile(_STAMP.pattern + r"ngtf-viewer\.(\d{6})(?:\.(.+))?")
-# Older versions gave every file this second, which hid the files made after it.
-_LAST_SECOND = 9_999_999_999
+_NAME = re.compile(_STAMP.pattern + r"ngtf-viewer\.(\d{6})\.(.+)")
 # TensorBoard looks for new files every few seconds, so by then it has left an emptied one.
 _EMPTY_FILE_SECONDS = 120
 _ONLY_RUN = "only"
-# The files of one export are written back to back, and starting another export takes longer than this.
-_SAME_EXPORT_SECONDS = 0.2
+_RECORD_HEADER_SIZE = 12
+_FIRST_EVENT = b"\x1a\x0dbrain.Event:2"
 _SERIALS = 10**6
 # Makes a run's event file, given the step of its events.
 MakeLog = Callable[[int], bytes]
@@ -29,8 +27,8 @@ MakeLog = Callable[[int], bytes]
 class _Log(NamedTuple):
     path: Path
     serial: int
-    # The name of its run, or `_ONLY_RUN` if its own folder was the output. Older versions wrote none.
-    tag: str | None
+    # The name of its run, or `_ONLY_RUN` if its own folder was the output.
+    tag: str
 
     @property
     def run(self) -> str:
@@ -40,8 +38,6 @@ class _Log(NamedTuple):
 def write_runs(folder: Path, logs: Mapping[str, MakeLog]) -> None:
     """Write each log into the subfolder of its name. The run named "" lies in the folder itself."""
     earlier, below = _find(folder, ""), _find(folder, "[0-9][0-9]*_*/")
-    if not earlier:
-        earlier += _untagged_export([log for log in below if log.tag is None], logs)
     earlier += [log for log in below if log.tag == log.run]
     for log in below:
         if log.run in logs and log not in earlier:
@@ -74,7 +70,7 @@ def _may_be_watched(path: Path) -> bool:
 
     It never gets past one that was deleted. So a replaced file is emptied, and a later export deletes it.
     """
-    if not path.is_file() or path.name.startswith(f"{_PREFIX}{_LAST_SECOND}"):
+    if not path.is_file():
         return False
     status = path.stat()
     return status.st_size > 0 or time.time() - status.st_mtime < _EMPTY_FILE_SECONDS
@@ -83,7 +79,7 @@ def _may_be_watched(path: Path) -> bool:
 def _stamped_files(folder: Path) -> list[tuple[str, int]]:
     """Return the name and the second of each event file, in order."""
     stamps = (_STAMP.match(path.name) for path in folder.glob(f"{_PREFIX}*"))
-    return sorted((each.string, int(each[1])) for each in stamps if each and int(each[1]) < _LAST_SECOND)
+    return sorted((each.string, int(each[1])) for each in stamps if each)
 
 
 def _step(folder: Path, serial: int) -> int:
@@ -107,38 +103,19 @@ def _is_current(log: _Log, folder: Path, logs: Mapping[str, MakeLog]) -> bool:
 
 def _new_path(folder: Path, serial: int, tag: str) -> Path:
     """Name a file so that it comes just after those in the folder, and so before any that is made later."""
-    seconds = (stamp if _NAME.fullmatch(name) else stamp + 1 for name, stamp in _stamped_files(folder))
+    ours = {log.path.name for log in _find(folder, "")}
+    seconds = (stamp if name in ours else stamp + 1 for name, stamp in _stamped_files(folder))
     return folder / f"{_PREFIX}{max(seconds, default=0):010}.ngtf-viewer.{serial:06}.{tag}"
 
 
 def _find(folder: Path, subfolders: str) -> list[_Log]:
     names = ((path, _NAME.fullmatch(path.name)) for path in sorted(folder.glob(f"{subfolders}{_PREFIX}*")))
-    return [_Log(path, int(name[2]), name[3]) for path, name in names if name]
+    return [_Log(path, int(name[2]), name[3]) for path, name in names if name and _is_ours(path)]
 
 
-def _untagged_export(logs: list[_Log], new_runs: Collection[str]) -> list[_Log]:
-    """Return the runs of an older version's export to their parent folder.
-
-    Those are two or more, count up from 00 and share a serial number. Each was written right after the one
-    before, or has a name that is being written again.
-    """
-    numbered: dict[str, list[_Log]] = {}
-    for log in logs:
-        numbered.setdefault(log.run.partition("_")[0], []).append(log)
-
-    def delay(log: _Log, previous: _Log) -> float:
-        return -1 if log.run in new_runs else abs(log.path.stat().st_mtime - previous.path.stat().st_mtime)
-
-    firsts = [(len(number), log) for number in numbered if not number.strip("0") for log in numbered[number]]
-    for width, first in sorted(firsts, key=lambda each: each[1].run not in new_runs):
-        runs = [first]
-        while rivals := [
-            log for log in numbered.get(f"{len(runs):0{width}}", []) if log.serial == first.serial
-        ]:
-            following = min(rivals, key=lambda log: delay(log, runs[-1]))
-            if delay(following, runs[-1]) > _SAME_EXPORT_SECONDS:
-                break
-            runs.append(following)
-        if len(runs) > 1:
-            return runs
-    return []
+def _is_ours(path: Path) -> bool:
+    """A name is not enough to replace a file by. Other writers put the time before the version."""
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(_RECORD_HEADER_SIZE + len(_FIRST_EVENT))
+        return not start or start[_RECORD_HEADER_SIZE:] == _FIRST_EVENT
+    return False

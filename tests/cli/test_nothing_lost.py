@@ -19,7 +19,6 @@ from tests.support import CNN, SAMPLES, error_of, run
 
 GRAPH = CNN / "network.pbtxt"
 COMMAND = [sys.executable, "-m", "ngtf_viewer"]
-OLD_LOG = "events.out.tfevents.9999999999.ngtf-viewer.000000"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and /dev/full")
 
 
@@ -37,19 +36,21 @@ def test_an_export_replaces_only_the_earlier_export_to_its_folder(tmp_path):
     assert separate < logs_in(tmp_path) and len(logs_in(tmp_path) - separate) == 1
 
 
-def old_logs(folder, seconds_by_run):
-    for name, seconds in seconds_by_run.items():
-        (folder / name).mkdir()
-        (folder / name / OLD_LOG).touch()
-        os.utime(folder / name / OLD_LOG, (seconds, seconds))
-
-
-@pytest.mark.parametrize("own", [{}, {"00_original": 50, "01_unmarked": 50.01, "02_marked": 50.02}])
-def test_the_released_versions_logs_are_told_apart_too(tmp_path, own):
-    separate = {"00_first": 10, "01_baseline": 60, "03_next": 70, "2026_12_24": 50}
-    old_logs(tmp_path, own | separate)
+def test_another_writers_file_is_kept_whatever_its_name(tmp_path):
     run("export", GRAPH, "-o", tmp_path)
-    assert {path.name for path in tmp_path.iterdir() if path.is_dir()} == set(separate)
+    (log,) = logs_in(tmp_path)
+    log.write_bytes(theirs := next(SAMPLES.glob("grappler/events/*")).read_bytes())
+    run("export", CNN / "marked_0001.pbtxt", "-o", tmp_path)
+    assert log.read_bytes() == theirs and len(logs_in(tmp_path)) == 2
+
+
+def test_the_default_page_replaces_only_a_page_of_ours(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for _ in range(2):
+        run("view", GRAPH, "--no-open")
+    (page,) = tmp_path.iterdir()
+    page.write_text("<!DOCTYPE html><title>Mine</title>")
+    assert "would be lost" in error_of("view", GRAPH, "--no-open")
 
 
 def test_a_separate_export_with_the_name_of_a_run_is_not_covered_up(tmp_path):
