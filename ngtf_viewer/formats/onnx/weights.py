@@ -18,6 +18,8 @@ _CHILDREN = {
     "tensor": {},
 }
 _TENSOR_DATA = {4, 5, 6, 7, 9, 10, 11}
+_REPEATED_IN_MODEL = {8, 14, 20, 25, 26}
+_MAX_SINGULAR_FIELDS = 100
 _FIXED_SIZES = {1: 8, 5: 4}
 
 
@@ -31,10 +33,14 @@ def without_weights(stream: IO[bytes]) -> bytes:
 def _message(stream: IO[bytes], end: int, kind: str, depth: int) -> bytes:
     if depth > _MAX_DEPTH:
         raise ValueError("its subgraphs are nested too deeply")
-    kept = bytearray()
+    kept, singular_fields = bytearray(), 0
     while (start := stream.tell()) < end:
         tag = _read_varint(stream)
         number, wire_type = tag >> 3, tag & 7
+        # Zeros or other filler would otherwise be read as millions of tiny fields.
+        singular_fields += kind == "model" and (wire_type != 2 or number not in _REPEATED_IN_MODEL)
+        if not number or singular_fields > _MAX_SINGULAR_FIELDS:
+            raise ValueError(f"it is damaged at byte {start:,}")
         if wire_type == 0:
             kept += _varint(tag) + _varint(_read_varint(stream))
             continue
