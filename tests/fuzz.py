@@ -32,7 +32,7 @@ from ngtf_viewer.loaders import load_dump
 from ngtf_viewer.loaders.node_map import read_node_map
 from ngtf_viewer.loaders.run_record import RECORD_NAME, record_bytes
 from ngtf_viewer.loaders.tensors import read_tensors
-from ngtf_viewer.loaders.xla.jax_log import compile_times
+from ngtf_viewer.loaders.xla.jax_log import read_compilations
 from ngtf_viewer.model import RunRecord
 from tests.support import CNN, HLO, NGRAPH, SAMPLES
 
@@ -161,7 +161,7 @@ def run_record(choose):
 
 def jax_log(choose):
     line = b"WARNING:jax._src.dispatch:Finished XLA compilation of jit(score) in 0.097411156 sec\n"
-    compile_times(_source("log.txt", mutate(line * 3, choose)))
+    read_compilations([_source("log.txt", mutate(line * 3, choose))])
 
 
 def hlo_pass(choose):

@@ -13,19 +13,41 @@ from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders import load_dump
+from ngtf_viewer.loaders.registry import producers
 from ngtf_viewer.words import natural
 from tests.support import SAMPLES
 
 DUMPS = [
     *(f"ngraph/{name}" for name in ("cnn", "train", "loop", "fails", "disabled")),
-    *("openvino", "openvino_all_deassigned", "xla", "grappler", "mxnet", "mindspore"),
+    *(
+        "openvino",
+        "openvino_all_deassigned",
+        "xla",
+        "grappler",
+        "mxnet",
+        "mindspore",
+        "keras",
+        "cases/tensorrt/converted",
+    ),
     *("more/openvino_attention.tar.xz", "more/xla_training.tar.xz"),
+    *(f"hlo/{name}.tar.xz" for name in ("recompiles", "keras_fit", "auto_clustered", "fails", "tf_profiled")),
+    *(f"hlo/{name}.tar.xz" for name in ("jax_step", "jax_scan", "tf_2_9")),
+    *(f"onnxruntime/{name}" for name in ("cpu", "openvino")),
+    *(f"litert/{name}" for name in ("cnn", "cnn_int8", "control_flow", "phone")),
+    *(f"../tests/released/0.2.0/{name}_capture.tar.xz" for name in ("jax", "onnxruntime", "litert")),
 ]
+ENDINGS = {
+    "traceback": 'Traceback (most recent call last):\n  File "run.py", line 9, in <module>\nValueError: no\n',
+    "crash": "Segmentation fault (core dumped)\n",
+    "C++": "terminate called after throwing an instance of 'std::bad_alloc'\n  what():  std::bad_alloc\n",
+}
 DAMAGES_PER_DUMP = 40
 
 
 @cache
 def files_of(name):
+    if name == "keras":  # What a .keras archive holds.
+        return {"config.json": (SAMPLES / "keras/nested_3.json").read_bytes(), "metadata.json": b"{}"}
     folder = open_path(SAMPLES / name)
     folder = folder if folder.top_level() else folder.only_subfolder()
     return {
@@ -49,11 +71,11 @@ def verdict_of(report):
     graphs = [
         (each.coverage, len(each.clusters), len(each.findings.fusions)) for each in report.working_graphs
     ]
-    return report.outcome, graphs
+    return report.outcome, graphs, [(each.name, len(each.compilations)) for each in report.recompiles]
 
 
 def remarks_of(report):
-    return {*report.dump.gaps, *report.dump.warnings, *report.questions}
+    return {report.dump.failure, *report.dump.gaps, *report.dump.warnings, *report.questions}
 
 
 def gates_for(report):
@@ -72,7 +94,9 @@ def damaged(name, choose):
     if kind == "drop":
         del files[victim]
     elif kind == "mix":
-        other = choose.choice([each for each in DUMPS if each != name])
+        # Files of the same producer are the likeliest to be mixed up, and the hardest to tell apart.
+        others = [each for each in DUMPS if each != name]
+        other = choose.choice([each for each in others if victim in files_of(each)] * 5 + others)
         victim = victim if victim in files_of(other) else choose.choice(sorted(files_of(other)))
         files[victim], kind = files_of(other)[victim], f"mix from {other}"
     else:
@@ -82,6 +106,16 @@ def damaged(name, choose):
     return files, f"{kind}: {victim} at {at}"
 
 
+def has_file_of_a_run(name, files):
+    return name != "grappler" and any(
+        files.get(each) == content
+        and not each.endswith(
+            (".tflite", ".onnx", ".pb", "saved_model.pbtxt", "config.json", "metadata.json")
+        )
+        for each, content in files_of(name).items()
+    )
+
+
 def faults(name, seeds):
     whole = report_on(files_of(name))
     failing = [gates for gates in gates_for(whole) if failed_gates(whole, gates)]
@@ -89,6 +123,9 @@ def faults(name, seeds):
         files, damage = damaged(name, random.Random(f"{name} {seed}"))
         try:
             report = report_on(files)
+            # A model may lie beside any dump, so without a file of its own run, it is simply the other dump.
+            if report.dump.producer != whole.dump.producer and not has_file_of_a_run(name, files):
+                continue
             if passed := [gates for gates in failing if not failed_gates(report, gates)]:
                 yield f"{damage}: passes {passed[0]}"
             elif verdict_of(report) != verdict_of(whole) and remarks_of(report) <= remarks_of(whole):
@@ -100,3 +137,24 @@ def faults(name, seeds):
 @pytest.mark.parametrize("name", DUMPS)
 def test_cutting_dropping_and_mixing_files(name):
     assert list(faults(name, range(DAMAGES_PER_DUMP))) == []
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("name", DUMPS)
+def test_a_log_that_ends_in_a_failure(name, ending):
+    files = dict(files_of(name))
+    log = next(
+        (each for each in files if each.endswith(("log.txt", "logcat.txt")) and "remapper" not in each),
+        "log.txt",
+    )
+    files[log] = files.get(log, b"") + ENDINGS[ending].encode()
+    report = report_on(files)
+    # A capture's record has the last word, and says that the log has changed.
+    assert report.outcome == ("incomplete" if "ngtf_capture.json" in files else "failed")
+    assert all(failed_gates(report, gates) for gates in gates_for(report))
+
+
+def test_no_producer_is_left_out():
+    # A Keras model is reported as TensorFlow's.
+    covered = {report_on(files_of(name)).dump.producer for name in DUMPS} | {"keras"}.intersection(DUMPS)
+    assert covered == {each.name for each in producers()}

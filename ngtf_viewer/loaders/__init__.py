@@ -1,20 +1,21 @@
 """From files to the model. A producer is a module or package here, and one entry in `registry`."""
 
 import os
+import re
 from collections.abc import Callable
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
-from ngtf_viewer.files.foreign import foreign_content, refuse_by_signature
+from ngtf_viewer.files.foreign import encoding_error, foreign_content, refuse_by_signature
 from ngtf_viewer.files.source import Source, from_file
-from ngtf_viewer.loaders.failure_log import confirmed, has_compiler_error
-from ngtf_viewer.loaders.mixed import mixture_in
 from ngtf_viewer.loaders.producer import LoadContext
-from ngtf_viewer.loaders.recording_graphs import mark_recording_graphs
 from ngtf_viewer.loaders.registry import conventions, producers
-from ngtf_viewer.loaders.run_record import apply_record, is_record
+from ngtf_viewer.loaders.run_check import check_file, check_folder, hide_private_text
+from ngtf_viewer.loaders.run_record import is_record, with_unfinished_capture
 from ngtf_viewer.model import DumpContents, Pass
 from ngtf_viewer.words import natural, some
+
+_TEXT_NAME = re.compile(r"([a-z]+_\d+/)?[^/]*\.(txt|log|out|err|pbtxt|json|ir|csv)(\.gz)?")
 
 
 def load_dump(opened: Folder | Source, original: Folder | Source | None = None) -> DumpContents:
@@ -30,6 +31,7 @@ def load_dump(opened: Folder | Source, original: Folder | Source | None = None) 
         given = Pass("original", lambda: graph)
         for compiled in dump.graphs:
             compiled.original = given
+    hide_private_text(dump)
     return dump
 
 
@@ -39,7 +41,7 @@ def _load_file(source: Source, context: LoadContext) -> DumpContents:
     dumps = (producer.load_file(source, context) for producer in producers() if producer.load_file)
     # The last producer says what is wrong with a file that nobody knows.
     dump = next(filter(None, dumps))
-    dump.failure = dump.failure and confirmed(dump.failure, [source])
+    check_file(dump, source, context)
     return dump
 
 
@@ -52,6 +54,7 @@ def _finder_beside(source: Source) -> Callable[[str], Source | None]:
 
 
 def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
+    outermost = with_unfinished_capture(outermost)
     folder: Folder | None = outermost
     tried = []
     while folder:
@@ -59,13 +62,18 @@ def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
         for file in folder.files:
             file.on_damage = context.leave_out
         context.sibling = {file.name.removesuffix(".gz"): file for file in folder.top_level()}.get
-        dumped = Folder(folder.label, [file for file in folder.files if not is_record(file)])
+        dumped = Folder(
+            folder.label,
+            _without_unreadable_text([file for file in folder.files if not is_record(file)], context),
+        )
         for producer in producers():
             if dump := producer.load_folder(dumped, context):
-                _check_run(dump, tried)
+                check_folder(dump, tried, context)
                 return dump
         # Archives usually wrap their content in one more folder.
         folder = folder.only_subfolder()
+    if context.gaps:
+        raise NgtfViewerError(context.gaps[0].removesuffix("; it is left out"))
     subfolders = {file.name.partition("/")[0]: None for file in outermost.files if "/" in file.name}
     if foreign := next(filter(None, (foreign_content(each.files) for each in tried)), None):
         elsewhere = f". If there is a dump in {some(subfolders)}, name that"
@@ -80,18 +88,9 @@ def _load_folder(outermost: Folder, context: LoadContext) -> DumpContents:
     raise NgtfViewerError(f"{outermost.label}: the folder {state}; {advice}")
 
 
-def _check_run(dump: DumpContents, folders: list[Folder]) -> None:
-    """Add what holds for every producer. `folders` leads from the outermost to the one that was loaded."""
-    dump.failure = dump.failure and confirmed(dump.failure, folders[-1].top_level())
-    mark_recording_graphs(folders[-1], dump)
-    if mixture := mixture_in(folders[-1], dump.producer):
-        dump.gaps.insert(0, mixture)
-    # A producer that looks into subfolders may have found its dump inside an archive's wrapping folder.
-    inner = None if folders[-1].top_level() else folders[-1].only_subfolder()
-    for folder in filter(None, [*reversed(folders), inner]):
-        if record := next(filter(is_record, folder.files), None):
-            apply_record(record, folder, dump)
-            break
-    # If the program caught the compiler's error, a good ending no longer shows that every cluster ran.
-    if not (dump.can_fall_back or dump.failure) and has_compiler_error(folders[-1].top_level()):
-        dump.can_fall_back = True
+def _without_unreadable_text(files: list[Source], context: LoadContext) -> list[Source]:
+    """A log in an encoding that we do not read would otherwise pass for no log at all."""
+    errors = {file.name: encoding_error(file) for file in files if _TEXT_NAME.fullmatch(file.name)}
+    for error in filter(None, errors.values()):
+        context.leave_out(f"{error}; it is left out")
+    return [file for file in files if not errors.get(file.name)]

@@ -4,12 +4,19 @@ import re
 
 # What a launcher or a CI service puts before every line.
 PREFIX = re.compile(r"(?:[\d-]{10}T[\d:.]+Z |\[[\w ,:.-]+\](?:<\w+>:|: ?| ))*")
-NATIVE_LOG = re.compile(r"[\d-]{10} [\d:.]+: [IWEF] |[IWEF]\d{4} [\d:.]+ +\d+ \S+\.(?:cc|h):\d+\]")
+NATIVE_LOG = re.compile(
+    r"[\d-]{10} [\d:.]+(?:: [IWEF] | \[[VIWEF]:onnxruntime)|[IWEF]\d{4} [\d:.]+ +\d+ \S+\.(?:cc|h):\d+\]"
+)
+# What shows that a file is the log of a run, whatever its name.
+IN_A_LOG = re.compile(
+    rf"{NATIVE_LOG.pattern}|TensorFlow Lite |GPU delegate|\btflite *[:(]|Finished XLA compil"
+)
 
 KERNEL_ERROR = re.compile(r"OP_REQUIRES failed at (\S*(?:encapsulate|xla_ops)\S*?):\d+ ?: (.*)")
 CRASH = re.compile(
     r"(?:\] |^)((?:Check failed: |Non-OK-status: |Fatal Python error: |terminate called ).*)"
     r"|(?:^[\d-]{10} [\d:.]+: F|^F\d{4} [\d:.]+ +\d+) \S+:\d+\] (.+)"
+    r"|(?:^|ERROR: )(Benchmarking failed\.)$"  # LiteRT's benchmark_model.
     # As a shell reports it.
     r"|(?:^|: +\d+ )((?:Segmentation fault|Aborted|Bus error|Illegal instruction|Killed)"
     r"(?: +\(core dumped\))?)(?:$|: \d+$|  |(?<=\)) )"
@@ -34,7 +41,8 @@ FAILED_NODE = re.compile(r"\{\{node ([^}]+)\}\}")
 # Work that a compiler logs on standard error, which is never held back, or the start of another run.
 PROGRESS = re.compile(
     r"Dumping \w+ graph to |Dumped Graph|Compute starting for|Compiled cluster using"
-    r"|mark_for_compilation_pass\.cc|cpu_feature_guard\.cc"
+    r"|mark_for_compilation_pass\.cc|cpu_feature_guard\.cc|Finished XLA compilation"
+    r"|\] Initializing session|(?:Initialized|Created) TensorFlow Lite"
 )
 # The further lines of an error's message, and warnings. They do not show that the program went on.
 NOT_OUTPUT = re.compile(

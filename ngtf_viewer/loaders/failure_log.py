@@ -6,18 +6,19 @@ from enum import Enum, auto
 from ngtf_viewer.files.log_lines import lines_around, log_lines_with, possible_logs
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders import failure_lines as lines
+from ngtf_viewer.loaders.app_crash import app_crash
 from ngtf_viewer.model import Failure
 
 _OPENINGS = (
     *(b"OP_REQUIRES failed", b"Traceback (most", b"Check failed: ", b"Non-OK-status", b"Fatal Python"),
     *(b"terminate called", b"Segmentation fault", b"Aborted", b"Bus error", b"Illegal instruction"),
-    *(b"Killed", b": F ", b"F0000 "),
+    *(b"Killed", b": F ", b"F0000 ", b"Benchmarking failed"),
 )
 KEYWORDS = (*_OPENINGS, b"Error", b"Exception", b"exception", b"Interrupt", b"{{node ", b'File "', b"what():")
 
 _UNNAMED = "the log ends within a traceback"
 _CLUSTER_NODE = re.compile(r"\w+_cluster_(\d+)")
-_LOG_NAME = re.compile(r"(?i)(?<![a-z])(log|(std)?(err|out)|output)(?![a-z])")
+_LOG_NAME = re.compile(r"(?i)(?<![a-z])(log(cat)?|(std)?(err|out)|output)(?![a-z])")
 _NOTES_NAME = re.compile(r"(?i)notes?\b|readme|todo")
 
 
@@ -156,9 +157,10 @@ class FailureWatch:
                 self.failure = failure._replace(node=named[1])
 
 
-def failure_in(files: list[Source]) -> Failure | None:
-    """Return the error in which the run's log ends, given a log or the files of a dump."""
-    return next(filter(None, map(_ending, _run_logs(files))), None)
+def failure_in(files: list[Source], is_one_run: bool = True) -> Failure | None:
+    """Return the error in which a log ends, given a log or the files of a dump."""
+    logs = _run_logs(files) if is_one_run else files
+    return next(filter(None, (_ending(log) or app_crash(log) for log in logs)), None)
 
 
 def confirmed(failure: Failure, files: list[Source]) -> Failure | None:
@@ -185,17 +187,22 @@ def _ending(log: Source) -> Failure | None:
     return watch.failure
 
 
+def is_run_log(file: Source) -> bool:
+    """Return whether a file is named or reads like a log."""
+    if not possible_logs([file]) or _NOTES_NAME.search(file.basename):
+        return False
+    return bool(_LOG_NAME.search(file.basename) or lines.IN_A_LOG.search(_start(file)))
+
+
+def _start(log: Source) -> str:
+    return log.text_head.decode(errors="ignore")
+
+
 def _run_logs(files: list[Source]) -> list[Source]:
-    """Return `log.txt` if it holds standard error, or else the files that are named or read like a log."""
-
-    def has_native_lines(log: Source) -> bool:
-        return bool(lines.NATIVE_LOG.search(log.text_head.decode(errors="ignore")))
-
+    """Return `log.txt` if it holds standard error, or else every log."""
     logs = possible_logs(files)
-    if len(files) == 1 or (logs and logs[0].basename == "log.txt" and has_native_lines(logs[0])):
+    if len(files) == 1 or (
+        logs and logs[0].basename == "log.txt" and lines.NATIVE_LOG.search(_start(logs[0]))
+    ):
         return logs[:1]
-    return [
-        log
-        for log in logs
-        if not _NOTES_NAME.search(log.basename) and (_LOG_NAME.search(log.basename) or has_native_lines(log))
-    ]
+    return list(filter(is_run_log, logs))

@@ -11,14 +11,17 @@ from ngtf_viewer.model.problems import CollectsProblems
 
 
 class Recipe(NamedTuple):
-    """How to make a producer dump. In values and file texts, {dir} is the dump folder."""
+    """How to make a producer dump. In values and file texts, {dir}/NAME is a fresh folder for it.
+
+    After the run, what that folder holds is moved into the dump folder.
+    """
 
     # Switches that only dump. A `capture` that names no producer sets those of all producers.
     environment: Mapping[str, str]
     disable: Mapping[str, str]
     # The names of what the producer can only write into the working directory.
     scattered: str | None = None
-    # Switches that change what runs, and their settings files. They are used only if the producer is named.
+    # Switches that change what runs, and their JSON settings files. Used only if the producer is named.
     enable: Mapping[str, str] = {}
     files: Mapping[str, str] = {}
     # Variables that hold several settings, and the separator with which to add to the user's own.
@@ -66,6 +69,8 @@ class LoadContext(CollectsProblems):
     has_original: bool = False
     warnings: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
+    # Whether the loader has followed its own run in the log to its end. If not, every log is checked.
+    has_read_ending: bool = False
     # The producers whose attributes have been met.
     seen: dict[str, None] = field(default_factory=dict)
     # What each distinct op, device and attributes mean. Passes have most of those in common.

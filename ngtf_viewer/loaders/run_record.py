@@ -1,7 +1,9 @@
 """The file in which `capture` records a run: its command, switches, exit status and files."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
@@ -9,9 +11,14 @@ from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.failure_log import failure_in
 from ngtf_viewer.model import DumpContents, Failure, RunRecord
-from ngtf_viewer.words import some
+from ngtf_viewer.privacy import public_command, public_message, without_home
+from ngtf_viewer.words import natural, some
 
 RECORD_NAME = "ngtf_capture.json"
+LOG_NAME = "log.txt"
+# Holds the log and a folder for each producer while the command runs.
+WORK_FOLDER = "ngtf_capture_in_progress"
+_IN_WORK_FOLDER = re.compile(rf"(^|/){WORK_FOLDER}/(?:[^/]+/)?")
 _FORMAT = 1
 # A shell gives 128 plus the number of the signal. These numbers are the same on Linux and macOS.
 _SIGNALS = {1: "HUP", 2: "INT", 3: "QUIT", 4: "ILL", 6: "ABRT", 8: "FPE", 9: "KILL", 11: "SEGV", 15: "TERM"}
@@ -20,10 +27,11 @@ _SIGNALS = {1: "HUP", 2: "INT", 3: "QUIT", 4: "ILL", 6: "ABRT", 8: "FPE", 9: "KI
 def record_bytes(record: RunRecord, sizes: Mapping[str, int]) -> bytes:
     content = {
         "format": _FORMAT,
-        "command": record.command,
-        "switches": dict(record.switches),
+        "command": public_command(record.command),
+        "switches": {name: without_home(value) for name, value in record.switches.items()},
         "exit_status": record.exit_status,
-        "warnings": record.warnings,
+        "warnings": list(map(public_message, record.warnings)),
+        "gaps": record.gaps,
         "files": dict(sizes),
     }
     return json.dumps(content, indent=1).encode() + b"\n"
@@ -31,6 +39,17 @@ def record_bytes(record: RunRecord, sizes: Mapping[str, int]) -> bytes:
 
 def is_record(file: Source) -> bool:
     return file.name.removesuffix(".gz") == RECORD_NAME
+
+
+def with_unfinished_capture(folder: Folder) -> Folder:
+    """Show the files of a killed or running capture where it would have moved them."""
+    if not any(file.name.endswith(f"{WORK_FOLDER}/{LOG_NAME}") for file in folder.files):
+        return folder
+    files = {file.name: file for file in folder.files if WORK_FOLDER not in file.name}
+    for file in (each for each in folder.files if WORK_FOLDER in each.name):
+        name = _IN_WORK_FOLDER.sub(r"\1", file.name)
+        files[name] = replace(file, name=name)
+    return replace(folder, files=[files[name] for name in sorted(files, key=natural)])
 
 
 def apply_record(source: Source, folder: Folder, dump: DumpContents) -> None:
@@ -49,7 +68,7 @@ def apply_record(source: Source, folder: Folder, dump: DumpContents) -> None:
         dump.failure = None
     else:
         dump.failure = dump.failure or failure_in(folder.top_level()) or Failure(_status_words(status))
-    dump.gaps.extend(_changes(sizes, folder))
+    dump.gaps += [*dump.record.gaps, *_changes(sizes, folder)]
 
 
 def read_record(source: Source) -> tuple[RunRecord, dict[str, int]]:
@@ -66,10 +85,10 @@ def read_record(source: Source) -> tuple[RunRecord, dict[str, int]]:
             raise ValueError("the command and the switches must be text")
         if any(type(each) is not int for each in [0 if status is None else status, *sizes.values()]):
             raise ValueError("the exit status and the sizes must be whole numbers")
-        warnings = content.get("warnings", [])
-        if not isinstance(warnings, list) or any(type(each) is not str for each in warnings):
-            raise ValueError("the warnings must be a list of texts")
-    return RunRecord(tuple(command), switches, status, tuple(warnings)), sizes
+        warnings, gaps = content.get("warnings", []), content.get("gaps", [])
+        if type(warnings + gaps) is not list or any(type(each) is not str for each in warnings + gaps):
+            raise ValueError("the warnings and the gaps must be lists of texts")
+    return RunRecord(public_command(command), switches, status, tuple(warnings), tuple(gaps)), sizes
 
 
 def _status_words(status: int) -> str:

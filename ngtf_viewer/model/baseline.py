@@ -24,5 +24,5 @@ class Baseline(NamedTuple):
 
     label: str
     graphs: list[BaselineGraph]
-    # How often each function that was compiled repeatedly was. None if the report predates that.
+    # Compile count per recompiled function. None if the report has no such list.
     recompiles: dict[str, int] | None

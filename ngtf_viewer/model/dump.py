@@ -117,6 +117,8 @@ class CompiledGraph:
     is_host_only: bool = False
     # False for a model or a log that says nothing of what the compiler fused, or not in full.
     shows_fusions: bool = True
+    # Other parts of the model that may have run, and whose placement the dump does not show.
+    unplaced_parts: tuple[str, ...] = ()
     # Questions that only the loader knows to be open, each with its key in the producer's `switches`.
     unanswered: Mapping[str, str] = field(default_factory=dict)
 

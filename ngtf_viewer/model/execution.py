@@ -40,3 +40,5 @@ class RunRecord(NamedTuple):
     exit_status: int | None
     # What could not be recorded.
     warnings: tuple[str, ...] = ()
+    # What is known to be missing from the dump.
+    gaps: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support import CNN, NGRAPH, SAMPLES, answer, run
+from tests.support import CNN, NGRAPH, SAMPLES, answer, error_of, run
 
 ENCODINGS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
@@ -80,3 +80,28 @@ def test_an_archive_or_an_odd_path(tmp_path, name, format):
     folder = shutil.copytree(SAMPLES / name, tmp_path / "sent" / "l'été [2] du réseau")
     path = shutil.make_archive(tmp_path / "my dump", format, folder.parent) if format else folder
     assert findings(path) == findings(SAMPLES / name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_wide_text_that_is_not_read_is_named(copy_of, encoding):
+    dump = copy_of(NGRAPH / "fails")
+    for name in ("log.txt", "network.pbtxt"):
+        (dump / name).write_bytes((dump / name).read_text().encode(encoding))
+        assert "save the file as UTF-8" in error_of("report", dump / name)
+    assert (
+        "log.txt: is UTF-32, or UTF-16 without" in run("report", dump, "--max-clusters", 9, status=1).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("map.json", '{\n"é": 3}'),
+        ("module.txt", 'HloModule m\nENTRY e { ROOT a = f32[] parameter(0), metadata={op_name="é"} }'),
+        ("graph.pbtxt", 'node {\n  name: "é"\n  op: "Relu"\n}\n'),
+    ],
+)
+def test_another_encoding_is_named_with_its_line(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode("cp1252"))
+    arguments = [CNN, "-c", tmp_path / name] if name == "map.json" else [tmp_path / name]
+    assert f"{name}, line 2: byte 0xe9 is not UTF-8" in error_of("report", *arguments)

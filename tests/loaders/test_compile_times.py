@@ -1,5 +1,5 @@
 from ngtf_viewer.files.source import from_file
-from ngtf_viewer.loaders.xla.jax_log import compile_times
+from ngtf_viewer.loaders.xla.jax_log import read_compilations
 from ngtf_viewer.loaders.xla.log import read_log
 
 
@@ -11,7 +11,7 @@ def test_jaxs_old_new_and_doubled_lines(tmp_path):
         "WARNING:jax._src.dispatch:Finished XLA compilation of jit(score) in 5e-01 sec\n"
         "Finished XLA compilation of jit(score) in 0.1"
     )
-    assert compile_times(from_file(log)) == {"_lambda": [250], "score": [2000, 500]}
+    assert read_compilations([from_file(log)]).times == {"_lambda": [250], "score": [2000, 500]}
 
 
 def test_the_line_of_tensorflow_2_9(tmp_path):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ngtf_viewer.analysis.answers.regressions import regressions
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.answers.search import find_names
-from ngtf_viewer.analysis.placement.host_reasons import describe_reason
+from ngtf_viewer.analysis.placement.host_reasons import describe_reason, outside_words
 from ngtf_viewer.analysis.placement.verdict import Outcome, reasons_to_fail_any_gate
 from ngtf_viewer.analysis.provenance.work import UserOp
 from ngtf_viewer.errors import NgtfViewerError
@@ -45,6 +45,8 @@ def _limits(graph: GraphReport, gates: Gates) -> Iterator[str]:
     if gates.min_coverage is not None:
         if coverage is None:
             yield "the dump does not show its coverage"
+        elif unplaced := graph.findings.compiled.unplaced_parts:
+            yield f"the dump does not show whether {some(unplaced)} ran, or where; `capture` records that"
         elif not coverage.total and gates.min_coverage:
             yield "it has no compute op, so the dump does not show the model"
         elif not coverage.percent >= gates.min_coverage:
@@ -78,7 +80,8 @@ def _unmet(report: Report, wanted: str) -> list[str]:
         }
         if on_host:
             listed = some(f"{label}: {why}" for label, why in on_host.items())
-            failed.append(f"{lead}: {plural(len(on_host), 'op')} on the host ({listed})")
+            where = outside_words(findings.graph.has_given_clusters)
+            failed.append(f"{lead}: {plural(len(on_host), 'op')} {where} ({listed})")
     return failed
 
 

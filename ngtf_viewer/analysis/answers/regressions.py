@@ -28,10 +28,13 @@ def _partners(old: list[BaselineGraph], new: list[GraphReport]) -> dict[int, Gra
     """Pair graphs by name, then by purpose, and failing that the main ones. Ids change between runs."""
     found: dict[int, GraphReport] = {}
     waiting = list(new)
+    has_same_ids = {each.id for each in old} == {each.findings.compiled.id for each in new}
     tests: list[Callable[[BaselineGraph, GraphReport], object]] = [
         lambda a, b: a.name and a.name == b.findings.compiled.name,
         lambda a, b: a.purpose == b.findings.purpose and a.id == b.findings.compiled.id,
         lambda a, b: a.purpose == b.findings.purpose,
+        # The words for a purpose, and the choice of the main graph, can change between releases.
+        lambda a, b: has_same_ids and a.id == b.findings.compiled.id,
         lambda a, b: a is old[0] and b is new[0],
         lambda a, b: a.id == b.findings.compiled.id,
     ]

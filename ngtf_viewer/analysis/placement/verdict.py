@@ -10,6 +10,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from ngtf_viewer.model import ClusterFacts, CompiledGraph, DumpContents, Graph, Ran, Role
+from ngtf_viewer.words import some
 
 
 class Standing(str, Enum):
@@ -123,6 +124,9 @@ def reasons_to_fail_any_gate(dump: DumpContents) -> list[str]:
     ]
     if dump.disabled:
         reasons.append(f"the {dump.noun} was disabled")
+    functions = (facts for compiled in dump.graphs for facts in compiled.clusters.values() if facts.function)
+    if not reasons and (unproven := [str(facts.function) for facts in functions if not facts.compilations]):
+        reasons.append(f"the dump does not show that {some(unproven)} was compiled to the end")
     if dump.makes_clusters and dump.can_fall_back and dump.has_log is False:
         reasons.append("the dump has no log, so it does not show whether its clusters fell back to the host")
     return reasons

@@ -23,6 +23,7 @@ from ngtf_viewer.exporters.page.view_data import ViewData, view_data
 from ngtf_viewer.exporters.palette import CHANGE_COLOURS, DIFFERS_COLOUR, FUSED_COLOUR, HUES, KERNEL_COLOURS
 from ngtf_viewer.exporters.text.changes import diff_lines
 from ngtf_viewer.model import Fate, FateKind, Pass
+from ngtf_viewer.privacy import public_message
 from ngtf_viewer.views.kernels import KIND_NAMES
 from ngtf_viewer.views.pass_scenes import original_scene, pass_scene
 from ngtf_viewer.views.scene import Scene, looks_the_same
@@ -43,7 +44,7 @@ COLOURS = {
 
 def without_path(message: str, path: str, title: str) -> str:
     """Replace the dump's path by its title, but not inside other words: the path may be just "."."""
-    return re.sub(rf"(?<![\w./)-]){re.escape(path)}(?![\w.-])", lambda _: title, message)
+    return re.sub(rf"(?<![\w./)-]){re.escape(public_message(path))}(?![\w.-])", lambda _: title, message)
 
 
 class PageContent:

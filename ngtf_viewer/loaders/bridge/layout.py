@@ -85,6 +85,7 @@ def load_folder(folder: Folder, context: LoadContext, bridge: Bridge) -> DumpCon
         leave_out_cut(file, context)
     log = fitting_log(folder, files, dump)
     log_facts.apply_log(log, dump)
+    context.has_read_ending = True
     # A disabled bridge dumps each graph before its first pass, and then nothing.
     passes = {name for name, _ in gaps.pass_keys(files)}
     stopped_at_once = passes == names.BEFORE_ANY_WORK and not dump.failure

@@ -23,6 +23,8 @@ _COUNTS = re.compile(
 _REFUSAL = re.compile(r"(?:^|\s)(?:CUSTOM (\S+)|(?!ERROR|INFO|WARNING)([A-Z][A-Z0-9_]+)): (.+)")
 _OTHER_TAG = re.compile(r"\d+ +\d+ [VDIWEF] (?!tflite|litert|AndroidRuntime|System\.err)\S[^:]*:")
 _UNDONE = "Restored original execution plan after delegate application failure"
+# Java's exception, which quotes the delegate's other lines after these words.
+_NOT_APPLIED = "Failed to apply delegate"
 _TOPIC = "The GPU delegate's log"
 
 
@@ -47,15 +49,15 @@ def read_gpu_logs(files: Iterable[Source]) -> list[GpuLog]:
     def is_in_list() -> bool:
         return bool(found) and found[-1].total is None
 
-    keywords = [_HEADING.encode(), _UNDONE.encode(), b"with delegate (TfLite"]
+    keywords = [_HEADING.encode(), _UNDONE.encode(), _NOT_APPLIED.encode(), b"with delegate (TfLite"]
     for file in possible_logs(files):
         for logged in lines_around(file, keywords, is_in_list):
             line = " ".join(logged.split())
             if _HEADING in line:
-                found.append(GpuLog())
+                found.append(GpuLog(was_undone=_NOT_APPLIED in line))
             elif whole := _WHOLE.search(line):
                 found.append(GpuLog(int(whole[1]), 0))
-            elif found and _UNDONE in line:
+            elif found and (_UNDONE in line or _NOT_APPLIED in line):
                 found[-1].was_undone = True
             elif is_in_list():
                 _add_line(found[-1], line)

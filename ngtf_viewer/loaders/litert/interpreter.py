@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.foreign import not_a
@@ -10,8 +11,10 @@ from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph, is_tflite
 from ngtf_viewer.formats.tflite.reader import read_model
+from ngtf_viewer.loaders.agreement import Account, disagreeing_files
 from ngtf_viewer.loaders.litert.gpu_log import GpuLog, log_remarks, place_by_log, read_gpu_logs
 from ngtf_viewer.loaders.litert.graph import ModelGraph, model_graph
+from ngtf_viewer.loaders.litert.names import CONVERSIONS
 from ngtf_viewer.loaders.litert.origins import add_origins
 from ngtf_viewer.loaders.litert.partitions import is_operator_list, place, read_partitions
 from ngtf_viewer.loaders.litert.remarks import model_remarks
@@ -30,6 +33,8 @@ from ngtf_viewer.model import (
 )
 from ngtf_viewer.words import UniqueNames, plural
 
+_OTHER_LIST = re.compile(r"subgraph_(\d{1,9})_ops_details\.json")
+_MOST_UNTRACED = 0.1
 _GPU_RULES = ClusteringRules(1, frozenset(), {}, max_clusters=1, in_waves=True)
 
 
@@ -38,6 +43,8 @@ class _Session(NamedTuple):
     backend: str | None = None
     ran: Ran = Ran.UNKNOWN
     fallback: str | None = None
+    # The subgraphs that the script ran, in order. None if that was not recorded.
+    subgraphs: tuple[int, ...] | None = None
 
 
 def _read_session(source: Source) -> _Session:
@@ -45,7 +52,18 @@ def _read_session(source: Source) -> _Session:
     with well_formed(source, "the record of an interpreter"):
         name, delegates, runs = content.get("name"), content.get("delegates") or (), content.get("runs")
         ran = Ran.UNKNOWN if runs is None else Ran.YES if runs > 0 else Ran.NO
-        return _Session(str(name) if name else None, " or ".join(map(str, delegates)) or None, ran)
+        subgraphs = tuple(map(int, content["runs_by_subgraph"])) if "runs_by_subgraph" in content else None
+        backend = " or ".join(map(str, delegates)) or None
+        return _Session(str(name) if name else None, backend, ran, subgraphs=subgraphs)
+
+
+def _with_entry(model: ModelFile, index: int) -> ModelFile:
+    """Return the model with another signature's subgraph as its main one, and only that signature."""
+    subgraphs = list(model.subgraphs)
+    subgraphs[0], subgraphs[index] = subgraphs[index], subgraphs[0]
+    return ModelFile(
+        subgraphs, [each._replace(subgraph=0) for each in model.signatures if each.subgraph == index]
+    )
 
 
 class Interpreters:
@@ -65,25 +83,33 @@ class Interpreters:
             raise not_a(source, "a LiteRT (TensorFlow Lite) model")
         model, session = read_model(source), _Session()
         others = [file for file in beside if not is_tflite(file)]
-        partitions = None
+        # By subgraph.
+        partitions: dict[int, list[list[int]]] = {}
         for file in others:
+            index = int(found[1]) if (found := _OTHER_LIST.match(file.basename)) else 0
             try:
                 if is_alone and file.basename.removesuffix(".gz") == "session.json":
                     session = _read_session(file)
-                elif partitions is None and is_operator_list(file):
-                    partitions = read_partitions(file, model.subgraphs[0])
+                elif index not in partitions and index < len(model.subgraphs) and is_operator_list(file):
+                    partitions[index] = read_partitions(file, model.subgraphs[index])
             except NgtfViewerError as error:
                 if is_alone:
                     self._context.leave_out(f"{error}; it is left out")
-        session = session._replace(name=session.name or re.sub(r"\.gz$", "", source.basename))
-        compiled = self._add(model, partitions, session, number)
-        compiled.original = find_original(others, self._context) if is_alone else None
-        if (
-            is_alone
-            and not (compiled.original or self._context.has_original)
-            and len(self._saved_models) == 1
-        ):
-            compiled.original = lazy_pass("original", self._saved_models[0], self._context)
+        name = session.name or re.sub(r"\.gz$", "", source.basename)
+        original = find_original(others, self._context) if is_alone else None
+        if is_alone and not (original or self._context.has_original) and len(self._saved_models) == 1:
+            original = lazy_pass("original", self._saved_models[0], self._context)
+        entries = {each.subgraph: each.name for each in model.signatures}
+        ran = [index for index in session.subgraphs or () if index == 0 or index in entries]
+        # An interpreter's list is only of the first signature, which may not be the one that ran.
+        unseen = sorted(entries.keys() - {0}) if session.subgraphs is None and partitions else []
+        session = session._replace(ran=Ran.UNKNOWN) if unseen else session
+        for index in ran or [0]:
+            own = session._replace(name=f"{name}: {entries[index]}" if index else name)
+            entered = _with_entry(model, index) if index else model
+            compiled = self._add(entered, partitions.get(index), own, number)
+            compiled.original = original
+            compiled.unplaced_parts = tuple(f"signature {entries[each]}" for each in unseen)
 
     def add_listed(self, subgraph: Subgraph, listing: Source) -> None:
         self._add(ModelFile([subgraph], []), read_partitions(listing, subgraph), _Session(), None)
@@ -100,6 +126,15 @@ class Interpreters:
         rules = None
         if gpu_log:
             remarks = log_remarks(gpu_log, nodes) + remarks
+        if partitions is not None and gpu_log and gpu_log.on_gpu and not gpu_log.was_undone:
+            # The GPU has one of the interpreter's partitions, or all of them.
+            listed = [*map(len, partitions), sum(map(len, partitions))]
+            sizes = {
+                "the log": gpu_log.on_gpu,
+                "the list": gpu_log.on_gpu if gpu_log.on_gpu in listed else listed[-1],
+            }
+            accounts = (Account(file, "the GPU", {"operators": f"{n:,}"}, True) for file, n in sizes.items())
+            disagreeing_files(accounts, self._context.add_gap)
         if partitions is not None:
             log = place(main, nodes, partitions)
         elif gpu_log:
@@ -133,7 +168,11 @@ class Interpreters:
         return None
 
     def _warn_of_other_subgraphs(self, model: ModelFile, session: _Session) -> None:
-        if count := sum(len(each.operators) for each in model.subgraphs[1:]):
+        def callees(index: int) -> list[int]:
+            return [at for operator in model.subgraphs[index].operators for at in operator.calls]
+
+        inner = reachable([0], callees) if session.subgraphs else range(len(model.subgraphs))
+        if count := sum(len(model.subgraphs[index].operators) for index in inner if index):
             self._context.warn(
                 f"{session.name}: partitions are known only for the main subgraph, so a loop or a "
                 f"branch counts as one op; open the model alone to see the {plural(count, 'other operator')}"
@@ -143,12 +182,18 @@ class Interpreters:
         """Add origins only when the graph is asked for, since --original is applied after loading."""
         if original and (graph := original.try_graph(self._context.leave_out)):
             add_origins(graph, model, built.operators)
+            own = [node for node in built.operators[0] if node.op not in CONVERSIONS]
+            if (untraced := sum(not node.origins for node in own)) > _MOST_UNTRACED * len(own):
+                self._context.warn(
+                    f"{untraced:,} of {plural(len(own), 'operator')} come from no node of the original "
+                    "graph, which may be cut or another model's"
+                )
         return built.graph
 
     def dump(self) -> DumpContents:
         if self._gpu_logs and not self._has_used_log:
             label = self._context.label
-            self._context.warn(f"{label}: the GPU delegate's log fits no model here, so it is left out")
+            self._context.leave_out(f"{label}: the GPU delegate's log fits no model here, so it is left out")
         dump = self._context.dump("litert", self.graphs)
         if not any(each.settled for each in self.graphs):
             dump.makes_clusters, dump.rules = False, None

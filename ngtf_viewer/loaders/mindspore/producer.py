@@ -10,7 +10,6 @@ from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.mindspore_ir import entry_of, is_failure
-from ngtf_viewer.loaders import failure_log
 from ngtf_viewer.loaders.mindspore.failure import failure_of, read_failure
 from ngtf_viewer.loaders.mindspore.graph import FusionSources, read_ir, stem_of
 from ngtf_viewer.loaders.mindspore.members import is_kernel, name_members
@@ -29,7 +28,7 @@ _DUMP_SETTINGS = {
     "common_dump_settings": {
         "op_debug_mode": 0,
         "dump_mode": 0,
-        "path": "{dir}/dump",
+        "path": "{dir}/mindspore/dump",
         "net_name": "Net",
         "iteration": "0",
         "saved_data": "tensor",
@@ -186,7 +185,7 @@ def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
     if not graphs:
         raise NgtfViewerError(context.gaps[-1].removesuffix("; it is left out"))
     dump = context.dump("mindspore", graphs)
-    dump.failure = failure if record else failure_log.failure_in(folder.top_level())
+    dump.failure = failure if record else None
     return dump
 
 
@@ -230,15 +229,15 @@ PRODUCER = Producer(
     recipe=Recipe(
         environment={
             "MS_DEV_SAVE_GRAPHS": "2",
-            "MS_DEV_SAVE_GRAPHS_PATH": "{dir}/ir",
+            "MS_DEV_SAVE_GRAPHS_PATH": "{dir}/mindspore/ir",
         },
         enable={
             "MS_DEV_GRAPH_KERNEL_FLAGS": "--opt_level=2 --dump_as_text",
-            "MINDSPORE_DUMP_CONFIG": "{dir}/dump_config.json",
+            "MINDSPORE_DUMP_CONFIG": "{dir}/mindspore/dump_config.json",
         },
         disable={"MS_DEV_GRAPH_KERNEL_FLAGS": "--opt_level=0"},
         scattered="graph_kernel_dump",
-        files={"dump_config.json": json.dumps(_DUMP_SETTINGS, indent=2)},
+        files={"mindspore/dump_config.json": json.dumps(_DUMP_SETTINGS, indent=2)},
         lists={"MS_DEV_GRAPH_KERNEL_FLAGS": " "},
     ),
 )

@@ -11,8 +11,11 @@ from ngtf_viewer.files.source import Source
 from ngtf_viewer.model import HostReason, Reason
 
 CPU = "CPUExecutionProvider"
+CONTROL_FLOW = ("If", "Loop", "Scan", "BeamSearch", "GreedySearch", "Sampling")
 _KEYWORDS = [b"VerifyEachNode", b"Initializing session", b"Op type: ", b"Force fallback to"]
 _KEYWORDS += [b"Session successfully", b"No graph will run", b" Provider: [", b"been placed on"]
+_KEYWORDS += [b"Removing initializer"]
+_REMOVED = re.compile(r"Removing initializer '(.+)'\. It is no longer used")
 _HEADING = re.compile(r"(?:Node\(s\)|(All) nodes) placed on \[(\w+)\]\. Number of nodes: (\d{1,9})")
 # Early versions have one line for each provider.
 _EARLY_ALL = re.compile(r"All nodes have been placed on \[(\w+)\]")
@@ -38,6 +41,8 @@ class Placed(NamedTuple):
     op: str
     provider: str
     time_us: float | None = None
+    # Its place among the main graph's nodes, where a profile gives that.
+    position: int | None = None
 
     @property
     def is_partition(self) -> bool:
@@ -50,10 +55,15 @@ class SessionLog:
     nodes: list[Placed] = field(default_factory=list)
     # Set if one provider has all nodes. The log does not list them then.
     only_provider: str | None = None
+    only_count: int = 0
+    # How many nodes its lists should have.
     stated_count: int = 0
+    removed_weights: list[str] = field(default_factory=list)
     reasons: dict[str, HostReason] = field(default_factory=dict)
     # Whether a provider other than the CPU's looked at the graph.
     tried_another: bool = False
+    # Whether the log has the start of the session's initialisation, and its end.
+    is_begun: bool = False
     is_initialised: bool = False
 
 
@@ -63,14 +73,17 @@ def read_log(source: Source) -> list[SessionLog]:
     for line in lines_with(source, _KEYWORDS):
         session = sessions[-1]
         if "Initializing session" in line:
-            sessions.append(SessionLog())
+            sessions.append(SessionLog(is_begun=True))
         elif "Session successfully" in line:
             session.is_initialised = True
         elif "No graph will run" in line:
             session.tried_another = True
+        elif removed := _REMOVED.search(line):
+            session.removed_weights.append(removed[1])
         elif heading := _HEADING.search(line):
             provider = heading[2]
             session.only_provider = provider if heading[1] else None
+            session.only_count = int(heading[3]) if heading[1] else 0
             session.stated_count += 0 if heading[1] else int(heading[3])
         elif early := _EARLY_ALL.search(line):
             session.only_provider = early[1]
@@ -83,7 +96,11 @@ def read_log(source: Source) -> list[SessionLog]:
             for pattern, reason in _REASONS.items():
                 if found := re.search(pattern, line):
                     session.reasons[found[1]], session.tried_another = reason, True
-    return [each for each in sessions if each != SessionLog()]
+    return [
+        each
+        for each in sessions
+        if each != SessionLog(removed_weights=each.removed_weights, is_begun=each.is_begun)
+    ]
 
 
 def read_assignment(source: Source) -> list[list[Placed]]:
@@ -100,6 +117,7 @@ def read_profile(source: Source) -> list[Placed]:
     """Return the nodes that ran. A loop's or a branch's time leaves out that of the nodes inside it."""
     events = read_json(source)
     times: dict[Placed, float] = {}
+    positions: dict[Placed, int] = {}
     with well_formed(source, "an ONNX Runtime profile"):
         runs = Counter(event["name"] for event in events)["model_run"] or 1
         kernels = [each for each in events if each["name"].endswith("_kernel_time") and each["cat"] == "Node"]
@@ -114,7 +132,9 @@ def read_profile(source: Source) -> list[Placed]:
                 stack.pop()
             if stack:
                 times[stack[-1][1]] -= time
+            elif str(args.get("node_index")).isdecimal():
+                positions[node] = int(args["node_index"])
             times[node] = times.get(node, 0) + time
-            if node.op in ("If", "Loop", "Scan", "BeamSearch", "GreedySearch", "Sampling"):
+            if node.op in CONTROL_FLOW:
                 stack.append((event["ts"] + event["dur"], node))
-    return [node._replace(time_us=max(0, time)) for node, time in times.items()]
+    return [node._replace(time_us=max(0, time), position=positions.get(node)) for node, time in times.items()]

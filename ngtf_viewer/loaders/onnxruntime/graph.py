@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from ngtf_viewer import limits
@@ -33,6 +33,10 @@ class TensorGraph:
     outputs: dict[str, tuple[str, ...]]
     # The nodes that have no name in the file.
     nameless: set[str]
+    # The name and the op of each node of the main graph, in the order in which the runtime numbers them.
+    numbered: list[tuple[str, str]] = field(default_factory=list)
+    # Whether it has subgraphs or local functions, whose nodes the runtime renames and moves.
+    is_nested: bool = False
 
     @cached_property
     def makers(self) -> dict[str, Edge]:
@@ -86,7 +90,9 @@ class _Flattener:
             for name, tensor in zip(top.outputs, results, strict=True)
         ]
         graph = Graph(self._nodes, vocabulary=VOCABULARY)
-        found = TensorGraph(graph, self._gives, self._nameless)
+        numbered = [(node.name, node.op) for node in top.nodes if node.op != "Constant"]
+        is_nested = bool(self._model.functions) or any(node.subgraphs for node in top.nodes)
+        found = TensorGraph(graph, self._gives, self._nameless, numbered, is_nested)
         for name, tensors in self._takes.items():
             edges = (found.makers.get(tensor) or Edge(tensor) for tensor in tensors if tensor)
             self._nodes[name].inputs = tuple(edges)

@@ -10,9 +10,11 @@ from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.log_lines import lines_with, possible_logs
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.onnx.model import is_onnx, read_model
+from ngtf_viewer.loaders.agreement import disagreeing_files
 from ngtf_viewer.loaders.onnxruntime.rules import RULES
 from ngtf_viewer.loaders.producer import LoadContext, Producer, Recipe
 from ngtf_viewer.model import DumpContents
+from ngtf_viewer.words import some
 
 if TYPE_CHECKING:
     from ngtf_viewer.loaders.onnxruntime.session import Session
@@ -75,6 +77,7 @@ def _dump(sessions: list["Session"], context: LoadContext) -> DumpContents:
 def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Session"]:
     from ngtf_viewer.loaders.onnxruntime import account
     from ngtf_viewer.loaders.onnxruntime.graph import tensor_graph
+    from ngtf_viewer.loaders.onnxruntime.same_run import accounts_of
     from ngtf_viewer.loaders.onnxruntime.session import Session
 
     kinds = [(_kind(file) or _expected_kind(file), file) for file in files]
@@ -90,10 +93,16 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
                 context.leave_out(str(error))
         return found
 
-    def only(kind: str, found: list[tuple[Source, T]]) -> T | None:
+    # The file of each part of the session.
+    names: dict[str, str] = {}
+
+    def only(part: str, found: list[tuple[Source, T]]) -> T | None:
+        if not found:
+            return None
+        names[part] = found[-1][0].name
         if len(found) > 1:
-            context.warn(f"{context.label}: has {len(found)} {kind}s; only {found[-1][0].name} is read")
-        return found[-1][1] if found else None
+            context.warn(f"{context.label}: of {some(file.name for file, _ in found)}, only the last is read")
+        return found[-1][1]
 
     models = read_all("model", read_model)
     saved = [
@@ -103,14 +112,16 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
         (file, tensor_graph(model, file)) for file, model in models if all(file is not f for f, _ in saved)
     ]
     optimised = [(file, tensor_graph(model, file)) for file, model in saved]
-    logs = [each for _, found in read_all("log", account.read_log) for each in found]
+    logs = [(file, each) for file, found in read_all("log", account.read_log) for each in found]
     assignments, profiles = (
         read_all("assignment", account.read_assignment),
         read_all("profile", account.read_profile),
     )
-    for log in logs:
+    for file, log in logs:
         if len(log.nodes) < log.stated_count:
             context.leave_out(f"the log lists {len(log.nodes):,} of {log.stated_count:,} placed nodes")
+        elif log.is_begun and not log.is_initialised and log is logs[-1][1]:
+            context.add_gap(f"{file.name} stops before the session is initialised")
     if len(own) > 1 or len(logs) > 1:
         if optimised or assignments or profiles or (own and logs):
             context.warn(
@@ -119,22 +130,25 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
             )
         apart = [Session("", file.basename, model=graph) for file, graph in own]
         apart += [Session("", file.basename, optimised=graph) for file, graph in optimised]
-        apart += [Session("", log=log) for log in logs]
+        apart += [Session("", log=log) for _, log in logs]
         apart += [Session("", file.basename, assignment=each) for file, each in assignments]
         apart += [Session("", file.basename, profile=each) for file, each in profiles]
         for number, each in enumerate(apart):
             each.id = str(number) if id == "0" and "/" not in files[0].name else f"{id}.{number}"
         return apart
     session = Session(
-        id, own[0][0].basename if own else None, only("model", own), only("optimised model", optimised)
+        id, own[0][0].basename if own else None, only("model", own), only("optimised", optimised)
     )
-    session.log = logs[0] if logs else None
+    session.log = only("log", logs)
     session.assignment, session.profile = (
         only("assignment", assignments) or [],
         only("profile", profiles) or [],
     )
-    for _, (name, providers) in read_all("session", _read_description):
-        session.name, session.providers = name, providers
+    for _, described in read_all("session", _read_description):
+        session.name, session.providers, session.count = described
+    odd = disagreeing_files(accounts_of(session, names), context.add_gap)
+    for part in (part for part, name in names.items() if name in odd):
+        setattr(session, part, getattr(Session(id), part))
     return [session] if session.model or session.optimised or session.is_placed else []
 
 
@@ -145,10 +159,11 @@ def _expected_kind(file: Source) -> str | None:
     return {"session.json": "session", "profile.json": "profile"}.get(file.basename)
 
 
-def _read_description(source: Source) -> tuple[str | None, list[str]]:
+def _read_description(source: Source) -> tuple[str | None, list[str], int]:
     content = read_json(source)
     with well_formed(source, "a session's description"):
-        return content.get("name") and str(content["name"]), list(map(str, content.get("providers") or ()))
+        providers = list(map(str, content.get("providers") or ()))
+        return content.get("name") and str(content["name"]), providers, int(content.get("sessions", 1))
 
 
 PRODUCER = Producer(

@@ -43,3 +43,8 @@ def device_copies(graph: Graph) -> list[Remark]:
                 Remark("Copies between devices", f"{plural(len(copies), 'tensor')} {direction}", sources)
             )
     return remarks
+
+
+def repeated_session(count: int) -> list[Remark]:
+    text = f"this session was created {count:,} times, and optimised each time; create it once and reuse it"
+    return [Remark("Repeated work", text)] * (count > 1)

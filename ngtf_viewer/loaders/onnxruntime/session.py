@@ -25,6 +25,8 @@ class Session:
     profile: list[Placed] = field(default_factory=list)
     # The providers that the script asked for.
     providers: list[str] = field(default_factory=list)
+    # How often the script made this same session.
+    count: int = 1
 
     @property
     def listed(self) -> list[Placed]:
@@ -99,7 +101,7 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         rules=rules_of([*session.providers, *(each.backend for each in clusters.values())]),
         name=session.name,
         shows_fusions=bool(own and (session.optimised or running)),
-        remarks=remarks.device_copies(graph) + dropped,
+        remarks=remarks.repeated_session(session.count) + remarks.device_copies(graph) + dropped,
         has_all_times=bool(session.profile),
         unanswered=_unanswered(session, bool(compiled)),
     )

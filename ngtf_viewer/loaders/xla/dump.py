@@ -13,7 +13,8 @@ from ngtf_viewer.loaders.tensorflow.producer import find_original
 from ngtf_viewer.loaders.xla import execution, gaps, jax_log, names, passes, reasons
 from ngtf_viewer.loaders.xla.files import MODULE_OR_FUNCTION_FILE, OWN_FILE, PassFile
 from ngtf_viewer.loaders.xla.hlo.folder import read_lone_module, read_modules
-from ngtf_viewer.loaders.xla.hlo.names import traced_name
+from ngtf_viewer.loaders.xla.hlo.names import traced_name, xla_spelling
+from ngtf_viewer.loaders.xla.hlo.one_run import check_one_run
 from ngtf_viewer.loaders.xla.hlo.tensorflow_graphs import function_graphs
 from ngtf_viewer.loaders.xla.hlo.to_model import add_modules
 from ngtf_viewer.loaders.xla.log import XlaLog, function_name, read_log
@@ -38,7 +39,9 @@ def load_dump(folder: Folder, files: dict[PassFile, Source], context: LoadContex
         _add_clustering(dump, files, others, log, context)
     graphs = function_graphs(folder, context)
     modules = read_modules(folder, graphs, log, context)
-    jax_log.add_compile_times(modules, possible_logs(others))
+    jax_compilations = jax_log.read_compilations(possible_logs(others))
+    jax_log.add_compile_times(modules, jax_compilations)
+    check_one_run(modules, log, jax_compilations, context)
     shown = {traced_name(module.name) or "" for module in modules}
     if log:
         execution.add_execution(dump, log, shown)
@@ -47,7 +50,7 @@ def load_dump(folder: Folder, files: dict[PassFile, Source], context: LoadContex
     elif not modules:
         dump.switches = {**dump.switches, "kernels": _MODULE_SWITCHES["kernels"]}
     add_modules(dump.graphs, modules)
-    dump.failure = _failure(others)
+    dump.failure, context.has_read_ending = _failure(others), True
     for traced, own in graphs.items():
         if traced not in shown and traced.startswith("__"):
             _add_function_without_module(dump, traced, own[0], log)
@@ -98,7 +101,9 @@ def _add_function_without_module(dump: DumpContents, traced: str, original: Pass
     if log and not compilations:
         facts.ran, facts.fallback = Ran.NO, "could not be compiled"
     failure = dump.failure
-    if failure and (traced in failure.message or failure.node in graph.nodes):
+    if log and traced not in log.functions and not failure:
+        dump.add_gap(f"{name} has a graph, but no module and no line in {log.source.name}")
+    if failure and (traced in xla_spelling(failure.message) or failure.node in graph.nodes):
         dump.failure = failure._replace(cluster=name)
     graph_id = traced.rpartition("_")[2]
     dump.graphs.append(CompiledGraph(f"f{graph_id}", [original], original, clusters={name: facts}, name=name))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ngtf_viewer.files.log_lines import lines_with
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.xla.files import PASSES, PassFile, pass_file
+from ngtf_viewer.loaders.xla.hlo.names import xla_spelling
 from ngtf_viewer.model import Compilation, Shape, TensorSpec
 
 _KEYWORDS = (
@@ -80,7 +81,7 @@ class FunctionLog:
 class XlaLog:
     source: Source
     graphs: list[GraphLog] = field(default_factory=list)
-    # By TensorFlow's name, such as cluster_0 or __inference_score_15.
+    # By TensorFlow's name in XLA's spelling, such as cluster_0 or __inference_score_15.
     functions: dict[str, FunctionLog] = field(default_factory=dict)
     # Every run logs its first compilation, though without a name.
     has_compiled: bool = False
@@ -167,7 +168,7 @@ class _Reader:
         return self._graphs.get(self._thread) or GraphLog()
 
     def _function(self, name: str) -> FunctionLog:
-        return self.log.functions.setdefault(name, FunctionLog())
+        return self.log.functions.setdefault(xla_spelling(name), FunctionLog())
 
     def _start_graph(self) -> None:
         self._graphs[self._thread] = GraphLog(self._instantiating.pop(self._thread, None))

@@ -52,12 +52,11 @@ PRODUCER = Producer(
     },
     recipe=Recipe(
         environment={
-            "XLA_FLAGS": "--xla_dump_to={dir} --xla_dump_hlo_as_text",
-            "JAX_LOG_COMPILES": "1",
+            "XLA_FLAGS": "--xla_dump_to={dir}/xla --xla_dump_hlo_as_text",
             # XLA dumps nothing for a function that JAX finds in its cache on disk.
             "JAX_ENABLE_COMPILATION_CACHE": "false",
             "TF_XLA_FLAGS": _DUMP_FLAG,
-            "TF_DUMP_GRAPH_PREFIX": "{dir}",
+            "TF_DUMP_GRAPH_PREFIX": "{dir}/xla",
             "TF_CPP_VMODULE": ",".join(
                 [_PASS_MODULES, _REASON_MODULES, _RUN_MODULES, _NAME_MODULES, _OLD_MODULES]
             ),

@@ -12,6 +12,7 @@ BEFORE = "before_optimizations"
 _MODULE_FILE = r"(?:.*[._])?module_(\d{4,})\.(.+)"
 _FIRST = re.compile(rf"(?:.*\.)?{BEFORE}\.txt")
 _LAST = re.compile(r"(?:.*?\.)??((?:sm_\d+\.\d+\w*?_)?(?:[A-Za-z0-9]+_)?after_optimizations)\.txt")
+_COMPANION = re.compile(r"_optimizations|\.hlo\.pb|\.debug_options|\.ir-(no|with)-opt|\.thunk_|obj-file")
 _PASS = re.compile(r".*?\.(\d{4,})\.([^.]+)\.after_(.+?)(?:\.before_.+)?\.txt")
 
 
@@ -25,6 +26,8 @@ class ModuleFiles:
     passes: dict[str, Source] = field(default_factory=dict)
     # All other files, such as the buffer assignment.
     others: list[Source] = field(default_factory=list)
+    # Whether files of two modules have this number.
+    is_repeated: bool = False
 
     def all_passes(self) -> dict[str, Source]:
         named = [(BEFORE, self.first), *self.passes.items(), (self.last_name, self.last)]
@@ -42,8 +45,10 @@ def module_files(folder: Folder) -> list[ModuleFiles]:
             name = step[2] if step[3] == "pipeline-start" else step[3]
             numbered.setdefault(files.id, []).append((int(step[1]), name, file))
         elif _FIRST.fullmatch(rest):
+            files.is_repeated |= _are_different(files.first, file)
             files.first = file
         elif last := _LAST.fullmatch(rest):
+            files.is_repeated |= _are_different(files.last, file)
             files.last, files.last_name = file, last[1]
         else:
             files.others.append(file)
@@ -52,4 +57,14 @@ def module_files(folder: Folder) -> list[ModuleFiles]:
         found[module_id].passes = {
             unique.claim(name): file for _, name, file in sorted(passes, key=lambda each: each[0])
         }
-    return [found[module_id] for module_id in sorted(found, key=int)]
+    # Other files only look like a module's, as a script's `module_0001.ckpt` does.
+    modules = (found[module_id] for module_id in sorted(found, key=int))
+    return [
+        each
+        for each in modules
+        if each.all_passes() or any(_COMPANION.search(file.name) for file in each.others)
+    ]
+
+
+def _are_different(earlier: Source | None, file: Source) -> bool:
+    return bool(earlier and earlier.name.removesuffix(".gz") != file.name.removesuffix(".gz"))

@@ -49,6 +49,11 @@ def function_of_module(module_name: str) -> str:
     return cluster_of_module(module_name) or re.sub(r"^(p?jit|pmap)_|\.\d+$", "", module_name) or module_name
 
 
+def xla_spelling(name: str) -> str:
+    """Return a function's name as modules have it, with `_` for each other byte: `<lambda>` is `_lambda_`."""
+    return re.sub(rb"[^\w.-]", b"_", name.encode()).decode()
+
+
 def traced_name(module_name: str) -> str | None:
     """Return what TensorFlow's log and files call a module's function or cluster."""
     found = _TENSORFLOW_MODULE.fullmatch(module_name)

@@ -53,9 +53,11 @@ def _function_graph(module: CompiledModule, name: str) -> CompiledGraph:
     _describe(facts, module, name)
     ops = Pass("ops", lambda: module.ops)
     setup = "one call of a library function" if _is_library_call(module) else None
-    return CompiledGraph(
-        module.files.id, [ops], ops, module.original, clusters={name: facts}, name=name, setup=setup
-    )
+    compiled = CompiledGraph(module.files.id, [ops], ops, module.original, name=name, setup=setup)
+    compiled.clusters = {name: facts}
+    if not module.files.first and not module.original:
+        compiled.unanswered = {"which of your ops were optimised away": "kernels"}
+    return compiled
 
 
 def _is_library_call(module: CompiledModule) -> bool:

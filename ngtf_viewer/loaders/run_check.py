@@ -1,0 +1,66 @@
+"""What is judged alike for every producer: how the run ended, and whether the folder holds one run."""
+
+import re
+
+from ngtf_viewer.files.folder import Folder
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.loaders.failure_log import confirmed, failure_in, has_compiler_error, is_run_log
+from ngtf_viewer.loaders.mixed import mixture_in
+from ngtf_viewer.loaders.producer import LoadContext
+from ngtf_viewer.loaders.recording_graphs import mark_recording_graphs
+from ngtf_viewer.loaders.run_record import apply_record, is_record
+from ngtf_viewer.model import DumpContents
+from ngtf_viewer.privacy import public_message
+
+_IN_SESSION_FOLDER = re.compile(r"[a-z]+_\d+/[^/]+")
+
+
+def check_file(dump: DumpContents, source: Source, context: LoadContext) -> None:
+    if dump.failure or is_run_log(source):
+        _judge_ending(dump, [source], context)
+
+
+def check_folder(dump: DumpContents, folders: list[Folder], context: LoadContext) -> None:
+    """`folders` leads from the outermost to the one that was loaded."""
+    loaded = folders[-1]
+    sessions = [file for file in loaded.files if _IN_SESSION_FOLDER.fullmatch(file.name)]
+    _judge_ending(dump, loaded.top_level(), context)
+    dump.failure = dump.failure or failure_in(list(filter(is_run_log, sessions)), is_one_run=False)
+    mark_recording_graphs(loaded, dump)
+    if mixture := mixture_in(loaded, dump.producer):
+        dump.gaps.insert(0, mixture)
+    # A producer that looks into subfolders may have found its dump inside an archive's wrapping folder.
+    inner = None if loaded.top_level() else loaded.only_subfolder()
+    if inner:
+        _judge_ending(dump, inner.top_level(), context)
+    for folder in filter(None, [*reversed(folders), inner]):
+        if record := next(filter(is_record, folder.files), None):
+            apply_record(record, folder, dump)
+            break
+    # If the program caught the compiler's error, a good ending no longer shows that every cluster ran.
+    if not (dump.can_fall_back or dump.failure) and has_compiler_error(loaded.top_level()):
+        dump.can_fall_back = True
+
+
+def _judge_ending(dump: DumpContents, files: list[Source], context: LoadContext) -> None:
+    """A loader may have found the failure already, to tie it to a cluster."""
+    if dump.failure:
+        dump.failure = confirmed(dump.failure, files)
+    elif not context.has_read_ending:
+        dump.failure = failure_in(files)
+
+
+def hide_private_text(dump: DumpContents) -> None:
+    """Take home folders and secrets out of every text that quotes a log or names a file."""
+    if dump.failure:
+        dump.failure = dump.failure._replace(message=public_message(dump.failure.message))
+    dump.gaps[:], dump.warnings[:] = map(public_message, dump.gaps), map(public_message, dump.warnings)
+    for compiled in dump.graphs:
+        compiled.remarks = [each._replace(text=public_message(each.text)) for each in compiled.remarks]
+        for facts in compiled.clusters.values():
+            facts.fallback = facts.fallback and public_message(facts.fallback)
+        reasons = compiled.log.node_reasons if compiled.log else {}
+        details = {each.detail: public_message(each.detail) for each in set(reasons.values()) if each.detail}
+        for name, reason in reasons.items():
+            if reason.detail and details[reason.detail] != reason.detail:
+                reasons[name] = reason._replace(detail=details[reason.detail])

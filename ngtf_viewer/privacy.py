@@ -1,0 +1,66 @@
+"""Keeps secrets and home folders out of records, reports and pages, since people share those."""
+
+import os
+import re
+from collections.abc import Sequence
+
+HIDDEN = "***"
+# A name that ends in one of these words, as API_KEY and --hf-token do, and --max-tokens does not.
+_SECRET_NAME = (
+    r"(?:[\w.-]*(?:(?<![a-z])(?:key|pass|pwd?|pat|auth|sig|creds?|dsn)|token|secret|passw(?:or)?d|passphrase"
+    r"|(?:api|access|secret|private)key|credentials?|authorization|signature|cookie)(?:[_-](?:id|value|base))?)"
+)
+_VALUE = r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s"';&|)\\])+"""
+_SECRET_OPTION = re.compile(rf"-{_SECRET_NAME}", re.IGNORECASE)
+_LOGIN_OPTIONS = ("-u", "--user")
+# In each of these, the first group stays and the rest is hidden.
+_SECRETS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(\b(?:Bearer|Authorization: *\w+) +)[\w.~+/=-]{4,}",
+        rf"((?<![\w.-]){_SECRET_NAME}=){_VALUE}",
+        rf"((?<![\w.-])-{_SECRET_NAME}(?:[\"'], *| +))(?!-){_VALUE}",
+        rf"""((?<![\w.-]){_SECRET_NAME}(?:["'\]]+ *[:=]| +=) *)(?:"[^"]*"|'[^']*')""",
+        rf"""((?<![\w.-])(?:x-{_SECRET_NAME}|api-key|cookie): *)[^\s"']+""",
+        r"(://)[^\s/@]+(?=@)",
+        r"()\b(?:hf_|sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|eyJ)(?=[\w.-]*(?-i:[A-Z\d]))[\w.-]{16,}",
+    )
+]
+_WHOLE_ASSIGNMENT = re.compile(r"((?:--?[\w-]+=)?[A-Za-z_]\w*=).*", re.DOTALL)
+_SECRET_SETTING = re.compile(rf"([-+]*{_SECRET_NAME}=).*", re.DOTALL | re.IGNORECASE)
+# An assignment within a line of shell.
+_INNER_ASSIGNMENT = re.compile(rf"""((?<![^\s;&|("'])[A-Za-z_]\w*=){_VALUE}""")
+_NAME = r"""[^\s/\\:"'`,;)\]]+"""
+_HOMES = (
+    rf"(?:/[\w.-]+){{0,3}}/(?:home\d*|Users)/{_NAME}|/root"
+    rf"|[A-Za-z]:[\\/]+Users[\\/]+(?:[\w .-]+(?=[\\/])|{_NAME})"
+)
+
+
+def public_command(words: Sequence[str]) -> tuple[str, ...]:
+    """Hide the value of every assignment, and of each option that looks like a secret."""
+    public = []
+    for before, word in zip(["", *words], words, strict=False):
+        is_value = _SECRET_OPTION.fullmatch(before) and not word.startswith("--")
+        found = _WHOLE_ASSIGNMENT.fullmatch(word) or _SECRET_SETTING.fullmatch(word)
+        if is_value or (before in _LOGIN_OPTIONS and re.fullmatch(r"[\w.@-]+:\S+", word)):
+            public.append(HIDDEN)
+        elif found and not re.fullmatch(r"-[a-z]*c", before):  # After -c comes a line of shell.
+            public.append(public_message(found[1] + HIDDEN))
+        else:
+            public.append(_INNER_ASSIGNMENT.sub(rf"\1{HIDDEN}", public_message(word)))
+    return tuple(public)
+
+
+def public_message(text: str) -> str:
+    """Hide what looks like a secret, and shorten home folders to `~`."""
+    for pattern in _SECRETS:
+        text = pattern.sub(rf"\1{HIDDEN}", text)
+    return without_home(text)
+
+
+def without_home(text: str) -> str:
+    """The dump may be from another machine, so the usual places count as well as this user's own."""
+    own = os.path.expanduser("~").rstrip("/\\")
+    homes = f"{re.escape(own)}|{_HOMES}" if len(own) > 1 else _HOMES
+    return re.sub(rf"(?:(?<![\w.~/-])|(?<=://))(?:{homes})(?![\w-])", "~", text)
