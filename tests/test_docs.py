@@ -43,9 +43,8 @@ def test_commands(clone, page):
         command, *shown = example.splitlines()
         result = subprocess.run(command, shell=True, capture_output=True, text=True, stdin=subprocess.DEVNULL)
         assert result.returncode == ("First divergence" in example), result.stderr
-        assert re.search(
-            ".*".join(re.escape(line.removeprefix("...")) for line in shown), result.stdout, re.DOTALL
-        )
+        output = result.stderr if " capture " in command else result.stdout
+        assert re.search(".*".join(re.escape(line.removeprefix("...")) for line in shown), output, re.DOTALL)
 
 
 def test_the_python_example(clone):

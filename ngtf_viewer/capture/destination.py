@@ -1,23 +1,37 @@
-"""Chooses the dump folder, which must hold no earlier dump."""
+"""The dump folder. The command may write there too, so compilers dump into a fresh folder inside it."""
 
+import os
+import re
+import shutil
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from ngtf_viewer.capture.gather import scattered_in
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.loaders import load_dump
-from ngtf_viewer.loaders.mixed import producers_in
+from ngtf_viewer.loaders.mixed import MODEL_PRODUCERS, producers_in
 from ngtf_viewer.loaders.registry import producers
-from ngtf_viewer.loaders.run_record import RECORD_NAME
-
-LOG_NAME = "log.txt"
-# What these producers load is the user's own model, unless it comes in several passes.
-_MODEL_PRODUCERS = ("tensorflow", "keras")
+from ngtf_viewer.loaders.run_record import LOG_NAME, RECORD_NAME, WORK_FOLDER
 
 
-def new_folder() -> Path:
-    return next(path for n in count(1) if not (path := Path(f"dump_{n}")).exists())
+def prepare(folder: Path | None) -> Path:
+    """Make the dump folder, by default a new dump_N, and the work folder in it. Return the former."""
+    if folder is None:
+        for number in count(1):
+            with suppress(FileExistsError):
+                (folder := Path(f"dump_{number}")).mkdir()
+                break
+    assert folder
+    refusal = NgtfViewerError(f"{folder}: already holds a dump or a {LOG_NAME}; choose another folder")
+    if folder.is_dir() and (_has_file_of_a_run(folder) or _loads_as_dump(listing(folder))):
+        raise refusal
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        (folder / WORK_FOLDER).mkdir()
+    except FileExistsError:
+        raise refusal from None
+    return folder
 
 
 def listing(folder: Path) -> Folder:
@@ -27,17 +41,24 @@ def listing(folder: Path) -> Folder:
     return opened
 
 
-def refuse_old_dump(folder: Path) -> None:
-    if folder.is_dir() and (_has_file_of_a_run(folder) or _loads_as_dump(listing(folder))):
-        raise NgtfViewerError(f"{folder}: already holds a dump or a {LOG_NAME}; choose another folder")
+def free_path(folder: Path, name: str) -> Path:
+    """Return a path that replaces nothing. If `log.txt` is taken, that is `log_1.txt`."""
+    stem, ending = os.path.splitext(name)
+    names = (f"{stem}_{number}{ending}" if number else name for number in count())
+    return next(folder / each for each in names if not os.path.lexists(folder / each))
+
+
+def move_into(folder: Path, path: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    target = free_path(folder, path.name)
+    shutil.move(path, target)
+    return target
 
 
 def _has_file_of_a_run(folder: Path) -> bool:
-    recipes = [each.recipe for each in producers() if each.recipe]
-    names = [LOG_NAME, RECORD_NAME, *(name for recipe in recipes for name in recipe.files)]
-    return any((folder / name).exists() for name in names) or any(
-        scattered_in(folder, recipe.scattered) for recipe in recipes
-    )
+    scattered = (each.recipe.scattered for each in producers() if each.recipe and each.recipe.scattered)
+    pattern = "|".join([re.escape(LOG_NAME), re.escape(RECORD_NAME), *scattered])
+    return any(re.fullmatch(pattern, name) for name in os.listdir(folder))
 
 
 def _loads_as_dump(folder: Folder) -> bool:
@@ -47,4 +68,4 @@ def _loads_as_dump(folder: Folder) -> bool:
         dump = load_dump(Folder(folder.label, folder.top_level()))
     except NgtfViewerError:
         return False
-    return dump.producer not in _MODEL_PRODUCERS or any(len(each.passes) > 1 for each in dump.graphs)
+    return dump.producer not in MODEL_PRODUCERS or any(len(each.passes) > 1 for each in dump.graphs)

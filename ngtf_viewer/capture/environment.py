@@ -5,13 +5,16 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.loaders.producer import Recipe
 from ngtf_viewer.loaders.registry import producers
+from ngtf_viewer.loaders.tensorflow.producer import SHOW_INFO_LINES
 
 AUTO = "auto"
+_FOLDER = re.compile(r"\{dir\}/(\w+)")
 
 
 def recipe_of(producer: str) -> Recipe:
@@ -30,27 +33,38 @@ def recipe_of(producer: str) -> Recipe:
     )
 
 
-def switches_for(recipe: Recipe, folder: Path, disable: bool) -> dict[str, str]:
+def switches_for(recipe: Recipe, work: Path, disable: bool) -> dict[str, str]:
     """Return the variables to set. One that holds a list keeps the user's own settings."""
     wanted = dict(recipe.environment)
     for name, value in recipe.enable.items():
         wanted[name] = value + recipe.lists[name] + wanted[name] if name in wanted else value
-    switches = with_folder(wanted | dict(recipe.disable if disable else {}), recipe, folder)
+    switches = with_folder(wanted | dict(recipe.disable if disable else {}), recipe, work)
     for name, separator in recipe.lists.items():
         if name in switches and (own := os.environ.get(name)):
             switches[name] = (_joined_levels if separator == "," else _joined_flags)(own, switches[name])
     return switches
 
 
-def with_folder(switches: Mapping[str, str], recipe: Recipe, folder: Path) -> dict[str, str]:
-    """Fill in {dir}. In a list of flags, a path with spaces or quotes is quoted as XLA reads it."""
-    plain = quoted = str(folder.resolve())
-    if re.search(r"""[\s"']""", plain):
-        quoted = '"' + re.sub(r'(["\\])', r"\\\1", plain) + '"'
+def with_folder(switches: Mapping[str, str], recipe: Recipe, work: Path) -> dict[str, str]:
+    """Fill in the folders. In a list of flags, a path with spaces or quotes is quoted as XLA reads it."""
+
+    def path_of(found: re.Match[str], is_in_list: bool) -> str:
+        path = str(work.resolve() / found[1])
+        needs_quotes = is_in_list and re.search(r"""[\s"']""", path)
+        return '"' + re.sub(r'(["\\])', r"\\\1", path) + '"' if needs_quotes else path
+
     return {
-        name: value.replace("{dir}", quoted if name in recipe.lists else plain)
+        name: _FOLDER.sub(partial(path_of, is_in_list=name in recipe.lists), value)
         for name, value in switches.items()
     }
+
+
+def bridge_switches(recipe: Recipe) -> list[str]:
+    """Return the variables that make a bridge dump into the working directory."""
+    recipes = (each.recipe for each in producers() if each.recipe)
+    bridges = (each for each in recipes if each.scattered and not each.enable)
+    names = {name for each in bridges for name in each.environment} - SHOW_INFO_LINES.keys()
+    return [name for name in recipe.environment if name in names]
 
 
 def _joined_flags(own: str, ours: str) -> str:
@@ -79,13 +93,10 @@ def own_switches(producer: str) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
-def environment_with(switches: Mapping[str, str]) -> dict[str, str]:
-    # Through a pipe, Python would hold its output back.
-    return {"PYTHONUNBUFFERED": "1", **os.environ, **switches}
-
-
-def write_settings(recipe: Recipe, folder: Path) -> None:
-    place = folder.resolve().as_posix()
+def make_folders(recipe: Recipe, work: Path) -> None:
+    """Make each producer's fresh folder, with its settings files."""
+    for name in _FOLDER.findall(" ".join(recipe.environment.values())):
+        (work / name).mkdir(exist_ok=True)
     for name, text in recipe.files.items():
-        quoted = json.dumps(place, ensure_ascii=False)[1:-1] if name.endswith(".json") else place
-        (folder / name).write_text(text.replace("{dir}", quoted), encoding="utf-8", errors="surrogateescape")
+        quoted = json.dumps(work.resolve().as_posix(), ensure_ascii=False)[1:-1]
+        (work / name).write_text(text.replace("{dir}", quoted), encoding="utf-8", errors="surrogateescape")

@@ -1,39 +1,63 @@
-"""Our side of the start-up hook: the variables that start it in the command, and the notes that it leaves."""
+"""Our side of the start-up hook: the variables that start it in the command, and what it tells us."""
 
 import json
 import os
-import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from ngtf_viewer.capture.environment import with_folder
+from ngtf_viewer.capture.environment import bridge_switches, with_folder
 from ngtf_viewer.capture.hook._ngtf_hook import dump
 from ngtf_viewer.loaders.producer import Recipe
+from ngtf_viewer.loaders.run_record import LOG_NAME, RECORD_NAME
 
 _HOOK = Path(__file__).with_name("hook")
+_PART = "recorded"
 
 
-def variables(recipe: Recipe, folder: Path, recordings: Sequence[str]) -> dict[str, str]:
-    settings = {
-        "folder": str(folder.resolve()),
-        "recordings": list(recordings),
-        "switches": with_folder(recipe.environment, recipe, folder),
-        "lists": dict(recipe.lists),
-    }
-    return {
-        "PYTHONPATH": os.pathsep.join(filter(None, [str(_HOOK), os.environ.get("PYTHONPATH")])),
-        dump.SETTINGS_VARIABLE: json.dumps(settings),
-    }
+class Hook:
+    def __init__(self, work: Path) -> None:
+        self._work = work.resolve()
+        # Loaders skip a hidden folder.
+        self._notes = self._work / ".notes"
 
+    def variables(self, recipe: Recipe, recordings: Sequence[str]) -> dict[str, str]:
+        settings = {
+            "folder": str(self._work / _PART),
+            "notes": str(self._notes),
+            "log": str(self._work / LOG_NAME),
+            "record": str(self._work.with_name(RECORD_NAME)),
+            "recordings": list(recordings),
+            "switches": with_folder(recipe.environment, recipe, self._work),
+            "lists": dict(recipe.lists),
+            "own_log_level": os.environ.get(dump.LOG_LEVEL),
+            "bridge_switches": [name for name in bridge_switches(recipe) if name not in os.environ],
+        }
+        return {
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(_HOOK), os.environ.get("PYTHONPATH")])),
+            dump.SETTINGS_VARIABLE: json.dumps(settings),
+        }
 
-def take_notes(folder: Path, recordings: Sequence[str]) -> list[str]:
-    """Return what the hook could not record, and remove its files, as the record of the run keeps that."""
-    place = folder / dump.NOTES_FOLDER
-    if recordings and not place.is_dir():
-        return [
-            f"`--{recordings[0]}` recorded nothing, as the start-up hook did not run; it needs Python 3.6 or "
-            "later, started without -E, -I or -S and with the PYTHONPATH that `capture` sets"
-        ]
-    notes = [path.read_text("utf-8", "replace") for path in sorted(place.glob("*.txt"))]
-    shutil.rmtree(place, ignore_errors=True)
-    return list(dict.fromkeys(filter(None, notes)))
+    def least_severity(self) -> int:
+        """Return the TF_CPP_MIN_LOG_LEVEL that the command would have had alone, or the lowest of several."""
+        levels = (path.suffix[1:] for path in self._notes.glob(f"{dump.LOG_LEVEL}.*"))
+        return min((int(each) for each in levels if each.isdecimal()), default=0)
+
+    def answer_claims(self, claim: Callable[[Path], bool]) -> None:
+        """Tell each process that is about to import a bridge whether it may dump into its directory."""
+        with suppress(OSError):
+            for request in self._notes.glob(f"*{dump.ASKED}"):
+                is_granted = False
+                with suppress(OSError):
+                    is_granted = claim(Path(os.fsdecode(request.read_bytes())))
+                request.rename(request.with_suffix(dump.GRANTED if is_granted else ".refused"))
+
+    def notes(self, recordings: Sequence[str]) -> list[str]:
+        """Return what the hook could not record."""
+        if recordings and not self._notes.is_dir() and not (self._work / _PART).is_dir():
+            return [
+                f"`--{recordings[0]}` recorded nothing, as the start-up hook did not run; it needs Python "
+                "3.6 or later, started without -E, -I or -S and with the PYTHONPATH that `capture` sets"
+            ]
+        notes = (path.read_text("utf-8", "replace") for path in sorted(self._notes.glob("*.txt")))
+        return list(dict.fromkeys(filter(None, notes)))

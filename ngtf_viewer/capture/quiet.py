@@ -1,56 +1,70 @@
-"""Tells a compiler's debug lines from the rest of a command's output."""
+"""Hides the compilers' debug lines that the command prints only because of `capture`."""
 
 import os
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
 
-_MESSAGE = re.compile(
-    # TensorFlow's old and new formats. Python's absl uses the new one too, but names a .py file.
-    rb"\d{4}-\d\d-\d\d [\d:.]+: I |I\d{4} [\d:.]+ +\d+ \S+\.(?:cc|h|cpp):\d+\]"
-    rb"|\[(?:INFO|DEBUG)\] [A-Z_]+\(\d+,"  # MindSpore
+# TensorFlow's old and new formats. Python's absl uses the new one too, but names a .py file.
+_NATIVE_LINE = re.compile(
+    rb"(?:\d{4}-\d\d-\d\d [\d:.]+: ([IWE])|([IWE])\d{4} [\d:.]+ +\d+) (\S*/)?([\w.-]+)\.(?:cc|h|cpp):\d+\]"
 )
-_REST_OF_MESSAGE = re.compile(rb"[ \t\n]|[})\]]\s*$|To enable the")
-_ABSL_NOTICE = rb"WARNING: All log messages before absl::InitializeLog"
-# JAX logs through Python, so the script decides what comes before the message.
-_JAX_LINE = (
-    rb".{0,200}?(?:Finished (?:tracing|jaxpr to MLIR|XLA compilation) .* in [\d.e-]+ sec"
-    rb"|Compiling \S+ (?:\S+ )?(?:with global shapes and types|for (?:args|with global|\d+ devices)))"
+_SEVERITIES = b"IWE"
+# These sources log whenever something is dumped or profiled.
+_DUMPING_SOURCES = {"dump", "dump_graph", "dump_mlir_util", "pjrt_client", "profiler_session", "save_profile"}
+_LOGGED_ANYWAY = re.compile(rb"Compiled cluster using XLA|disabling MLIR crash reproducer")
+_BRIDGE_FOLDER = re.compile(rb"ngraph|openvino_tensorflow")
+# It comes before the first native line, so it is shown only if one of those is.
+_NOTICE = b"WARNING: All log messages before absl::InitializeLog"
+_ALWAYS = [
+    # From an ONNX Runtime session that the hook made verbose, and marked so.
+    rb"\d{4}-\d\d-\d\d [\d:.]+ \[[VI]:onnxruntime:.{0,200}?\(ngtf\)",
+]
+_BRIDGE_SUMMARY = re.compile(
+    rb"(?:NGTF|OVTF)_SUMMARY:|OP_placement:|=+(?:New|Ending) sub-graph logs|Encapsulate i->j: "
+    rb"|NONCONTRACTION: |\d+->\d+: [A-Z]+:\d"
 )
-# These sources log whenever something is dumped or profiled, or once JAX's own silencing is undone.
-_DUMPING_SOURCES = ("dump", "dump_graph", "dump_mlir_util", "pjrt_client", "profiler_session", "save_profile")
-# From a session that the hook made verbose, and marked so.
-_ONNX_RUNTIME_LINE = rb"[\d-]{10} [\d:.]+ \[[VI]:onnxruntime:.{0,200}?\(ngtf\)"
-_SINGLE_LINE = re.compile(
-    _ABSL_NOTICE + rb"|" + _JAX_LINE + rb"|" + _ONNX_RUNTIME_LINE +
-    # The bridges' summaries.
-    rb"|(?:NGTF|OVTF)_SUMMARY:|OP_placement:|=+(?:New|Ending) sub-graph logs|Encapsulate i->j: "
-    rb"|NONCONTRACTION: |\d+->\d+: [A-Z]+:\d|[\d-]{10} [\d:.]+: OVTF Summary"
+_ONLY_IF_QUIET = [
+    rb"^\[(?:INFO|DEBUG)\] [A-Z_]+\(\d+,",  # MindSpore
+    rb"^[\d-]{10} [\d:.]+: OVTF Summary",
+    # JAX logs through Python, so the script decides what comes before the message.
+    rb"^.{0,200}?(?:Finished (?:tracing|jaxpr to MLIR|XLA compilation) .* in [\d.e-]+ sec"
+    rb"|Compiling \S+ (?:\S+ )?(?:with global shapes and types|for (?:args|with global|\d+ devices)))",
+]
+# The known further lines of a message. Any other line may be the script's, and is shown.
+_REST_OF_MESSAGE = re.compile(
+    rb"\s*(?:\(OpKernel was found|Registered:|device='|<no registered kernels>|\[\[\{\{node |\.  Registered:)"
+    rb"|To enable the|=== Source Location Trace|(?:external|tensorflow)/\S+:\d+$"
 )
-# An unfinished line like this may yet become a debug line.
-_UNDECIDED = re.compile(rb"\d{1,4}(?:-[-\d :.>]*[A-Z]*:?)?|I(?:\d[\d :.]*\S*)?|[NO][A-Z_]*|=+")
+_MAX_HELD = 4096
 
 
-class Hidden(NamedTuple):
-    """How the lines to hide start. A message may go on over further lines."""
+class DebugLines:
+    """Tells which lines to hide. `least_severity` gives the TF_CPP_MIN_LOG_LEVEL that the script chose."""
 
-    messages: re.Pattern[bytes]
-    single_lines: re.Pattern[bytes]
+    def __init__(
+        self, switches: Mapping[str, str], hides_all: bool, least_severity: Callable[[], int]
+    ) -> None:
+        self.hides_all, self._least_severity = hides_all, least_severity
+        ours, own = (_modules(each.get("TF_CPP_VMODULE", "")) for each in (switches, os.environ))
+        self._sources = {name.encode() for name in (_DUMPING_SOURCES | ours) - own}
+        self._hides_bridge_lines, self._hides_summaries = (
+            hides_all or not any(name.endswith(switch) for name in os.environ)
+            for switch in ("_TF_VLOG_LEVEL", "_TF_LOG_PLACEMENT")
+        )
+        self._others = re.compile(b"|".join(_ALWAYS + (_ONLY_IF_QUIET if hides_all else [])))
 
-
-ALL_DEBUG_LINES = Hidden(_MESSAGE, _SINGLE_LINE)
-
-
-def xla_lines(switches: Mapping[str, str]) -> Hidden:
-    """Return the lines that XLA, TensorFlow and JAX log only because of our switches, not the user's."""
-    ours = _modules(switches.get("TF_CPP_VMODULE", "")) - _modules(os.environ.get("TF_CPP_VMODULE", ""))
-    sources = "|".join(map(re.escape, [*_DUMPING_SOURCES, *sorted(ours)])).encode()
-    start = rb"(?:\d{4}-\d\d-\d\d [\d:.]+: I|I\d{4} [\d:.]+ +\d+) (?:\S*/)?"
-    wants_jax_lines = os.environ.get("JAX_LOG_COMPILES", "").lower() in ("1", "true", "t", "yes", "y", "on")
-    return Hidden(
-        re.compile(start + rb"(?:" + sources + rb")\.(?:cc|h):\d+\]"),
-        re.compile(b"|".join([_ABSL_NOTICE, _ONNX_RUNTIME_LINE, *([] if wants_jax_lines else [_JAX_LINE])])),
-    )
+    def find(self, line: bytes) -> int | None:
+        """Return where a message to hide starts. One may follow a progress bar on the same line."""
+        if native := _NATIVE_LINE.search(line):
+            severity = _SEVERITIES.index(native[1] or native[2])
+            is_bridges = self._hides_bridge_lines and _BRIDGE_FOLDER.search(native[3] or b"")
+            is_switched_on = is_bridges or (native[4] in self._sources and not _LOGGED_ANYWAY.search(line))
+            is_ours = severity == 0 and (self.hides_all or is_switched_on)
+            return native.start() if is_ours or severity < self._least_severity() else None
+        if self._hides_summaries and _BRIDGE_SUMMARY.match(line):
+            return 0
+        other = self._others.search(line)
+        return other.start() if other else None
 
 
 def _modules(vmodule: str) -> set[str]:
@@ -58,35 +72,43 @@ def _modules(vmodule: str) -> set[str]:
 
 
 class DebugFilter:
-    """Takes one stream in pieces. An unfinished line such as a prompt or a progress bar is shown at once."""
+    """Filters one stream, which arrives in pieces."""
 
-    def __init__(self, hidden: Hidden = ALL_DEBUG_LINES) -> None:
-        self._hidden = hidden
-        self._held = b""
-        self._is_hidden = False
-        self._is_within_line = False
-        self._is_within_message = False
+    def __init__(self, lines: DebugLines) -> None:
+        self._lines = lines
+        self._held = self._notice = b""
+        self._is_within_hidden_line = False
+        self._follows_hidden_line = False
+        self._may_be_spacing = False
 
     def shown(self, data: bytes) -> bytes:
-        """Return the part of the data to show. Empty data marks the end of the stream."""
-        # A message is written at once, so an indented line that comes later is the user's own.
-        self._is_within_message &= self._is_within_line
+        """Return what to show. An unfinished line is held back, as it may yet become a debug line."""
         pieces, self._held = (self._held + data).splitlines(keepends=True), b""
-        kept = []
-        for piece in pieces:
-            is_whole = piece.endswith((b"\n", b"\r"))
-            if not self._is_within_line:
-                if data and not is_whole and _UNDECIDED.fullmatch(piece):
-                    self._held = piece
-                    break
-                self._start_line(piece)
-            self._is_within_line = not is_whole
-            if not self._is_hidden:
-                kept.append(piece)
-        return b"".join(kept)
+        if pieces and not pieces[-1].endswith((b"\n", b"\r")) and len(pieces[-1]) < _MAX_HELD:
+            self._held = pieces.pop()
+        return b"".join(map(self._visible, pieces))
 
-    def _start_line(self, line: bytes) -> None:
-        goes_on = self._is_within_message and _REST_OF_MESSAGE.match(line)
-        self._is_within_message = bool(goes_on or self._hidden.messages.match(line))
-        is_spacing = self._is_hidden and line == b"\n"
-        self._is_hidden = self._is_within_message or is_spacing or bool(self._hidden.single_lines.match(line))
+    def rest(self) -> bytes:
+        """Return what to show of the unfinished line, when no more has come."""
+        held, self._held = self._held, b""
+        shown = held and self._visible(held)
+        self._follows_hidden_line = self._may_be_spacing = False
+        return shown
+
+    def _visible(self, piece: bytes) -> bytes:
+        if piece == b"\n" and self._may_be_spacing and not self._is_within_hidden_line:
+            return b""
+        if piece.startswith(_NOTICE) and piece.endswith(b"\n"):
+            self._notice = piece
+            return b""
+        goes_on = self._is_within_hidden_line or (self._follows_hidden_line and _REST_OF_MESSAGE.match(piece))
+        start = 0 if goes_on else self._lines.find(piece)
+        self._follows_hidden_line = start is not None
+        self._is_within_hidden_line = start is not None and not piece.endswith(b"\n")
+        # The bridges space their lines with empty ones, and so does a trace of source locations.
+        self._may_be_spacing = start is not None and bool(
+            goes_on or _BRIDGE_SUMMARY.match(piece) or _BRIDGE_FOLDER.search(piece)
+        )
+        if self._notice and start is None and _NATIVE_LINE.match(piece):
+            piece, self._notice = self._notice + piece, b""
+        return piece[:start]

@@ -2,15 +2,20 @@
 
 import os
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from ngtf_viewer.capture import destination, environment, gather, hook_setup, quiet, set_aside, xla_files
-from ngtf_viewer.capture.child import run_logged
-from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.capture import child, destination, environment, scattered, xla_files
+from ngtf_viewer.capture.hook_setup import Hook
+from ngtf_viewer.capture.log import Log
+from ngtf_viewer.capture.quiet import DebugLines
+from ngtf_viewer.capture.signals import Forwarder
+from ngtf_viewer.capture.streams import Streams
+from ngtf_viewer.errors import NgtfViewerError, Warn
 from ngtf_viewer.files.output import write_file, writing
-from ngtf_viewer.loaders.run_record import RECORD_NAME, record_bytes
+from ngtf_viewer.loaders.mixed import producers_in
+from ngtf_viewer.loaders.run_record import LOG_NAME, RECORD_NAME, WORK_FOLDER, record_bytes
 from ngtf_viewer.model import RunRecord
 
 
@@ -24,48 +29,90 @@ class Request(NamedTuple):
     recordings: tuple[str, ...]
 
 
-def capture(request: Request, folder: Path | None, warn: Callable[[str], None]) -> tuple[Path, RunRecord]:
-    """Run the command in the working directory. Return the dump folder and the record of the run."""
+class Result(NamedTuple):
+    folder: Path
+    log: Path
+    record: RunRecord
+    # The command's exit status, or minus the signal that ended it.
+    status: int
+    # Why some of the command's output could not be passed on.
+    output_error: str | None
+
+
+def capture(request: Request, folder: Path | None, warn: Warn) -> Result:
+    """Run the command in the working directory. Once it has started, our own troubles are only warnings."""
     if request.recordings and not request.has_hook:
         raise NgtfViewerError(f"--{request.recordings[0]} needs the start-up hook, so leave out --no-hook")
     recipe = environment.recipe_of(request.producer)
-    command, here = [_program(request.command[0]), *request.command[1:]], Path.cwd()
-    with writing(here):
-        set_aside.recover(here, bool(recipe.scattered), warn)
-    folder = folder or destination.new_folder()
-    switches = environment.switches_for(recipe, folder, request.disable)
+    child.find_program(request.command[0])
+    with writing(Path.cwd()):
+        scattered.recover(environment.recipe_of(environment.AUTO), warn)
+    with writing(folder or Path.cwd()):
+        folder = destination.prepare(folder)
+    work = folder / WORK_FOLDER
+    hook, switches = Hook(work), environment.switches_for(recipe, work, request.disable)
+    variables = {**os.environ, **switches}
+    variables |= hook.variables(recipe, request.recordings) if request.has_hook else {}
     record = RunRecord(request.command, environment.own_switches(request.producer) | switches, None)
-    hook = hook_setup.variables(recipe, folder, request.recordings) if request.has_hook else {}
-    variables = environment.environment_with(switches | hook)
-    hidden = quiet.ALL_DEBUG_LINES if request.quiet else quiet.xla_lines(switches)
-    record_path, log_path = folder / RECORD_NAME, folder / destination.LOG_NAME
-    with writing(folder):
-        destination.refuse_old_dump(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        older = {RECORD_NAME, *(file.name for file in destination.listing(folder).files)}
-        environment.write_settings(recipe, folder)
-        write_file(record_path, record_bytes(record, {}))
-        started, directories = record_path.stat().st_mtime_ns, gather.WorkingDirectories()
-        with set_aside.older_files_set_aside(here, recipe.scattered, folder), log_path.open("xb") as log:
-            status = run_logged(command, variables, log, hidden, directories.look)
-        gather.gather_new(
-            [each for each in directories.seen if each != here], recipe.scattered, started, folder, warn
-        )
-        gather.warn_of_strays(log_path, warn)
-        warnings = hook_setup.take_notes(folder, request.recordings)
-        warnings += xla_files.tidy(folder, older, switches, request.producer == "xla")
-        record = record._replace(exit_status=status, warnings=tuple(warnings))
-        write_file(record_path, record_bytes(record, _sizes(folder, older)))
-    return folder, record
+
+    def on_poll(pid: int) -> None:
+        directories.look(pid)
+        hook.answer_claims(directories.claim)
+
+    with Forwarder() as signals:
+        with writing(folder):
+            environment.make_folders(recipe, work)
+            write_file(folder / RECORD_NAME, record_bytes(record, {}))
+            log = Log(work / LOG_NAME)
+            directories = scattered.WorkingDirectories(recipe, folder, warn)
+        try:
+            # A bridge claims its directory through the hook. Here our own switches are the evidence.
+            if recipe.scattered and recipe.enable and not directories.claim(Path.cwd()):
+                raise NgtfViewerError(f"{Path.cwd()}: another capture's compiler dumps here; wait for it")
+            debug_lines = DebugLines(switches, request.quiet, hook.least_severity)
+            # Without the hook, a bridge prints on stdout, and the log needs those lines in their place.
+            streams = Streams(log, debug_lines, may_hand_over_file=request.has_hook and not request.quiet)
+            status = child.run_command(request.command, variables, streams, signals, on_poll)
+        except NgtfViewerError:  # The command never started, so the folder can be used again.
+            shutil.rmtree(work)
+            (folder / RECORD_NAME).unlink()
+            raise
+        finally:
+            log.close()
+            directories.gather(log.path)
+        gaps = (f"its log could not be written: {log.error}",) if log.error else ()
+        record = record._replace(exit_status=128 - status if status < 0 else status, gaps=gaps)
+        try:
+            with writing(folder):
+                warnings = hook.notes(request.recordings)
+                warnings += xla_files.tidy(work / xla_files.PART, log.path, switches)
+                log.path = destination.move_into(folder, log.path)
+                names = _move_out_of_work_folder(folder, log.path, request.producer, warnings)
+                record = record._replace(warnings=tuple(warnings))
+                write_file(folder / RECORD_NAME, record_bytes(record, _sizes(folder, names)))
+        except NgtfViewerError as error:
+            warn(f"the dump is unfinished: {error}")
+    return Result(folder, log.path, record, status, streams.error)
 
 
-def _sizes(folder: Path, older: Collection[str]) -> dict[str, int]:
-    return {file.name: file.size for file in destination.listing(folder).files if file.name not in older}
+def _move_out_of_work_folder(folder: Path, log: Path, producer: str, warnings: list[str]) -> set[str]:
+    """Move every producer's files up into the dump folder, replacing nothing. Return their names there."""
+    work, moved = folder / WORK_FOLDER, [log]
+    xla = work / xla_files.PART
+    for part in sorted(path for path in work.glob("[!.]*") if path != xla and path.is_dir()):
+        moved += [destination.move_into(folder, path) for path in sorted(part.iterdir())]
+    xla_paths = sorted(xla.iterdir()) if xla.is_dir() else []
+    if xla_paths and producer != "xla" and producers_in(destination.listing(folder)).keys() - {"xla"}:
+        shutil.copy(log, xla / LOG_NAME)
+        moved.append(destination.move_into(folder, xla))
+        warnings.append(f"XLA ran too; for its part, report on the subfolder {moved[-1].name}")
+    else:
+        moved += [destination.move_into(folder, path) for path in xla_paths]
+    shutil.rmtree(work, ignore_errors=True)
+    return {path.name for path in moved}
 
 
-def _program(name: str) -> str:
-    """Return the program's full path. Links are kept, since a virtual environment's Python is one."""
-    path = shutil.which(name)
-    if path is None:
-        raise NgtfViewerError(f"{name}: no such program, or it is not executable")
-    return os.fspath(Path(path).absolute())
+def _sizes(folder: Path, names: Collection[str]) -> dict[str, int]:
+    """Return the size of each file of ours. The script's own files in the folder are no part of the dump."""
+    files = destination.listing(folder).files
+    return {file.name: file.size for file in files if file.name.partition("/")[0] in names}

@@ -47,17 +47,18 @@ def say(text: str, err: bool = False, **style: Any) -> None:
         silence(sys.stderr)
 
 
-def show(lines: Iterable["Line"]) -> None:
+def show(lines: Iterable["Line"], err: bool = False) -> None:
     for index, line in enumerate(lines):
         if line.style == "heading" and index:
-            say("")
-        say(_INDENTS.get(line.style, "") + line.text, **_STYLES.get(line.style, {}))
+            say("", err)
+        say(_INDENTS.get(line.style, "") + line.text, err, **_STYLES.get(line.style, {}))
 
 
 class Session:
     """One command's run. What it has to say waits until the work is done, so an error stands alone."""
 
-    def __init__(self) -> None:
+    def __init__(self, to_stderr: bool) -> None:
+        self._to_stderr = to_stderr
         self._warnings: list[list[str]] = [[]]
         self._lines: list[Line] = []
         self._text: list[str] = []
@@ -93,9 +94,9 @@ class Session:
     def finish(self) -> None:
         if self._json:
             click.echo(self._json)
-        show(self._lines)
+        show(self._lines, self._to_stderr)
         for text in self._text:
-            say(text)
+            say(text, self._to_stderr)
         for warning in dict.fromkeys(warning for listed in self._warnings for warning in listed):
             say(f"warning: {warning}", err=True, fg="yellow")
         for fault in self.faults:
@@ -103,8 +104,8 @@ class Session:
 
 
 @contextmanager
-def session(spinner: bool = True) -> Iterator[Session]:
-    current = Session()
+def session(spinner: bool = True, to_stderr: bool = False) -> Iterator[Session]:
+    current = Session(to_stderr)
     # Graphs are millions of objects without cycles, and looking for cycles would double the time.
     collecting = gc.isenabled()
     gc.disable()

@@ -47,7 +47,7 @@ def capture(
 ) -> None:
     """Run a command with the dump switches on, and report on its dump.
 
-    The command runs in the current folder, and this exits with its status.
+    The command runs in the current folder, and this exits as it did. The report goes to stderr.
 
     \b
     Examples:
@@ -56,19 +56,25 @@ def capture(
       ngtf-viewer capture --tensors -o good -- python predict.py
       ngtf-viewer capture --producer xla -- python train.py
     """
-    with session(spinner=False) as out:
+    with session(spinner=False, to_stderr=True) as out:
         from ngtf_viewer.api import questions
-        from ngtf_viewer.capture import outcome, run
+        from ngtf_viewer.capture import outcome, run, signals
 
         wanted = tuple(name for name, is_on in recordings.items() if is_on)
         request = run.Request(command, producer, disable, quiet, not no_hook, wanted)
-        folder, record = run.capture(request, output, out.warn)
-    with session() as out:
+        result = run.capture(request, output, out.warn)
+    with session(to_stderr=True) as out:
         try:
-            out.answer(questions.report(options.open_dump(out, str(folder)), None), as_json=False)
+            out.answer(questions.report(options.open_dump(out, str(result.folder)), None), as_json=False)
         except NgtfViewerError as error:
-            out.warn(outcome.why_no_report(request, folder, record, error))
-        out.watch(list(record.warnings))
+            out.warn(outcome.why_no_report(request, result, error))
+            out.watch([f"the dump is incomplete: {gap}" for gap in result.record.gaps])
+        out.watch(list(result.record.warnings))
         out.tell("")
-        out.tell(f"The dump and the log are in {folder}")
-        out.status = record.exit_status or 0
+        out.tell(f"The dump and the log are in {result.folder}")
+        out.status = 0
+    if result.output_error and not result.status:
+        raise NgtfViewerError(f"the command's output cannot be written: {result.output_error}")
+    if result.status < 0:
+        signals.end_by_signal(-result.status)
+    raise SystemExit(result.record.exit_status)

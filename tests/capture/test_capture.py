@@ -27,7 +27,7 @@ def test_the_dump_is_gathered_and_older_files_are_untouched(tmp_path):
     result = capture(tmp_path, "--", sys.executable, "-c", REPLAY, CNN)
     assert result.returncode == 0
     assert "found None" in result.stderr and "found None" in (tmp_path / "dump/log.txt").read_text()
-    assert "NGTF_SUMMARY" in result.stdout and "Partly accelerated" in result.stdout
+    assert "NGTF_SUMMARY" in result.stdout and "Partly accelerated" in result.stderr
     assert {path.name for path in tmp_path.iterdir()} == {
         "relative.txt",
         "marked_0001.pbtxt",
@@ -47,7 +47,8 @@ def test_disable_switches_the_bridge_off(tmp_path):
 
 def test_ctrl_c_reaches_the_command(tmp_path):
     code = (
-        "import time\ntry: print('ready'); time.sleep(60)\nexcept KeyboardInterrupt: print('caught'); exit(5)"
+        "import time\ntry: print('ready', flush=True); time.sleep(60)\n"
+        "except KeyboardInterrupt: print('caught'); exit(5)"
     )
     command = [*CAPTURE, sys.executable, "-c", code]
     with subprocess.Popen(
@@ -97,30 +98,57 @@ def test_quiet_keeps_debug_lines_in_the_log(tmp_path):
     assert (tmp_path / "dump/log.txt").read_text().splitlines() == lines
 
 
-def test_the_next_capture_restores_what_a_killed_one_set_aside(tmp_path):
+def test_the_next_capture_restores_what_a_killed_one_overwrote(tmp_path):
     (tmp_path / "marked_0001.pbtxt").write_text("older")
-    code = (
-        "import pathlib, time\npathlib.Path('marked_0001.pbtxt').write_text('new'); print(); time.sleep(60)"
-    )
+    code = "import time\nprint('new', file=open('marked_0001.pbtxt', 'w')); print(flush=True); time.sleep(60)"
     command = [*CAPTURE[:-1], "killed", sys.executable, "-c", code]
     with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as child:
         child.stdout.readline()
-        rival = capture(tmp_path, sys.executable, "-c", "")
         child.kill()
-    assert "another capture is running" in rival.stderr
-    assert "an earlier capture was killed" in capture(tmp_path, sys.executable, "-c", "").stderr
+    assert "an earlier capture did not finish" in capture(tmp_path, sys.executable, "-c", "").stderr
     assert {path.name for path in tmp_path.iterdir()} == {"marked_0001.pbtxt", "killed", "dump"}
     assert (tmp_path / "marked_0001.pbtxt").read_text() == "older"
-    assert (tmp_path / "killed/marked_0001.pbtxt").read_text() == "new"
+    assert (tmp_path / "killed/marked_0001.pbtxt").read_text() == "new\n"
     assert json.loads((tmp_path / "killed/ngtf_capture.json").read_text())["exit_status"] is None
 
 
-def test_files_set_aside_without_a_note_are_restored_too(tmp_path):
+def test_a_killed_captures_folder_shows_what_was_dumped_until_then(tmp_path):
+    code = "import jax, os; jax.jit(lambda x: x * x + 1)(2.0); os.kill(os.getppid(), 9)"
+    assert capture(tmp_path, sys.executable, "-c", code).returncode == -9
+    report = answer("report", tmp_path / "dump")
+    assert "was killed" in report["incomplete"][0] and report["graphs"][0]["clusters"][0]["compile_ms"]
+
+
+def test_a_file_that_is_only_in_a_killed_captures_shelter_comes_back(tmp_path):
     (shelter := tmp_path / "set-aside-during-capture-x").mkdir()
+    (shelter / ".note.json").write_text(json.dumps({"dump": str(tmp_path / "killed")}))
     (shelter / "marked_0001.pbtxt").write_text("older")
-    (tmp_path / "marked_0001.pbtxt").write_text("new")
     capture(tmp_path, sys.executable, "-c", "")
-    assert [path.read_text() for path in sorted(tmp_path.glob("marked*"))] == ["older", "new"]
+    assert (tmp_path / "marked_0001.pbtxt").read_text() == "older" and not shelter.exists()
+
+
+def test_a_scripts_own_file_stays_beside_a_bridge(tmp_path):
+    (tmp_path / "relative.txt").touch()
+    capture(tmp_path, sys.executable, "-c", REPLAY + "open('clustered_2026.pbtxt', 'w')", CNN)
+    assert [path.name for path in tmp_path.glob("*.pbtxt")] == ["clustered_2026.pbtxt"]
+    assert answer("report", tmp_path / "dump")["verdict"] == "partly_accelerated"
+
+
+def test_only_one_bridge_at_a_time_dumps_into_a_folder(tmp_path):
+    (tmp_path / "ngraph_bridge.py").touch()
+    code = "import os, ngraph_bridge; print(os.getenv('NGRAPH_TF_DUMP_GRAPHS'), flush=True); os.read(0, 1)"
+    command = [*CAPTURE[:-1], "first", sys.executable, "-c", code]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
+        assert first.stdout.readline() == b"1\n"
+        second = capture(tmp_path, sys.executable, "-c", code)
+    assert (second.returncode, second.stdout) == (0, "None\n") and "another capture's bridge" in second.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_output_that_cannot_be_passed_on_is_an_error(tmp_path):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*CAPTURE, "echo", "data"], cwd=tmp_path, stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 2 and b"No space left" in done.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a process's folder")
@@ -137,14 +165,15 @@ def test_a_dump_in_another_folder_is_gathered_or_named(tmp_path):
     assert "warning: marked_0002.pbtxt could not be gathered" in result.stderr
 
 
-def test_the_program_gets_its_full_path_and_mindspore_a_valid_config(tmp_path):
+def test_mindspore_gets_a_valid_config_and_a_fresh_folder(tmp_path):
     (here := tmp_path / 'a "b" \\c').mkdir()
-    (here / "run.sh").write_text('#!/bin/sh\necho "$0" > name')
-    (here / "run.sh").chmod(0o755)
-    capture(here, "--producer", "mindspore", "./run.sh")
-    assert (here / "name").read_text().startswith(str(tmp_path))
-    settings = json.loads((here / "dump/dump_config.json").read_text())
-    assert settings["common_dump_settings"]["path"] == str(here / "dump/dump")
+    code = """import json, os
+path = json.load(open(os.environ["MINDSPORE_DUMP_CONFIG"]))["common_dump_settings"]["path"]
+os.mkdir(path), open(path + "/tensor.npy", "w")
+os.mkdir("graph_kernel_dump"), open("graph_kernel_dump/fusions.txt", "w")"""
+    capture(here, "--producer", "mindspore", sys.executable, "-c", code)
+    assert (here / "dump/dump/tensor.npy").exists() and (here / "dump/graph_kernel_dump/fusions.txt").exists()
+    assert [path.name for path in here.iterdir()] == ["dump"]
 
 
 def switches_of(folder, *options):
@@ -158,7 +187,7 @@ def test_by_default_nothing_changes_what_runs_and_the_users_flags_stay(tmp_path,
     monkeypatch.setenv("TF_XLA_FLAGS", "--tf_xla_min_cluster_size=2")
     monkeypatch.setenv("TF_CPP_VMODULE", "mine=1,xla_compiler=10,device_compiler=1")
     switches = switches_of(tmp_path)
-    assert switches["XLA_FLAGS"].startswith(f"--xla_cpu_enable_fast_math=true --xla_dump_to={tmp_path}/dump ")
+    assert switches["XLA_FLAGS"].startswith(f"--xla_cpu_enable_fast_math=true --xla_dump_to={tmp_path}/dump/")
     assert switches["TF_XLA_FLAGS"] == "--tf_xla_min_cluster_size=2 --tf_xla_clustering_debug"
     assert switches["TF_CPP_VMODULE"].startswith("mine=1,xla_compiler=10,device_compiler=2,")
     assert {"NGRAPH_TF_DUMP_GRAPHS", "OPENVINO_TF_DUMP_GRAPHS", "MS_DEV_SAVE_GRAPHS"} <= switches.keys()

@@ -45,7 +45,7 @@ for n in (5, 7, 9, 9):
 
 
 def recompile_line(result, name):
-    return re.search(rf"{name} was compiled (\d+) times, for ([\d.]+) (m?s): (.*)", result.stdout)
+    return re.search(rf"{name} was compiled (\d+) times, for ([\d.]+) (m?s): (.*)", result.stderr)
 
 
 def milliseconds(line):
@@ -62,7 +62,7 @@ def test_jit_compile_with_its_compile_times_and_a_profile(tmp_path):
     line = recompile_line(result, "score")
     assert (line[1], line[4]) == ("3", "dimension 1 of tokens was 5, 7, 9")
     assert milliseconds(line) == pytest.approx(sum(map(int, logged)) / 1000, rel=0.02)
-    assert "Fully accelerated" in result.stdout
+    assert "Fully accelerated" in result.stderr
     assert not re.search(r"xla_compiler|dump_graph|warning:", result.stderr)
     assert not {".o", ".ll"} & suffixes(tmp_path / "dump") and not list(tmp_path.glob("dump/build_xla*"))
     (profile,) = tmp_path.glob("dump/**/*.xplane.pb")
@@ -71,7 +71,7 @@ def test_jit_compile_with_its_compile_times_and_a_profile(tmp_path):
 
 def test_a_refusal_names_the_node_and_the_line(tmp_path):
     result = capture_script(tmp_path, REFUSED)
-    assert result.returncode == 1 and "at node text (script.py:4)" in result.stdout
+    assert result.returncode == 1 and "at node text (script.py:4)" in result.stderr
 
 
 def test_keras_recompiles_for_the_last_batch_though_the_script_silences_the_log(tmp_path):
@@ -97,7 +97,7 @@ def test_jax_gives_the_same_results_with_its_compile_times_and_a_profile(tmp_pat
     (here := tmp_path / """a 'b" c""").mkdir()
     result = capture_script(here, JAX, "--profile")
     alone = subprocess.run([sys.executable, "script.py"], cwd=here, capture_output=True, text=True).stdout
-    assert alone.endswith(" 3\n") and result.stdout.startswith(alone)
+    assert alone.endswith(" 3\n") and result.stdout == alone
     logged = re.findall(r"compilation of jit\(score\) in (\S+) sec", (here / "dump/log.txt").read_text())
     line = recompile_line(result, "score")
     assert (line[1], line[4]) == ("3", "dimension 1 of tokens was 5, 7, 9")

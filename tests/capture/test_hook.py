@@ -1,4 +1,4 @@
-"""The hook's frame. An empty module named `jax` stands in for a framework that a recorder cannot handle."""
+"""The hook's frame. A bare module named `jax` stands in for a framework that a recorder cannot handle."""
 
 import ast
 import json
@@ -17,13 +17,18 @@ from tests.support import CNN, error_of, run
 HOOK = Path(ngtf_viewer.__file__).parent / "capture/hook"
 OLD_PYTHON = next(Path.home().glob(".pyenv/versions/3.6*/bin/python"), None)
 PYTHONS = [sys.executable, *filter(None, [OLD_PYTHON])]
+FAKE_JAX = """
+class monitoring:
+    register_event_duration_secs_listener = id
+value = 7
+"""
 NOTE = "warning: `capture` could not record jax (jax_profile): AttributeError"
 
 
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     (folder := tmp_path / "site").mkdir()
-    (folder / "jax.py").write_text("value = 7")
+    (folder / "jax.py").write_text(FAKE_JAX)
     paths = [str(folder), os.environ.get("PYTHONPATH")]
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(None, paths)))
     return folder
@@ -69,7 +74,10 @@ def test_an_error_in_the_scripts_import_is_its_own(tmp_path, site):
 
 
 def test_the_script_runs_even_if_no_note_can_be_written(tmp_path, site):
-    script = "import os\nos.rename('dump', 'away')\nimport jax\nos.rename('away', 'dump')"
+    script = """import os
+os.rename("dump", "away"), open("dump", "w")
+import jax
+os.remove("dump"), os.rename("away", "dump")"""
     assert capture_script(tmp_path, script, "--profile").returncode == 0
 
 
@@ -82,7 +90,7 @@ print(os.environ["XLA_FLAGS"])
 os.environ["XLA_FLAGS"] = "--later"
 """
     result = capture_script(tmp_path, script)
-    assert result.stdout.startswith(f"--mine --xla_dump_to={tmp_path}/dump ")
+    assert result.stdout.startswith(f"--mine --xla_dump_to={tmp_path}/dump/")
     assert "the script changed XLA_FLAGS" in result.stderr
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tests.capture.support import capture_script
+from tests.support import run
 
 onnx = pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
@@ -50,7 +51,7 @@ def run_both(folder, script, *options, python=sys.executable):
     done = capture_script(folder, START + script, *options, python=python)
     plain = subprocess.run([python, "script.py"], cwd=folder, capture_output=True, text=True, check=True)
     assert done.returncode == 0, done.stderr
-    assert plain.stdout and plain.stdout in done.stdout
+    assert plain.stdout and plain.stdout == done.stdout
     for unwanted in ("[V:onnxruntime", "[I:onnxruntime", "could not record", "is lost"):
         assert unwanted not in done.stdout + done.stderr
     return plain.stdout.splitlines(), done
@@ -85,7 +86,7 @@ second.set_providers(["CPUExecutionProvider"])
 show(second), show(second)
 """
     _, done = run_both(tmp_path, script, "--profile")
-    assert "What if" not in done.stdout
+    assert "What if" not in done.stderr
     sessions = [read(tmp_path, number, "session") for number in range(3)]
     assert [(each["name"], each["runs"]) for each in sessions] == [("net.onnx", 150), (None, 1), (None, 2)]
     assert sum(event["name"] == "model_run" for event in read(tmp_path, 2, "profile")) == 2
@@ -94,6 +95,32 @@ show(second), show(second)
     saved = onnx.load(folder / "model.onnx").graph
     assert saved.node == onnx.load(tmp_path / "net.onnx").graph.node
     assert [len(each.raw_data) for each in saved.initializer] == [0, 2048, 0]
+
+
+def test_a_repeated_session_is_recorded_once_and_counted(tmp_path):
+    write_model(tmp_path)
+    write_model(tmp_path / "other", BODY.replace("Tanh", "Cos"))
+    script = """
+import shutil
+for n in range(130):
+    options = ort.SessionOptions()
+    options.add_session_config_entry("session.disable_prepacking", str(int(n == 5)))
+    ort.InferenceSession("net.onnx", options).run(None, feed)
+shutil.copy("other/net.onnx", "copy.onnx"), ort.InferenceSession("copy.onnx")
+shutil.copy("net.onnx", "copy.onnx"), show(ort.InferenceSession("copy.onnx"))
+"""
+    _, done = run_both(tmp_path, script, "--profile")
+    sessions = [read(tmp_path, number, "session") for number in range(4)]
+    assert [(each["sessions"], each["runs"]) for each in sessions] == [(129, 129), (1, 1), (1, 0), (1, 1)]
+    assert not (tmp_path / "dump/onnxruntime_4").exists()
+    assert "created 129 times" in run("report", tmp_path / "dump", "--all").stdout
+
+
+def test_the_runtimes_warnings_are_shown_once(tmp_path):
+    write_model(tmp_path, "y = Det(x)")
+    done = capture_script(tmp_path, START + 'ort.InferenceSession("net.onnx")')
+    alone = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stderr.count("[W:onnxruntime") == alone.stderr.count("[W:onnxruntime") > 0
 
 
 def test_the_scripts_own_options_and_files_stay(tmp_path):

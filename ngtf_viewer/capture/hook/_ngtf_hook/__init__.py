@@ -1,13 +1,17 @@
 """The hook's table of recorders.
 
-A recorder is a file in this package. It defines `before_import()`, `after_import(module)` or both, and is
-loaded only when the script imports its module. `dump` has what it needs to write and to patch safely.
+A recorder is a file in this package. It defines `before_import(module)`, `after_import(module)` or both,
+and is loaded only when the script imports its module.
+`dump` has what it needs to write and to patch safely.
 """
 
 # The module that the script imports, the recorder's file, and the flag of `capture` that it needs, if any.
 RECORDERS = [
     ("jax", "switches", None),
+    ("jax", "jax_compilations", None),
     ("jax", "jax_profile", "profile"),
+    ("ngraph_bridge", "bridges", None),
+    ("openvino_tensorflow", "bridges", None),
     ("onnxruntime", "ort_sessions", None),
     ("tensorflow", "switches", None),
     ("tensorflow", "tensorflow_profile", "profile"),

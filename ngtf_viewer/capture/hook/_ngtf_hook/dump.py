@@ -8,10 +8,12 @@ from contextlib import contextmanager, suppress
 from typing import Any, Callable, Iterator
 
 SETTINGS_VARIABLE = "NGTF_CAPTURE"
-NOTES_FOLDER = "ngtf_hook_notes"
+LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
+# The endings of a request to dump into a working directory, before and after `capture` has allowed it.
+ASKED, GRANTED = ".asked", ".granted"
 # The most that `--tensors` records of one session or interpreter.
 MAX_TENSOR_BYTES = 512 * 10**6
-# What `capture` passed on: "folder", "recordings", "switches" and "lists".
+# What `capture` passed on, in `hook_setup.Hook.variables`.
 settings: "dict[str, Any]" = {}
 
 
@@ -22,10 +24,27 @@ def read_settings() -> bool:
     return "folder" in settings
 
 
+def has_capture_ended() -> bool:
+    """A background job may outlive `capture`, and must leave its finished dump alone."""
+    return os.path.exists(settings["record"]) and not os.path.exists(settings["log"])
+
+
+def in_notes(name: str) -> str:
+    """Return a path in the folder of notes. That is made again if the script has cleared the dump folder."""
+    _make_again(settings["notes"])
+    return os.path.join(settings["notes"], name)
+
+
+def _make_again(folder: str) -> None:
+    if has_capture_ended():
+        raise OSError("`capture` has ended")
+    os.makedirs(folder, exist_ok=True)
+
+
 def mark_start() -> None:
     """Make the folder of notes, which also shows `capture` that the hook ran."""
     with suppress(OSError):
-        os.mkdir(os.path.join(settings["folder"], NOTES_FOLDER))
+        os.mkdir(settings["notes"])
 
 
 def wants(recording: str) -> bool:
@@ -35,6 +54,7 @@ def wants(recording: str) -> bool:
 
 def new_folder(prefix: str) -> str:
     """Make PREFIX_0 in the dump, or the next number that no thread or process has taken. Return its path."""
+    _make_again(settings["folder"])
     for number in itertools.count():
         path = os.path.join(settings["folder"], f"{prefix}_{number}")
         with suppress(FileExistsError):
@@ -43,13 +63,20 @@ def new_folder(prefix: str) -> str:
     return path
 
 
+def write_json(path: str, content: Any) -> None:
+    """Replace a file of ours in one step, as the process may end at any time."""
+    partial = os.path.join(os.path.dirname(path), f".{os.getpid()}.partial")
+    with open(partial, "w") as file:
+        json.dump(content, file)
+    os.replace(partial, path)
+
+
 def note(text: str) -> Callable[[], None]:
     """Leave a warning for the report. Return a call that takes it back."""
-    folder = os.path.join(settings["folder"], NOTES_FOLDER)
     path = ""
     with suppress(OSError):
         for number in itertools.count():
-            path = os.path.join(folder, f"{os.getpid()}_{number:06}.txt")
+            path = in_notes(f"{os.getpid()}_{number:06}.txt")
             with suppress(FileExistsError), open(path, "xb") as file:
                 file.write(text.encode("utf-8", "replace"))
                 break

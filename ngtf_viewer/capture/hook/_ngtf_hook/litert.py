@@ -2,11 +2,12 @@
 
 import functools
 import os
+import warnings
 import weakref
 from contextlib import suppress
 from typing import Any, Callable
 
-from . import dump, litert_folder, litert_tensors
+from . import dump, litert_folder, litert_model, litert_tensors
 
 _WHAT = "a LiteRT interpreter"
 _TENSORS = "a LiteRT interpreter's tensors"
@@ -74,10 +75,11 @@ class _Session:
         self.given_delegates = list(map(_delegate_name, arguments.pop("experimental_delegates", None) or []))
         self.delegates = list(self.given_delegates)
         self.runs = 0
+        self.runs_by_subgraph: "dict[int, int]" = {}
         self._process = os.getpid()
 
     def save(self) -> None:
-        litert_folder.save_session(self.folder, self.name, self.delegates, self.runs)
+        litert_folder.save_session(self.folder, self.name, self.delegates, self.runs_by_subgraph)
 
     def finish(self) -> None:
         if self.runs > _RUNS_SAVED_AT_ONCE and self._process == os.getpid():
@@ -85,8 +87,26 @@ class _Session:
                 self.save()
 
     def save_partitions(self, interpreter: Any) -> None:
-        ops = litert_tensors.ops_details(interpreter)
-        litert_folder.save_json(self.folder, "ops_details.json", ops)
+        self._save_ops("ops_details.json", litert_tensors.ops_details(interpreter))
+
+    def save_other_partitions(self, subgraph: int) -> None:
+        """An interpreter lists only its first subgraph, so ask a second one that has this one first."""
+        if self.given_delegates:
+            dump.note(
+                f"the partitions of the other signatures of {os.path.basename(self.folder)} are unknown, as "
+                f"{' and '.join(self.given_delegates)} must not be applied a second time"
+            )
+            return
+        with open(os.path.join(self.folder, "model.tflite"), "rb") as file:
+            model = litert_model.with_first_subgraph(file.read(), subgraph)
+        with litert_folder.paused(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            second = self.module.Interpreter(**dict(self.arguments, model_content=model))
+        second.allocate_tensors()
+        self._save_ops(f"subgraph_{subgraph}_ops_details.json", litert_tensors.ops_details(second))
+
+    def _save_ops(self, name: str, ops: "list[dict[str, Any]]") -> None:
+        litert_folder.save_json(self.folder, name, ops)
         resolver = getattr(self.arguments.get("experimental_op_resolver_type"), "name", "AUTO")
         if not self.delegates and any(op["op_name"] == "DELEGATE" for op in ops):
             self.delegates += ["XNNPACK"] if resolver in ("AUTO", "BUILTIN") else []
@@ -111,6 +131,11 @@ def _run(interpreter: Any, runner: Any, named: "dict[str, Any]", call: Callable[
             first = litert_tensors.FirstCall(session, interpreter, runner, named)
     result = call()
     session.runs += 1
+    subgraph = getattr(runner, "_subgraph_index", 0)
+    session.runs_by_subgraph[subgraph] = runs = session.runs_by_subgraph.get(subgraph, 0) + 1
+    if subgraph and runs == 1:
+        with dump.recording(_WHAT):
+            session.save_other_partitions(subgraph)
     if session.runs == 1:
         with dump.recording(_WHAT):
             session.save_partitions(interpreter)
@@ -119,7 +144,7 @@ def _run(interpreter: Any, runner: Any, named: "dict[str, Any]", call: Callable[
                 first.record()
         elif dump.wants("tensors"):
             dump.note(f"`--tensors` could not read the inputs of {os.path.basename(session.folder)}")
-    elif session.runs <= _RUNS_SAVED_AT_ONCE:
+    elif runs <= _RUNS_SAVED_AT_ONCE:
         with suppress(OSError):
             session.save()
     return result

@@ -36,7 +36,7 @@ def add_conversion(model: bytes, network: "bytes | None") -> None:
     folder = _new(model)
     if network:
         _save(folder, "network.pb", network)
-    save_session(folder, None, [], 0)
+    save_session(folder, None, [], {})
     digest = hashlib.sha256(model).digest()
     _converted[digest] = _unclaimed[os.getpid(), digest] = folder
 
@@ -60,8 +60,10 @@ def for_interpreter(model: bytes) -> "str | None":
     return folder
 
 
-def save_session(folder: str, name: "str | None", delegates: "list[str]", runs: int) -> None:
-    save_json(folder, "session.json", {"name": name, "delegates": delegates, "runs": runs})
+def save_session(folder: str, name: "str | None", delegates: "list[str]", runs: "dict[int, int]") -> None:
+    """`runs` counts by subgraph. Each signature has its own."""
+    content = {"name": name, "delegates": delegates, "runs": sum(runs.values()), "runs_by_subgraph": runs}
+    save_json(folder, "session.json", content)
 
 
 def save_json(folder: str, name: str, value: Any) -> None:

@@ -118,3 +118,16 @@ class Subgraph:
         if count < len(self.operators):
             struct.pack_into("<I", self._data, self._own.target(3), count)
         return bytes(self._data)
+
+
+def with_first_subgraph(content: bytes, index: int) -> bytes:
+    """Return the model with this subgraph swapped to the front, and without its signatures."""
+    data = bytearray(content)
+    model = _Table(data, struct.unpack_from("<I", content)[0])
+    first, offsets = model.target(2) + 4, model.numbers(2, "I")
+    # An offset counts from its own place.
+    struct.pack_into("<I", data, first, offsets[index] + 4 * index)
+    struct.pack_into("<I", data, first + 4 * index, offsets[0] - 4 * index)
+    if model.target(7):
+        struct.pack_into("<I", data, model.target(7), 0)
+    return bytes(data)

@@ -1,17 +1,20 @@
-"""Diverts ONNX Runtime's log, which it writes only to the standard error stream, to a file."""
+"""Diverts ONNX Runtime's log to a file. The runtime can only write it to C++'s `std::clog`."""
 
+import functools
 import os
 import re
+import sys
 import threading
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Iterator
+from typing import Any, Iterator
 
 from . import dump
 
-# Ends the log id of a session that only we made verbose. `capture` keeps its later lines off the terminal.
+# Ends the log id of a session that is ours, or that only we made verbose.
+# `capture` keeps its later lines off the terminal.
 MARK = "(ngtf)"
 SEVERITIES = b"VIWEF"
-_HEADER = re.compile(rb"\[([VIWEF]):onnxruntime:")
+_HEADER = re.compile(rb"\[([VIWEF]):onnxruntime:([^,]*)")
 _STDERR = 2
 # Held while the stream is diverted or options are copied, which only one thread may do at a time.
 lock = threading.RLock()
@@ -27,17 +30,38 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_renew_lock)
 
 
+@functools.lru_cache(maxsize=None)
+def _clog() -> "tuple[Any, int] | None":
+    """Return the stream, and the descriptor that it writes to once it is switched."""
+    with suppress(ImportError, OSError, ValueError, AttributeError):
+        from .cpp_streams import CppStream
+
+        descriptor = os.open(os.devnull, os.O_WRONLY)
+        return CppStream("clog", descriptor), descriptor
+    return None
+
+
+def can_divert() -> bool:
+    """Without GCC's C++ library all of stderr must be diverted, which would take other threads' output."""
+    return bool(_clog()) or len(sys._current_frames()) == 1
+
+
 @contextmanager
 def diverted(path: str, least_shown: int = len(SEVERITIES)) -> Iterator[None]:
-    """Write the stream to `path`. Then pass on the lines that are severe enough, or not the runtime's."""
+    """Write the log to `path`. Then pass on the lines that are severe enough, or another session's."""
     with lock, ExitStack() as stack:
         with dump.recording("ONNX Runtime's log"):
-            stderr = os.dup(_STDERR)
-            stack.callback(os.close, stderr)
-            with open(path, "wb") as file:
-                os.dup2(file.fileno(), _STDERR)
-            stack.callback(_pass_on, path, least_shown)
-            stack.callback(os.dup2, stderr, _STDERR)
+            if can_divert():
+                stream, descriptor = _clog() or (None, _STDERR)
+                before = os.dup(descriptor)
+                stack.callback(os.close, before)
+                with open(path, "wb") as file:
+                    os.dup2(file.fileno(), descriptor, inheritable=not stream)
+                stack.callback(_pass_on, path, least_shown)
+                stack.callback(os.dup2, before, descriptor, inheritable=not stream)
+                if stream:
+                    stream.switch()
+                    stack.callback(stream.switch)
         yield
 
 
@@ -47,7 +71,9 @@ def _pass_on(path: str, least_shown: int) -> None:
         for line in log:
             header = _HEADER.search(line)
             if header:
-                is_shown = SEVERITIES.index(header.group(1)) >= least_shown
+                # Another session, running in another thread, logs under its own id.
+                is_others = not header.group(2).endswith((MARK.encode(), b"Default"))
+                is_shown = is_others or SEVERITIES.index(header.group(1)) >= least_shown
             elif line.strip() and not line[:1].isspace():  # Other lines continue a message.
                 is_shown = True
             if is_shown:

@@ -16,6 +16,8 @@ ERRORS_ONLY = 3
 
 
 def watch(core: Any) -> None:
+    """Remember each call that changes options, since they cannot be listed afterwards."""
+
     def remember_calls(method: Any) -> Any:
         @functools.wraps(method)
         def patched(options: Any, *args: Any, **kwargs: Any) -> Any:
@@ -25,9 +27,27 @@ def watch(core: Any) -> None:
 
         return patched
 
-    for name in _REPEATED_METHODS:
-        if hasattr(core.SessionOptions, name):
+    for name in dir(core.SessionOptions):
+        if name.startswith(("add_", "register_", "set_")):
             setattr(core.SessionOptions, name, remember_calls(getattr(core.SessionOptions, name)))
+
+
+def fingerprint(options: Any) -> "tuple[Any, ...]":
+    """Return a value that is equal for options that make the same session."""
+    if options is None:
+        return ()
+    names = [name for name, each in vars(_native_class(options)).items() if isinstance(each, property)]
+    calls = [(method.__name__, repr(args), repr(kwargs)) for method, args, kwargs in _calls.get(options, [])]
+    return (*(str(getattr(options, name)) for name in names), *calls)
+
+
+def has_own_weights(options: Any) -> bool:
+    """Such options point into the script's memory, so they must not be kept for later sessions."""
+    return options is not None and any("initializer" in call[0].__name__ for call in _calls.get(options, []))
+
+
+def _native_class(options: Any) -> type:
+    return next(each for each in type(options).__mro__ if "logid" in vars(each))
 
 
 def copy(core: Any, options: Any) -> Any:
@@ -43,7 +63,8 @@ def copy(core: Any, options: Any) -> Any:
             options.enable_profiling, options.log_severity_level = own
     copied.enable_profiling, copied.log_severity_level = own
     for method, args, kwargs in _calls.get(options, []):
-        method(copied, *args, **kwargs)
+        if method.__name__ in _REPEATED_METHODS:
+            method(copied, *args, **kwargs)
     return copied
 
 

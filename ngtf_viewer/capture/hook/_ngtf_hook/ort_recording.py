@@ -1,18 +1,16 @@
 """Writes the folder of one ONNX Runtime session."""
 
-import json
 import mmap
 import os
 import shutil
 import sys
 import tempfile
-import threading
-import time
 import weakref
 from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, Iterator
 
 from . import dump, onnx_wire, ort_log, ort_options
+from .counts import Counts
 from .ort_second_session import SecondSession
 from .ort_tensors import Tensors
 
@@ -20,8 +18,6 @@ from .ort_tensors import Tensors
 _NODE_BY_NODE = {f"{name}ExecutionProvider" for name in ("CPU", "CUDA", "ROCM", "Azure")}
 _ASSIGNMENT = "session.record_ep_graph_assignment_info"
 _CHANGED_OPTIONS = ("log_severity_level", "logid", "enable_profiling", "profile_file_prefix")
-# A process may end abruptly, so the count is saved after each of the first runs, then once a second.
-_RUNS_SAVED_AT_ONCE = 100
 
 
 class Recording:
@@ -50,8 +46,7 @@ class Recording:
         self._may_compile = has_others or not _NODE_BY_NODE.issuperset(self._requested)
         self._folder, self._directory, self._pid = dump.new_folder("onnxruntime"), os.getcwd(), os.getpid()
         self.name = os.path.basename(self._folder)
-        self._runs = self._unsaved_runs = 0
-        self._saved_at, self._lock = 0.0, threading.Lock()
+        self.counts = Counts(self._file("session.json"))
         self._profiled_session: Any = None
         self._take_back_note: Callable[[], None] = lambda: None
         self.tensors: "Tensors | None" = None
@@ -59,7 +54,8 @@ class Recording:
         ort_options.set_default(options, _ASSIGNMENT, "1")
         own_severity = options.log_severity_level
         self._least_shown = self.default_severity if own_severity < 0 else own_severity
-        if self._may_compile and self._least_shown > 0:
+        self._logs_itself = self._may_compile and ort_log.can_divert()
+        if self._logs_itself and self._least_shown > 0:
             options.log_severity_level, options.logid = 0, options.logid + ort_log.MARK
         self.profile_is_ours = dump.wants("profile") and not options.enable_profiling
         if self.profile_is_ours:
@@ -68,15 +64,11 @@ class Recording:
     def _file(self, name: str) -> str:
         return os.path.join(self._folder, name)
 
-    def _write_json(self, name: str, content: Any) -> None:
-        partial = self._file(f".{os.getpid()}.partial")
-        with open(partial, "w") as file:
-            json.dump(content, file)
-        os.replace(partial, self._file(name))
-
     def _describe(self, providers: "list[str]") -> None:
         name = os.path.basename(self._path) if self._path else None
-        self._write_json("session.json", {"name": name, "providers": providers, "runs": 0})
+        dump.write_json(
+            self._file("session.json"), {"name": name, "providers": providers, "runs": 0, "sessions": 1}
+        )
 
     @contextmanager
     def creating(self, session: Any) -> Iterator[None]:
@@ -90,7 +82,7 @@ class Recording:
         session._sess_options = self._options
         try:
             with ExitStack() as stack:
-                if self._may_compile:
+                if self._logs_itself:
                     stack.enter_context(ort_log.diverted(self._file("log.txt"), self._least_shown))
                 yield
         except BaseException as error:
@@ -142,7 +134,7 @@ class Recording:
                 {"provider": part.ep_name, "nodes": [[node.name, node.op_type] for node in part.get_nodes()]}
                 for part in session.get_provider_graph_assignment_info()
             ]
-            self._write_json("assignment.json", {"assignment": parts})
+            dump.write_json(self._file("assignment.json"), {"assignment": parts})
         elif self._may_compile:
             dump.note(f"the members of the partitions of {self.name} need ONNX Runtime 1.24 or later")
 
@@ -154,28 +146,19 @@ class Recording:
                 options.add_session_config_entry(
                     "session.optimized_model_external_initializers_file_name", "weights"
                 )
-            options.log_severity_level = 0
+            options.log_severity_level = 0 if ort_log.can_divert() else ort_options.ERRORS_ONLY
             options.optimized_model_filepath = path = os.path.join(scratch, "optimized.onnx")
             with ort_log.diverted(self._file("log.txt")):
                 self._second.create(options, self._path or session._model_bytes)
             self._save_file(path, "optimized.onnx")
 
-    def count_run(self) -> None:
-        self._runs += 1
-        self._unsaved_runs += 1
-        if self._runs <= _RUNS_SAVED_AT_ONCE or time.monotonic() > self._saved_at + 1:
-            self._save_runs()
+    @property
+    def needs_own_session(self) -> bool:
+        """Whether a repeat must be recorded too, as this session has not run and so has an empty profile."""
+        return self._options.enable_profiling and not self.counts.totals["runs"]
 
-    def _save_runs(self) -> None:
-        """Add to the saved count, as a forked child may run the session too."""
-        if self._unsaved_runs and self._lock.acquire(blocking=False):
-            try:
-                added, self._unsaved_runs, self._saved_at = self._unsaved_runs, 0, time.monotonic()
-                with open(self._file("session.json")) as file:
-                    described = json.load(file)
-                self._write_json("session.json", {**described, "runs": described["runs"] + added})
-            finally:
-                self._lock.release()
+    def is_profiling(self, session: Any) -> bool:
+        return self._profiled_session is not None and self._profiled_session is session._sess
 
     def keep_profile(self, path: str) -> None:
         self._profiled_session = None
@@ -185,8 +168,12 @@ class Recording:
                 keep(os.path.join(self._directory, path), self._file("profile.json"))
         self._take_back_note()
 
-    def finish(self) -> None:
+    def finish(self, session: Any = None) -> None:
+        """Save the profile, unless `session` is only a repeat of the profiled one."""
         with dump.recording(self.name):
-            self._save_runs()
-            if self._profiled_session and self._pid == os.getpid():
+            if (
+                self._profiled_session
+                and self._pid == os.getpid()
+                and (not session or self.is_profiling(session))
+            ):
                 self.keep_profile(self._profiled_session.end_profiling())

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import ort_options
+from . import ort_log, ort_options
 
 _SWITCHES_OF_FILES = ("ep.context_enable", "ep.share_ep_contexts", "session.debug_layout_transformation")
 # A provider's options with these words name its caches and dumps, or replay a recorded run.
@@ -30,7 +30,7 @@ class SecondSession:
     def options(self) -> Any:
         options = ort_options.copy(self._core, self._options)
         options.enable_profiling, options.optimized_model_filepath = False, ""
-        options.log_severity_level, options.logid = ort_options.ERRORS_ONLY, ""
+        options.log_severity_level, options.logid = ort_options.ERRORS_ONLY, ort_log.MARK
         for key in _SWITCHES_OF_FILES:
             if ort_options.entry(options, key) == "1":
                 options.add_session_config_entry(key, "0")

@@ -1,8 +1,11 @@
-"""Patches ONNX Runtime's InferenceSession, so that each session is recorded in a folder of its own."""
+"""Patches ONNX Runtime's InferenceSession, so that each distinct session is recorded in a folder."""
 
 import functools
+import hashlib
+import os
 import sys
 import weakref
+from contextlib import suppress
 from typing import Any, Callable
 
 from . import dump, ort_options
@@ -10,6 +13,9 @@ from .ort_recording import Recording
 
 _RUN_METHODS = ("run", "run_async", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector")
 _recordings: "weakref.WeakKeyDictionary[Any, Recording]" = weakref.WeakKeyDictionary()
+_by_fingerprint: "dict[tuple[Any, ...], Recording]" = {}
+# Only a small file can be rewritten without a new modification time, so no more is hashed.
+_MAX_HASHED_FILE = 1 << 20
 
 
 def after_import(ort: Any) -> None:
@@ -48,24 +54,49 @@ def _set_default_severity(original: Any, severity: int) -> None:
 
 
 def _create(core: Any, original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
-    recording = None
+    recording = earlier = None
     with dump.recording("an ONNX Runtime session"):
-        recording = Recording(core, session, *args, **kwargs)
+        # A model that cannot be read is recorded, for the runtime's error.
+        fingerprint, is_repeatable = None, not ort_options.has_own_weights(session._sess_options)
+        with suppress(OSError):
+            fingerprint = _fingerprint(session, args, kwargs)
+        earlier = _by_fingerprint.get(fingerprint or ())
+        if earlier is None or earlier.needs_own_session:
+            recording, earlier = Recording(core, session, *args, **kwargs), None
     if recording is None:
-        return original(session, *args, **kwargs)
+        result = original(session, *args, **kwargs)
+        if earlier:
+            with dump.recording(earlier.name):
+                _recordings[session] = earlier
+                earlier.counts.add("sessions")
+        return result
     with recording.creating(session):
         result = original(session, *args, **kwargs)
     with dump.recording(recording.name):
         _recordings[session] = recording
         recording.start(session)
+        if fingerprint and is_repeatable:
+            _by_fingerprint[fingerprint] = recording
     return result
+
+
+def _fingerprint(session: Any, args: Any, kwargs: Any) -> "tuple[Any, ...]":
+    """Return a value that is equal for sessions of the same model, options and providers."""
+    content, file = session._model_bytes, None
+    if session._model_path:
+        status = os.stat(session._model_path)
+        file = os.path.abspath(session._model_path), status.st_size, status.st_mtime_ns
+        with open(session._model_path, "rb") as model:
+            content = model.read(_MAX_HASHED_FILE)
+    options = ort_options.fingerprint(session._sess_options)
+    return file, hashlib.sha256(content).digest(), options, repr(args), repr(kwargs)
 
 
 def _reset(original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
     recording = _recording_of(session)
     if recording:
         del _recordings[session]
-        recording.finish()
+        recording.finish(session)
     return original(session, *args, **kwargs)
 
 
@@ -74,7 +105,7 @@ def _end_profiling(original: Any, session: Any) -> Any:
     if recording and recording.profile_is_ours:
         return ""  # What the runtime returns when profiling is off.
     path = original(session)
-    if recording:
+    if recording and recording.is_profiling(session):
         recording.keep_profile(path)
     return path
 
@@ -84,7 +115,7 @@ def _run(original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
     recording = _recording_of(session)
     if recording:
         with dump.recording(f"the runs of {recording.name}"):
-            recording.count_run()
+            recording.counts.add("runs")
         tensors, recording.tensors = recording.tensors, None
         if tensors:
             with dump.recording(f"the tensors of {recording.name}"):

@@ -1,24 +1,37 @@
 """Puts back the dump switches that a script overwrites, as many do with XLA_FLAGS and the log level."""
 
 import atexit
+import glob
 import os
 import re
 import sys
+from contextlib import suppress
 from types import ModuleType
 
 from . import dump
 
 _XLA_FLAGS = "XLA_FLAGS"
 _FOLDER_FLAG = "--xla_dump_to"
-_LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
 
 
-def before_import() -> None:
+def before_import(module: ModuleType) -> None:
     for name in dump.settings["switches"]:
         if name in dump.settings["lists"] and name != _XLA_FLAGS:
             _add_ours(name)
-        elif name == _LOG_LEVEL:
-            os.environ[name] = dump.settings["switches"][name]
+        elif name == dump.LOG_LEVEL:
+            _log_everything(module)
+
+
+def _log_everything(module: ModuleType) -> None:
+    """Lower the native log level. `capture` shows only the lines that the script's own level allows."""
+    if module.__name__ == "jax":
+        os.environ.setdefault(dump.LOG_LEVEL, "1")  # As JAX is about to.
+    ours = dump.settings["switches"][dump.LOG_LEVEL]
+    level = os.environ.get(dump.LOG_LEVEL, ours)
+    os.putenv(dump.LOG_LEVEL, ours)
+    with suppress(OSError, ValueError):
+        chosen = int((dump.settings["own_log_level"] or 0) if level == ours else level)
+        open(dump.in_notes(f"{dump.LOG_LEVEL}.{chosen}"), "w").close()
 
 
 def after_import(module: ModuleType) -> None:
@@ -57,7 +70,8 @@ def _note_lost_flags() -> None:
         ours = dump.settings["switches"][_XLA_FLAGS].rpartition(" --")[0]
         flags = os.environ.get(_XLA_FLAGS, "")
         is_lost = not flags[flags.rfind(_FOLDER_FLAG) :].startswith(ours)
-        if is_lost and not any("module_" in name for name in os.listdir(dump.settings["folder"])):
+        work = glob.escape(os.path.dirname(dump.settings["folder"]))
+        if is_lost and not glob.glob(os.path.join(work, "*", "*module_*")):
             dump.note(
                 "the script changed XLA_FLAGS, so any modules that XLA compiled are not in this dump; "
                 f"have it add to the variable, and leave out {_FOLDER_FLAG}"

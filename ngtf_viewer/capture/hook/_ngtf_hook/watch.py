@@ -14,6 +14,7 @@ def start() -> None:
         return
     dump.mark_start()
     _hide_our_flags()
+    _let_script_default_log_level()
     waiting: "dict[str, list[str]]" = {}
     for name, recorder, flag in RECORDERS:
         if flag is None or dump.wants(flag):
@@ -31,6 +32,18 @@ def _hide_our_flags() -> None:
         if ours and os.environ.get(name) == ours:
             del os.environ[name]
             os.putenv(name, ours)
+
+
+def _let_script_default_log_level() -> None:
+    """The same for TF_CPP_MIN_LOG_LEVEL, so that `switches` learns which lines the script wants to see."""
+    ours, set_default = dump.settings["switches"].get(dump.LOG_LEVEL), os.environ.setdefault
+
+    def patched(key: str, value: str) -> str:
+        if key == dump.LOG_LEVEL and os.environ.get(key) == ours:
+            os.environ[key] = dump.settings["own_log_level"] or value
+        return set_default(key, value)
+
+    os.environ.setdefault = patched  # type: ignore[method-assign]
 
 
 def _run(recorders: "list[str]", name: str, function: str, *arguments: ModuleType) -> None:
@@ -76,7 +89,7 @@ class _Loader:
         name = self._spec.name
         if self._spec.loader is self:
             self._spec.loader = module.__loader__ = self._loader
-        _run(self._waiting.get(name, []), name, "before_import")
+        _run(self._waiting.get(name, []), name, "before_import", module)
         self._loader.exec_module(module)
         # A module may put another in its own place.
         _run(self._waiting.pop(name, []), name, "after_import", sys.modules.get(name, module))

@@ -1,0 +1,49 @@
+"""Counters, such as a session's runs, that are kept in a JSON file."""
+
+import atexit
+import json
+import os
+import sys
+import threading
+import time
+from collections import Counter
+
+from . import dump
+
+# A process may end abruptly, so the first counts are saved at once, and later ones once a second.
+_SAVED_AT_ONCE = 100
+
+
+class Counts:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self.totals: "Counter[str]" = Counter()
+        self._process = 0
+
+    def _start_in_this_process(self) -> None:
+        """A forked child counts from zero, and adds to the same file."""
+        self._process, self._lock, self._saved_at = os.getpid(), threading.RLock(), 0.0
+        self._unsaved: "Counter[str]" = Counter()
+        atexit.register(self._save)
+        # A process of `multiprocessing` ends without the usual exit handlers.
+        if "multiprocessing.util" in sys.modules:
+            sys.modules["multiprocessing.util"].Finalize(None, self._save, exitpriority=0)
+
+    def add(self, name: str) -> None:
+        if self._process != os.getpid():
+            self._start_in_this_process()
+        with self._lock:
+            self.totals[name] += 1
+            self._unsaved[name] += 1
+            if self.totals[name] <= _SAVED_AT_ONCE or time.monotonic() > self._saved_at + 1:
+                self._save()
+
+    def _save(self) -> None:
+        if self._process != os.getpid() or not self._unsaved:
+            return
+        with self._lock, dump.recording("the number of runs"):
+            added, self._unsaved, self._saved_at = self._unsaved, Counter(), time.monotonic()
+            with open(self._path) as file:
+                saved = json.load(file)
+            saved.update({name: saved.get(name, 0) + count for name, count in added.items()})
+            dump.write_json(self._path, saved)
