@@ -17,7 +17,9 @@ def read_baseline(source: Source) -> Baseline:
         main = report.get("main_graph", working[-1]["id"])
         graphs = sorted(map(_graph, working), key=lambda each: each.id != main)
         counts = {str(each["name"]): int(each["count"]) for each in report.get("recompiles", ())}
-        return Baseline(source.label, graphs, counts if "recompiles" in report else None)
+        return Baseline(
+            source.label, graphs, counts if "recompiles" in report else None, "main_graph" not in report
+        )
 
 
 def _graph(graph: dict[str, Any]) -> BaselineGraph:
@@ -26,6 +28,7 @@ def _graph(graph: dict[str, Any]) -> BaselineGraph:
         str(graph["id"]),
         graph.get("name") and str(graph["name"]),
         str(graph["purpose"]),
+        int(graph["nodes"]),
         coverage and (int(coverage["accelerated"]), int(coverage["total"])),
         len(graph["clusters"]),
         [

@@ -9,6 +9,7 @@ class BaselineGraph(NamedTuple):
     id: str
     name: str | None
     purpose: str
+    nodes: int
     # The numbers of accelerated and of all compute ops.
     coverage: tuple[int, int] | None
     clusters: int
@@ -26,3 +27,5 @@ class Baseline(NamedTuple):
     graphs: list[BaselineGraph]
     # Compile count per recompiled function. None if the report has no such list.
     recompiles: dict[str, int] | None
+    # Whether a graph without coverage may be only a pass of another, as in a report that names no main graph.
+    may_list_passes: bool = False

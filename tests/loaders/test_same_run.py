@@ -79,7 +79,7 @@ def test_an_interpreters_list_does_not_speak_for_another_signature(tmp_path):
 from ai_edge_litert.interpreter import Interpreter
 interpreter = Interpreter("model.tflite")
 with open("ops_details.json", "w") as file:
-    json.dump(interpreter._get_ops_details(), file, default=lambda x: "" if type(x) is type else x.tolist())"""
+    json.dump(interpreter._get_ops_details(), file, default=lambda x: 0 if type(x) is type else x.tolist())"""
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     assert "does not show whether signature" in run("report", tmp_path, "--min-coverage", 0, status=1).stderr
 
@@ -173,6 +173,12 @@ def test_a_baseline_without_a_main_graph_or_todays_words(tmp_path):
     for graph in report["graphs"]:
         graph["purpose"], graph["name"] = f"other words for {graph['id']}", None
     (tmp_path / "old.json").write_text(json.dumps(report))
+    run("report", dump, "--baseline", tmp_path / "old.json")
+
+
+@pytest.mark.parametrize("dump", sorted(SAMPLES.glob("cases/xla/keras_[af]*")), ids=lambda path: path.name)
+def test_graphs_of_one_name_pass_their_own_baseline(tmp_path, dump):
+    (tmp_path / "old.json").write_text(json.dumps(answer("report", dump)))
     run("report", dump, "--baseline", tmp_path / "old.json")
 
 

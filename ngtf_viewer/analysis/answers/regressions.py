@@ -15,7 +15,9 @@ def regressions(report: Report, baseline: Baseline) -> Iterator[str]:
         if new := partners.get(place):
             lead = f"graph {new.findings.compiled.title}"
             yield from (f"{lead}: {text}" for text in _worse(old, new))
-        elif not old.name or all(each.findings.compiled.name != old.name for each in report.graphs):
+        elif baseline.may_list_passes and not old.coverage:
+            continue
+        elif not any(_is_same_graph(old, each) for each in report.graphs):
             yield f"graph {old.name or old.id} of {baseline.label} ({old.purpose}) is not in this dump"
     for each in report.recompiles if baseline.recompiles is not None else ():
         # Cluster ids change between runs, so clusters are compared in their graphs, and only functions here.
@@ -24,12 +26,23 @@ def regressions(report: Report, baseline: Baseline) -> Iterator[str]:
             yield f"{each.name} was compiled {now:,} times, up from {before:,}"
 
 
+def _is_same_graph(old: BaselineGraph, new: GraphReport) -> bool:
+    """A graph without a partner may still be there, but now count as setup."""
+    compiled = new.findings.compiled
+    if old.name:
+        return old.name == compiled.name
+    return old.id == compiled.id and old.nodes == len(compiled.final.graph.nodes)
+
+
 def _partners(old: list[BaselineGraph], new: list[GraphReport]) -> dict[int, GraphReport]:
     """Pair graphs by name, then by purpose, and failing that the main ones. Ids change between runs."""
     found: dict[int, GraphReport] = {}
     waiting = list(new)
     has_same_ids = {each.id for each in old} == {each.findings.compiled.id for each in new}
     tests: list[Callable[[BaselineGraph, GraphReport], object]] = [
+        lambda a, b: (
+            has_same_ids and a.id == b.findings.compiled.id and a.name and a.name == b.findings.compiled.name
+        ),
         lambda a, b: a.name and a.name == b.findings.compiled.name,
         lambda a, b: a.purpose == b.findings.purpose and a.id == b.findings.compiled.id,
         lambda a, b: a.purpose == b.findings.purpose,
@@ -97,9 +110,16 @@ def _lost_fusions(old: list[Fusion], new: GraphReport) -> list[Fusion]:
     findings = new.findings
     fused = {fusion.name: fusion for fusion in findings.fusions}
     targets = {op.node.name: {node.name for node in op.targets} for op in findings.work.ops}
+    ops = {op.node.name: op.node.op for op in findings.work.ops}
+
+    def op_types(fusion: Fusion) -> list[str]:
+        return sorted(ops[name] for name in fusion.absorbed if name in ops)
 
     def is_lost(fusion: Fusion) -> bool:
         present = [targets[name] for name in fusion.absorbed if name in targets]
+        # A compiler that numbers its ops anew in each pass may have given the members other names.
+        if (namesake := fused.get(fusion.name)) and op_types(namesake) == op_types(fusion) != []:
+            return False
         if len(present) > 1:
             return not set.intersection(*present)
         # Without traced members, all there is to go by is the fused node's name.
