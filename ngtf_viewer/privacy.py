@@ -19,17 +19,17 @@ _SECRETS = [
     for pattern in (
         r"(\b(?:Bearer|Authorization: *\w+) +)[\w.~+/=-]{4,}",
         rf"((?<![\w.-]){_SECRET_NAME}=){_VALUE}",
-        rf"((?<![\w.-])-{_SECRET_NAME}(?:[\"'], *| +))(?!-){_VALUE}",
+        rf"((?<![\w.-])-{_SECRET_NAME}(?:[\"'], *|(?:\s|\\\n)+))(?!-){_VALUE}",
         rf"""((?<![\w.-]){_SECRET_NAME}(?:["'\]]+ *[:=]| +=) *)(?:"[^"]*"|'[^']*')""",
         rf"""((?<![\w.-])(?:x-{_SECRET_NAME}|api-key|cookie): *)[^\s"']+""",
-        r"(://)[^\s/@]+(?=@)",
+        r"(://)[^\s/]+(?=@)",
         r"()\b(?:hf_|sk-|gh[pousr]_|github_pat_|glpat-|xox[abp]-|AKIA|AIza|eyJ)(?=[\w.-]*(?-i:[A-Z\d]))[\w.-]{16,}",
     )
 ]
-_WHOLE_ASSIGNMENT = re.compile(r"((?:--?[\w-]+=)?[A-Za-z_]\w*=).*", re.DOTALL)
+_WHOLE_ASSIGNMENT = re.compile(r"((?:--?[\w-]+=)?[+~]*[A-Za-z_][\w./@]*=).*", re.DOTALL)
 _SECRET_SETTING = re.compile(rf"([-+]*{_SECRET_NAME}=).*", re.DOTALL | re.IGNORECASE)
 # An assignment within a line of shell.
-_INNER_ASSIGNMENT = re.compile(rf"""((?<![^\s;&|("'])[A-Za-z_]\w*=){_VALUE}""")
+_INNER_ASSIGNMENT = re.compile(rf"""((?<![^\s;&|("'])[+~]*[A-Za-z_][\w./]*=){_VALUE}""")
 _NAME = r"""[^\s/\\:"'`,;)\]]+"""
 _HOMES = (
     rf"(?:/[\w.-]+){{0,3}}/(?:home\d*|Users)/{_NAME}|/root"

@@ -23,6 +23,8 @@ from tests.support import SAMPLES, answer, run
         "python x.py db.password=hunter2 +wandb.key=hunter2 --env=ANY=hunter2",
         "sh -c 'export ANY=hunter2; B=\"a hunter2\" python x.py --token hunter2'",
         "python x.py postgres://me:hunter2@host/db https://host/m.onnx?sig=hunter2&a=1",
+        "python x.py data.customer=hunter2 +model/name=hunter2 'postgres://me:p@hunter2@host/db'",
+        "sh -c 'python x.py --api-key \\\n  hunter2 a.b=hunter2'",
         "curl -u me:hunter2 -H 'Authorization: Bearer hunter2' -H 'X-Api-Key: hunter2'",
         """python x.py --config '{"api_key": "hunter2"}' hf_hunter2hunter2hunter2""",
         "python -c \"import os; os.environ['HF_TOKEN'] = 'hunter2'\"",
