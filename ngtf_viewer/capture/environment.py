@@ -29,6 +29,7 @@ def recipe_of(producer: str) -> Recipe:
         environment={name: value for each in recipes.values() for name, value in each.environment.items()},
         disable={name: value for each in recipes.values() for name, value in each.disable.items()},
         scattered="|".join(each.scattered for each in recipes.values() if each.scattered),
+        scattered_signs=tuple(sign for each in recipes.values() for sign in each.scattered_signs),
         lists={name: value for each in recipes.values() for name, value in each.lists.items()},
     )
 

@@ -87,8 +87,15 @@ class _Directory:
         written = [name for name, version in found.items() if self.older.get(name) != version]
         # Where the log names the files of a pass, one that it does not name is someone else's.
         kinds = set(map(_without_numbers, logged))
-        stems = ((name, name.rpartition(".")[0]) for name in written)
-        return [name for name, stem in stems if stem in logged or _without_numbers(stem) not in kinds]
+        stems = {name: name.rpartition(".")[0] for name in written}
+        unlogged = [name for name, stem in stems.items() if _without_numbers(stem) not in kinds]
+        # A binary file goes with the text file of its name.
+        own = {*logged, *(stems[name] for name in unlogged if self._has_sign(name))}
+        return [name for name, stem in stems.items() if stem in own]
+
+    def _has_sign(self, name: str) -> bool:
+        signs = self._recipe.scattered_signs
+        return not signs or any(sign in from_file(self.path / name).head for sign in signs)
 
     def move(self, name: str, target: Path) -> None:
         folder, path = (target / name).parent, self.path / name

@@ -21,6 +21,8 @@ class Recipe(NamedTuple):
     disable: Mapping[str, str]
     # The names of what the producer can only write into the working directory.
     scattered: str | None = None
+    # What the start of such a text file holds.
+    scattered_signs: tuple[bytes, ...] = ()
     # Switches that change what runs, and their JSON settings files. Used only if the producer is named.
     enable: Mapping[str, str] = {}
     files: Mapping[str, str] = {}

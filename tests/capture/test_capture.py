@@ -129,8 +129,9 @@ def test_a_file_that_is_only_in_a_killed_captures_shelter_comes_back(tmp_path):
 
 def test_a_scripts_own_file_stays_beside_a_bridge(tmp_path):
     (tmp_path / "relative.txt").touch()
-    capture(tmp_path, sys.executable, "-c", REPLAY + "open('clustered_2026.pbtxt', 'w')", CNN)
-    assert [path.name for path in tmp_path.glob("*.pbtxt")] == ["clustered_2026.pbtxt"]
+    own = ["Function_99.timeline.json", "clustered_2026.pbtxt", "ovtf_cluster_55.xml"]
+    capture(tmp_path, sys.executable, "-c", REPLAY + f"for name in {own}: open(name, 'w').write('mine')", CNN)
+    assert sorted(path.name for path in tmp_path.glob("*_*")) == own
     assert answer("report", tmp_path / "dump")["verdict"] == "partly_accelerated"
 
 

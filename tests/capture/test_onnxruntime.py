@@ -116,6 +116,16 @@ shutil.copy("net.onnx", "copy.onnx"), show(ort.InferenceSession("copy.onnx"))
     assert "created 129 times" in run("report", tmp_path / "dump", "--all").stdout
 
 
+def test_threads_that_make_one_session_record_it_once(tmp_path):
+    write_model(tmp_path)
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+show(list(ThreadPoolExecutor(8).map(ort.InferenceSession, ["net.onnx"] * 40))[0])
+"""
+    run_both(tmp_path, script)
+    assert read(tmp_path, 0, "session")["sessions"] == 40 and not (tmp_path / "dump/onnxruntime_1").exists()
+
+
 def test_the_runtimes_warnings_are_shown_once(tmp_path):
     write_model(tmp_path, "y = Det(x)")
     done = capture_script(tmp_path, START + 'ort.InferenceSession("net.onnx")')

@@ -63,7 +63,7 @@ for name in "marked_0001.pbtxt", "clustered_0002.pbtxt", "graph_kernel_dump/mine
 def make():
     for n in range(40):
         options = onnxruntime.SessionOptions()
-        options.logid = str(n)
+        options.add_session_config_entry("distinct", str(n))
         onnxruntime.InferenceSession("model.onnx", options)
 (thread := threading.Thread(target=make)).start()
 for n in range(100):
@@ -76,7 +76,8 @@ thread.join()"""
         "RUN python script.py 2> err; grep -c 'Finished XLA compilation' err; rm err",
     ),
     "caplog": Case(
-        f"def test_quiet(caplog, capfd):\n    exec({JIT!r})\n    assert not caplog.records",
+        f"def test_quiet(caplog, capfd):\n    exec({JIT!r})\n"
+        "    assert not caplog.records and not capfd.readouterr().err",
         "RUN python -m pytest -q -p no:cacheprovider script.py | grep -o '1 [a-z]*'",
     ),
     "a script that silences TensorFlow's log": Case(

@@ -19,7 +19,7 @@ from ngtf_viewer.loaders.tensorflow.producer import find_original
 from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, Node, Pass
 
 _ENCAPSULATE_OPS = ("NGraphEncapsulate", "_nGraphEncapsulate")
-SCATTERED = names.SCATTERED
+SCATTERED, SCATTERED_SIGNS = names.SCATTERED, names.SCATTERED_SIGNS
 
 
 class Bridge(NamedTuple):

@@ -16,6 +16,7 @@ SCATTERED = (
     rf"({'|'.join([*SNAPSHOTS, *PASSES, *_OTHER_PASSES])})(_\d{{4,}})+\.(pbtxt|dot)"
     r"|(ngraph|ovtf)_cluster__?\d+\w*\.(pbtxt|pb|dot|xml|bin)"
 )
+SCATTERED_SIGNS = (b"node {", b"versions {", b"digraph", b'"traceEvents"', b'"ops"', b"<net ")
 
 
 def is_body(pass_name: str) -> bool:

@@ -74,5 +74,6 @@ PRODUCER = Producer(
         },
         disable={"NGRAPH_TF_DISABLE": "1"},
         scattered=rf"{layout.SCATTERED}|tf_function_(error_)?ngraph_cluster_\w+\.json|Function_\d+\.timeline\.json",
+        scattered_signs=layout.SCATTERED_SIGNS,
     ),
 )

@@ -85,5 +85,6 @@ PRODUCER = Producer(
         },
         disable={"OPENVINO_TF_DISABLE": "1"},
         scattered=layout.SCATTERED,
+        scattered_signs=layout.SCATTERED_SIGNS,
     ),
 )

@@ -18,7 +18,7 @@ class Counts:
     def __init__(self, path: str) -> None:
         self._path = path
         self.totals: "Counter[str]" = Counter()
-        self._process = 0
+        self._start_in_this_process()
 
     def _start_in_this_process(self) -> None:
         """A forked child counts from zero, and adds to the same file."""

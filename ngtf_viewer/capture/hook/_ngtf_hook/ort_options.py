@@ -38,7 +38,7 @@ def fingerprint(options: Any) -> "tuple[Any, ...]":
         return ()
     names = [name for name, each in vars(_native_class(options)).items() if isinstance(each, property)]
     calls = [(method.__name__, repr(args), repr(kwargs)) for method, args, kwargs in _calls.get(options, [])]
-    return (*(str(getattr(options, name)) for name in names), *calls)
+    return (*(str(getattr(options, name)) for name in names if name != "logid"), *calls)
 
 
 def has_own_weights(options: Any) -> bool:

@@ -4,8 +4,9 @@ import functools
 import hashlib
 import os
 import sys
+import threading
 import weakref
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, Callable
 
 from . import dump, ort_options
@@ -14,6 +15,7 @@ from .ort_recording import Recording
 _RUN_METHODS = ("run", "run_async", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector")
 _recordings: "weakref.WeakKeyDictionary[Any, Recording]" = weakref.WeakKeyDictionary()
 _by_fingerprint: "dict[tuple[Any, ...], Recording]" = {}
+_locks: "dict[tuple[int, Any], Any]" = {}
 # Only a small file can be rewritten without a new modification time, so no more is hashed.
 _MAX_HASHED_FILE = 1 << 20
 
@@ -54,28 +56,35 @@ def _set_default_severity(original: Any, severity: int) -> None:
 
 
 def _create(core: Any, original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
-    recording = earlier = None
-    with dump.recording("an ONNX Runtime session"):
-        # A model that cannot be read is recorded, for the runtime's error.
-        fingerprint, is_repeatable = None, not ort_options.has_own_weights(session._sess_options)
-        with suppress(OSError):
+    fingerprint = None
+    # A model that cannot be read has none, and is recorded for the runtime's error.
+    with dump.recording("an ONNX Runtime session"), suppress(OSError):
+        if not ort_options.has_own_weights(session._sess_options):
             fingerprint = _fingerprint(session, args, kwargs)
+    # Of threads that make the same session at once, only the first records it.
+    with _locks.setdefault((os.getpid(), fingerprint), threading.RLock()) if fingerprint else ExitStack():
         earlier = _by_fingerprint.get(fingerprint or ())
         if earlier is None or earlier.needs_own_session:
-            recording, earlier = Recording(core, session, *args, **kwargs), None
+            return _create_recorded(core, original, session, fingerprint, args, kwargs)
+    result = original(session, *args, **kwargs)
+    with dump.recording(earlier.name):
+        _recordings[session] = earlier
+        earlier.counts.add("sessions")
+    return result
+
+
+def _create_recorded(core: Any, original: Any, session: Any, fingerprint: Any, args: Any, kwargs: Any) -> Any:
+    recording = None
+    with dump.recording("an ONNX Runtime session"):
+        recording = Recording(core, session, *args, **kwargs)
     if recording is None:
-        result = original(session, *args, **kwargs)
-        if earlier:
-            with dump.recording(earlier.name):
-                _recordings[session] = earlier
-                earlier.counts.add("sessions")
-        return result
+        return original(session, *args, **kwargs)
     with recording.creating(session):
         result = original(session, *args, **kwargs)
     with dump.recording(recording.name):
         _recordings[session] = recording
         recording.start(session)
-        if fingerprint and is_repeatable:
+        if fingerprint:
             _by_fingerprint[fingerprint] = recording
     return result
 

@@ -26,6 +26,8 @@ def _log_everything(module: ModuleType) -> None:
     """Lower the native log level. `capture` shows only the lines that the script's own level allows."""
     if module.__name__ == "jax":
         os.environ.setdefault(dump.LOG_LEVEL, "1")  # As JAX is about to.
+        if "tensorflow" not in sys.modules:
+            return  # We need none of its native lines.
     ours = dump.settings["switches"][dump.LOG_LEVEL]
     level = os.environ.get(dump.LOG_LEVEL, ours)
     os.putenv(dump.LOG_LEVEL, ours)
