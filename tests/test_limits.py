@@ -64,7 +64,7 @@ def test_calls_that_multiply_or_recur(tmp_path, onward, warning):
         function.signature.name = f"f{depth}"
         for index in range(100):
             function.node_def.add(name=f"call{index}", op=f"f{depth + onward}")
-    status, message = capped("export", write_graph(tmp_path / "g.pbtxt", graph_def), "-o", tmp_path / "g.dot")
+    status, message = capped("export", write_graph(tmp_path / "g.pbtxt", graph_def), "-o", tmp_path / "logs")
     assert status == 0 and warning in message
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from ngtf_viewer.analysis.answers.main_graph import working_graphs
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.opening.passes import OpenedPasses
+from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.api.arguments import check_names, check_path
 from ngtf_viewer.api.objects import ObjectGraph, graph_of_object
 from ngtf_viewer.api.outputs import refuse_replacing_a_graph
@@ -18,7 +19,7 @@ from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.files.output import check_name, refuse_overwriting
 from ngtf_viewer.files.source import Source, open_source
 from ngtf_viewer.loaders import load_dump, overrides
-from ngtf_viewer.model import CompiledGraph, DumpContents, PlacementLog
+from ngtf_viewer.model import ClusterFacts, CompiledGraph, DumpContents, PlacementLog
 from ngtf_viewer.views.pass_scenes import main_scene, pass_scene
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import some
@@ -143,12 +144,24 @@ def _give_clusters(own: LoadedDump, prefixes: Mapping[str, str] | None, attr: st
         and own.opened.try_get(findings.compiled.final) is not None
     ]
     reasons = [findings.host for findings in decided]
+    # A map cannot undo that an op fell back to the host.
+    fallbacks = [
+        {
+            node.name: str(findings.cluster_trouble(id))
+            for id in findings.verdict.clusters_that_are(Standing.FELL_BACK)
+            for node in findings.clusters[id]
+        }
+        for findings in decided
+    ]
     if prefixes is not None:
         overrides.apply_node_map(dump, prefixes)
     if attr is not None:
         overrides.apply_cluster_attr(dump, attr)
-    for findings, kept in zip(decided, reasons, strict=True):
+    for findings, kept, fell_back in zip(decided, reasons, fallbacks, strict=True):
         findings.compiled.log = PlacementLog(node_reasons=kept)
+        for node in OpenedPasses(dump).get(findings.compiled.final) if fell_back else ():
+            if node.cluster and node.name in fell_back:
+                findings.compiled.clusters[node.cluster] = ClusterFacts(fallback=fell_back[node.name])
 
 
 def _check_signature(dump: DumpContents, name: str) -> None:

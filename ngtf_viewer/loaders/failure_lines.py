@@ -24,6 +24,10 @@ CRASH = re.compile(
 
 # The line before a traceback that does not end the process.
 HARMLESS = re.compile(r"Exception ignored |Exception in thread |Error in atexit")
+# A line of Python's `logging`, which goes to standard error and is never held back.
+_LOGGING_START = r"(?:[\d-]{10}[ T][\d:,.]+[ |-]+(?:[\w.]+[ |-]+)?)?\[?"
+LOGGED = re.compile(_LOGGING_START + r"(?:DEBUG|INFO|WARNING)\b")
+LOGGED_ERROR = re.compile(_LOGGING_START + r"ERROR\b")
 CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 FRAME = re.compile(r'File "([^"]+)", line (\d+)(?:,? in (\S+))?')
 LIBRARY = re.compile(

@@ -46,6 +46,8 @@ class FailureWatch:
         self._is_harmless = False
         self._message_goes_on = False
         self._previous = ""
+        # Whether the last traceback came with a line of `logging`, as `logging.exception` writes it.
+        self._was_logged = False
 
     def read(self, line: str) -> None:
         if prefix := lines.PREFIX.match(line):
@@ -56,7 +58,9 @@ class FailureWatch:
             self._kernel_failed(kernel[2], kernel[1])
         elif crash := lines.CRASH.search(line):
             self._crashed(" ".join(crash[crash.lastindex or 0].split()))
-        elif self.failure and lines.PROGRESS.search(line):
+        elif self.failure and (
+            lines.PROGRESS.search(line) or (self._was_logged and lines.LOGGED.match(line))
+        ):
             self._went_on()
         elif lines.NATIVE_LOG.match(line):
             self._message_goes_on = False
@@ -71,6 +75,7 @@ class FailureWatch:
     def _begin(self, kind: _Kind, message: str, in_compiler: str = "") -> None:
         self._kind, self.failure, self.in_compiler = kind, Failure(message), in_compiler
         self._frames, self._is_harmless, self._message_goes_on = None, False, message.endswith(":")
+        self._was_logged = False
 
     def _went_on(self) -> None:
         # Another thread may log its work in the middle of a traceback.
@@ -98,6 +103,7 @@ class FailureWatch:
             else:
                 self._begin(_Kind.UNCAUGHT, _UNNAMED)
         self._frames, self._is_harmless = 0, is_harmless
+        self._was_logged = bool(lines.LOGGED_ERROR.match(self._previous))
 
     def _read_traceback(self, line: str) -> None:
         if frame := lines.FRAME.search(line):

@@ -15,8 +15,9 @@ def _reassign(dump: DumpContents, assign: Callable[[Graph], None]) -> None:
 
         return Pass(pass_.name, read)
 
+    lacks_needed_log = dump.can_fall_back and dump.has_log is False
     dump.makes_clusters, dump.rules, dump.switches, dump.disabled = True, None, {}, False
-    dump.can_fall_back, dump.has_log = True, None
+    dump.can_fall_back, dump.has_log = True, False if lacks_needed_log else None
     for compiled in dump.graphs:
         passes = {pass_: wrapped(pass_) for pass_ in compiled.passes}
         compiled.passes, compiled.final = list(passes.values()), passes[compiled.final]

@@ -8,7 +8,7 @@ from ngtf_viewer.loaders.failure_log import confirmed, failure_in, has_compiler_
 from ngtf_viewer.loaders.mixed import mixture_in
 from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.recording_graphs import mark_recording_graphs
-from ngtf_viewer.loaders.run_record import apply_record, is_record
+from ngtf_viewer.loaders.run_record import apply_outer_record, apply_record, is_record
 from ngtf_viewer.model import DumpContents
 from ngtf_viewer.privacy import public_message
 
@@ -37,6 +37,8 @@ def check_folder(dump: DumpContents, folders: list[Folder], context: LoadContext
         if record := next(filter(is_record, folder.files), None):
             apply_record(record, folder, dump)
             break
+    else:
+        apply_outer_record(folders[0], dump)
     # If the program caught the compiler's error, a good ending no longer shows that every cluster ran.
     if not (dump.can_fall_back or dump.failure) and has_compiler_error(loaded.top_level()):
         dump.can_fall_back = True

@@ -1,14 +1,16 @@
 """The file in which `capture` records a run: its command, switches, exit status and files."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.json_file import read_json, well_formed
-from ngtf_viewer.files.source import Source
+from ngtf_viewer.files.source import Source, from_file
 from ngtf_viewer.loaders.failure_log import failure_in
 from ngtf_viewer.model import DumpContents, Failure, RunRecord
 from ngtf_viewer.privacy import public_command, public_message, without_home
@@ -69,6 +71,18 @@ def apply_record(source: Source, folder: Folder, dump: DumpContents) -> None:
     else:
         dump.failure = dump.failure or failure_in(folder.top_level()) or Failure(_status_words(status))
     dump.gaps += [*dump.record.gaps, *_changes(sizes, folder)]
+
+
+def apply_outer_record(folder: Folder, dump: DumpContents) -> None:
+    """A subfolder of a capture, such as `xla` or one session's, ended as the whole run did."""
+    place = next((file.path.resolve().parent for file in folder.top_level() if file.path), None)
+    if place is None or not os.access(place.with_name(RECORD_NAME) if place.name else "", os.R_OK):
+        return
+    with suppress(NgtfViewerError):
+        record, sizes = read_record(from_file(place.with_name(RECORD_NAME)))
+        if record.exit_status is not None and any(name.startswith(f"{place.name}/") for name in sizes):
+            status = record.exit_status
+            dump.failure = (dump.failure or Failure(_status_words(status))) if status else None
 
 
 def read_record(source: Source) -> tuple[RunRecord, dict[str, int]]:

@@ -42,6 +42,41 @@ def test_a_model_that_has_grown_since_the_run(tmp_path, sample, kept):
     assert "model.onnx differ on" in failed_gate(tmp_path)
 
 
+def test_a_model_whose_op_has_changed_since_the_run(copy_of):
+    model = onnx.load((dump := copy_of(ORT / "openvino")) / "model.onnx")
+    next(node for node in model.graph.node if node.name == "/stem/Relu").op_type = "Elu"
+    onnx.save(model, dump / "model.onnx")
+    assert "/stem/Relu: Relu against Elu" in failed_gate(dump)
+
+
+def test_a_map_does_not_undo_a_fallback(tmp_path):
+    run("map", SAMPLES / "openvino", tmp_path / "map.pkl")
+    own, mapped = (
+        answer("report", SAMPLES / "openvino", *more) for more in ([], ["-c", tmp_path / "map.pkl"])
+    )
+    assert mapped["graphs"][0]["coverage"] == own["graphs"][0]["coverage"]
+
+
+def test_a_subfolder_of_a_failed_capture(tmp_path):
+    capture_script(
+        tmp_path, f"import onnxruntime\nonnxruntime.InferenceSession('{ORT}/cpu/model.onnx')\nexit(3)"
+    )
+    assert "the run failed" in failed_gate(tmp_path / "dump/onnxruntime_0")
+
+
+@pytest.mark.parametrize(("goes_on", "verdict"), [(True, "partly_accelerated"), (False, "failed")])
+def test_an_exception_that_was_logged_at_the_top_level(copy_of, goes_on, verdict):
+    script = "import logging\ntry: 1 / 0\nexcept Exception: logging.exception('bad request')\n"
+    with (copy_of(ORT / "openvino") / "log.txt").open("a") as log:
+        subprocess.run([sys.executable, "-c", script + "logging.warning('served')" * goes_on], stderr=log)
+    assert answer("report", os.path.dirname(log.name))["verdict"] == verdict
+
+
+def test_require_takes_an_operator_of_the_compiled_model():
+    run("report", LITERT / "cnn", "--require", "CONV_2D")
+    assert "1 op on the host" in run("report", LITERT / "cnn", "--require", "CUMSUM", status=1).stderr
+
+
 def test_a_session_that_was_never_initialised(copy_of):
     log = copy_of(ORT / "openvino") / "log.txt"
     log.write_text(log.read_text().partition("Session successfully")[0])

@@ -42,11 +42,11 @@ def failed_gates(report: Report, gates: Gates) -> list[str]:
 
 def _limits(graph: GraphReport, gates: Gates) -> Iterator[str]:
     coverage, count = graph.coverage, len(graph.clusters)
+    if unplaced := graph.findings.compiled.unplaced_parts:
+        yield f"the dump does not show whether {some(unplaced)} ran, or where; `capture` records that"
     if gates.min_coverage is not None:
         if coverage is None:
             yield "the dump does not show its coverage"
-        elif unplaced := graph.findings.compiled.unplaced_parts:
-            yield f"the dump does not show whether {some(unplaced)} ran, or where; `capture` records that"
         elif not coverage.total and gates.min_coverage:
             yield "it has no compute op, so the dump does not show the model"
         elif not coverage.percent >= gates.min_coverage:
@@ -89,6 +89,8 @@ def _matching_ops(graph: GraphReport, wanted: str) -> list[UserOp]:
     ops = graph.findings.work.ops
     if of_type := [op for op in ops if wanted == op.node.op or _is_untraced_part(op, wanted)]:
         return of_type
+    if as_compiled := [op for op in ops if any(wanted == node.op for node in op.targets)]:
+        return as_compiled
     if layers := [layer for layer in graph.layers if f"/{layer.name}".endswith(f"/{wanted}")]:
         return [op for layer in layers for op in layer.ops]
     by_name = {op.node.name: op for op in ops}

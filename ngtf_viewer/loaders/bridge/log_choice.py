@@ -67,7 +67,7 @@ def fitting_log(folder: Folder, files: gaps.PassFiles, dump: DumpContents) -> Br
     if gaps.is_disabled_beside_passes(log, files):
         dump.gaps.append("the log says that the bridge was disabled, so the passes are from another run")
         return BridgeLog(keep_placements=False)
-    logged = {key for key in log.dumped if key[0] in names.PASSES}
+    logged = {key for key in log.dumped if key[0] in names.PASSES or key[0] in files.get(key[1], ())}
     if logged and {graph for _, graph in logged}.isdisjoint(files):
         dump.gaps.append("the log names none of the graphs in the folder, so it is from another run")
         return BridgeLog(keep_placements=False)

@@ -11,27 +11,41 @@ from ngtf_viewer.loaders.onnxruntime.session import Session
 from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES
 from ngtf_viewer.model import Role
 
-# No optimiser removes these ops, unless it makes a node of a kind that the model lacks, or a large fusion.
+# No optimiser removes these ops.
 _LASTING = {
-    *("Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "LRN", "LSTM", "GRU", "RNN"),
     *(
-        "Softmax",
-        "Erf",
-        "Exp",
-        "Log",
+        "LRN",
+        "LSTM",
+        "GRU",
+        "RNN",
         "Sin",
         "Cos",
-        "Abs",
-        "Sqrt",
+        "Tan",
         "Det",
         "CumSum",
-        "Einsum",
         "TopK",
         "ArgMax",
+        "Hardmax",
+        "NonZero",
     ),
-    *("NonZero", "NonMaxSuppression", "ScatterND", "ScatterElements", "GridSample", "RoiAlign"),
+    *("NonMaxSuppression", "ScatterND", "ScatterElements", "GridSample", "RoiAlign"),
+}
+# Nor these, unless it makes a large fusion, or a node of a kind that the model lacks.
+_FUSIBLE = {
+    "Conv",
+    "ConvTranspose",
+    "MaxPool",
+    "AveragePool",
+    "GlobalAveragePool",
+    "Softmax",
+    "Erf",
+    "Exp",
+    "Log",
+    "Abs",
+    "Sqrt",
 }
 _LARGE_FUSION = re.compile(r"Gelu|LayerNorm|Attention|BiasSoftmax|QLinear|Integer")
+_REWRITTEN = re.compile(r"^Q|Fused|Nhwc|Gemm|MatMul")
 _SMALL_CHANGES = {*COPIES, "FusedConv", "FusedGemm", "Gemm", "Reshape", "Transpose", "Cast"}
 
 
@@ -106,10 +120,30 @@ def _about_models(
             files[part], "the outputs", (each.name for each in model.graph.signatures[0].outputs), True
         )
     for part, nodes in listed.items():
+        # A node that keeps its name keeps its op too, at most with a prefix, as FusedConv has.
+        ops = {
+            each.name: each.op
+            for each in nodes
+            if each.name in own.graph.nodes and each.name not in own.nameless
+        }
+        changed = {
+            name: op for name, op in ops.items() if not any(_has_op(each, name, op) for each in models)
+        }
+        yield Account(files[part], f"the {part}'s op types", changed, False)
+        yield Account(
+            files["model"], f"the {part}'s op types", {n: own.graph.nodes[n].op for n in changed}, False
+        )
         if not own.is_nested and not any(each.is_partition for each in nodes):
             running = {each.op.removeprefix("Fused") for each in nodes}
             yield _listing(files[part], f"the {part}'s ops", running, True)
             yield _listing(files["model"], f"the {part}'s ops", sorted(_lasting_ops(own, running)), False)
+
+
+def _has_op(model: TensorGraph, name: str, op: str) -> bool:
+    node = model.graph.nodes.get(name)
+    return node is not None and (
+        node.role is not Role.COMPUTE or node.op in op or bool(_REWRITTEN.search(op))
+    )
 
 
 def _has_part_in(name: str, known: set[str]) -> bool:
@@ -136,14 +170,13 @@ def _out_of_place(profile: list[Placed], model: TensorGraph) -> tuple[dict[str, 
 
 def _lasting_ops(model: TensorGraph, running: set[str]) -> set[str]:
     """Return the model's ops that must still be there, given the ops that ran."""
-    if running - _SMALL_CHANGES - {node.op for node in model.graph} or any(
+    is_fused = running - _SMALL_CHANGES - {node.op for node in model.graph} or any(
         map(_LARGE_FUSION.search, running)
-    ):
-        return set()
+    )
     # What follows from constants and shapes alone may have been folded.
     varying: set[str] = set()
     for node in model.graph:
         is_fed = node.role is Role.INPUT or any(edge.source in varying for edge in node.inputs)
         if is_fed and node.op not in ("Shape", "Size"):
             varying.add(node.name)
-    return {model.graph.nodes[name].op for name in varying} & _LASTING
+    return {model.graph.nodes[name].op for name in varying} & (_LASTING if is_fused else _LASTING | _FUSIBLE)

@@ -88,4 +88,7 @@ def _first_left_over(modules: Sequence[CompiledModule]) -> CompiledModule | None
     falls = [(before, after) for before, after in pairwise(times) if after[0] < before[0]]
     if len(falls) != 1 or falls[0][0][1] is falls[0][1][1] or len(times) < 2 * len(modules):
         return None
+    # Compiling takes time, and copying next to none.
+    if any(before[0] == after[0] for before, after in pairwise(times) if before[1] is after[1]):
+        return None
     return falls[0][1][1] if times[-1][0] + _BETWEEN_RUNS_SECONDS < times[0][0] else None
