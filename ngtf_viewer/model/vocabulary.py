@@ -29,6 +29,8 @@ class Vocabulary:
     is_internal_op: Callable[[str], bool] = _never
     # Whether an op only moves data between devices, or changes its layout.
     is_copy_op: Callable[[str], bool] = _never
+    # Whether an op only converts its first input to another number type, as quantising does.
+    is_conversion_op: Callable[[str], bool] = _never
     # Whether the compiler normally fuses the first node with the second, which consumes it.
     could_fuse: Callable[[Node, Node], bool] = _never
     # Whether a node can rightly give the very values of its input. The flag says if those hold a zero.
@@ -43,6 +45,8 @@ class Vocabulary:
 
     # The part of a node's name that the compiler assigns anew between passes.
     running_number: re.Pattern[str] | None = None
+    # Whether the loader made the names up, so that in two graphs one name may mean different ops.
+    has_made_up_names: bool = False
     # Whether nodes inside functions have names that are unique in the whole graph already.
     has_global_names: bool = False
     # A scope that the framework puts around a call, with its slash. Labels leave it out.

@@ -23,6 +23,7 @@ VOCABULARY = Vocabulary(
     is_copy_op=COPIES.__contains__,
     places_constants=False,
     may_keep_values=may_keep_values,
+    is_conversion_op=("QuantizeLinear", "DequantizeLinear", "Cast").__contains__,
     has_global_names=True,
     call_wrapper=_WRAPPER,
     has_default_name=_has_default_name,
