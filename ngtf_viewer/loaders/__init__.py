@@ -29,7 +29,10 @@ def load_dump(opened: Folder | Source, original: Folder | Source | None = None) 
         context.warnings += own.warnings
         graph = (own.graphs[-1].original or own.graphs[-1].final).graph
         given = Pass("original", lambda: graph)
+        trace_to = next((each.trace_to for each in producers() if each.name == own.producer), None)
         for compiled in dump.graphs:
+            if trace_to and own.producer == dump.producer:
+                trace_to(graph, compiled)
             compiled.original = given
     hide_private_text(dump)
     return dump

@@ -57,6 +57,8 @@ class Producer:
     can_fall_back: bool = True
     # What its users call it, as in "The bridge was disabled".
     noun: str = "compiler"
+    # Gives a graph's nodes their origins in an original that the user named, if that is this producer's too.
+    trace_to: Callable[[Graph, CompiledGraph], None] | None = None
 
 
 @dataclass
