@@ -71,6 +71,7 @@ class FirstCall:
         numpy, graph = sys.modules["numpy"], self._graph
         varying, total = set(graph.inputs), 0
         wanted: "list[int]" = []
+        used = set(graph.outputs).union(*(inputs for inputs, _ in graph.operators))
         for count, ((inputs, outputs), stateful) in enumerate(zip(graph.operators, graph.stateful_ops())):
             if stateful:
                 dump.note(
@@ -90,7 +91,8 @@ class FirstCall:
                     )
                     return count, wanted
                 varying.update(outputs)
-                wanted += outputs
+                # The interpreter never writes a loop's unused results, so those hold stale memory.
+                wanted += [each for each in outputs if each in used or len(outputs) == 1]
         return len(graph.operators), wanted
 
     def _run_again(self, own: "dict[int, Any]") -> "dict[int, Any]":
