@@ -1,0 +1,121 @@
+"""Exports Hugging Face architectures with random weights: export.py FOLDER MODEL...
+
+Each gets `MODEL.EXPORTER.onnx` from both of PyTorch's exporters, and its inputs in `MODEL.npz`.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers as hf
+
+ENCODER = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 48}
+
+
+def tokens():
+    mask = torch.ones(2, 7, dtype=torch.int64)
+    mask[1, 5:] = 0
+    return {"input_ids": torch.randint(3, 60, (2, 7)), "attention_mask": mask}
+
+
+def pixels():
+    return {"pixel_values": torch.randn(2, 3, 32, 32)}
+
+
+def bert():
+    config = hf.BertConfig(vocab_size=64, max_position_embeddings=16, attn_implementation="eager", **ENCODER)
+    return hf.BertModel(config), {**tokens(), "token_type_ids": torch.randint(0, 2, (2, 7))}
+
+
+def resnet():
+    return hf.ResNetModel(hf.ResNetConfig(embedding_size=16, hidden_sizes=[64, 64], depths=[2, 2])), pixels()
+
+
+def gpt2():
+    config = hf.GPT2Config(vocab_size=64, n_positions=16, n_embd=32, n_layer=2, n_head=4, use_cache=False)
+    return hf.GPT2Model(config), tokens()
+
+
+def vit():
+    return hf.ViTModel(hf.ViTConfig(image_size=32, patch_size=8, **ENCODER)), pixels()
+
+
+def whisper():
+    halves = {"layers": 2, "attention_heads": 4, "ffn_dim": 48}
+    sizes = {f"{half}_{key}": value for half in ("encoder", "decoder") for key, value in halves.items()}
+    special = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"], 1)
+    config = hf.WhisperConfig(
+        vocab_size=64,
+        num_mel_bins=8,
+        d_model=32,
+        max_source_positions=10,
+        use_cache=False,
+        **sizes,
+        **special,
+    )
+    inputs = {"input_features": torch.randn(2, 8, 20), "decoder_input_ids": torch.randint(3, 60, (2, 5))}
+    inputs["decoder_attention_mask"] = torch.ones(2, 5, dtype=torch.int64)
+    return hf.WhisperModel(config), inputs
+
+
+def mobilenet():
+    return hf.MobileNetV2Model(hf.MobileNetV2Config(image_size=32, depth_multiplier=0.25)), pixels()
+
+
+def llama():
+    config = hf.LlamaConfig(vocab_size=64, num_key_value_heads=2, use_cache=False, **ENCODER)
+    return hf.LlamaModel(config), tokens()
+
+
+def convnext():
+    return hf.ConvNextModel(hf.ConvNextConfig(num_stages=2, hidden_sizes=[16, 32], depths=[1, 2])), pixels()
+
+
+def efficientnet():
+    config = hf.EfficientNetConfig(
+        width_coefficient=0.25, depth_coefficient=0.3, hidden_dim=320, image_size=32, batch_norm_eps=1.0
+    )
+    return hf.EfficientNetModel(config), pixels()
+
+
+def distilbert():
+    config = hf.DistilBertConfig(vocab_size=64, dim=32, n_layers=2, n_heads=4, hidden_dim=48)
+    return hf.DistilBertModel(config), tokens()
+
+
+def segformer():
+    stages = {"depths": [1, 1], "sr_ratios": [2, 1], "hidden_sizes": [16, 32], "num_attention_heads": [1, 2]}
+    config = hf.SegformerConfig(num_encoder_blocks=2, patch_sizes=[7, 3], strides=[4, 2], **stages)
+    return hf.SegformerModel(config), pixels()
+
+
+class Positional(torch.nn.Module):
+    def __init__(self, model, names):
+        super().__init__()
+        self.model, self.names = model, names
+
+    def forward(self, *inputs):
+        return self.model(**dict(zip(self.names, inputs, strict=True))).last_hidden_state
+
+
+def export(name, folder):
+    torch.manual_seed(0)
+    model, inputs = globals()[name]()
+    # Fresh biases are 0 and fresh scales 1, which the exporters would remove or share.
+    for weight in model.parameters():
+        weight.data += 0.1 * torch.randn_like(weight)
+    wrapped, values = Positional(model, list(inputs)).eval(), tuple(inputs.values())
+    axes = {key: {0: "batch"} | ({1: "tokens"} if each.ndim == 2 else {}) for key, each in inputs.items()}
+    for exporter, options in {
+        "torchscript": {"dynamo": False, "opset_version": 17, "dynamic_axes": axes},
+        "dynamo": {"dynamo": True, "external_data": False},
+    }.items():
+        path = folder / f"{name}.{exporter}.onnx"
+        torch.onnx.export(wrapped, values, path, input_names=list(inputs), output_names=["out"], **options)
+    np.savez(folder / f"{name}.npz", **{key: each.numpy() for key, each in inputs.items()})
+
+
+if __name__ == "__main__":
+    for each in sys.argv[2:]:
+        export(each, Path(sys.argv[1]))

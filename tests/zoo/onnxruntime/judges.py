@@ -1,0 +1,207 @@
+"""Marks our claims about a session by the values of tensors, PyTorch's notes and the runtime's own API."""
+
+import json
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+import ngtf_viewer
+from tests.zoo.exhibit import claim
+from tests.zoo.onnxruntime.values import Evaluated, are_equal
+
+FUSION, FATE, AWAY = "A fusion's members", "The node that does an op's work", "An op is optimised away"
+LAYER, PARTITION, SCRAMBLED = "An op's layer", "A node's partition", "The same under scrambled names"
+_GONE = ("folded", "removed", "unneeded")
+
+
+class Rewrite:
+    """A model before and after optimisation, both run on the same inputs."""
+
+    def __init__(self, folder):
+        feeds = dict(np.load(folder / "inputs.npz"))
+        self.before, self.after = (Evaluated(folder / name, feeds) for name in ("before.onnx", "after.onnx"))
+        # A quantised value may round the other way in a fused kernel.
+        is_quantised = any("Quantize" in node.op_type for node in self.before.nodes.values())
+        self._tolerance = 2e-2 if is_quantised else 1e-3
+
+    def _is_among(self, value, others):
+        return any(are_equal(value, other, self._tolerance) for other in others)
+
+    def _later(self, name):
+        """A nameless node's index changes, so it may be any nameless node of its op."""
+        node = self.after.nodes.get(name)
+        if node is not None and node.name:
+            return [node]
+        nameless = (each for each in self.after.nodes.values() if not each.name)
+        return [each for each in nameless if name.startswith(f"{each.op_type}_")]
+
+    def _sources(self, node):
+        """Yield, for each input of a later node, the values that it may stand for.
+
+        A value that the original never has, such as a mask's lengths, stands for those it is made from.
+        """
+        biases = [self.after.values[each] for each in node.input if each and each not in self.after.varying]
+        for tensor in filter(self.after.varying.__contains__, node.input):
+            value = self.after.values[tensor]
+            known = [self.before.values[each] for each in self.before.varying]
+            if tensor in self.before.values or self._is_among(value, known):
+                yield [value]
+                continue
+            # A Gemm may be split, so that its bias is added by the next node.
+            sums = (value + each for each in biases if each.shape == value.shape[-1:])
+            biased = [each for each in sums if self._is_among(each, known)]
+            yield biased or [each for group in self._sources(self.after.makers[tensor]) for each in group]
+
+    def fusion_error(self, name, members):
+        """Cut the members out and run them. They must take and give what the fused node does."""
+        nodes = [self.before.nodes[each] for each in members]
+        taken, made = self.before.run_cut(nodes)
+        needs = [self.before.values[each] for each in taken if each in self.before.varying]
+        used = {tensor for node in nodes for tensor in node.input}
+        ends = [made[node.output[0]] for node in nodes if not used.intersection(node.output)]
+
+        def error(node):
+            gives, takes = (
+                [self.after.values[each] for each in node.output if each],
+                list(self._sources(node)),
+            )
+            if not all(self._is_among(each, gives) for each in ends):
+                return "the members give a value that the node does not"
+            unused = sum(not any(self._is_among(each, needs) for each in group) for group in takes)
+            # A further output that the original lacks may have an input of its own.
+            if unused > sum(bool(each) and each not in self.before.values for each in node.output[1:]):
+                return "the node takes a value that the members do not"
+            if not all(any(self._is_among(each, group) for group in takes) for each in needs):
+                return "the members take a value that the node does not"
+            return ""
+
+        return min(map(error, self._later(name)), default="there is no such node")
+
+    def is_done_by(self, name, targets):
+        """Whether a target gives the op's value. For an op that works on constants, its type must do."""
+        node, later = self.before.nodes[name], [each for target in targets for each in self._later(target)]
+        given = [self.after.values[tensor] for each in later for tensor in each.output if tensor]
+        if node.op_type == "Gemm" and [each.op_type for each in later] == ["MatMul"]:
+            given = [each + self.before.values[bias] for each in given for bias in node.input[2:]] or given
+        is_same_op = any(each.op_type == node.op_type for each in later)
+        if is_same_op and node.output[0] not in self.before.varying:
+            return True
+        return self._is_among(self.before.values[node.output[0]], given)
+
+    def has_twin(self, name, running):
+        node = self.before.nodes[name]
+        twins = (
+            self.before.nodes[each] for each in running if self.before.nodes[each].op_type == node.op_type
+        )
+        values = (self.before.values[each.output[0]] for each in twins)
+        return self._is_among(self.before.values[node.output[0]], values)
+
+    def is_spare(self, name, running, gone):
+        """Whether an op's consumers are served without it: by a constant, its own input or an equal op."""
+        node, values = self.before.nodes[name], self.before.values
+        value = values[node.output[0]]
+        if node.output[0] not in self.before.varying or self._is_among(value, map(values.get, node.input)):
+            return True
+        users = [key for key, each in self.before.nodes.items() if set(node.output).intersection(each.input)]
+        # A later op that is gone too is judged itself, and may undo this one.
+        if gone.issuperset(users) and node.output[0] not in self.before.outputs:
+            return True
+        earlier = (self.before.makers[each].input for each in node.input[:1] if each in self.before.makers)
+        undone = (values.get(each) for inputs in earlier for each in inputs[:1])
+        return self._is_among(value, undone) or self.has_twin(name, running)
+
+
+def provenance(folder, dump):
+    rewrite, fused = Rewrite(folder), dump.report()["graphs"][0]["fused"]
+    for each in fused:
+        error = each["absorbed"] and rewrite.fusion_error(each["name"], each["absorbed"])
+        yield claim(
+            FUSION, each["name"], not error if each["absorbed"] else None, f"{error}: {each['absorbed']}"
+        )
+    members = {each["name"]: each["absorbed"] for each in fused}
+    stories = {each["name"]: each for each in dump.why("*")["nodes"] if each["name"] in rewrite.before.nodes}
+    gone = {name for name, each in stories.items() if each["fate"] in _GONE}
+    running = [name for name, each in stories.items() if each["fate"] not in (*_GONE, "merged")]
+    for name, story in stories.items():
+        fate, targets = story["fate"], story["targets"]
+        if fate in _GONE:
+            yield claim(AWAY, name, rewrite.is_spare(name, running, gone), fate)
+        elif fate == "merged":
+            yield claim(AWAY, name, rewrite.has_twin(name, running), fate)
+        elif fate == "fused":
+            yield claim(FATE, name, any(name in members.get(each, ()) for each in targets), f"in {targets}")
+        else:
+            is_right = None if fate == "unknown" else rewrite.is_done_by(name, targets)
+            yield claim(FATE, name, is_right, f"{fate} as {targets}")
+    yield from layers(rewrite.before.nodes, stories)
+
+
+def layers(nodes, stories):
+    """The dynamo exporter notes each node's `nn_module_stack` as its namespace, and ends that with the op."""
+    for name, node in nodes.items():
+        noted = {each.key: each.value for each in node.metadata_props}.get("namespace", "")
+        modules = [each.partition(":")[0] for each in noted.split("/")[:-1]]
+        if modules and modules[-1]:
+            layer = stories[name]["label"].rpartition("/")[0].replace("/", ".")
+            yield claim(LAYER, name, layer == modules[-1] if layer else None, f"{modules[-1]}, not {layer}")
+
+
+def online(folder):
+    return provenance(folder, ngtf_viewer.load(folder / "dump"))
+
+
+def offline(folder):
+    return provenance(folder, ngtf_viewer.load(folder / "after.onnx", original=folder / "before.onnx"))
+
+
+def scrambled(folder):
+    """Each op must have the same fate, and the same fellow members, under both sets of names."""
+
+    def structure(each):
+        place = {node.name: at for at, node in enumerate(onnx.load(each / "before.onnx").graph.node)}
+        dump = ngtf_viewer.load(each / "dump")
+        fused = dump.report()["graphs"][0]["fused"]
+        members = {each["name"]: sorted(map(place.get, each["absorbed"])) for each in fused}
+        return {
+            place[each["name"]]: (each["fate"], sorted(members.get(name, []) for name in each["targets"]))
+            for each in dump.why("*")["nodes"]
+            if each["name"] in place and each["op"] != "Constant"
+        }
+
+    yield from online(folder)
+    expected = structure(folder / "plain")
+    for at, found in structure(folder).items():
+        is_right = None if found[0] == "unknown" else found == expected[at]
+        yield claim(SCRAMBLED, f"node {at}", is_right, f"{expected[at]}, not {found}")
+
+
+def partitioned(folder):
+    """Judge the whole dump, then the partitions that are inferred from the model and the log alone."""
+    dump = ngtf_viewer.load(folder / "dump")
+    yield from provenance(folder, dump)
+    stated = json.loads((folder / "partitions.json").read_text())
+    compiled = [each["nodes"] for each in stated if each["provider"] != "CPUExecutionProvider"]
+    expected = {name: None for each in stated for name in each["nodes"] if name}
+    expected |= {name: number for number, nodes in enumerate(compiled) for name in nodes if name}
+    yield from _partitions(dump, expected, expected)
+    with tempfile.TemporaryDirectory() as bare:
+        for name in ("model.onnx", "log.txt"):
+            shutil.copy(folder / "dump/onnxruntime_0" / name, bare)
+        own = {node.name for node in onnx.load(folder / "before.onnx").graph.node}
+        yield from _partitions(ngtf_viewer.load(Path(bare)), expected, own.intersection(expected))
+
+
+def _partitions(dump, expected, names):
+    graph = dump.report()["graphs"][0]
+    found = {each["name"]: None for each in graph["host"]}
+    for cluster in graph["clusters"]:
+        # Numbers are ours to choose, so a cluster stands for the partition that has most of its nodes.
+        votes = Counter(expected[name] for name in cluster["nodes"] if expected.get(name) is not None)
+        found |= dict.fromkeys(cluster["nodes"], max(votes, key=votes.get, default="none"))
+    for name in sorted(names):
+        is_right = found[name] == expected[name] if name in found else None
+        yield claim(PARTITION, name, is_right, f"{expected[name]}, not {found.get(name)}")
