@@ -31,6 +31,8 @@ class Vocabulary:
     is_copy_op: Callable[[str], bool] = _never
     # Whether an op only converts its first input to another number type, as quantising does.
     is_conversion_op: Callable[[str], bool] = _never
+    # Whether an op is one that optimisers make out of several, even if that was before this run.
+    is_fused_op: Callable[[str], bool] = _never
     # Whether the compiler normally fuses the first node with the second, which consumes it.
     could_fuse: Callable[[Node, Node], bool] = _never
     # Whether a node can rightly give the very values of its input. The flag says if those hold a zero.

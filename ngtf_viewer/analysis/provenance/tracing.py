@@ -19,7 +19,16 @@ class Trace(NamedTuple):
 
 def trace(before: Graph, after: Graph, pairs: Mapping[str, str] | None = None) -> Trace:
     """`pairs` gives the later name of each node that is still there; by default, names decide."""
-    return _Tracer(before, after, match_by_name(before, after) if pairs is None else pairs).run()
+    if pairs is None:
+        pairs = match_by_name(before, after)
+        if after.vocabulary.has_all_origins:
+            pairs = {old: new for old, new in pairs.items() if _may_come_from(after.nodes[new], old)}
+    return _Tracer(before, after, pairs).run()
+
+
+def _may_come_from(later: Node, name: str) -> bool:
+    """Whether a node's origins allow it to be the earlier node of this name."""
+    return name in later.origins if later.origins else later.role is not Role.COMPUTE or later.name == name
 
 
 def trace_in_place(before: Graph, after: Graph) -> Trace | None:
@@ -67,8 +76,9 @@ class _Tracer:
 
     def run(self) -> Trace:
         self._follow_origins()
-        self._follow_names()
-        self._follow_edges()
+        if not self._after.vocabulary.has_all_origins:
+            self._follow_names()
+            self._follow_edges()
         needed = self._needed = self._find_needed() if len(self._fates) < len(self._before.nodes) else {}
         self._merge_twins()
         fusions = self._follow_fusions()

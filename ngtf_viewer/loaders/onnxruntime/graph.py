@@ -1,9 +1,10 @@
 """Turns an ONNX model into one flat graph, with its subgraphs and local functions opened."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from ngtf_viewer import limits
 from ngtf_viewer.files.source import Source
@@ -22,44 +23,65 @@ _UNKNOWN = Value(None, Shape(None))
 Visible = ChainMap[str, str]
 
 
-@dataclass
-class TensorGraph:
-    """A graph, and the tensors that each node gives.
+class Call(NamedTuple):
+    """A call of a local function. `depth` counts the calls around it."""
+
+    name: str
+    function: str
+    depth: int
+
+
+class Makers:
+    """The node and the port that give each tensor.
 
     Subgraphs and functions may reuse a name, so their tensors' names end in a NUL and their place.
     """
 
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self.exact = {
+            tensor: Edge(node.name, port)
+            for node in nodes
+            for port, tensor in enumerate(node.output_names)
+            if tensor
+        }
+        self._nested: dict[str, list[Edge]] = {}
+        for tensor, edge in self.exact.items():
+            if "\0" in tensor:
+                self._nested.setdefault(tensor.partition("\0")[0], []).append(edge)
+
+    def get(self, tensor: str) -> Edge | None:
+        """A name that is not reused is found in any subgraph."""
+        if tensor in self.exact:
+            return self.exact[tensor]
+        plain = tensor.partition("\0")[0]
+        found = self._nested.get(plain, []) + ([self.exact[plain]] if plain in self.exact else [])
+        return found[0] if len(found) == 1 else None
+
+
+@dataclass
+class TensorGraph:
+    """A flat graph, and what else the runtime's names for its nodes depend on."""
+
     graph: Graph
-    outputs: dict[str, tuple[str, ...]]
     # The nodes that have no name in the file.
     nameless: set[str]
     # The name and the op of each node of the main graph, in the order in which the runtime numbers them.
     numbered: list[tuple[str, str]] = field(default_factory=list)
     # Whether it has subgraphs or local functions, whose nodes the runtime renames and moves.
     is_nested: bool = False
+    calls: list[Call] = field(default_factory=list)
 
     @cached_property
+    def _makers(self) -> Makers:
+        return Makers(self.graph)
+
+    @property
     def makers(self) -> dict[str, Edge]:
-        return {
-            tensor: Edge(name, port)
-            for name, tensors in self.outputs.items()
-            for port, tensor in enumerate(tensors)
-            if tensor
-        }
-
-    @cached_property
-    def _makers_anywhere(self) -> dict[str, list[Edge]]:
-        found: dict[str, list[Edge]] = {}
-        for tensor, edge in self.makers.items():
-            found.setdefault(tensor.partition("\0")[0], []).append(edge)
-        return found
+        return self._makers.exact
 
     def maker_of(self, tensor: str) -> str | None:
-        """Return the node that gives a tensor. A name that is not reused is found in any subgraph."""
-        if tensor in self.makers:
-            return self.makers[tensor].source
-        found = self._makers_anywhere.get(tensor.partition("\0")[0], [])
-        return found[0].source if len(found) == 1 else None
+        found = self._makers.get(tensor)
+        return found.source if found else None
 
 
 def tensor_graph(model: OnnxModel, source: Source) -> TensorGraph:
@@ -73,6 +95,7 @@ class _Flattener:
         self._takes: dict[str, list[str]] = {}
         self._gives: dict[str, tuple[str, ...]] = {}
         self._nameless: set[str] = set()
+        self._calls: list[Call] = []
         # What the names of the current subgraph's tensors end in.
         self._place = ""
         # Ops have the first right to their names, which a tensor may share.
@@ -92,7 +115,7 @@ class _Flattener:
         graph = Graph(self._nodes, vocabulary=VOCABULARY)
         numbered = [(node.name, node.op) for node in top.nodes if node.op != "Constant"]
         is_nested = bool(self._model.functions) or any(node.subgraphs for node in top.nodes)
-        found = TensorGraph(graph, self._gives, self._nameless, numbered, is_nested)
+        found = TensorGraph(graph, self._nameless, numbered, is_nested, self._calls)
         for name, tensors in self._takes.items():
             edges = (found.makers.get(tensor) or Edge(tensor) for tensor in tensors if tensor)
             self._nodes[name].inputs = tuple(edges)
@@ -160,6 +183,7 @@ class _Flattener:
         function = self._model.functions.get((each.domain, each.op, each.overload))
         is_open = any(function is other for other in self._open_functions)
         if function and not is_open and len(self._open_functions) < limits.MAX_CALL_DEPTH:
+            self._calls.append(Call(name, each.op, len(self._open_functions)))
             self._inline(function, name, takes, [visible.get(tensor, "") for tensor in each.outputs])
             return
         role = Role.CONTROL_FLOW if each.subgraphs else ROLES.get(each.op, Role.COMPUTE)

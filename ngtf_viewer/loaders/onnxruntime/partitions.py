@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from ngtf_viewer.loaders.onnxruntime.account import CPU, Placed
+from ngtf_viewer.loaders.onnxruntime.dataflow import in_running_order
 from ngtf_viewer.loaders.onnxruntime.vocabulary import DEVICE_COPIES, ROLES, label_of
 from ngtf_viewer.model import CONTROL, ClusterFacts, Edge, Graph, Kernel, Node, Ran, Role
 from ngtf_viewer.words import UniqueNames
@@ -46,6 +47,18 @@ def stretches(graph: Graph, providers: Mapping[str, str]) -> dict[str, Partition
         counts[node.name] = max(leaves, default=0)
         last[node.name] = own or next(filter(None, map(last.get, sources)), None)
     return {name: (provider, counts[name]) for name, provider in providers.items() if provider != CPU}
+
+
+def cuts(graph: Graph, providers: Mapping[str, str]) -> dict[str, Partition]:
+    """Group the nodes as OpenVINO does, which cuts the runtime's order at each node that it rejects."""
+    found, count, last = {}, 0, None
+    for node in in_running_order(graph):
+        if provider := providers.get(node.name):
+            count += last not in (None, CPU, provider)
+            last = provider
+            if provider != CPU:
+                found[node.name] = provider, count
+    return found
 
 
 def make_clusters(

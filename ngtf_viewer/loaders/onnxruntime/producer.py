@@ -13,7 +13,7 @@ from ngtf_viewer.formats.onnx.model import is_onnx, read_model
 from ngtf_viewer.loaders.agreement import disagreeing_files
 from ngtf_viewer.loaders.onnxruntime.rules import RULES
 from ngtf_viewer.loaders.producer import LoadContext, Producer, Recipe
-from ngtf_viewer.model import DumpContents
+from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, Role
 from ngtf_viewer.words import some
 
 if TYPE_CHECKING:
@@ -112,6 +112,11 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
         (file, tensor_graph(model, file)) for file, model in models if all(file is not f for f, _ in saved)
     ]
     optimised = [(file, tensor_graph(model, file)) for file, model in saved]
+    if not own and len(optimised) == 2:
+        # The runtime saved the user's model too, if that was prepared for quantising.
+        first, second = sorted(optimised, key=lambda pair: _stage(pair[1].graph))
+        if _stage(first[1].graph) < _stage(second[1].graph):
+            own, optimised = [first], [second]
     logs = [(file, each) for file, found in read_all("log", account.read_log) for each in found]
     assignments, profiles = (
         read_all("assignment", account.read_assignment),
@@ -152,6 +157,12 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
     return [session] if session.model or session.optimised or session.is_placed else []
 
 
+def _stage(graph: Graph) -> tuple[int, int]:
+    """Sort key: an optimised model has more ops of the runtime's own domains, or else fewer ops."""
+    work = [node for node in graph if node.role is Role.COMPUTE]
+    return sum("domain" in node.attrs for node in work), -len(work)
+
+
 def _expected_kind(file: Source) -> str | None:
     """Tell a file by its name, so that one that is damaged is reported."""
     if file.basename.endswith(".onnx"):
@@ -164,6 +175,12 @@ def _read_description(source: Source) -> tuple[str | None, list[str], int]:
     with well_formed(source, "a session's description"):
         providers = list(map(str, content.get("providers") or ()))
         return content.get("name") and str(content["name"]), providers, int(content.get("sessions", 1))
+
+
+def _trace_to(original: Graph, compiled: CompiledGraph) -> None:
+    from ngtf_viewer.loaders.onnxruntime.optimised import trace_to_original
+
+    trace_to_original(original, compiled)
 
 
 PRODUCER = Producer(
@@ -180,4 +197,5 @@ PRODUCER = Producer(
     recipe=Recipe({}, {}),
     rules=RULES,
     noun="runtime",
+    trace_to=_trace_to,
 )

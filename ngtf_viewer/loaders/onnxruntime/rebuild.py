@@ -1,17 +1,17 @@
 """Rebuilds the graph that ran from the user's model and a list of the runtime's nodes, by their names."""
 
-import re
 from collections import Counter
 from dataclasses import replace
 
 from ngtf_viewer.loaders.onnxruntime.account import Placed
+from ngtf_viewer.loaders.onnxruntime.dataflow import constant_nodes
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
-from ngtf_viewer.loaders.onnxruntime.optimised import constant_nodes, set_origins
-from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES, label_of
+from ngtf_viewer.loaders.onnxruntime.inlined import BRANCH_PREFIX, restorer
+from ngtf_viewer.loaders.onnxruntime.optimised import NEW, set_origins
+from ngtf_viewer.loaders.onnxruntime.vocabulary import ADDITION, COPIES, label_of
 from ngtf_viewer.model import Edge, Graph, Node, Role
 from ngtf_viewer.words import UniqueNames
 
-_ADDED = re.compile(r"^fused |(/\w*(Fusion|Transformer)\w*/*|_token_\d+|(_bn|_mul)?_nchwc|_quant)$")
 _ACTIVATIONS = ("Relu", "Clip", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid")
 _FOLDED_INTO_CONV = ("BatchNormalization", "Add", "Mul")
 
@@ -21,7 +21,7 @@ def anchor_of(name: str, own: TensorGraph) -> str | None:
     while name not in own.graph.nodes or own.graph.nodes[name].role is Role.OUTPUT:
         if maker := own.maker_of(name):
             return maker
-        name, count = _ADDED.subn("", name, count=1)
+        name, count = ADDITION.subn("", name, count=1)
         if not count:
             return None
     return name
@@ -51,6 +51,36 @@ def with_scopes(listed: list[Placed], graph: TensorGraph) -> list[Placed]:
     only = {short: names[0] for short, names in fitting.items() if len(names) == 1}
     return [
         each if each.name in graph.graph.nodes else each._replace(name=only.get(each.name, each.name))
+        for each in listed
+    ]
+
+
+def with_own_names(listed: list[Placed], own: TensorGraph, names: list[str]) -> list[Placed]:
+    """Give the nodes of inlined functions and branches the names that they have in the user's model."""
+    if not own.is_nested:
+        return listed
+    restore = restorer(own, names)
+    renamed = (each._replace(name=BRANCH_PREFIX.sub("", restore(each.name))) for each in listed)
+    return [new if anchor_of(new.name, own) else old for old, new in zip(listed, renamed, strict=True)]
+
+
+def with_new_names(listed: list[Placed], optimised: Graph) -> list[Placed]:
+    """Pair the nameless nodes that the runtime made, which a profile numbers otherwise than the file does.
+
+    Both are in running order, so those of one op are taken in order if their numbers agree.
+    """
+    made: dict[str, list[str]] = {}
+    for node in optimised:
+        if node.name.endswith(NEW):
+            made.setdefault(node.op, []).append(node.name)
+
+    def is_new(each: Placed) -> bool:
+        return each.name not in optimised.nodes and each.name.rpartition("_")[0] == each.op
+
+    counts = Counter(each.op for each in listed if is_new(each))
+    names = {op: iter(made[op]) for op in made if len(made[op]) == counts[op]}
+    return [
+        each._replace(name=next(names[each.op])) if each.op in names and is_new(each) else each
         for each in listed
     ]
 

@@ -7,7 +7,14 @@ from ngtf_viewer.loaders.onnxruntime import partitions, remarks
 from ngtf_viewer.loaders.onnxruntime.account import CPU, Placed, SessionLog
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.optimised import trace_optimised
-from ngtf_viewer.loaders.onnxruntime.rebuild import anchor_of, rebuild, with_names, with_scopes
+from ngtf_viewer.loaders.onnxruntime.rebuild import (
+    anchor_of,
+    rebuild,
+    with_names,
+    with_new_names,
+    with_own_names,
+    with_scopes,
+)
 from ngtf_viewer.loaders.onnxruntime.rules import rules_of
 from ngtf_viewer.loaders.onnxruntime.vocabulary import VOCABULARY
 from ngtf_viewer.model import CompiledGraph, Graph, Pass, PlacementLog, Role
@@ -59,6 +66,11 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         if own and session.optimised:
             trace_optimised(own, session.optimised)
         listed, assigned = with_names(with_scopes(listed, named), named), with_names(assigned, own or named)
+        if session.optimised:
+            listed = with_new_names(listed, session.optimised.graph)
+        else:
+            names = [each.name for each in listed + assigned]
+            listed, assigned = with_own_names(listed, named, names), with_own_names(assigned, named, names)
     numbers = (number for number, nodes in enumerate(session.assignment) for _ in nodes)
     places = {each.name: (each.provider, n) for each, n in zip(assigned, numbers, strict=True) if each.name}
     # The assignment is from before the providers' own fusions, so it only fills in what the others lack.
@@ -75,7 +87,8 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
     unplaced = sum(node.role is Role.COMPUTE and node.name not in providers for node in graph)
     if unplaced and session.is_placed and session.wants_acceleration:
         warn(f"graph {session.id}: the provider of {plural(unplaced, 'op')} is not in the dump")
-    found = partitions.stretches(graph, providers) | stated
+    group = partitions.cuts if rules_of(compilers).in_stretches and not stated else partitions.stretches
+    found = group(graph, providers) | stated
     if not stated and any(provider in compilers for provider, _ in found.values()):
         graph, found = _inferred_partitions(
             graph, found, compiled, lambda text: warn(f"graph {session.id}: {text}")

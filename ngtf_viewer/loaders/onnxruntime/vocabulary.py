@@ -1,7 +1,7 @@
 """What the names in an ONNX model mean, and labels that group its nodes into layers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from ngtf_viewer.formats.onnx.model import OnnxNode
 from ngtf_viewer.loaders.common_ops import may_keep_values
@@ -11,6 +11,11 @@ DEVICE_COPIES = ("MemcpyFromHost", "MemcpyToHost")
 COPIES = (*DEVICE_COPIES, "ReorderInput", "ReorderOutput")
 ROLES = {"Constant": Role.CONSTANT} | dict.fromkeys(["Identity", *DEVICE_COPIES], Role.PLUMBING)
 _WRAPPER = re.compile(r"^/+|(?<![^/])(Stateful)?PartitionedCall(_\d+)?/")
+# What the runtime adds to the name of a node that it rewrites.
+ADDITION = re.compile(
+    r"^fused |(/\w*(Fusion|Transformer)\w*/*|_token_\d+|(_bn|_mul)?_nchwc|_quant|/duplicated|_new_reshape)$"
+)
+_FUSED = re.compile(r"Attention|(Layer|RMS|Group)Norm|Gelu|^Fused|^Bias|RotaryEmbedding")
 _WEIGHT = re.compile(r"/?([^:]+?)[._/](weights?|kernel|bias|gamma|scale|[wWbB])(_\d+|:0|/.*)?")
 
 
@@ -21,6 +26,7 @@ def _has_default_name(node: Node) -> bool:
 VOCABULARY = Vocabulary(
     is_internal_op=COPIES.__contains__,
     is_copy_op=COPIES.__contains__,
+    is_fused_op=lambda op: bool(_FUSED.search(op)),
     places_constants=False,
     may_keep_values=may_keep_values,
     is_conversion_op=("QuantizeLinear", "DequantizeLinear", "Cast").__contains__,
@@ -37,6 +43,14 @@ def label_of(name: str, node: OnnxNode | None = None) -> str:
     if modules and "/" not in name:
         return f"{_module_path(modules[-1])}/{name}"
     return _WRAPPER.sub("", name).rstrip("/") or name
+
+
+def without_additions(name: str, known: Container[str] = ()) -> str:
+    """Strip what the runtime added to a node's name, until the rest is a known one."""
+    count = 1
+    while count and name not in known:
+        name, count = ADDITION.subn("", name, count=1)
+    return name
 
 
 def _module_path(dotted: str) -> str:

@@ -81,7 +81,7 @@ def test_quantised_convolutions_in_a_new_layout_keep_their_own_members(tmp_path)
         node.name = f"{node.output[0]}_node"
     run_session(model, tmp_path, q0=np.ones((1, 2, 4, 4), "uint8"))
     findings = open_dump(tmp_path).findings()
-    assert fused_ops(findings) == [["DequantizeLinear", "Conv", "QuantizeLinear"]] * 3
+    assert fused_ops(findings) == [["DequantizeLinear", "DequantizeLinear", "Conv", "QuantizeLinear"]] * 3
     assert all(node.name in findings.work.origins for node in findings.graph if node.role is Role.COMPUTE)
 
 

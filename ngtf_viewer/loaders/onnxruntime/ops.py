@@ -1,0 +1,45 @@
+"""The kinds of op that the runtime's rewrites treat alike."""
+
+import re
+
+from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES
+from ngtf_viewer.model import Node
+
+RESHAPES = frozenset({"Reshape", "Squeeze", "Unsqueeze", "Flatten"})
+LAYOUTS = RESHAPES | {"Transpose"}
+QUANTISERS = frozenset({"QuantizeLinear", "DequantizeLinear"})
+# Ops that give the values of their first input, in another order, type or place.
+CARRIERS = LAYOUTS | QUANTISERS | {"Identity", "Dropout", "Cast", *COPIES}
+ACTIVATIONS = frozenset({"Relu", "Clip", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "HardSwish"})
+# With constant operands, these are folded into the weights of a convolution before them.
+AFFINE = frozenset({"BatchNormalization", "Add", "Mul"})
+SUMS = frozenset({"Add", "Sum"})
+_PRODUCT = re.compile(r"Conv|MatMul|Gemm|Attention|Einsum|LSTM|GRU|RNN")
+_COMPOSITE = re.compile(r"(Layer|RMS)Normalization|Gelu")
+# These have kernels in the runtime's own domains too.
+_PLAIN = {"Conv", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool", "Upsample"}
+_VARIANT = re.compile(
+    r"^(Nhwc|Fused|QLinear|DynamicQuantize(?!Linear)|Q(?=Gemm))+|(Integer(ToFloat)?|NBits)$"
+)
+
+
+def is_product(op: str) -> bool:
+    """Whether an op is a convolution or a matrix product. No rewrite drops or copies one."""
+    return bool(_PRODUCT.search(op))
+
+
+def is_composite(node: Node) -> bool:
+    """Whether a node may stand for ops of quite other kinds, as a GELU or an attention does."""
+    is_fusion = "domain" in node.attrs or bool(_COMPOSITE.search(node.op))
+    return is_fusion and family(node.op) == node.op and node.op not in _PLAIN and node.op not in CARRIERS
+
+
+def family(op: str) -> str:
+    """Return one name for an op and its fused, quantised and re-laid-out variants."""
+    plain = _VARIANT.sub("", op)
+    return "Reshape" if op in RESHAPES else {"Gemm": "MatMul", "Sum": "Add"}.get(plain, plain)
+
+
+def activation_of(node: Node) -> str | None:
+    stated = node.attrs.get("activation")
+    return stated if isinstance(stated, str) else None
