@@ -12,7 +12,12 @@ class Stretches:
     """The order is depth first from the last op, with later inputs first."""
 
     def __init__(self, graph: Graph) -> None:
-        position = {node.name: at for at, node in enumerate(graph) if node.role not in _NOT_OPS}
+        work = [node for node in graph if node.role not in _NOT_OPS]
+        linked = {edge.source for node in work for edge in node.inputs}
+        linked.update(node.name for node in work if node.inputs)
+        # A dump may list ops without their edges. Those stay where they are, and cut nothing.
+        self._unlinked = [node.name for node in work if node.name not in linked]
+        position = {node.name: at for at, node in enumerate(work) if node.name in linked}
         self._sources = {
             name: sorted(
                 {e.source for e in graph.nodes[name].inputs if e.source in position}, key=position.__getitem__
@@ -50,7 +55,7 @@ class Stretches:
             # A lone op joins the first cluster that it feeds, and otherwise stays on the host.
             elif fed := [number[user] for user in self._users[cluster[0]] if user in number]:
                 clusters[min(fed)] += cluster
-        return len(kept), sum(map(len, kept))
+        return len(kept), sum(map(len, kept)) + sum(name in accepted for name in self._unlinked)
 
     def _connected(self, stretch: list[str]) -> list[list[str]]:
         left, parts = set(stretch), []
