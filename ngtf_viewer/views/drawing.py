@@ -73,8 +73,12 @@ class Drawing:
     boxes: list[Box] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     caption: str = ""
-    # Whether some links were replaced by a line of text at both ends.
-    has_markers: bool = False
+    # The pairs of boxes whose links were replaced by a line of text at both ends.
+    set_aside: set[tuple[int, int]] = field(default_factory=set)
+
+    @property
+    def has_markers(self) -> bool:
+        return bool(self.set_aside)
 
     def add(self, box: Box) -> int:
         self.boxes.append(box)

@@ -1,14 +1,19 @@
-"""Groups each working node with the constants, variables and plumbing that serve it, as one unit."""
+"""Groups each working node with the constants, variables and plumbing that serve it, as one unit.
 
-from collections.abc import Sequence
+Folding keeps dependencies: an edge from a folded node is drawn from the nodes that its value came from.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ngtf_viewer.model import ARGUMENT, CONTROL, Edge, FateKind, Node, Role
 from ngtf_viewer.views.scene import Scene
 
 _MAX_SCOPES_SEARCHED = 8
+# A node that joins more values than this keeps its box, since each reader would get an edge from each.
+_MAX_CARRIED = 8
 # Looking up an enum's member is slow, and these are needed for every node.
-_CALL, _PLUMBING, _VARIABLE = Role.CALL, Role.PLUMBING, Role.VARIABLE
+_CALL, _PLUMBING, _VARIABLE, _LOOP_BACK = Role.CALL, Role.PLUMBING, Role.VARIABLE, Role.LOOP_BACK
 _HOLDING, _READING = (Role.CONSTANT, _VARIABLE), (Role.VARIABLE_ACCESS, _PLUMBING)
 
 
@@ -20,7 +25,7 @@ class Units(NamedTuple):
 
 
 def unfolded(order: Sequence[Node]) -> Units:
-    return _units(order, {node.name: node.name for node in order}, set(), set())
+    return _units(order, {node.name: node.name for node in order}, {}, {})
 
 
 def fold(scene: Scene, order: Sequence[Node]) -> Units:
@@ -28,7 +33,17 @@ def fold(scene: Scene, order: Sequence[Node]) -> Units:
     return _Folder(scene, order).run()
 
 
-def _units(order: Sequence[Node], heads: dict[str, str], no_inputs: set[str], no_outputs: set[str]) -> Units:
+# The edges from shown nodes that a folded node's value comes from.
+_Carried = Sequence[Edge]
+
+
+def _units(
+    order: Sequence[Node],
+    heads: Mapping[str, str],
+    carried: Mapping[str, _Carried],
+    by_port: Mapping[Edge, _Carried],
+) -> Units:
+    """`carried` has each folded node that does no work, and `by_port` those with a value per output."""
     members = [[node] for node in order if heads[node.name] == node.name]
     places = {unit[0].name: place for place, unit in enumerate(members)}
     links: dict[tuple[int, int], Edge] = {}
@@ -36,14 +51,30 @@ def _units(order: Sequence[Node], heads: dict[str, str], no_inputs: set[str], no
         target = places[heads[node.name]]
         if members[target][0] is not node:
             members[target].append(node)
-        if node.name in no_inputs:
+        if node.name in carried:
             continue
-        for edge in node.inputs:
-            if edge.source in heads and edge.source not in no_outputs:
+        for edge in _through(node.inputs, carried, by_port):
+            if edge.source in heads:
                 pair = places[heads[edge.source]], target
                 if pair[0] != target and (pair not in links or links[pair].port == CONTROL):
                     links[pair] = edge
     return Units(members, links)
+
+
+def _through(
+    edges: Iterable[Edge], carried: Mapping[str, _Carried], by_port: Mapping[Edge, _Carried]
+) -> list[Edge]:
+    """Replace each edge from a folded node by those that it carries."""
+    found = []
+    for edge in edges:
+        behind = carried.get(edge.source)
+        if behind is None:
+            found.append(edge)
+        elif behind and edge.port == CONTROL:
+            found += [Edge(source, CONTROL) for source, _ in behind]
+        elif behind:
+            found += by_port.get(edge, behind)
+    return found
 
 
 class _Folder:
@@ -58,11 +89,16 @@ class _Folder:
         self._folded = {name for name, (kind, _, _) in fates if kind is folded}
         self._consumers: dict[str, list[str]] = {}
         self._used: set[str] = set()
+        # The nodes with a control edge to another, and those whose later outputs are read.
+        self._awaited: set[str] = set()
+        self._read_by_port: set[str] = set()
         for node in order:
             for source, port in node.inputs:
                 self._used.add(source)
                 if port != CONTROL:
                     self._consumers.setdefault(source, []).append(node.name)
+                if port:
+                    (self._awaited if port == CONTROL else self._read_by_port).add(source)
         self._heads: dict[str, str] = {}
 
     def run(self) -> Units:
@@ -75,27 +111,69 @@ class _Folder:
             if self._scene.fates
         }
         working = {node.name: node for node in self._order if node.name not in supplied}
-        passing = set()
+        idle = set(supplied)
         for name, node in working.items():
             if name in fused:
                 heads[name] = fused[name] if fused[name] in working else name
             elif self._passes_on(node) and self._join(node, [edge.source for edge in node.inputs]):
-                passing.add(name)
+                idle.add(name)
             else:
                 heads[name] = name
         for node in reversed(supplies):
             self._join(node, self._consumers.get(node.name, ()))
-        # A supply may serve other units too. An edge from its unit to those would show a false dependency.
-        shared = supplied & heads.keys()
         for node in supplies:
             if node.role is _VARIABLE:
                 heads.setdefault(node.name, node.name)
-            elif node.name not in heads and self._join(node, [edge.source for edge in node.inputs[:1]]):
-                shared.add(node.name)
+            elif node.name not in heads:
+                self._join(node, [edge.source for edge in node.inputs[:1]])
         for node in reversed(supplies):
             if node.name not in heads and not self._join(node, self._consumers.get(node.name, ())):
                 heads[node.name] = node.name
-        return _units(self._order, heads, passing | shared, shared)
+        return _units(self._order, heads, *self._carried(idle))
+
+    def _carried(self, idle: set[str]) -> tuple[dict[str, _Carried], dict[Edge, _Carried]]:
+        """Return what each folded node's value comes from. A node with too many sources is unfolded again."""
+        carried: dict[str, _Carried] = {}
+        by_port: dict[Edge, _Carried] = {}
+        heads = self._heads
+        for node in self._order:
+            name = node.name
+            if name not in idle or heads[name] == name:
+                continue
+            # A value that the compiler worked out beforehand waits for nothing.
+            if not node.inputs or name in self._folded or name not in self._used:
+                carried[name] = ()
+                continue
+            edges = _through(node.inputs, carried, by_port)
+            if len(node.inputs) > 1:
+                edges = list(dict.fromkeys(edges))
+                if self._has_output_per_input(node):
+                    waits = _through((edge for edge in node.inputs if edge.port == CONTROL), carried, by_port)
+                    if len(waits) <= _MAX_CARRIED:
+                        for port, edge in enumerate(node.data_inputs()):
+                            by_port[Edge(name, port)] = _through([edge], carried, by_port) + waits
+                        if name not in self._awaited:
+                            carried[name] = edges
+                            continue
+            if len(edges) > _MAX_CARRIED:
+                heads[name] = name
+            elif len(edges) == len(node.inputs) == 1 and node.shapes and self._is_beside(name, edges[0]):
+                carried[name] = (Edge(name),)  # Its own shape labels the edge.
+            else:
+                carried[name] = edges
+        return carried, by_port
+
+    def _is_beside(self, name: str, edge: Edge) -> bool:
+        return edge.port != CONTROL and self._heads.get(edge.source) == self._heads[name]
+
+    def _has_output_per_input(self, node: Node) -> bool:
+        """Whether a node hands on several values side by side, and does not join them into one."""
+        count = len(node.data_inputs())
+        return (
+            node.role is _PLUMBING
+            and count > 1
+            and (node.name in self._read_by_port or len(node.shapes) == count)
+        )
 
     def _join(self, node: Node, neighbours: Sequence[str]) -> bool:
         """Fold a node into the unit of the first neighbour that it belongs with."""
@@ -110,8 +188,8 @@ class _Folder:
 
     def _passes_on(self, node: Node) -> bool:
         """Return whether a node only hands on a value, so that it can be drawn with the one that made it."""
-        if node.role is _CALL:
-            return True
+        if node.role is _CALL or node.role is _LOOP_BACK:
+            return node.role is _CALL
         is_plumbing = node.role is _PLUMBING and node.op != ARGUMENT and len(node.data_inputs()) < 2
         return (is_plumbing or node.name in self._optimised_away) and node.name in self._used
 

@@ -187,4 +187,4 @@ def _set_aside(drawing: Drawing, pairs: set[layering.Pair], marked: set[int] | N
         named = "outside" if all(box.kind is Kind.STUB for box in boxes) else named
         drawing.boxes[place].lines += [f"» {word} {named}"] if marked is None or place in marked else []
     drawing.links = [link for link in drawing.links if (link.source, link.target) not in pairs]
-    drawing.has_markers |= bool(pairs)
+    drawing.set_aside |= pairs
