@@ -1,14 +1,15 @@
 """Opens the runs that `compare` was given, pairs their sessions, and finds a graph for each pair."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ngtf_viewer.analysis.findings import Findings
-from ngtf_viewer.analysis.tensors.compare import Comparison, compare, joined
+from ngtf_viewer.analysis.tensors.compare import Comparison, Pairing, compare, joined
 from ngtf_viewer.analysis.tensors.locating import Locator, best_locator
-from ngtf_viewer.analysis.tensors.quantised import are_quantised_differently, renamed_like
+from ngtf_viewer.analysis.tensors.pairing import partners
 from ngtf_viewer.api.inputs import LoadedDump, Location
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder, open_path
@@ -16,6 +17,7 @@ from ngtf_viewer.loaders import load_dump
 from ngtf_viewer.loaders.recordings import Recording, recordings_in
 from ngtf_viewer.loaders.run_record import is_record, read_record
 from ngtf_viewer.loaders.tensors import read_tensors, tensors_of
+from ngtf_viewer.model import Graph
 from ngtf_viewer.words import plural, some
 
 
@@ -25,6 +27,14 @@ class _Run:
     recordings: list[Recording]
     # The dump that the recordings lie in.
     folder: Folder | None = None
+
+    @cached_property
+    def loaded(self) -> LoadedDump | NgtfViewerError | None:
+        """The dump's graphs, or the error that reading them gave."""
+        try:
+            return LoadedDump(load_dump(self.folder), []) if self.folder else None
+        except NgtfViewerError as error:
+            return error
 
 
 def comparison(
@@ -43,7 +53,11 @@ def comparison(
     warnings = [f"{run.label}: {note}" for run in runs for note in _capture_notes(run)]
     side, loaded = (len(runs) - 1, on) if on else _own_graphs(runs, warnings)
     pairs, alone = _paired([run.recordings for run in runs])
-    parts = {pair[side].session: _compare(pair, side, loaded, graph, rtol, atol) for pair in pairs}
+    parts = {}
+    for pair in pairs:
+        locator, side_located = _locator(pair, side, loaded, graph)
+        pairing = _pairing(runs, pair, side_located)
+        parts[pair[side].session] = compare([each.tensors for each in pair], locator, pairing, rtol, atol)
     found = joined(parts, show_sessions=any(len(run.recordings) > 1 for run in runs))
     for names, recordings in zip(found.unpaired, alone, strict=False):
         names += [f"{each.session}: {tensor.name}" for each in recordings for tensor in each.tensors]
@@ -83,14 +97,10 @@ def _capture_notes(run: _Run) -> Sequence[str]:
 
 def _own_graphs(runs: Sequence[_Run], warnings: list[str]) -> tuple[int, LoadedDump | None]:
     """Return the last run whose dump has a graph, and that dump. A reference run often has none."""
-    faults = []
     for side, run in reversed(list(enumerate(runs))):
-        if run.folder:
-            try:
-                return side, LoadedDump(load_dump(run.folder), [])
-            except NgtfViewerError as error:
-                faults.append(f"no graph gives the tensors' order: {error}")
-    warnings += faults[:1]
+        if isinstance(run.loaded, LoadedDump):
+            return side, run.loaded
+    warnings += [f"no graph gives the tensors' order: {run.loaded}" for run in runs if run.loaded][-1:]
     return len(runs) - 1, None
 
 
@@ -113,23 +123,46 @@ def _paired(runs: Sequence[list[Recording]]) -> tuple[list[tuple[Recording, ...]
     return sorted(pairs, key=lambda pair: order.index(id(pair[0]))), [left, right]
 
 
-def _compare(
-    pair: Sequence[Recording],
-    side: int,
-    loaded: LoadedDump | None,
-    graph: str | None,
-    rtol: float,
-    atol: float,
-) -> Comparison:
-    """`side` is the run whose graphs `loaded` holds."""
-    tensors = [each.tensors for each in pair]
-    if are_quantised_differently(tensors):
-        tensors[1 - side] = renamed_like(tensors[1 - side], tensors[side])
-    locator = Locator([])
-    if loaded:
-        findings = _of_session(loaded.all_findings(graph), pair[side].graph_id)
-        locator = best_locator(findings, [tensor for run in tensors for tensor in run])
-    return compare(tensors, locator, rtol, atol)
+def _locator(
+    pair: Sequence[Recording], side: int, loaded: LoadedDump | None, graph: str | None
+) -> tuple[Locator, int]:
+    """Return the graphs that have the tensors' nodes, and the run that they fit best, by default `side`."""
+    if not loaded:
+        return Locator([]), side
+    findings = _of_session(loaded.all_findings(graph), pair[side].graph_id)
+    locator = best_locator(findings, [tensor for each in pair for tensor in each.tensors])
+    lost = [len(locator.lost(each.tensors)) for each in pair]
+    return locator, min(range(len(pair)), key=lambda each: (lost[each], each != side))
+
+
+def _pairing(runs: Sequence[_Run], pair: Sequence[Recording], side: int) -> Pairing | None:
+    """Pair tensors by place if each run has its own graph, and that names its tensors."""
+    if len(pair) < 2 or not all(
+        each.graph_id is not None and run.folder for run, each in zip(runs, pair, strict=True)
+    ):
+        return None
+    findings = []
+    for run, recording in zip(runs, pair, strict=True):
+        if not isinstance(run.loaded, LoadedDump):
+            return None
+        findings.append(_of_session(run.loaded.all_findings(), recording.graph_id)[0])
+    if not all(any(node.output_names for node in each.whole_graph) for each in findings):
+        return None
+    names = [[tensor.name for tensor in each.tensors] for each in pair]
+    return Pairing(partners(names, _stages(*findings)), side)
+
+
+def _stages(first: Findings, second: Findings) -> Iterator[tuple[Graph, Graph]]:
+    """Yield the two models as they were given to the runtime, and then as it ran them."""
+    ours, theirs = (
+        each.original
+        if each.original and any(node.output_names for node in each.original)
+        else each.whole_graph
+        for each in (first, second)
+    )
+    yield ours, theirs
+    if ours is not first.whole_graph or theirs is not second.whole_graph:
+        yield first.whole_graph, second.whole_graph
 
 
 def _of_session(all_findings: list[Findings], graph_id: str | None) -> list[Findings]:

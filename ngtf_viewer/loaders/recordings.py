@@ -15,8 +15,6 @@ from ngtf_viewer.model.tensors import Quantisation, Recorded
 from ngtf_viewer.words import natural
 
 _SESSION_FOLDER = re.compile(r"(?:.*/)?((?:tensorflow|onnxruntime|litert)_\d+)")
-# What quantisers append to a tensor's name: ONNX Runtime's suffixes, and LiteRT's digits.
-_SUFFIX = re.compile(r"(_quantized|_QuantizeLinear_(Input|Output)|_DequantizeLinear_Output|\d+)$")
 
 
 class Recording(NamedTuple):
@@ -57,10 +55,7 @@ def _tensors(file: Source, quantisations: dict[str, Quantisation]) -> list[Recor
         written = {plain_name(name): name for name in archive.namelist()}
     members = [replace(each, name=written.get(each.name, each.name)) for each in members]
     return [
-        each._replace(
-            quantisation=quantisations.get(each.name),
-            name_parts=frozenset(_SUFFIX.sub("", part) for part in each.name.split(";")),
-        )
+        each._replace(quantisation=quantisations.get(each.name))
         for each in read_tensors(Folder(file.label, sorted(members, key=lambda each: natural(each.name))))
     ]
 

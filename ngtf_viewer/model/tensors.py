@@ -24,5 +24,3 @@ class Recorded(NamedTuple):
     port: int
     load: Callable[[], Array]
     quantisation: Quantisation | None = None
-    # The parts of `name` that quantising the model leaves as they are.
-    name_parts: frozenset[str] = frozenset()

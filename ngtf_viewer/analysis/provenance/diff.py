@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.placement.verdict import Verdict
+from ngtf_viewer.analysis.provenance.alignment import Skeleton, align, stem, with_helpers
 from ngtf_viewer.analysis.provenance.instructions import trace_instructions
 from ngtf_viewer.analysis.provenance.kernel_diff import KernelDiff
 from ngtf_viewer.analysis.provenance.matching import match
@@ -86,6 +87,8 @@ class Diff:
 
 
 def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_run: bool = True) -> Diff:
+    if before is not after and before.vocabulary.has_made_up_names and after.vocabulary.has_made_up_names:
+        return _diff_by_place(before, after)
     are_instructions = before.fusion_bodies is not None and after.fusion_bodies is not None
     if are_instructions:
         pairs, (fates, fusions) = trace_instructions(before, after, is_one_run)
@@ -118,6 +121,47 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_
         diff.added, diff.removed = _instructions(after, diff.added), _instructions(before, diff.removed)
         diff.changed = {name: diff.changed[name] for name in _instructions(after, diff.changed)}
     return diff
+
+
+def _diff_by_place(before: Graph, after: Graph) -> Diff:
+    """Compare two conversions of a model. An input is not rewired by a new conversion on its way."""
+    ours, theirs = before.once(Skeleton), after.once(Skeleton)
+    pairs = with_helpers(ours, theirs, align(ours, theirs))
+    diff, kept = Diff(before, after, {}, []), set(pairs.values())
+    diff.removed = [name for name in before.nodes if name not in pairs]
+    diff.added = [name for name in after.nodes if name not in kept]
+    diff.fates = dict.fromkeys(diff.removed, Fate(FateKind.REMOVED))
+    regrouping = Regrouping(before, after, pairs)
+    diff.merged_clusters, diff.split_clusters = regrouping.merged, regrouping.split
+    for earlier in (node for node in before if node.name in pairs):
+        old, later = earlier.name, after.nodes[pairs[earlier.name]]
+        is_same_name = old == later.name or _without_numbers(old) == _without_numbers(later.name)
+        kind = FateKind.KEPT if is_same_name else FateKind.REPLACED
+        diff.fates[old] = Fate(kind, (later.name,), later.cluster)
+        if old != later.name:
+            (diff.renumbered if is_same_name else diff.renamed)[later.name] = old
+        changes = _own_changes(earlier, later, before.vocabulary) + _output_changes(earlier, later)
+        if old in ours.ops:
+            expected = [(pairs.get(source), port) for source, port in ours.inputs[old].values()]
+            if expected != list(theirs.inputs[later.name].values()):
+                changes.append(_rewired(earlier, later, diff))
+        if changes := changes + _placement_changes(earlier, later, regrouping):
+            diff.changed[later.name] = changes
+    return diff
+
+
+def _without_numbers(name: str) -> list[str]:
+    """A helper is named OPERATOR.PART, so the operator's running number may be in the middle."""
+    scope, _, last = name.rpartition("/")
+    return [scope, *map(stem, last.split("."))]
+
+
+def _output_changes(earlier: Node, later: Node) -> list[Change]:
+    """Return the changes of type and shape, for graphs that do not have those as attributes."""
+    types = [", ".join(each.name for each in node.dtypes) for node in (earlier, later)]
+    shapes = [", ".join(map(str, node.shapes)) for node in (earlier, later)]
+    values = {"type": types, "shape": shapes}.items()
+    return [Change("attribute", f"{key} {old} → {new}") for key, (old, new) in values if old != new]
 
 
 def _trace_to_itself(graph: Graph) -> Trace | None:
@@ -229,10 +273,14 @@ def _rewiring(
     controls = ({source for source, port in edges if port == CONTROL} for edges in (expected, later.inputs))
     if same_data and (not control_edges or next(controls) == next(controls)):
         return []
+    return [_rewired(earlier, later, diff)]
+
+
+def _rewired(earlier: Node, later: Node, diff: Diff) -> Change:
     old, new = (some(map(str, node.inputs), 4) or "none" for node in (earlier, later))
     if diff.before.frames and not diff.after.frames:
         old = diff.before.vocabulary.without_wrappers(old)
-    return [Change("rewired", f"inputs {old} → {new}")]
+    return Change("rewired", f"inputs {old} → {new}")
 
 
 def _placement_changes(earlier: Node, later: Node, regrouping: Regrouping) -> list[Change]:

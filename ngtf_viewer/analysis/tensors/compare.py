@@ -65,11 +65,22 @@ class Comparison:
         return next((row for row in self.rows if row.agrees is False), None)
 
 
-def compare(runs: Sequence[Sequence[Recorded]], locator: Locator, rtol: float, atol: float) -> Comparison:
-    """Only one pair of tensors is in memory at a time."""
-    keyed = [_by_key(run, locator) for run in runs]
+class Pairing(NamedTuple):
+    """`partners` gives the second run's name for the first's. `side` is the run that the locator knows."""
+
+    partners: Mapping[str, str]
+    side: int
+
+
+def compare(
+    runs: Sequence[Sequence[Recorded]], locator: Locator, pairing: Pairing | None, rtol: float, atol: float
+) -> Comparison:
+    """Without a pairing, tensors are paired by their node's name. Only one pair is in memory at a time."""
+    keyed = _by_partner(runs, locator, pairing) if pairing else [_by_key(run, locator) for run in runs]
     everything = {key: None for run in keyed for key in run}
-    comparison = Comparison(locator, is_lossy=are_quantised_differently(runs))
+    comparison = Comparison(
+        locator, is_lossy=are_quantised_differently(runs, pairing.partners if pairing else None)
+    )
     twins = [_Twins(locator) for _ in runs]
     for key in sorted(everything, key=lambda key: locator.order.get(key[0], len(locator.order))):
         present = [(side, *run[key]) for side, run in enumerate(keyed) if key in run]
@@ -138,6 +149,24 @@ def _by_key(run: Sequence[Recorded], locator: Locator) -> dict[_Key, tuple[Recor
     return keyed
 
 
+def _by_partner(
+    runs: Sequence[Sequence[Recorded]], locator: Locator, pairing: Pairing
+) -> list[dict[_Key, tuple[Recorded, Place]]]:
+    """Key the located run's tensors by their nodes, and give the other run's the keys of their partners."""
+    located = _by_key(runs[pairing.side], locator)
+    keys = {tensor.name: key for key, (tensor, _) in located.items()}
+    partners = pairing.partners if pairing.side else {b: a for a, b in pairing.partners.items()}
+    other = {}
+    for number, tensor in enumerate(runs[1 - pairing.side]):
+        if tensor.name in partners:
+            key = keys[partners[tensor.name]]
+            other[key] = tensor, located[key][1]
+        else:
+            # No node of the located graph writes it, even if one has its name.
+            other["", number, -1] = tensor, Place("", number)
+    return [other, located] if pairing.side else [located, other]
+
+
 def _flags(figures: Sequence[Statistics]) -> list[str]:
     raised = {
         "shape_mismatch": figures[0].shape != figures[-1].shape,
@@ -160,8 +189,9 @@ class _Twins:
         self.digests: dict[str, bytes] = {}
 
     def add(self, name: str, place: Place, array: Array) -> None:
-        # Tensors of one repeated value are equal too often to mean anything.
-        if is_numeric(array) and array.size > 1 and (array != array.flat[0]).any():
+        # Shapes, indices and tensors of one repeated value are equal too often to mean anything.
+        is_shape = array.dtype.kind in "iu" and array.ndim == 1
+        if is_numeric(array) and not is_shape and array.size > 1 and (array != array.flat[0]).any():
             digest = hashlib.sha1(f"{array.shape}{array.dtype}".encode() + array.tobytes()).digest()
             self._groups.setdefault(digest, []).append((name, place))
             self.digests[place.node] = digest

@@ -74,6 +74,10 @@ class Locator:
                 return Place(self._fused_as[name], port, fused_as=self._fused_as[name])
         return Place(tensor.node, tensor.port)
 
+    def lost(self, tensors: Sequence[Recorded]) -> list[Recorded]:
+        """Return the tensors that belong to no node."""
+        return [tensor for tensor in tensors if self.place(tensor).node not in self.nodes]
+
     def may_be_unchanged(self, earlier: str, later: str, has_zeros: bool) -> bool:
         """Whether `later` could rightly give the very values of `earlier`."""
         frontier = [later]
@@ -88,7 +92,8 @@ class Locator:
         return bool(first.inputs) and (first.op, first.inputs) == (second.op, second.inputs)
 
     def _may_keep_values(self, node: Node, has_zeros: bool) -> bool:
-        return node.role is not Role.COMPUTE or self._vocabulary.may_keep_values(node, has_zeros)
+        is_idle = node.role is not Role.COMPUTE or self._vocabulary.is_conversion_op(node.op)
+        return is_idle or self._vocabulary.may_keep_values(node, has_zeros)
 
 
 def best_locator(all_findings: Sequence[Findings], tensors: Sequence[Recorded]) -> Locator:
@@ -96,14 +101,10 @@ def best_locator(all_findings: Sequence[Findings], tensors: Sequence[Recorded]) 
     chosen: list[tuple[Graph, Findings]] = []
     for findings in reversed(all_findings):
         graphs = [*filter(None, [findings.original]), findings.whole_graph]
-        lost = [_lost(Locator([(graph, findings)]), tensors) for graph in graphs]
+        lost = [Locator([(graph, findings)]).lost(tensors) for graph in graphs]
         fewest = min(lost, key=len)
         if len(fewest) < len(tensors):
             chosen.insert(0, (graphs[lost.index(fewest)], findings))
         if not (tensors := fewest):
             break
     return Locator(chosen)
-
-
-def _lost(locator: Locator, tensors: Sequence[Recorded]) -> list[Recorded]:
-    return [tensor for tensor in tensors if locator.place(tensor).node not in locator.nodes]

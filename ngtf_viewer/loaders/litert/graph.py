@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ngtf_viewer.formats.tflite.model import ModelFile, Operator, Subgraph, TensorInfo
 from ngtf_viewer.loaders.common_ops import may_keep_values
-from ngtf_viewer.loaders.litert.names import operator_names
+from ngtf_viewer.loaders.litert.names import CONVERSIONS, operator_names
 from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY as TENSORFLOW
 from ngtf_viewer.model import CONTROL, AttrValue, Edge, Graph, Node, Role, Signature, TensorSpec, Vocabulary
 from ngtf_viewer.words import UniqueNames
@@ -25,16 +25,15 @@ _ROLES = {
 }
 
 
-def _may_keep_values(node: Node, has_zeros: bool) -> bool:
-    return "QUANTIZE" in node.op or may_keep_values(node, has_zeros)
-
-
 _VOCABULARY = Vocabulary(
     call_wrapper=TENSORFLOW.call_wrapper,
     op_scope=TENSORFLOW.op_scope,
-    may_keep_values=_may_keep_values,
+    may_keep_values=may_keep_values,
     places_constants=False,
-    is_private_attr=lambda key: key in (TENSOR_NAMES, _POSITION),
+    is_conversion_op=CONVERSIONS.__contains__,
+    is_private_attr=(TENSOR_NAMES, _POSITION).__contains__,
+    is_reference_attr=(TENSOR_NAMES, _POSITION).__contains__,
+    has_made_up_names=True,
 )
 
 
@@ -91,6 +90,7 @@ class _Builder:
         self.nodes: dict[str, Node] = {}
         self._edges: dict[int, Edge] = {}
         self._outputs: dict[int, Edge] = {}
+        self._tensor_names = {""}
 
     def _add(self, name: str, op: str, role: Role, outputs: tuple[int, ...]) -> Node:
         tensors = [self._subgraph.tensors[at] for at in outputs]
@@ -101,8 +101,16 @@ class _Builder:
         )
         if role is not Role.OUTPUT:
             self._edges.update((at, Edge(name, port)) for port, at in enumerate(outputs))
-            node.output_names = tuple(each.name for each in tensors)
+        if role not in (Role.OUTPUT, Role.CONSTANT):
+            node.output_names = tuple(map(self._recorded_name, outputs))
         return node
+
+    def _recorded_name(self, at: int) -> str:
+        """Return a tensor's name as `capture --tensors` saves it: with its index if it is empty or taken."""
+        name = self._subgraph.tensors[at].name
+        name += f"#{at}" if name in self._tensor_names else ""
+        self._tensor_names.add(name)
+        return name
 
     def add_inputs(self, keys: dict[int, str]) -> None:
         for position, at in enumerate(self._subgraph.inputs):
@@ -118,9 +126,15 @@ class _Builder:
         operators = self._subgraph.operators
         names = operator_names(self._subgraph, self._names)
         nodes = [self._add_operator(at, names[at], each) for at, each in enumerate(operators)]
+        # Weights are named after the operator that uses them, whether or not they are converted first.
+        uses: dict[int, str] = {}
+        for node, operator in zip(reversed(nodes), reversed(operators), strict=True):
+            converted = (
+                uses.get(operator.outputs[0]) if operator.op in CONVERSIONS and operator.outputs else None
+            )
+            uses |= {at: converted or f"{node.name}.input_{n}" for n, at in enumerate(operator.inputs)}
         for node, operator in zip(nodes, operators, strict=True):
-            used = ((position, at) for position, at in enumerate(operator.inputs) if at >= 0)
-            node.inputs = tuple(self._edge(at, f"{node.name}.input_{position}") for position, at in used)
+            node.inputs = tuple(self._edge(at, uses[at]) for at in operator.inputs if at >= 0)
         return nodes
 
     def _add_operator(self, position: int, name: str, operator: Operator) -> Node:
