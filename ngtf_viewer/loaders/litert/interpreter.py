@@ -1,6 +1,7 @@
 """One graph for each model: its operators, their origins, and where they were placed."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.traversal import reachable
@@ -30,6 +31,7 @@ from ngtf_viewer.model import (
     Pass,
     PlacementLog,
     Ran,
+    Role,
 )
 from ngtf_viewer.words import UniqueNames, plural
 
@@ -182,8 +184,16 @@ class Interpreters:
         """Add origins only when the graph is asked for, since --original is applied after loading."""
         if original and (graph := original.try_graph(self._context.leave_out)):
             add_origins(graph, model, built.operators)
+            built.graph.vocabulary = replace(built.graph.vocabulary, has_all_origins=True)
             own = [node for node in built.operators[0] if node.op not in CONVERSIONS]
-            if (untraced := sum(not node.origins for node in own)) > _MOST_UNTRACED * len(own):
+            untraced = sum(
+                not node.origins for node in own if node.role is Role.COMPUTE and node.op != "RESHAPE"
+            )
+            has_closed_body = len(model.subgraphs) > len(built.operators) and any(
+                each.calls and each.op != "CALL_ONCE" for each in model.subgraphs[0].operators
+            )
+            built.graph.has_untraced_work = bool(untraced) or has_closed_body
+            if untraced > _MOST_UNTRACED * len(own):
                 self._context.warn(
                     f"{untraced:,} of {plural(len(own), 'operator')} come from no node of the original "
                     "graph, which may be cut or another model's"

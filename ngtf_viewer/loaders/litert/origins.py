@@ -1,6 +1,8 @@
 """Finds the nodes of the TensorFlow graph that each operator was made from."""
 
 import re
+from collections import Counter
+from collections.abc import Collection, Iterable
 
 from ngtf_viewer.analysis.opening.passes import open_graph
 from ngtf_viewer.analysis.opening.serving import serving_part
@@ -9,7 +11,7 @@ from ngtf_viewer.formats.graphdef.node_rows import parse_input
 from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph
 from ngtf_viewer.loaders.litert.graph import ACTIVATION
 from ngtf_viewer.loaders.litert.names import CONTRACTIONS, CONVERSIONS, listed_names, shared_start
-from ngtf_viewer.model import Graph, Node, Role, Shape, Signature, TensorSpec
+from ngtf_viewer.model import ARGUMENT, Graph, Node, Role, Shape, Signature, TensorSpec
 
 # TensorFlow's ops for an operator, where they are not spelled alike.
 _SYNONYMS = {
@@ -26,10 +28,17 @@ _SYNONYMS = {
     "REDUCE_MAX": ("max",),
     "REDUCE_MIN": ("min",),
     "REDUCE_PROD": ("prod",),
+    "WHILE": ("while", "statelesswhile"),
+    "IF": ("if", "statelessif"),
     "RESHAPE": ("reshape", "squeeze", "expanddims"),
 }
 _PASSING_ON = (Role.PLUMBING, Role.CONTROL_FLOW)
 _FOLDED_INTO_WEIGHTS = ("biasadd", "add", "sub", "mul", "fusedbatchnorm")
+# Ops that a later convolution, product or sum can take in.
+_FOLDED_INTO_READER = (*_FOLDED_INTO_WEIGHTS, "realdiv", "neg", "pad", "spacetobatchnd")
+_REARRANGING = ("reshape", "squeeze", "expanddims", "transpose", "cast")
+# How many unnamed nodes may lie between two operators' nodes.
+_MOST_BETWEEN = 64
 
 
 def _plain(op: str) -> str:
@@ -76,34 +85,103 @@ def _ends_as_signature(subgraph: Subgraph, original: Graph) -> Signature | None:
 
 
 class _Finder:
+    """Tensors' names propose each operator's nodes, and the two graphs' edges confirm and complete those."""
+
     def __init__(self, original: Graph, subgraph: Subgraph, nodes: list[Node]) -> None:
         self._original, self._subgraph, self._nodes = original, subgraph, nodes
         self._readers = original.consumers()
         self._inputs = [node.name for node in original if node.role is Role.INPUT]
         # What does not depend on an input is folded into weights, though tensors are named after it too.
         self._varying = reachable(self._inputs, lambda name: (node.name for node in self._readers[name]))
-        ops = [node for node in topological(original) if node.role is Role.COMPUTE]
+        ops = [node for node in topological(original) if node.role in (Role.COMPUTE, Role.CONTROL_FLOW)]
         self._order = {node.name: at for at, node in enumerate(ops)}
         self._by_label: dict[str, list[Node]] = {}
         for node in original:
             self._by_label.setdefault(node.label, []).append(node)
         self._claimed: set[str] = set()
+        # For each operator, the operators whose results it reads, seen through conversions.
+        self._writers: list[list[int]] = []
+        writers = subgraph.writers()
+        for at, operator in enumerate(subgraph.operators):
+            direct = [writers[each] for each in operator.inputs if writers.get(each, at) < at]
+            behind = (self._writers[w] if nodes[w].op in CONVERSIONS else [w] for w in direct)
+            self._writers.append(list(dict.fromkeys(each for some in behind for each in some)))
 
     def run(self) -> list[list[Node]]:
-        members = self._by_names()
-        self._claimed = {node.name for each in members for node in each}
-        writers = self._subgraph.writers()
-        # For each operator, the last nodes that are known to lie on the way to its result.
-        reached: dict[int, list[str]] = {}
-        for at, operator in enumerate(self._subgraph.operators):
-            before = [name for each in operator.inputs for name in reached.get(writers.get(each, -1), ())]
-            if not set(operator.inputs).isdisjoint(self._subgraph.inputs):
-                before += self._inputs
-            if not members[at] and self._nodes[at].role is Role.COMPUTE and operator.op not in CONVERSIONS:
-                members[at] = self._by_structure(self._nodes[at], before)
-                self._claimed.update(node.name for node in members[at])
-            reached[at] = [node.name for node in members[at]] or list(dict.fromkeys(before))
+        members = self._confirmed(self._by_names())
+        self._claim(members)
+        self._trace_unnamed(members)
+        for at, own in enumerate(members):
+            own += self._unnamed_before(at, own, members)
+            own.sort(key=lambda node: self._order[node.name])
         return members
+
+    def _claim(self, members: Iterable[list[Node]]) -> None:
+        self._claimed = {node.name for each in members for node in each}
+
+    def _confirmed(self, members: list[list[Node]]) -> list[list[Node]]:
+        """Drop the names that fit no edge of their operator, and all names if most edges do not fit."""
+        self._claim(members)
+        fitting, unfitting = Counter[int](), Counter[int]()
+        for at, own in enumerate(members):
+            behind = self._behind(own, self._claimed)
+            for writer in self._writers[at] if own else ():
+                if members[writer]:
+                    fits = any(node.name in behind for node in members[writer])
+                    (fitting if fits else unfitting).update((at, writer))
+        if unfitting.total() > fitting.total():
+            return [[] for _ in members]
+        return [[] if unfitting[at] > 1 and not fitting[at] else own for at, own in enumerate(members)]
+
+    def _behind(self, nodes: list[Node], stops: Collection[str]) -> dict[str, None]:
+        """Return these nodes, and the varying ones upstream as far as the first `stops`."""
+        found, graph = dict.fromkeys(node.name for node in nodes), self._original.nodes
+        queue = list(nodes)
+        for node in queue:
+            for source, _ in node.data_inputs():
+                if source in self._varying and source not in found:
+                    found[source] = None
+                    if source not in stops and len(queue) < _MOST_BETWEEN and graph[source].op != ARGUMENT:
+                        queue.append(graph[source])
+        return found
+
+    def _unnamed_before(self, at: int, own: list[Node], members: list[list[Node]]) -> list[Node]:
+        """Return the nodes that an operator took in, though the converter left them out of its name."""
+        op, graph = self._nodes[at].op, self._original.nodes
+        if op not in (*CONTRACTIONS, "ADD", "MUL", "SUB"):
+            return []
+        found: list[Node] = []
+        needs_product = op in CONTRACTIONS and not any(_plain(n.op) in _CONTRACTION_KINDS for n in own)
+        for name in self._behind(own, self._claimed):
+            kind, is_free = _plain(graph[name].op), name not in self._claimed and name in self._order
+            if is_free and needs_product and kind in _CONTRACTION_KINDS:
+                needs_product = False
+                found.append(graph[name])
+            elif is_free and kind in _FOLDED_INTO_READER and self._count_varying(graph[name]) == 1:
+                found.append(graph[name])
+        # An unnamed writer may have done that work instead.
+        return found if all(members[writer] for writer in self._writers[at]) else []
+
+    def _count_varying(self, node: Node) -> int:
+        return sum(edge.source in self._varying for edge in node.data_inputs())
+
+    def _trace_unnamed(self, members: list[list[Node]]) -> None:
+        """Trace each operator whose tensor lost its name, if all that it reads is traced."""
+        from_input, is_lost = set(self._subgraph.inputs), [False] * len(members)
+        # For each operator, the last nodes that are known to lie on the way to its result.
+        reached: list[list[str]] = []
+        for at, (operator, node) in enumerate(zip(self._subgraph.operators, self._nodes, strict=True)):
+            before = [name for writer in self._writers[at] for name in reached[writer]]
+            if not from_input.isdisjoint(operator.inputs):
+                before += self._inputs
+                from_input.update(operator.outputs if operator.op in CONVERSIONS else ())
+            is_lost[at] = not members[at] and any(is_lost[writer] for writer in self._writers[at])
+            if not (members[at] or is_lost[at]) and node.role is Role.COMPUTE and node.op not in CONVERSIONS:
+                members[at] = self._by_structure(node, before)
+                self._claimed.update(each.name for each in members[at])
+                # The converter adds reshapes of its own.
+                is_lost[at] = not members[at] and bool(before) and node.op != "RESHAPE"
+            reached.append([each.name for each in members[at]] or ([] if is_lost[at] else [*{*before}]))
 
     def _named(self, name: str, op: str | None) -> Node | None:
         """The converter adds digits to a name that is taken, so add_11 may be add_1. `op` helps to tell."""
@@ -121,6 +199,9 @@ class _Finder:
             for name in names:
                 node = self._named(name, operator.op if name == names[-1] else None)
                 if not node or node.name not in self._order:
+                    continue
+                # The converter names its helpers for a loop after the loop.
+                if node.role is Role.CONTROL_FLOW and _plain(node.op) not in _kinds(operator.op):
                     continue
                 # A loop's counter depends on no input, but is an operator all the same.
                 if node.name in self._varying or (len(names) == 1 and _plain(node.op) in _kinds(operator.op)):
@@ -146,14 +227,18 @@ class _Finder:
             return [node.name for node in self._readers[name] if node.role in _PASSING_ON]
 
         found = {node.name: node for name in reachable(names, plumbing) for node in self._readers[name]}
-        return [node for name, node in found.items() if name in self._order and name not in self._claimed]
+        return [
+            node for name, node in found.items() if node.role is Role.COMPUTE and name not in self._claimed
+        ]
 
     def _by_structure(self, operator: Node, before: list[str]) -> list[Node]:
         """Trace an operator whose tensor lost its name, if just one op of its kind comes next."""
         kinds = _kinds(operator.op)
+        droppable = {*_FOLDED_INTO_READER, *_REARRANGING}.difference(kinds)
 
         def dropped(name: str) -> list[str]:
-            return [node.name for node in self._next_ops([name]) if _plain(node.op) not in kinds]
+            """The ops that the converter may have dropped or folded on the way to this one."""
+            return [node.name for node in self._next_ops([name]) if _plain(node.op) in droppable]
 
         following = self._next_ops(list(reachable(before, dropped)))
         members = [node for node in following if _plain(node.op) in kinds]
@@ -163,7 +248,7 @@ class _Finder:
             kind = _plain(onward[0].op)
             if kind == _plain(str(operator.attrs.get(ACTIVATION))):
                 return members + onward
-            varying = sum(edge.source in self._varying for edge in onward[0].data_inputs())
+            varying = self._count_varying(onward[0])
             if operator.op not in CONTRACTIONS or kind not in _FOLDED_INTO_WEIGHTS or varying > 1:
                 break
             members += onward

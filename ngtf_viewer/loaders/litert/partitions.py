@@ -60,9 +60,13 @@ def read_partitions(source: Source, subgraph: Subgraph) -> list[list[int]]:
         raise source.error(f"lists {plural(own, 'operator')}, but the model has {count:,}")
     for at, (operator, (op, _, outputs)) in enumerate(zip(subgraph.operators, entries, strict=False)):
         is_comparable = not operator.is_custom and not operator.op.startswith("BUILTIN_")
-        if tuple(each for each in outputs if each >= 0) != operator.outputs or (
-            is_comparable and op != operator.op
-        ):
+        # The interpreter drops a loop's unused results, and lists them as -1.
+        dropped = {own for own, listed in zip(operator.outputs, outputs, strict=False) if listed < 0}
+        has_same_outputs = [each for each in outputs if each >= 0] in (
+            list(operator.outputs),
+            [each for each in operator.outputs if each not in dropped],
+        )
+        if not has_same_outputs or (is_comparable and op != operator.op):
             raise source.error(f"is another model's: its operator {at} ({op}) is not this model's")
     partitions: list[list[int]] = []
     taken: set[int] = set()
