@@ -56,7 +56,9 @@ class ClusterFacts:
     compilations: list[Compilation] | None = None
     # The user's function that the cluster is, if it is a whole one. Its compilations count under that name.
     function: str | None = None
+    # The mean per run, and the number of runs that a profile of its kernels shows.
     time_us: float | None = None
+    profiled_runs: int = 0
     compile_ms: int | None = None
     steady_ms: float | None = None
     calls: int = 0
@@ -77,6 +79,8 @@ class ClusterFacts:
     has_all_kernels: bool = False
     # The nodes that are computed again and again, each with its number of kernels.
     recomputed: Mapping[str, int] = field(default_factory=dict)
+    # For each member, all the user's lines on its call stack, as "model.py:23".
+    calling_lines: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass

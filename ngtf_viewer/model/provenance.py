@@ -61,6 +61,12 @@ class Kernel(NamedTuple):
     # None if the producer does not tell.
     kind: KernelKind | None = None
     library: str | None = None
+    # The origins as the producer wrote them, if it may give several ops one name.
+    written: tuple[str, ...] = ()
+
+    @property
+    def written_origins(self) -> tuple[str, ...]:
+        return self.written or self.origins
 
 
 class Buffer(NamedTuple):

@@ -16,12 +16,32 @@ def working_graphs(graphs: Sequence[Findings]) -> list[Findings]:
     working = [each for each in graphs if not each.is_setup] or list(graphs)
     sizes = [sum(node.role is Role.COMPUTE for node in each.graph) for each in working]
     major = [each for each, size in zip(working, sizes, strict=True) if size >= _MAJOR_SHARE * max(sizes)]
-    # A function is compiled again for odd cases such as a last, smaller batch, so its first graph is typical.
-    # One that a profile shows is preferred.
-    name = major[-1].compiled.name
-    same = [each for each in major if each.compiled.name == name] if name else major[-1:]
-    main = next(
-        (each for each in same if any(facts.time_us for facts in each.compiled.clusters.values())), same[0]
-    )
+    main = _most_profiled(working) or _typical(major)
     by_size = sorted(zip(working, sizes, strict=True), key=lambda pair: -pair[1])
     return [main, *(each for each, _ in by_size if each is not main)]
+
+
+def _most_profiled(graphs: Sequence[Findings]) -> Findings | None:
+    """Return the whole function in which the profile shows the most time, counting all its runs."""
+
+    def total_time(graph: Findings) -> float:
+        function = graph.compiled.whole_function
+        return (function.time_us or 0) * function.profiled_runs if function else 0
+
+    return max(filter(total_time, graphs), key=total_time, default=None)
+
+
+def _typical(graphs: Sequence[Findings]) -> Findings:
+    """Return the last function's first graph. Later ones are for odd cases, such as a smaller last batch."""
+    name = graphs[-1].compiled.name
+    return next(each for each in graphs if each.compiled.name == name) if name else graphs[-1]
+
+
+def counterparts(earlier: Sequence[Findings], later: Sequence[Findings]) -> tuple[Findings, Findings]:
+    """Choose the graphs of two runs to compare: the main function that both have, or else the main graphs."""
+    first, second = working_graphs(earlier), working_graphs(later)
+    for name in filter(None, (first[0].compiled.name, second[0].compiled.name)):
+        old, new = ([each for each in run if each.compiled.name == name] for run in (earlier, later))
+        if old and new:
+            return working_graphs(old)[0], working_graphs(new)[0]
+    return first[0], second[0]

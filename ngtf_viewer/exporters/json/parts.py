@@ -28,7 +28,7 @@ def kernel_json(kernel: Kernel) -> results.Kernel:
         "name": kernel.name,
         "op": kernel.op,
         "cluster": kernel.cluster,
-        "origins": list(kernel.origins),
+        "origins": list(kernel.written_origins),
         "time_us": kernel.time_us,
         "source": next(iter(kernel.sources), None),
         "kind": kernel.kind.value if kernel.kind else None,

@@ -19,6 +19,7 @@ class StackFrame(NamedTuple):
     file: str
     line: int
     function: str = ""
+    column: int = 0
 
 
 class Metadata(NamedTuple):
@@ -54,7 +55,12 @@ class MetadataReader:
         fields = _fields(found[1] if found else "")
         if "source_file" in fields:
             stack: tuple[StackFrame, ...] = (
-                StackFrame(fields["source_file"], _number(fields, "source_line")),
+                StackFrame(
+                    fields["source_file"],
+                    _number(fields, "source_line"),
+                    "",
+                    _number(fields, "source_column"),
+                ),
             )
         else:
             stack = self._stack(_number(fields, "stack_frame_id"))
@@ -69,7 +75,7 @@ class MetadataReader:
                     _unquoted(self._tables.get(table, {}).get(_number(place, key), '""'))
                     for table, key in (("FileNames", "file_name_id"), ("FunctionNames", "function_name_id"))
                 )
-                frames[current] = StackFrame(file, _number(place, "line"), function)
+                frames[current] = StackFrame(file, _number(place, "line"), function, _number(place, "column"))
                 current = _number(frame, "parent_frame_id") - self._parent_offset
             self._stacks[innermost] = tuple(frames.values())
         return self._stacks[innermost]

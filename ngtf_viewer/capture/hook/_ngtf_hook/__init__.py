@@ -9,6 +9,7 @@ and is loaded only when the script imports its module.
 RECORDERS = [
     ("jax", "switches", None),
     ("jax", "jax_compilations", None),
+    ("jax", "jax_modules", None),
     ("jax", "jax_profile", "profile"),
     ("ngraph_bridge", "bridges", None),
     ("openvino_tensorflow", "bridges", None),

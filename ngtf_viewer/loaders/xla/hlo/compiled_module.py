@@ -6,18 +6,18 @@ from functools import partial
 
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.hlo.instruction import arrays_in
-from ngtf_viewer.formats.hlo.metadata import Metadata
 from ngtf_viewer.formats.hlo.module import Module
 from ngtf_viewer.loaders.xla.hlo import names
 from ngtf_viewer.loaders.xla.hlo.files import ModuleFiles
 from ngtf_viewer.loaders.xla.hlo.instruction_graph import instruction_graph
-from ngtf_viewer.loaders.xla.hlo.kernels import read_kernels
+from ngtf_viewer.loaders.xla.hlo.kernels import kernel_instructions, read_kernels, work_of
 from ngtf_viewer.loaders.xla.hlo.op_graph import op_graph
+from ngtf_viewer.loaders.xla.hlo.op_identity import OpIdentities
 from ngtf_viewer.model import Graph, Kernel, Memory, Pass, Shape, TensorSpec
 from ngtf_viewer.words import UniqueNames
 
-# An op in fewer kernels is not worth a mention, and one in under twice as many as it had instructions may
-# only have been split.
+# An op counts as recomputed if it is in this many kernels, and in this many per instruction that it had.
+# With fewer, it may only have been split.
 _MIN_COPIES = 3
 _MIN_COPIES_PER_INSTRUCTION = 2
 
@@ -38,6 +38,7 @@ class CompiledModule:
     passes: list[Pass]
     # The Python functions of the user's that made its ops, where the module has stack frames.
     python_functions: set[str]
+    calling_lines: Mapping[str, tuple[str, ...]]
     # TensorFlow's graph of the function, if that was dumped too.
     original: Pass | None = None
     compile_ms: float | None = None
@@ -54,31 +55,36 @@ def read_module(
 ) -> CompiledModule:
     """`input_names` are the user's names for the parameters, where the module has none."""
     function = names.function_of_module(earliest.name)
+    instructions = kernel_instructions(optimised) if optimised else ()
+    works = [(each, work_of(optimised, each)) for each in instructions if optimised]
+    in_kernels = list({id(each): each for _, work in works for each, _ in work if each.op_name}.values())
+    identities, inputs = OpIdentities(in_kernels), _inputs(earliest, input_names)
+    ops, counts = op_graph(earliest, [each.name for each in inputs], identities, function)
     kernels: list[Kernel] | None = None
-    in_kernels: dict[str, Metadata] = {}
     fusion_counts: Mapping[str, int] = {}
     if optimised:
         is_cpu = "cpu" in files.last_name or not ("gpu" in files.last_name or optimised.has_gpu_settings)
-        kernels, in_kernels, fusion_counts = read_kernels(optimised, function, is_cpu)
-    inputs = _inputs(earliest, input_names)
-    ops, counts = op_graph(earliest, [each.name for each in inputs], in_kernels, function)
+        kernels, fusion_counts = read_kernels(optimised, works, identities, function, is_cpu)
     parsed = {each.source.label: each for each in (earliest, optimised) if each}
     passes = [
-        Pass(name, partial(_read_pass, source, parsed.get(source.label)))
+        Pass(name, partial(_read_pass, source, parsed.get(source.label), identities))
         for name, source in files.all_passes().items()
     ]
-    frames = (names.users_frame(each.stack) for each in in_kernels.values())
+    frames = (names.users_frame(each.stack) for each in in_kernels)
     makers = {frame.function.rpartition(".")[2] for frame in frames if frame and frame.function}
     recomputed = {
         name: count
         for name, count in fusion_counts.items()
         if name in counts and count >= max(_MIN_COPIES, _MIN_COPIES_PER_INSTRUCTION * counts[name])
     }
-    return CompiledModule(files, earliest.name, function, inputs, ops, recomputed, kernels, passes, makers)
+    lines = identities.calling_lines()
+    return CompiledModule(
+        files, earliest.name, function, inputs, ops, recomputed, kernels, passes, makers, lines
+    )
 
 
-def _read_pass(source: Source, parsed: Module | None) -> Graph:
-    return instruction_graph(parsed or Module(source))
+def _read_pass(source: Source, parsed: Module | None, ops: OpIdentities) -> Graph:
+    return instruction_graph(parsed or Module(source), ops)
 
 
 def _inputs(module: Module, given: Sequence[str]) -> tuple[TensorSpec, ...]:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ngtf_viewer.formats.hlo.instruction import Instruction
 from ngtf_viewer.formats.hlo.module import Module
-from ngtf_viewer.loaders.xla.hlo.kernels import CONTROL_FLOW, NO_WORK, metadata_of_work
+from ngtf_viewer.loaders.xla.hlo.kernels import CONTROL_FLOW, NO_WORK, work_of
 from ngtf_viewer.loaders.xla.hlo.names import NOT_OPS, source_of
 from ngtf_viewer.loaders.xla.hlo.op_graph import types_of
+from ngtf_viewer.loaders.xla.hlo.op_identity import OpIdentities
 from ngtf_viewer.model import CONTROL, Edge, Graph, Node, Role, Vocabulary
 from ngtf_viewer.model.node import FusedBody
 from ngtf_viewer.words import shorten
@@ -30,12 +31,16 @@ _NOT_ATTRS = re.compile(
 _MAX_VALUE = 200
 # A constant with more text than this may hold weights.
 _MAX_LITERAL = 40
-# For an instruction's text without its name and operands: its control inputs, and its node's further fields.
-_Known = dict[tuple[str, ...], tuple[tuple[Edge, ...], tuple[Any, ...]]]
 
 
-def instruction_graph(module: Module) -> Graph:
-    known: _Known = {}
+class _Known(NamedTuple):
+    ops: OpIdentities
+    # Cached control inputs and node fields, keyed by an instruction's text without its name and operands.
+    nodes: dict[tuple[str, ...], tuple[tuple[Edge, ...], tuple[Any, ...]]]
+
+
+def instruction_graph(module: Module, ops: OpIdentities) -> Graph:
+    known = _Known(ops, {})
     graph = _body(module, module.entry, known)
     pending = [name for node in graph for name in node.calls]
     for name in pending:
@@ -81,10 +86,10 @@ def _body(module: Module, computation: str, known: _Known) -> Graph:
 def _node(module: Module, instruction: Instruction, known: _Known) -> Node:
     """XLA copies an instruction into many fusions, so each distinct one is read once."""
     key = instruction.opcode, instruction.shape, instruction.literal, instruction.tail
-    if key not in known:
+    if key not in known.nodes:
         node = _new_node(module, instruction, known)
-        known[key] = node.inputs[len(instruction.operands) :], node.values()[3:]
-    control_inputs, rest = known[key]
+        known.nodes[key] = node.inputs[len(instruction.operands) :], node.values()[3:]
+    control_inputs, rest = known.nodes[key]
     return Node(
         instruction.name, instruction.opcode, (*map(Edge, instruction.operands), *control_inputs), *rest
     )
@@ -113,10 +118,8 @@ def _new_node(module: Module, instruction: Instruction, known: _Known) -> Node:
             int(opcode == "conditional"),
         )
     elif node.role is Role.COMPUTE:
-        named = (
-            each.op_name for each in metadata_of_work(module, instruction) if each.op_name not in NOT_OPS
-        )
-        node.origins = tuple(dict.fromkeys(named))
+        work = (each for each, _ in work_of(module, instruction) if each.op_name not in NOT_OPS)
+        node.origins = tuple(dict.fromkeys(map(known.ops.name_of, work)))
         node.fused_ops = () if opcode == "fusion" else None
         for name in instruction.callees()[:1]:
             node.body = FusedBody(module.size_of(name), partial(_body, module, name, known))

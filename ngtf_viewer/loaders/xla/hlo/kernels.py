@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from ngtf_viewer.formats.hlo.instruction import Instruction
 from ngtf_viewer.formats.hlo.metadata import Metadata
 from ngtf_viewer.formats.hlo.module import Module
-from ngtf_viewer.loaders.xla.hlo.names import op_of, source_of
+from ngtf_viewer.loaders.xla.hlo.jax_labels import op_of
+from ngtf_viewer.loaders.xla.hlo.names import source_of
+from ngtf_viewer.loaders.xla.hlo.op_identity import OpIdentities
 from ngtf_viewer.model import Kernel, KernelKind
 
 # These run other computations, whose instructions are kernels in turn.
@@ -18,6 +19,8 @@ NO_WORK = frozenset({"parameter", "constant", "tuple", "get-tuple-element", "bit
 
 _COPIES = ("copy", "transpose")
 _COPY_FUSION = re.compile(r"(wrapped_|input_|loop_)?((copy|transpose|bitcast)[_-]?)+(fusion)?(\.\d+)?")
+# As in `jit(step)/(head/dot_general:stem/reduce_sum)`.
+_COMBINED = re.compile(r"((?:[^(]|(?<=\w)\()*/|)\((.+:.+)\)")
 _TARGET = re.compile(r'custom_call_target="([^"]*)"|"kind":\s*"(__\w+)"')
 _LIBRARIES = {
     "cublas": "cuBLAS",
@@ -31,6 +34,8 @@ _LIBRARIES = {
 }
 # Unfused on the CPU, these are calls into its runtime library.
 _CPU_LIBRARY_OPS = {"dot": "Eigen", "convolution": "Eigen", "fft": "DUCC"}
+# The metadata of all that a kernel does, each with whether it computes there or only rearranges a value.
+Work = list[tuple[Metadata, bool]]
 
 
 def kernel_instructions(module: Module) -> Iterator[Instruction]:
@@ -45,37 +50,35 @@ def kernel_instructions(module: Module) -> Iterator[Instruction]:
                 yield instruction
 
 
-class Kernels(NamedTuple):
-    kernels: list[Kernel]
-    # The metadata of each op that any kernel names.
-    ops: dict[str, Metadata]
-    # In how many fusions each op computes something.
-    fusion_counts: Counter[str]
-
-
-def metadata_of_work(module: Module, instruction: Instruction) -> list[Metadata]:
-    """Return the metadata of all that a kernel does. A fusion's own names only one of its members."""
-    return [each for each, _ in _work_of(module, instruction)]
-
-
-def _work_of(module: Module, instruction: Instruction) -> list[tuple[Metadata, bool]]:
-    own = module.metadata.of_text(instruction.tail)
+def work_of(module: Module, instruction: Instruction) -> Work:
+    """A fusion's own metadata names only one of its members, so its body is read."""
     bodies = instruction.callees() if instruction.opcode == "fusion" else []
-    return [each for body in bodies for each in module.metadata_within(body) if each[0].op_name] or [
-        (own, False)
-    ]
+    inside = [each for body in bodies for each in module.metadata_within(body) if each[0].op_name]
+    return inside or [(each, False) for each in _combined_ops(module.metadata.of_text(instruction.tail))]
 
 
-def read_kernels(module: Module, cluster: str, is_cpu: bool) -> Kernels:
-    kernels, ops, fusion_counts = [], dict[str, Metadata](), Counter[str]()
-    for instruction in kernel_instructions(module):
-        found = _work_of(module, instruction)
-        work = [each for each, _ in found]
-        fusion_counts.update({each.op_name for each, computes in found if computes})
-        named = {each.op_name: each for each in work if each.op_name}
-        ops |= named
+def _combined_ops(metadata: Metadata) -> list[Metadata]:
+    """Split the name of collectives that XLA combined. The stack is only one's, so it identifies none."""
+    found = _COMBINED.fullmatch(metadata.op_name)
+    return [Metadata(found[1] + name) for name in found[2].split(":")] if found else [metadata]
+
+
+def read_kernels(
+    module: Module, works: list[tuple[Instruction, Work]], ops: OpIdentities, cluster: str, is_cpu: bool
+) -> tuple[list[Kernel], Counter[str]]:
+    """Return the kernels, and the number of fusions in which each op computes something."""
+    kernels, fusion_counts = [], Counter[str]()
+    for instruction, work in works:
+        named, computing = dict[str, Metadata](), set[str]()
+        for metadata, computes in work:
+            if metadata.op_name:
+                named[name := ops.name_of(metadata)] = metadata
+                if computes:
+                    computing.add(name)
+        fusion_counts.update(computing)
+        own = module.metadata.of_text(instruction.tail)
         # By identity, since few stacks are shared by many ops, and hashing them is slow.
-        stacks = {id(each.stack): each.stack for each in [module.metadata.of_text(instruction.tail), *work]}
+        stacks = {id(own.stack): own.stack} | {id(each.stack): each.stack for each, _ in work}
         sources = tuple(filter(None, dict.fromkeys(map(source_of, stacks.values()))))
         library = _library(instruction, is_cpu)
         kind = (
@@ -85,10 +88,21 @@ def read_kernels(module: Module, cluster: str, is_cpu: bool) -> Kernels:
             if _is_added_copy(instruction, named)
             else KernelKind.GENERATED
         )
+        written = tuple({each.op_name: None for each in named.values()})
         kernels.append(
-            Kernel(instruction.name, instruction.opcode, cluster, tuple(named), None, sources, kind, library)
+            Kernel(
+                instruction.name,
+                instruction.opcode,
+                cluster,
+                tuple(named),
+                None,
+                sources,
+                kind,
+                library,
+                written,
+            )
         )
-    return Kernels(kernels, ops, fusion_counts)
+    return kernels, fusion_counts
 
 
 def _library(instruction: Instruction, is_cpu: bool) -> str | None:
@@ -109,4 +123,4 @@ def _is_added_copy(instruction: Instruction, ops: Mapping[str, Metadata]) -> boo
         if instruction.opcode == "fusion"
         else instruction.opcode in _COPIES
     )
-    return bool(only_moves) and not any(op_of(*each).lower() == "transpose" for each in ops.items())
+    return bool(only_moves) and not any(op_of(each).lower() == "transpose" for each in ops.values())

@@ -1,16 +1,19 @@
-"""The user's graph as a module's metadata shows it: one node per op name, with the edges between them."""
+"""The user's graph as a module's metadata shows it: one node per op, with the edges between them."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from ngtf_viewer import limits
 from ngtf_viewer.formats.hlo.instruction import Instruction, arrays_in
 from ngtf_viewer.formats.hlo.metadata import Metadata
 from ngtf_viewer.formats.hlo.module import Module
 from ngtf_viewer.loaders.xla.hlo import names
+from ngtf_viewer.loaders.xla.hlo.jax_labels import jax_label, op_of
 from ngtf_viewer.loaders.xla.hlo.kernels import CONTROL_FLOW, NO_WORK
+from ngtf_viewer.loaders.xla.hlo.op_identity import OpIdentities, Stack
 from ngtf_viewer.model import DType, Edge, Graph, Node, Role, Shape
 
 _INDEX = re.compile(r"index=(\d{1,9})")
@@ -19,19 +22,20 @@ Value = dict[str, None] | list["Value"]
 
 
 def op_graph(
-    module: Module, input_names: Sequence[str], in_kernels: Mapping[str, Metadata], function: str
+    module: Module, input_names: Sequence[str], ops: OpIdentities, function: str
 ) -> tuple[Graph, Counter[str]]:
     """Return the graph, and each op's number of instructions, apart from broadcasts of its operands.
 
-    `in_kernels` has the ops that the optimised module names, which all get a node too.
+    Every op that a kernel names gets a node too.
     """
-    builder = _Builder(module, in_kernels, function)
+    builder = _Builder(module, ops, function)
     parameters = module.parameters(module.entry)
     arguments = [builder.add_input(name, each) for name, each in zip(input_names, parameters, strict=True)]
-    results = _ops_in(builder.walk(module.entry, arguments, "", 0))
-    for name, metadata in in_kernels.items():
+    results = _ops_in(builder.walk(module.entry, arguments, _Caller()))
+    for name, metadata in ops.of_kernels().items():
         if name not in names.NOT_OPS:
-            builder.add_op(name, metadata)
+            node = builder.add_op(name, metadata)
+            node.source = node.source or names.source_of(metadata.stack)
     nodes = builder.finish()
     is_jax = any(map(names.is_jax_path, nodes))
     vocabulary = names.JAX_VOCABULARY if is_jax else names.TENSORFLOW_OPS_VOCABULARY
@@ -44,9 +48,17 @@ def _ops_in(value: Value) -> dict[str, None]:
     return {name: None for element in value for name in _ops_in(element)}
 
 
+class _Caller(NamedTuple):
+    """The calls around a computation: their op name and stack, and how deeply they nest."""
+
+    prefix: str = ""
+    stack: Stack = ()
+    depth: int = 0
+
+
 class _Builder:
-    def __init__(self, module: Module, in_kernels: Mapping[str, Metadata], function: str) -> None:
-        self._module, self._in_kernels, self._function = module, in_kernels, function
+    def __init__(self, module: Module, ops: OpIdentities, function: str) -> None:
+        self._module, self._ops, self._function = module, ops, function
         self._nodes: dict[str, Node] = {}
         self._sources: dict[str, dict[str, None]] = {}
         self.counts: Counter[str] = Counter()
@@ -61,13 +73,9 @@ class _Builder:
 
     def add_op(self, name: str, metadata: Metadata) -> Node:
         if name not in self._nodes:
-            # An op inside a call may get its source line only when that is inlined.
-            metadata = metadata if metadata.stack else self._in_kernels.get(name, metadata)
-            node = self._nodes[name] = Node(
-                name, names.op_of(name, metadata), source=names.source_of(metadata.stack)
-            )
+            node = self._nodes[name] = Node(name, op_of(metadata), source=names.source_of(metadata.stack))
             if names.is_jax_path(name):
-                node.short_name = names.jax_label(name, metadata, self._function)
+                node.short_name = jax_label(metadata, self._function)
         return self._nodes[name]
 
     def finish(self) -> dict[str, Node]:
@@ -75,11 +83,11 @@ class _Builder:
             self._nodes[name].inputs = tuple(Edge(source) for source in sources if source != name)
         return self._nodes
 
-    def walk(self, computation: str, arguments: Sequence[Value], prefix: str, depth: int) -> Value:
+    def walk(self, computation: str, arguments: Sequence[Value], caller: _Caller) -> Value:
         """Add the ops of a computation that is called with these arguments, and return its result."""
         module = self._module
         self._room -= len(module.instructions(computation))
-        if depth > limits.MAX_NESTING or self._room < 0:
+        if caller.depth > limits.MAX_NESTING or self._room < 0:
             raise module.source.error(
                 f"its calls go past the limits of {limits.MAX_NESTING} levels and {limits.MAX_NODES:,} nodes"
             )
@@ -89,11 +97,11 @@ class _Builder:
         for instruction in module.instructions(computation):
             if instruction.name not in values:
                 values[instruction.name] = self._value(
-                    instruction, [values[n] for n in instruction.operands], prefix, depth
+                    instruction, [values[n] for n in instruction.operands], caller
                 )
         return values[module.root(computation).name]
 
-    def _value(self, instruction: Instruction, operands: list[Value], prefix: str, depth: int) -> Value:
+    def _value(self, instruction: Instruction, operands: list[Value], caller: _Caller) -> Value:
         opcode = instruction.opcode
         if opcode == "tuple":
             # Tuples in tuples are rare, and flattening them bounds the depth of every value.
@@ -102,9 +110,12 @@ class _Builder:
             index = _INDEX.search(instruction.tail)
             return elements[int(index[1])] if index and int(index[1]) < len(elements) else {}
         metadata = self._module.metadata.of_text(instruction.tail)
-        name = self._full_name(metadata.op_name, prefix)
+        name = self._full_name(metadata.op_name, caller.prefix)
+        if opcode == "call":
+            stack = self._ops.joined(metadata.stack, caller.stack)
+            caller = caller._replace(prefix=name or caller.prefix, stack=stack)
         if opcode in CONTROL_FLOW or opcode == "fusion":
-            return self._call(instruction, operands, name if name and opcode == "call" else prefix, depth + 1)
+            return self._call(instruction, operands, caller._replace(depth=caller.depth + 1))
         sources = _ops_in(operands)
         if (
             opcode in NO_WORK
@@ -112,18 +123,19 @@ class _Builder:
             or (name in self._nodes and self._nodes[name].op == "parameter")
         ):
             return sources
+        name, metadata = self._ops.of_original(name, metadata, caller.stack)
         node = self.add_op(name, metadata)
         node.dtypes, node.shapes = types_of(instruction.shape)
         self.counts[name] += opcode != "broadcast"
         self._sources.setdefault(name, {}).update(sources)
         return {name: None}
 
-    def _call(self, instruction: Instruction, operands: list[Value], prefix: str, depth: int) -> Value:
+    def _call(self, instruction: Instruction, operands: list[Value], caller: _Caller) -> Value:
         callees = instruction.callees()
         if instruction.opcode == "conditional":
             branches = zip(callees, operands[1:], strict=False)
-            return _ops_in([self.walk(callee, [operand], prefix, depth) for callee, operand in branches])
-        results = [self.walk(callee, operands, prefix, depth) for callee in callees]
+            return _ops_in([self.walk(callee, [operand], caller) for callee, operand in branches])
+        results = [self.walk(callee, operands, caller) for callee in callees]
         # A loop names its condition first, and its result is its body's.
         return results[-1] if results else {}
 
@@ -131,9 +143,9 @@ class _Builder:
         """Name an op inside a call as XLA will when it inlines that: after the call, if it does so at all."""
         if not prefix or not own or own.startswith(prefix):
             return own
-        inlined = f"{prefix}/{own}"
-        if inlined in self._in_kernels or own in self._in_kernels:
-            return inlined if inlined in self._in_kernels else own
+        inlined, in_kernels = f"{prefix}/{own}", self._ops.op_names_in_kernels
+        if inlined in in_kernels or own in in_kernels:
+            return inlined if inlined in in_kernels else own
         is_relative = names.is_jax_path(prefix) and not own.startswith(prefix.partition("/")[0])
         return inlined if is_relative else own
 

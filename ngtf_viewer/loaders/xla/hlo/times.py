@@ -167,4 +167,5 @@ class ModuleTimer:
                         None,
                         sources,
                         KernelKind.GENERATED,
+                        written=tuple({op: None for each in kernels for op in each.written}),
                     )

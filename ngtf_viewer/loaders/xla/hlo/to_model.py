@@ -2,12 +2,13 @@
 
 import re
 
-from ngtf_viewer.loaders.xla.hlo import names
 from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule
+from ngtf_viewer.loaders.xla.hlo.jax_labels import is_in_a_layer
 from ngtf_viewer.model import ClusterFacts, Compilation, CompiledGraph, Graph, Pass, Ran, Role
 
 # Two modules of one name are one function compiled twice if they have this share of their ops in common.
 _SAME_FUNCTION_SHARE = 0.6
+_INITIALISER_NAME = re.compile(r"(?<![a-z])init(ia?l\w*)?(?![a-z])")
 
 
 def add_modules(graphs: list[CompiledGraph], modules: list[CompiledModule]) -> None:
@@ -25,7 +26,13 @@ def add_modules(graphs: list[CompiledGraph], modules: list[CompiledModule]) -> N
         # A module knows its inputs' names, which the log does not.
         if len(own) >= len(clusters[cluster].compilations or ()):
             clusters[cluster].compilations = list(map(_compilation, own))
-    graphs += map(_function_graph, whole, _distinct_names(whole))
+    whole_time = sum(map(_profiled_time, whole))
+    for module, name in zip(whole, _distinct_names(whole), strict=True):
+        graphs.append(_function_graph(module, name, _setup_work(module, whole_time)))
+
+
+def _profiled_time(module: CompiledModule) -> float:
+    return module.runs * sum(kernel.time_us or 0 for kernel in module.kernels or ())
 
 
 def _compilation(module: CompiledModule) -> Compilation:
@@ -34,16 +41,16 @@ def _compilation(module: CompiledModule) -> Compilation:
 
 def _describe(facts: ClusterFacts, module: CompiledModule, cluster: str) -> None:
     facts.passes, facts.compiled, facts.memory = module.passes, module.passes[-1], module.memory
-    facts.module = module.files.id
+    facts.module, facts.calling_lines = module.files.id, module.calling_lines
     facts.kernels = [kernel._replace(cluster=cluster) for kernel in module.kernels or ()]
     facts.has_all_kernels, facts.recomputed = module.kernels is not None, module.recomputed
     if module.runs:
-        facts.partly_timed = module.partly_timed
+        facts.partly_timed, facts.profiled_runs = module.partly_timed, module.runs
         facts.time_us = sum(kernel.time_us or 0 for kernel in facts.kernels)
         facts.ran = Ran.YES if facts.ran is Ran.UNKNOWN else facts.ran
 
 
-def _function_graph(module: CompiledModule, name: str) -> CompiledGraph:
+def _function_graph(module: CompiledModule, name: str, setup: str | None) -> CompiledGraph:
     for node in module.ops:
         node.cluster = name if node.role is Role.COMPUTE else None
     facts = ClusterFacts(
@@ -52,12 +59,33 @@ def _function_graph(module: CompiledModule, name: str) -> CompiledGraph:
     facts.compile_ms = None if module.compile_ms is None else round(module.compile_ms)
     _describe(facts, module, name)
     ops = Pass("ops", lambda: module.ops)
-    setup = "one call of a library function" if _is_library_call(module) else None
     compiled = CompiledGraph(module.files.id, [ops], ops, module.original, name=name, setup=setup)
     compiled.clusters = {name: facts}
     if not module.files.first and not module.original:
         compiled.unanswered = {"which of your ops were optimised away": "kernels"}
     return compiled
+
+
+def _setup_work(module: CompiledModule, whole_time: float) -> str | None:
+    """Say what a module of JAX's is for, if it only prepares the run's work."""
+    if _is_library_call(module):
+        is_the_work = module.runs > 1 and 2 * _profiled_time(module) > whole_time
+        return None if is_the_work else "one call of a library function"
+    return "initialisation" if _is_initialiser(module) else None
+
+
+def _is_initialiser(module: CompiledModule) -> bool:
+    """An initialiser makes arrays from random keys or from nothing, and applies no layer to them."""
+    if not module.name.startswith("jit_") or module.runs > 1:
+        return False
+    takes_data = any(each.dtype != "uint32" and each.shape.dims for each in module.inputs)
+    ops = {node.op for node in module.ops}
+    applies_layers = not ops.isdisjoint(("dot_general", "conv_general_dilated"))
+    is_random = any("random" in name or "threefry" in name for name in module.ops.nodes)
+    # An orthogonal initialiser multiplies too, and one that depends on data runs the model.
+    if is_random and _INITIALISER_NAME.search(module.function):
+        return not any("transpose(" in name for name in module.ops.nodes)
+    return not takes_data and not applies_layers and (is_random or not module.inputs)
 
 
 def _is_library_call(module: CompiledModule) -> bool:
@@ -67,9 +95,7 @@ def _is_library_call(module: CompiledModule) -> bool:
     }:
         return False
     ops = [node for node in module.ops if node.role is Role.COMPUTE]
-    return len({node.source for node in ops} - {None}) <= 1 and not any(
-        names.has_named_scope(n.name) for n in ops
-    )
+    return len({node.source for node in ops} - {None}) <= 1 and not any(is_in_a_layer(n.name) for n in ops)
 
 
 def _distinct_names(modules: list[CompiledModule]) -> list[str]:
@@ -105,4 +131,4 @@ def _keras_use(module: CompiledModule) -> str | None:
 
 def _op_names(graph: Graph) -> set[str]:
     """A retrace numbers the scopes anew, so the numbers are left out."""
-    return {re.sub(r"_\d+\b", "", node.name) for node in graph if node.role is Role.COMPUTE}
+    return {re.sub(r"[_#]\d+\b", "", node.name) for node in graph if node.role is Role.COMPUTE}

@@ -1,0 +1,133 @@
+"""Turns the path and call stack of a JAX op into a label in the author's terms."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from ngtf_viewer.formats.hlo.metadata import Metadata, StackFrame
+from ngtf_viewer.loaders.xla.hlo.names import BACKWARD, is_jax_path, is_library_file, users_frame
+
+_TRANSFORM = re.compile(r"(jvp|transpose|vmap|pmap|shard_map|remat|checkpoint)\((.*)\)")
+# A part of a path. A scope inside a transform's parentheses may have slashes of its own.
+_PART = re.compile(r"(?=[^/])[^/(]*(?:\([^)]*\)+)?[^/]*")
+_CALL = re.compile(r"p?jit\((.*)\)")
+# Old versions append a primitive's parameters, as in `reduce_sum[axes=(1,)]`.
+_PARAMETERS = re.compile(r"\[\s*\w+=.*", re.DOTALL)
+# JAX's scopes for its own calls, an einsum's formula, and Equinox's scope for a class.
+_NOT_THE_AUTHORS = re.compile(
+    r"branch_\d+_fun|closed_call|core_call|checkpoint|rematted_computation|pjit|shard_map|custom_\w+_call\w*"
+    r"|[\w., ]*->[\w. ]*|[A-Za-z.]+(,[A-Za-z.]+)+|eqx\.nn\.\w+"
+)
+# What `capture` adds for a module: the attribute that holds it, if that is known, and its class.
+_MODULE_SCOPE = re.compile(r"\.(\.?)(.*)=(\w+)")
+_MODULE_CALL = re.compile(r"(\w+)\.(?:__call__|forward)$")
+_LAYER_LIBRARY = re.compile(r"[/\\](flax[/\\]nnx[/\\](nn[/\\]|helpers)|equinox[/\\]nn[/\\])")
+
+
+class _Path(NamedTuple):
+    # The author's scopes, with `while` for a loop and `relu()` for a jitted function.
+    scopes: tuple[str, ...]
+    # The modules that `capture` saw, outermost first.
+    modules: tuple[str, ...]
+    last: str
+
+    @property
+    def has_named_scope(self) -> bool:
+        return any(scope != "while" and not scope.endswith("()") for scope in self.scopes)
+
+
+def is_in_a_layer(op_name: str) -> bool:
+    path = _path(op_name)
+    return path.has_named_scope or bool(path.modules)
+
+
+def op_of(metadata: Metadata) -> str:
+    """Return an op's type. For JAX that is the last part of its path: its primitive, or a function's name."""
+    return metadata.op_type or _path(metadata.op_name).last.removesuffix("()")
+
+
+def jax_label(metadata: Metadata, function: str) -> str:
+    """Turn `jit(step)/transpose(jvp(mlp))/mul` into `mlp/mul (backward)`.
+
+    Without a named scope, an op is under the modules that made it, or else under its Python function.
+    """
+    path = _path(metadata.op_name)
+    # A loop is a scope only for those of its ops that have no other.
+    named = [scope for scope in path.scopes if scope != "while"]
+    if not path.has_named_scope:
+        makers = path.modules or _makers(metadata.stack, function)
+        named = [*makers, *named] if makers and named[:1] != [f"{makers[-1]}()"] else named
+    return "/".join([*(named or path.scopes[:1]), path.last]) + BACKWARD * ("transpose(" in metadata.op_name)
+
+
+@lru_cache(maxsize=4096)
+def _makers(stack: tuple[StackFrame, ...], function: str) -> Sequence[str]:
+    """Return the classes of the modules on a stack, outermost first, or else its innermost function."""
+    classes = [
+        found[1]
+        for frame in dict.fromkeys(stack)
+        if (found := _MODULE_CALL.search(frame.function))
+        and (not is_library_file(frame.file) or _LAYER_LIBRARY.search(frame.file))
+    ]
+    if classes:
+        return classes[::-1]
+    frame = users_frame(stack)
+    maker = frame.function.rpartition(".<locals>.")[2] if frame else ""
+    return [maker] if maker not in ("", "__call__", function) and not maker.startswith("<") else []
+
+
+@lru_cache(maxsize=16384)
+def _path(op_name: str) -> _Path:
+    # XLA joins the names of merged ops with semicolons.
+    text = _PARAMETERS.sub("", op_name.partition(";")[0])
+    *parts, last = _PART.findall(text)[is_jax_path(op_name) :] or [""]
+    parts = [each for part in parts for each in _unwrapped(part)]
+    scopes: list[str] = []
+    for before, part, after in zip(["", *parts], parts, [*parts[1:], ""], strict=False):
+        if part == "checkpoint":
+            _drop_repetition(scopes)
+        is_control_flow = (before == "while" and part in ("body", "cond", "body_pred")) or (
+            part == "cond" and after.startswith("branch_")
+        )
+        # JAX repeats the compiled function's name inside some of its own, such as the random generator.
+        is_echo = text.startswith(f"jit({part})") and any(each.endswith("()") for each in scopes)
+        if not is_control_flow and not is_echo and not _NOT_THE_AUTHORS.fullmatch(part):
+            scopes.append(part)
+    *more, last = _unwrapped(last) or [op_name]
+    scopes += more
+    own = tuple(each for each in scopes if not _MODULE_SCOPE.fullmatch(each))
+    return _Path(own, _module_names(scopes) if len(own) < len(scopes) else (), last)
+
+
+def _drop_repetition(scopes: list[str]) -> None:
+    """In a recomputed op's path, the scopes around the checkpoint come twice."""
+    for count in range(len(scopes) // 2, 0, -1):
+        if scopes[-count:] == scopes[-2 * count : -count]:
+            del scopes[-count:]
+            return
+
+
+def _module_names(scopes: list[str]) -> tuple[str, ...]:
+    """A module without an attribute takes the name that a call reserved for its class, or else its class."""
+    names, outer_kind, reserved = [], "", dict[str, str]()
+    for found in filter(None, map(_MODULE_SCOPE.fullmatch, scopes)):
+        is_reservation, attribute, kind = found.groups()
+        if is_reservation:
+            reserved[kind] = attribute
+            continue
+        # A transformation inside a method runs a copy of the same module.
+        if attribute or kind in reserved or kind != outer_kind:
+            names.append(attribute or reserved.pop(kind, kind))
+        outer_kind = kind
+    return tuple(names)
+
+
+@lru_cache(maxsize=4096)
+def _unwrapped(part: str) -> Sequence[str]:
+    """Turn `transpose(jvp(a/b))` into `a` and `b`, and `jit(softmax)` into `softmax()`."""
+    while transform := _TRANSFORM.fullmatch(part):
+        part = transform[2]
+    if call := _CALL.fullmatch(part):
+        return [] if call[1] == "main" else [f"{call[1]}()"]
+    return list(filter(None, part.split("/")))
