@@ -1,4 +1,4 @@
-"""What a kernel does and which kernels a layer became, where the dump has all of a cluster's kernels."""
+"""Explains a kernel, and lists a layer's kernels. Both need all of a cluster's kernels."""
 
 from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from ngtf_viewer.analysis.answers.layer_names import NO_LAYER
 from ngtf_viewer.analysis.answers.layers import Layer, find_layers
+from ngtf_viewer.analysis.answers.search import scope_pattern
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.kernel_diff import LabelledKernel, RunKernels
+from ngtf_viewer.analysis.provenance.work import UserOp
 from ngtf_viewer.model import Kernel, Node
 
 
@@ -16,12 +18,12 @@ class KernelStory(NamedTuple):
     labelled: LabelledKernel
     # The instructions in it, if it is a fusion.
     instructions: list[Node]
-    # The one of those that was asked for, if any was.
+    # The instruction that the user asked about, if any.
     asked: Node | None = None
 
 
 class KernelUse(NamedTuple):
-    """A kernel as one layer sees it. `direction` is forward, backward or both."""
+    """One layer's part in a kernel. `direction` is forward, backward or both."""
 
     labelled: LabelledKernel
     own_ops: list[str]
@@ -50,7 +52,7 @@ class KernelIndex:
 
     @cached_property
     def kernels(self) -> dict[tuple[str | None, str], LabelledKernel]:
-        """By cluster and name. The origins are as the producer wrote them."""
+        """The kernels with their labels and layers, keyed by cluster and name."""
         findings, layers = self._findings, dict[tuple[str | None, str], list[str]]()
         for layer in self._layers:
             for kernel in layer.kernels:
@@ -83,7 +85,7 @@ class KernelIndex:
                 yield KernelStory(self._id, each, self._instructions(each.kernel))
 
     def tell_instruction(self, name: str) -> Iterator[KernelStory]:
-        """Tell of the kernels that hold an instruction of this name. This reads every fusion."""
+        """Explain the kernels that contain an instruction of this name. This parses every fusion."""
         for each in self.kernels.values():
             instructions = self._instructions(each.kernel)
             if asked := next((node for node in instructions if node.name == name), None):
@@ -99,26 +101,30 @@ class KernelIndex:
         return [op.node.name for layer in self._layers if _is_named(layer, query) for op in layer.ops]
 
     def tell_layers(self, names: Container[str], query: str) -> Iterator[LayerStory]:
-        """Tell of the layers whose forward ops are all among these, or of the scope in one that is named."""
+        """Explain each layer whose forward ops are all in `names`, and each scope that `query` names."""
         vocabulary = (self._findings.original or self._findings.graph).vocabulary
         for whole in self._layers:
             paths = {op.node.name: vocabulary.forward_path(op.node.label) for op in whole.ops}
             backward = {name for name, path in paths.items() if path}
             is_meant = all(name in names for name in paths.keys() - backward or paths)
-            layer = whole if is_meant else self._scope_in(whole, query.strip("/"), paths)
-            if uses := list(self._uses(layer, whole, backward)):
-                nodes = (node for op in layer.ops for node in (op.node, *op.targets))
-                sources = {node.source: None for node in nodes if node.source}
-                yield LayerStory(self._id, layer, uses, list(sources))
+            for layer in [whole] if is_meant else self._scopes_in(whole, query, paths):
+                if uses := list(self._uses(layer, whole, backward)):
+                    nodes = (node for op in layer.ops for node in (op.node, *op.targets))
+                    sources = {node.source: None for node in nodes if node.source}
+                    yield LayerStory(self._id, layer, uses, list(sources))
 
-    def _scope_in(self, layer: Layer, scope: str, paths: Mapping[str, str | None]) -> Layer:
-        """Return the part of a layer that is in a scope. Its time is left unknown."""
-        ops = [op for op in layer.ops if (paths[op.node.name] or op.node.label).startswith(f"{scope}/")]
-        own, counts = {op.node.name for op in ops}, self._findings.verdict.counts
-        accelerated = sum(all(counts(node.cluster) for node in op.targets) for op in ops)
-        return Layer(
-            scope, ops, accelerated, [each for each in layer.kernels if own.intersection(each.origins)]
-        )
+    def _scopes_in(self, layer: Layer, query: str, paths: Mapping[str, str | None]) -> Iterator[Layer]:
+        """Yield each part of a layer that is in a scope of this name. Its time is left unknown."""
+        in_scope, counts = scope_pattern(query).search, self._findings.verdict.counts
+        scopes: dict[str, list[UserOp]] = {}
+        for op in layer.ops:
+            if found := in_scope(paths[op.node.name] or op.node.label):
+                scopes.setdefault(found.string[: found.end()], []).append(op)
+        for scope, ops in scopes.items():
+            own = {op.node.name for op in ops}
+            accelerated = sum(all(counts(node.cluster) for node in op.targets) for op in ops)
+            kernels = [each for each in layer.kernels if own.intersection(each.origins)]
+            yield Layer(scope, ops, accelerated, kernels)
 
     def _uses(self, layer: Layer, whole: Layer, backward: set[str]) -> Iterator[KernelUse]:
         labels = {op.node.name: op.node.label for op in layer.ops}

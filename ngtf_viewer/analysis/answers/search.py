@@ -1,4 +1,4 @@
-"""Finds the nodes that a user means by a name, a scope, a layer or a glob."""
+"""Finds the nodes that a user means by a name, a scope, a layer, a dotted name or a glob."""
 
 import difflib
 import re
@@ -40,11 +40,21 @@ def find_names(
     in_layer = [name for name, node in nodes.items() if glob.match(node.label) or in_path(node.label)]
     if not any(nodes[name].role is Role.COMPUTE for name in in_layer):
         in_layer = [name for name, node in nodes.items() if in_numbered_path(node.label)] or in_layer
+    if not (labelled or in_layer or by_name):
+        in_scope = scope_pattern(spellings[1]).search
+        in_layer = [name for name, node in nodes.items() if in_scope(node.label)]
     if found := labelled or in_layer or by_name:
         return [name for name in found if name not in unneeded] or found
     similar = _suggestions(query, [*(node.label for node in nodes.values()), *kernels])
     advice = f"; did you mean {', '.join(similar)}?" if similar else ""
     raise NgtfViewerError(f"{label}: has no node, scope or match for {query!r}{advice}")
+
+
+def scope_pattern(query: str) -> re.Pattern[str]:
+    """Match a scope however it is punctuated: `blocks.0.up` is `blocks[0]/up` and `blocks_0/up`."""
+    first, *rest = map(re.escape, re.findall(r"[^./\[\]]+", query) or [query])
+    steps = (rf"(?:\[{word}\]|[./_]{word})" if word.isdigit() else rf"[./]{word}" for word in rest)
+    return re.compile(rf"(?<![^/]){first}{''.join(steps)}(?:\[\d+\])*(?=/)")
 
 
 def _suggestions(query: str, names: Iterable[str]) -> list[str]:

@@ -1,11 +1,12 @@
-"""Finds what a user means by a name, be it nodes, a layer, a kernel or an instruction, and tells of it."""
+"""Answers `why`: finds the nodes, layer, kernel, instruction or source line that a query names."""
 
 from collections.abc import Sequence
 from fnmatch import filter as matching
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.answers.kernel_stories import KernelIndex, KernelStory, LayerStory
-from ngtf_viewer.analysis.answers.search import find_names
+from ngtf_viewer.analysis.answers.search import find_names, scope_pattern
+from ngtf_viewer.analysis.answers.source_lines import ops_of_line
 from ngtf_viewer.analysis.answers.story import Story, Storyteller
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.diff import Diff
@@ -21,7 +22,7 @@ class Stories(NamedTuple):
 
 
 def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
-    """A node's full name comes first, then a kernel's, then any other way to name nodes."""
+    """Try a node's full name first, then a kernel's, then every other way to name nodes."""
     tellers = [Storyteller(each, passes=_passes_for_unneeded(each, query)) for each in graphs]
     indexes = list(map(KernelIndex, graphs))
     known = [teller.nodes() for teller in tellers]
@@ -32,6 +33,7 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
     if bare in kernels and not is_node and not in_layers:
         return Stories(kernels=[story for index in indexes for story in index.tell_kernels({bare})])
     members = [] if is_node else [name for teller in tellers for name in teller.members(query)]
+    members = members or ([] if is_node else ops_of_line(graphs, query, label))
     unneeded = {name for each in graphs for name in each.whole_graph.nodes if name not in each.graph.nodes}
     if not is_node:
         unneeded.update(*map(_unneeded_copies, graphs))
@@ -43,7 +45,9 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
         if not in_layers:
             raise
         found = []
-    names = dict.fromkeys([*found, *in_layers])
+    # If a producer gives several ops one name, all but the first have a number after it.
+    namesakes = [name for name in everything if name.startswith(f"{query}#")] if is_node else []
+    names = dict.fromkeys([*found, *namesakes, *in_layers])
     # A compiler names an op without the function that it was in, so a pattern finds it under both names.
     with_calls = [
         each for each in graphs if each.compiled.whole_function or (each.original and each.original.frames)
@@ -56,10 +60,11 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
             and op.node.label in (target.name, target.label)
         ):
             names.pop(target.name, None)
+    is_scope = len(found) == 1 and scope_pattern(query).search(everything[found[0]].label)
     return Stories(
         [each.tell(name) for name in names for each, has in zip(tellers, known, strict=True) if name in has],
         [story for index in indexes for story in index.tell_layers(names, query)]
-        if len(names) > 1 or in_layers
+        if len(names) > 1 or in_layers or is_scope
         else [],
     )
 

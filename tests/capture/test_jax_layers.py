@@ -1,0 +1,106 @@
+"""A JAX op is in the layer that its author wrote it in, with `capture` and without."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import ngtf_viewer
+from tests.capture.support import capture_script
+from tests.support import error_of, run
+
+CLASSES = """import jax, numpy as np
+class Small:
+    def __call__(self, x, w): return x @ w
+class Huge:
+    def __call__(self, x, w): return x @ w
+class Net:
+    def __init__(self):
+        self.first, self.rest = Small(), [Huge(), Huge()]
+    def __call__(self, x, a, b):
+        x = jax.numpy.tanh(self.first(x, a))
+        return self.rest[1](jax.numpy.sin(self.rest[0](x, b)), b.T)
+@jax.jit
+def make_weights(key):
+    for _ in range(9):
+        key, own = jax.random.split(key)
+    return jax.random.normal(key, (8, WIDTH)), jax.random.normal(own, (WIDTH, 48))
+@jax.jit
+def forward(x, a, b):
+    return Net()(x, a, b)
+forward(np.ones((4, 8), "f"), *make_weights(jax.random.key(0))).block_until_ready()
+"""
+SCOPES = """import jax, jax.numpy as jnp, numpy as np
+@jax.checkpoint
+def block(x):
+    with jax.named_scope("dense"):
+        return jnp.tanh(x @ x)
+def loss(x):
+    for i in range(2):
+        with jax.named_scope(f"blocks[{i}]"):
+            x = jnp.einsum("ij,jk->ik", x, x)
+    with jax.named_scope("body"):
+        x = jnp.sin(x @ x)
+    with jax.named_scope("model"), jax.named_scope("last"):
+        return (block(x) ** 2).sum()
+jax.jit(jax.grad(loss))(np.ones((8, 8), "f4")).block_until_ready()
+"""
+
+
+def dumped(folder, script):
+    (folder / "model.py").write_text(script)
+    variables = {**os.environ, "XLA_FLAGS": "--xla_dump_to=dump"}
+    subprocess.run([sys.executable, "model.py"], cwd=folder, env=variables, check=True, capture_output=True)
+    return folder / "dump"
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return dumped(tmp_path_factory.mktemp("plain"), CLASSES.replace("WIDTH", "16"))
+
+
+def products(dump, query):
+    return sorted(each["label"] for each in dump.why(query)["nodes"] if each["op"] == "dot_general")
+
+
+def test_ops_of_one_name_are_told_apart_by_their_stacks(plain):
+    dump = ngtf_viewer.load(plain)
+    assert products(dump, "Small") == ["Net/Small/dot_general"]
+    assert products(dump, "Huge") == ["Net/Huge/dot_general"] * 2
+    assert len(products(dump, "jit(forward)/dot_general")) == 3
+    origins = {
+        name for each in dump.report(graph="forward")["graphs"][0]["kernels"] for name in each["origins"]
+    }
+    assert {name for name in origins if "dot_general" in name} == {"jit(forward)/dot_general"}
+
+
+def test_why_takes_a_line_with_all_that_it_calls(plain):
+    dump = ngtf_viewer.load(plain)
+    assert products(dump, "model.py:3") == products(dump, "src/model.py:10") == ["Net/Small/dot_general"]
+    assert "the nearest lines with ops are model.py:3" in error_of("why", plain, "model.py:1")
+    assert "its ops come from model.py" in error_of("why", plain, "other.py:3")
+
+
+def test_the_initialiser_is_not_the_main_graph(plain, tmp_path):
+    report = ngtf_viewer.load(plain).report()
+    assert next(each["name"] for each in report["graphs"] if each["id"] == report["main_graph"]) == "forward"
+    (tmp_path / "base.json").write_text(run("report", plain, "--json").stdout)
+    assert "base.json: forward\n" in run("report", plain, "--baseline", tmp_path / "base.json").stdout
+
+
+def test_capture_adds_the_attributes_names(tmp_path):
+    capture_script(tmp_path, CLASSES.replace("WIDTH", "16"))
+    dump = ngtf_viewer.load(tmp_path / "dump")
+    assert products(dump, "Net") == [f"Net/{name}/dot_general" for name in ("first", "rest[0]", "rest[1]")]
+    assert products(dump, "rest.1") == products(dump, "rest[1]") == ["Net/rest[1]/dot_general"]
+    (layer,) = dump.why("rest.1")["layers"]
+    assert {line.partition(":")[2] for line in layer["sources"]} == {"5"}
+
+
+def test_scopes_are_the_authors_alone(tmp_path):
+    assert set(products(ngtf_viewer.load(dumped(tmp_path, SCOPES)), "*")) == {
+        f"{scope}/dot_general{direction}"
+        for scope in ("blocks[0]", "blocks[1]", "body", "model/last/dense")
+        for direction in ("", " (backward)")
+    }
