@@ -6,6 +6,7 @@ Each fact is worked out once, when it is first asked for.
 from functools import cached_property
 
 from ngtf_viewer import progress
+from ngtf_viewer.analysis.laws.fusions import Breach, breaches, withdrawn
 from ngtf_viewer.analysis.opening.passes import OpenedPasses
 from ngtf_viewer.analysis.opening.serving import serving_part
 from ngtf_viewer.analysis.placement.host_reasons import host_reasons, reasons_beside_given_clusters
@@ -90,6 +91,23 @@ class Findings:
     @cached_property
     def trace(self) -> Trace | None:
         """What became of the user's nodes, if the dump has the user's graph."""
+        if self._unchecked_trace is None or not self.withdrawn_claims:
+            return self._unchecked_trace
+        ops = {name for each in self.withdrawn_claims for name in each.ops}
+        self.dump.warn(
+            f"graph {self.compiled.id}: what became of {plural(len(ops), 'op')} is left unknown, "
+            f"since the tracing contradicts itself: {self.withdrawn_claims[0].text}"
+        )
+        return withdrawn(self._unchecked_trace, self.withdrawn_claims)
+
+    @cached_property
+    def withdrawn_claims(self) -> list[Breach]:
+        """The results of tracing that break a law."""
+        found = self._unchecked_trace
+        return list(breaches(self.original, found)) if self.original and found else []
+
+    @cached_property
+    def _unchecked_trace(self) -> Trace | None:
         if self.original is None:
             return None
         progress.announce(f"Tracing your nodes to graph {self.compiled.id}")
@@ -115,7 +133,13 @@ class Findings:
 
     @cached_property
     def fates(self) -> dict[str, Fate]:
-        """The fate of each of the user's nodes, and of each node that the compiler added."""
+        """The fate of each node in the end. Its targets are kernels, where the dump has them all."""
+        follow = self.work.followed_to_kernels
+        return {name: follow(name, fate)[0] for name, fate in self.assigned_fates.items()}
+
+    @cached_property
+    def assigned_fates(self) -> dict[str, Fate]:
+        """The fate, in the final assignment, of the user's nodes and of those that the compiler added."""
         fates = dict.fromkeys(self.whole_graph.nodes, Fate(FateKind.UNNEEDED))
         fates.update((node.name, Fate(FateKind.KEPT, (node.name,), node.cluster)) for node in self.graph)
         return fates | (self.trace.fates if self.trace else {})

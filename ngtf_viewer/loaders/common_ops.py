@@ -8,6 +8,13 @@ _MAY_CHANGE_NOTHING = re.compile(
     r"abs|add|bias|cast|clip|copy|div|drop|expand|flatten|max|min|mul|reshape|select|slice|squeeze|sub|transpose|where"
 )
 _ALWAYS_CHANGES = re.compile(r"softmax|matmul|pool|arg")
+_PRODUCT = re.compile(
+    r"(depthwise_?)?conv(_?\dd|olution)?(native)?|(batch_?)?matmul(v\d)?|gemm|fully_?connected", re.IGNORECASE
+)
+
+
+def is_product_op(op: str) -> bool:
+    return bool(_PRODUCT.fullmatch(op))
 
 
 def may_keep_values(node: Node, has_zeros: bool) -> bool:

@@ -33,6 +33,8 @@ class Vocabulary:
     is_conversion_op: Callable[[str], bool] = _never
     # Whether an op is one that optimisers make out of several, even if that was before this run.
     is_fused_op: Callable[[str], bool] = _never
+    # Whether an op is a convolution or a matrix product, which no optimiser drops or copies.
+    is_product_op: Callable[[str], bool] = _never
     # Whether the compiler normally fuses the first node with the second, which consumes it.
     could_fuse: Callable[[Node, Node], bool] = _never
     # Whether a node can rightly give the very values of its input. The flag says if those hold a zero.

@@ -1,4 +1,4 @@
-"""The end of a node's story where the dump has all kernels: its module, and the kernels it is in."""
+"""Describes the last steps of a node's story: its module and its kernels."""
 
 from itertools import filterfalse
 from typing import NamedTuple
@@ -23,9 +23,9 @@ class Lowering(NamedTuple):
 def follow_to_kernels(
     findings: Findings, facts: ClusterFacts, name: str, final: Node, fate: Fate, lists_kernels: bool
 ) -> Lowering:
-    """`name` is the user's for the op, and `final` is its node in the cluster that `facts` describe."""
+    """`name` is the user's name for the op. `final` is its node in the cluster that `facts` describe."""
     work, events = findings.work, []
-    kernels = tuple(work.kernels_of.get(name) or work.kernels_of.get(final.name, ()))
+    fate, kernels = work.followed_to_kernels(name, fate)
     own = {name, *work.origins.get(final.name, ())}
     line = f", from {final.source}" if final.source else ""
     events.append((facts.passes[0].name, f"compiled in module {facts.module}{line}"))
@@ -35,13 +35,9 @@ def follow_to_kernels(
             events.append((facts.passes[-1].name, _in_kernel(kernel, others)))
     if not kernels:
         return Lowering([*events, (facts.passes[-1].name, _WHY_NO_KERNEL)], fate, (), "no kernel names it")
-    names = tuple(kernel.name for kernel in kernels)
-    if fate.kind is FateKind.KEPT and any(len(kernel.origins) > 1 for kernel in kernels):
-        fate = fate._replace(kind=FateKind.FUSED)
-    elif fate.kind is FateKind.KEPT and len(names) > 1:
-        fate = fate._replace(kind=FateKind.LOWERED)
+    names = fate.targets
     ending = f"in {len(names):,} kernels: {some(names)}" if len(names) > 1 else f"in kernel {names[0]}"
-    return Lowering(events, fate._replace(targets=names), kernels, ending)
+    return Lowering(events, fate, tuple(kernels), ending)
 
 
 def _in_kernel(kernel: Kernel, others: str) -> str:

@@ -10,11 +10,11 @@ from ngtf_viewer.words import plural, some
 def merged_fates(graphs: Sequence[Findings]) -> dict[str, Fate]:
     """Return the fate of the user's nodes and the compiler's own. The last graph that runs a node decides."""
     if len(graphs) == 1:
-        return graphs[0].fates
+        return graphs[0].assigned_fates
     merged: dict[str, Fate] = {}
     disputed: dict[str, None] = {}
     for findings in graphs:
-        for name, fate in findings.fates.items():
+        for name, fate in findings.assigned_fates.items():
             earlier = merged.get(name)
             if earlier and _runs(earlier) and _runs(fate) and earlier.cluster != fate.cluster:
                 disputed[name] = None

@@ -139,6 +139,8 @@ class Storyteller:
             traced = findings.trace.fates[first.name]
             # An earlier pass may show what a cluster without its body hides.
             return told if traced.kind is FateKind.UNKNOWN and findings.has_closed_clusters else traced
+        if told.kind is FateKind.REPLACED and told.targets == (first.name,):
+            told = told._replace(kind=FateKind.KEPT)  # It was renumbered, and later got its name back.
         is_outside = told.target in findings.whole_graph.nodes and told.target not in findings.graph.nodes
         return Fate(FateKind.UNNEEDED) if is_outside else told
 

@@ -1,11 +1,21 @@
 """Joins the levels: the user's ops, the compiled nodes that do their work, and the kernels that run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.provenance.tracing import Trace
-from ngtf_viewer.model import STILL_RUNNING, ClusterFacts, FateKind, Graph, Kernel, KernelKind, Node, Role
+from ngtf_viewer.model import (
+    STILL_RUNNING,
+    ClusterFacts,
+    Fate,
+    FateKind,
+    Graph,
+    Kernel,
+    KernelKind,
+    Node,
+    Role,
+)
 
 
 class UserOp(NamedTuple):
@@ -85,7 +95,7 @@ class Work:
 
     @cached_property
     def _opened_names(self) -> dict[str, list[str]]:
-        """The nodes that have each name inside a function. A kernel knows them only by that."""
+        """Full node names by their name inside their function, which is the one that kernels use."""
         found: dict[str, list[str]] = {}
         for name, frame in self._graph.frames.items():
             own = name.removeprefix(f"{frame.call}/").removeprefix(f"{frame.function}/")
@@ -150,9 +160,23 @@ class Work:
                 found.setdefault(name, []).append(kernel)
         return found
 
+    def followed_to_kernels(self, name: str, fate: Fate) -> tuple[Fate, Sequence[Kernel]]:
+        """Extend a node's fate to its kernels, if the dump has all those of its cluster."""
+        facts = self._clusters.get(fate.cluster or "")
+        final = self._graph.nodes.get(fate.target or "")
+        if not facts or not facts.has_all_kernels or not final or final.role is not Role.COMPUTE:
+            return fate, ()
+        kernels = self.kernels_of.get(name) or self.kernels_of.get(final.name, [])
+        kind = fate.kind
+        if kind is FateKind.KEPT and any(len(kernel.origins) > 1 for kernel in kernels):
+            kind = FateKind.FUSED
+        elif kind is FateKind.KEPT and len(kernels) > 1:
+            kind = FateKind.LOWERED
+        return Fate(kind, tuple(kernel.name for kernel in kernels) or fate.targets, fate.cluster), kernels
+
     @cached_property
     def node_times_us(self) -> dict[str, float]:
-        """The time of each compiled node for which all of it is known. A part would pass for the whole."""
+        """The time of each compiled node. One whose time is only partly known is left out."""
         times = {node.name: node.time_us for node in self._graph if node.time_us is not None}
         for cluster, facts in self._clusters.items():
             timed = [

@@ -2,7 +2,7 @@
 
 import re
 
-from ngtf_viewer.loaders.common_ops import may_keep_values, starts_with_underscore
+from ngtf_viewer.loaders.common_ops import is_product_op, may_keep_values, starts_with_underscore
 from ngtf_viewer.model import Vocabulary
 
 # The root scope, and the cells that MindSpore puts around a network to train it.
@@ -17,6 +17,7 @@ def _forward_path(label: str) -> str | None:
 
 
 VOCABULARY = Vocabulary(
+    is_product_op=is_product_op,
     op_family=lambda op: "Add" if op in ("BiasAdd", "AddN") else re.sub(r"V\d$", "", op),
     may_keep_values=may_keep_values,
     is_private_attr=starts_with_underscore,

@@ -2,7 +2,7 @@
 
 import re
 
-from ngtf_viewer.loaders.common_ops import may_keep_values, starts_with_underscore
+from ngtf_viewer.loaders.common_ops import is_product_op, may_keep_values, starts_with_underscore
 from ngtf_viewer.model import Node, Vocabulary
 
 _ACTIVATIONS = ("relu", "LeakyReLU", "clip")
@@ -29,6 +29,7 @@ def _has_default_name(node: Node) -> bool:
 
 
 VOCABULARY = Vocabulary(
+    is_product_op=is_product_op,
     op_family=_family,
     could_fuse=_could_fuse,
     has_default_name=_has_default_name,

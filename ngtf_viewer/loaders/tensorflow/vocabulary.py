@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from ngtf_viewer.loaders.common_ops import may_keep_values, starts_with_underscore
+from ngtf_viewer.loaders.common_ops import is_product_op, may_keep_values, starts_with_underscore
 from ngtf_viewer.model import Node, Vocabulary
 
 _BACKEND_OR_VERSION = re.compile(r"^(_Mkl(Native)?|_Zen|_ITEX|NGraph)|V\d$")
@@ -57,6 +57,7 @@ def _has_default_name(node: Node) -> bool:
 
 
 VOCABULARY = Vocabulary(
+    is_product_op=is_product_op,
     op_family=_op_family,
     plain_op=_plain_op,
     is_internal_op=starts_with_underscore,

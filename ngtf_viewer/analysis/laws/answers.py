@@ -1,0 +1,66 @@
+"""The laws that tie the answers about one graph together. They are too slow for anything but tests."""
+
+from collections.abc import Iterator
+from math import isclose
+
+from ngtf_viewer.analysis.answers.kernels import time_by_source
+from ngtf_viewer.analysis.answers.layers import find_layers
+from ngtf_viewer.analysis.answers.story import Storyteller
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.laws.fusions import slow_breaches
+from ngtf_viewer.analysis.provenance.history import OpenedPass, diff_passes
+from ngtf_viewer.model import FateKind
+
+
+def fusions_are_possible(findings: Findings) -> Iterator[str]:
+    if findings.original and findings.trace:
+        found = [*findings.withdrawn_claims, *slow_breaches(findings.original, findings.trace)]
+        yield from (each.text for each in found)
+
+
+def each_op_has_one_fate(findings: Findings) -> Iterator[str]:
+    """`why` must end where the findings do, which the report, the map and the pictures show."""
+    teller = Storyteller(findings, lists_kernels=False)
+    for op in findings.work.ops:
+        name = op.node.name
+        if name in findings.fates and findings.fates[name].kind is not FateKind.UNKNOWN:
+            told, fate = teller.tell(name).fate, findings.fates[name]
+            # Without the user's graph, the findings start at the last pass, after any renaming.
+            is_renamed = not findings.trace and told == fate._replace(kind=FateKind.REPLACED)
+            if told != fate and not is_renamed:
+                yield f"{name} has the fate {fate}, but `why` says {told}"
+
+
+def times_add_up(findings: Findings) -> Iterator[str]:
+    kernels = findings.work.kernels
+    whole = sum(kernel.time_us or 0 for kernel in kernels)
+    totals = {"layer": sum(layer.time_us or 0 for layer in find_layers(findings))}
+    if by_line := time_by_source(kernels):
+        totals["line"] = sum(time for _, time in by_line)
+    for kind, total in totals.items():
+        if not isclose(total, whole, rel_tol=1e-6):
+            yield f"the times by {kind} add up to {total:g} us, and those by kernel to {whole:g} us"
+
+
+def kernels_agree_with_their_lines(findings: Findings) -> Iterator[str]:
+    """An op that is said to be in a kernel was made on one of that kernel's source lines."""
+    if function := findings.compiled.whole_function:
+        for kernel in function.kernels:
+            for node in filter(None, map(findings.graph.nodes.get, kernel.origins)):
+                if node.source and kernel.sources and node.source not in kernel.sources:
+                    yield f"{node.name} is from {node.source}, but its kernel {kernel.name} is not"
+
+
+def nothing_differs_from_itself(findings: Findings) -> Iterator[str]:
+    final = OpenedPass(findings.compiled.final, findings.graph, None)
+    if diff_passes(final, final, is_one_run=False):
+        yield "the graph differs from itself"
+
+
+LAWS = (
+    fusions_are_possible,
+    each_op_has_one_fate,
+    times_add_up,
+    kernels_agree_with_their_lines,
+    nothing_differs_from_itself,
+)
