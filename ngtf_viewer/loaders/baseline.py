@@ -40,6 +40,7 @@ def _graph(graph: dict[str, Any]) -> BaselineGraph:
         max(
             (int(peak) for each in graph["clusters"] if (peak := each.get("peak_memory_bytes"))), default=None
         ),
+        {str(op): int(count) for op, count in dict(graph.get("ops", ())).items()},
     )
 
 

@@ -1,5 +1,6 @@
 """What a stored report says, as far as a later run is compared with it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ngtf_viewer.model.provenance import Fusion, Kernel
@@ -18,6 +19,8 @@ class BaselineGraph(NamedTuple):
     # Only the kernels whose kind is known, which are then all of their cluster's.
     kernels: tuple[Kernel, ...] = ()
     peak_bytes: int | None = None
+    # The compute ops by type.
+    ops: Mapping[str, int] = {}
 
 
 class Baseline(NamedTuple):

@@ -1,12 +1,13 @@
 """What got worse since a stored report."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.placement.verdict import Coverage
 from ngtf_viewer.model import Fusion, KernelKind
 from ngtf_viewer.model.baseline import Baseline, BaselineGraph
-from ngtf_viewer.words import byte_size, plural, some
+from ngtf_viewer.words import byte_size, plural, some, tally
 
 
 def regressions(report: Report, baseline: Baseline) -> Iterator[str]:
@@ -71,6 +72,8 @@ def _worse(old: BaselineGraph, new: GraphReport) -> Iterator[str]:
     if lost := _lost_fusions(old.fusions, new):
         names = some(new.findings.label_of(each.name) for each in lost)
         yield f"{plural(len(lost), 'fusion')} lost ({names})"
+    elif undone := _undone_beforehand(Counter(old.ops), new):
+        yield f"{plural(undone.total(), 'fusion')} lost ({tally(undone)})"
     counts = [cluster.facts.compilations for cluster in new.clusters]
     if old.compilations is not None and None not in counts:
         now = sum(len(each or ()) for each in counts)
@@ -127,3 +130,14 @@ def _lost_fusions(old: list[Fusion], new: GraphReport) -> list[Fusion]:
         return not fusion.absorbed and node is not None and node.op != fusion.op and node.name not in fused
 
     return list(filter(is_lost, old))
+
+
+def _undone_beforehand(old: Counter[str], new: GraphReport) -> Counter[str]:
+    """Return the fused ops that a model optimised before the run no longer has, by type.
+
+    Their members are in no dump. Fewer of them among more ops is a loss; a removed layer leaves fewer ops.
+    """
+    is_fused = new.findings.graph.vocabulary.is_fused_op
+    fewer = Counter({op: count for op, count in (old - new.ops).items() if is_fused(op)})
+    # Each adds at least one op when it comes apart, and none when a larger fusion takes it in.
+    return fewer if new.ops.total() - old.total() >= fewer.total() else Counter()
