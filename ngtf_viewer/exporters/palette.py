@@ -17,7 +17,12 @@ _MAX_SEEN_THROUGH_HOST = 3
 _SOURCE = attrgetter("source")
 
 CHANGE_COLOURS = {"added": "#009e73", "removed": "#d55e00", "fused": "#cc79a7", "changed": "#e69f00"}
-KERNEL_COLOURS = {KernelKind.LIBRARY: HUES[1], KernelKind.GENERATED: HUES[0], KernelKind.COPY: HUES[3]}
+KERNEL_COLOURS = {
+    KernelKind.LIBRARY: HUES[1],
+    KernelKind.GENERATED: HUES[0],
+    KernelKind.COPY: HUES[3],
+    KernelKind.OTHER: HUES[2],
+}
 DIFFERS_COLOUR = HUES[6]
 # No cluster has these two.
 FUSED_COLOUR = "#6f42c1"

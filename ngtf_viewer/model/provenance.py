@@ -45,6 +45,7 @@ class KernelKind(str, Enum):
     GENERATED = "generated"  # Code that the compiler wrote.
     LIBRARY = "library"  # A call into a library of tuned kernels.
     COPY = "copy"  # It only moves data, or changes its layout.
+    OTHER = "other"  # None of these as far as we know, such as a transfer between devices.
 
 
 class Kernel(NamedTuple):

@@ -12,6 +12,7 @@ KIND_NAMES = {
     KernelKind.LIBRARY: "library call",
     KernelKind.GENERATED: "generated loop",
     KernelKind.COPY: "added copy",
+    KernelKind.OTHER: "other kernel",
 }
 # A module with more inputs than this takes weights too, which are best drawn with the kernels that read them.
 _MAX_DRAWN_INPUTS = 8

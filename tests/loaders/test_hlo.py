@@ -104,3 +104,19 @@ def test_the_steps_of_keras_are_not_recompiles_of_each_other(tmp_path):
         "prediction",
     ]
     assert report["recompiles"] == []
+
+
+def test_an_unknown_opcode_or_backend_is_not_guessed_at(tmp_path):
+    text = """HloModule jit_step, is_scheduled=true
+ENTRY main {
+  x = f32[4] parameter(0)
+  wave = f32[4] sine(x), metadata={op_name="jit(step)/sin"}
+  ROOT new = f32[4] teleport(wave), metadata={op_name="jit(step)/teleport"}
+}
+"""
+    for name in ("before_optimizations", "gfx942_gpu_after_optimizations"):
+        (tmp_path / f"module_0001.jit_step.{name}.txt").write_text(text)
+    report = answer("report", tmp_path)
+    assert not report["incomplete"]
+    assert [each["kind"] for each in report["graphs"][0]["kernels"]] == ["generated", "other"]
+    assert "1 other kernel (1 teleport)" in run("report", tmp_path).stdout

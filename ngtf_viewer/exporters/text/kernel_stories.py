@@ -16,6 +16,8 @@ _DIRECTIONS = {"forward": "Forward", "backward": "Backward", "both": "With forwa
 def _kind(kernel: Kernel) -> str:
     if kernel.kind is KernelKind.LIBRARY:
         return f"call to {kernel.library}"
+    if kernel.kind is KernelKind.OTHER:
+        return kernel.op
     return "copy or layout change" if kernel.kind is KernelKind.COPY else "generated loop"
 
 

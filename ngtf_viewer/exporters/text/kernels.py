@@ -120,6 +120,9 @@ def _kind_lines(graph: GraphReport, summary: KernelSummary, most: int | None) ->
         lines += [Line("detail", f"for {names(causes)}")] if causes else []
         if fused := sum(len(each.origins) > 1 for each in copies):
             lines.append(Line("detail", f"{fused:,} of them fused with other work"))
+    if others := summary.of_kind(KernelKind.OTHER):
+        ops = tally(Counter(each.op for each in others), 4)
+        lines.append(Line("item", f"{plural(len(others), 'other kernel')} ({ops}){cost(others)}"))
     if alone := [each.origins[0] for each in summary.alone]:
         lines.append(
             Line(

@@ -11,7 +11,7 @@ BEFORE = "before_optimizations"
 # Some versions put a time stamp or a process's prefix first. Names and backends may hold dots.
 _MODULE_FILE = r"(?:.*[._])?module_(\d{4,})\.(.+)"
 _FIRST = re.compile(rf"(?:.*\.)?{BEFORE}\.txt")
-_LAST = re.compile(r"(?:.*?\.)??((?:sm_\d+\.\d+\w*?_)?(?:[A-Za-z0-9]+_)?after_optimizations)\.txt")
+_LAST = re.compile(r"(?:.*?\.)??((?:sm_\d+\.\d+\w*?_)?(?:[A-Za-z0-9]+_)*after_optimizations)\.txt")
 _COMPANION = re.compile(r"_optimizations|\.hlo\.pb|\.debug_options|\.ir-(no|with)-opt|\.thunk_|obj-file")
 _PASS = re.compile(r".*?\.(\d{4,})\.([^.]+)\.after_(.+?)(?:\.before_.+)?\.txt")
 

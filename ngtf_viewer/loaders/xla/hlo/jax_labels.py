@@ -23,6 +23,7 @@ _NOT_THE_AUTHORS = re.compile(
 _MODULE_SCOPE = re.compile(r"\.(\.?)(.*)=(\w+)")
 _MODULE_CALL = re.compile(r"(\w+)\.(?:__call__|forward)$")
 _LAYER_LIBRARY = re.compile(r"[/\\](flax[/\\]nnx[/\\](nn[/\\]|helpers)|equinox[/\\]nn[/\\])")
+_OPTAX = re.compile(r"-packages[/\\]optax[/\\]")
 
 
 class _Path(NamedTuple):
@@ -74,7 +75,9 @@ def _makers(stack: tuple[StackFrame, ...], function: str) -> Sequence[str]:
         return classes[::-1]
     frame = users_frame(stack)
     maker = frame.function.rpartition(".<locals>.")[2] if frame else ""
-    return [maker] if maker not in ("", "__call__", function) and not maker.startswith("<") else []
+    if maker not in ("", "__call__", function) and not maker.startswith("<"):
+        return [maker]
+    return ["optax"] if any(_OPTAX.search(each.file) for each in stack) else []
 
 
 @lru_cache(maxsize=16384)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from ngtf_viewer.formats.hlo.instruction import Instruction
 from ngtf_viewer.formats.hlo.metadata import Metadata
@@ -17,6 +17,15 @@ CONTROL_FLOW = frozenset({"while", "conditional", "call"})
 # These only name or regroup buffers.
 NO_WORK = frozenset({"parameter", "constant", "tuple", "get-tuple-element", "bitcast"})
 
+# The opcodes for which XLA writes a loop.
+_GENERATED = re.compile(
+    "fusion|abs|add|and|atan2|bitcast-convert|broadcast|cbrt|ceil|clamp|compare|complex|concatenate|convert"
+    "|convolution|copy|(a?(cos|sin)h?|a?tanh?|cosine|sine)|count-leading-zeros|divide|dot|dynamic-(update-)?slice"
+    "|erf|exponential(-minus-one)?|floor|gather|imag|iota|is-finite|log(-plus-one|istic)?|map|maximum|minimum"
+    "|multiply|negate|not|or|pad|popcnt|power|real|reduce(-precision|-window)?|remainder|reshape|reverse"
+    "|rng.*|round-nearest-.*|rsqrt|scatter|select(-and-scatter)?|shift-.*|sign|slice|sort|sqrt|subtract"
+    "|transpose|xor"
+)
 _COPIES = ("copy", "transpose")
 _COPY_FUSION = re.compile(r"(wrapped_|input_|loop_)?((copy|transpose|bitcast)[_-]?)+(fusion)?(\.\d+)?")
 # As in `jit(step)/(head/dot_general:stem/reduce_sum)`.
@@ -68,27 +77,24 @@ def read_kernels(
 ) -> tuple[list[Kernel], Counter[str]]:
     """Return the kernels, and the number of fusions in which each op computes something."""
     kernels, fusion_counts = [], Counter[str]()
+    # Looked up by identity, since a large module repeats each op's metadata in dozens of fusions.
+    distinct = {id(each): each for _, work in works for each, _ in work}
+    names = {key: ops.name_of(each) for key, each in distinct.items()}
+    transposes = {names[key] for key, each in distinct.items() if op_of(each).lower() == "transpose"}
     for instruction, work in works:
-        named, computing = dict[str, Metadata](), set[str]()
-        for metadata, computes in work:
-            if metadata.op_name:
-                named[name := ops.name_of(metadata)] = metadata
-                if computes:
-                    computing.add(name)
-        fusion_counts.update(computing)
+        named = {names[id(each)]: each.op_name for each, _ in work if each.op_name}
+        fusion_counts.update({names[id(each)] for each, computes in work if computes})
         own = module.metadata.of_text(instruction.tail)
-        # By identity, since few stacks are shared by many ops, and hashing them is slow.
         stacks = {id(own.stack): own.stack} | {id(each.stack): each.stack for each, _ in work}
         sources = tuple(filter(None, dict.fromkeys(map(source_of, stacks.values()))))
         library = _library(instruction, is_cpu)
-        kind = (
-            KernelKind.LIBRARY
-            if library
-            else KernelKind.COPY
-            if _is_added_copy(instruction, named)
-            else KernelKind.GENERATED
-        )
-        written = tuple({each.op_name: None for each in named.values()})
+        if library:
+            kind = KernelKind.LIBRARY
+        elif _only_moves(instruction) and transposes.isdisjoint(named):
+            kind = KernelKind.COPY
+        else:
+            kind = KernelKind.GENERATED if _GENERATED.fullmatch(instruction.opcode) else KernelKind.OTHER
+        written = tuple(dict.fromkeys(named.values()))
         kernels.append(
             Kernel(
                 instruction.name,
@@ -116,11 +122,8 @@ def _library(instruction: Instruction, is_cpu: bool) -> str | None:
     return next(known, target if instruction.opcode == "custom-call" else None) or None
 
 
-def _is_added_copy(instruction: Instruction, ops: Mapping[str, Metadata]) -> bool:
-    """XLA names a fusion after the ops in it, which tells the ones that only move data."""
-    only_moves = (
-        _COPY_FUSION.fullmatch(instruction.name)
-        if instruction.opcode == "fusion"
-        else instruction.opcode in _COPIES
-    )
-    return bool(only_moves) and not any(op_of(each).lower() == "transpose" for each in ops.values())
+def _only_moves(instruction: Instruction) -> bool:
+    """XLA names a fusion after the ops in it, so the name shows whether it only moves data."""
+    if instruction.opcode == "fusion":
+        return bool(_COPY_FUSION.fullmatch(instruction.name))
+    return instruction.opcode in _COPIES
