@@ -291,6 +291,7 @@ class DiffResult(Changes):
 
     schema: int
     runs: list[RunSummary] | None
+    compared: list[str] | None
     merged_clusters: dict[str, list[str]]
     split_clusters: dict[str, list[str]]
     kernels: KernelChanges | None

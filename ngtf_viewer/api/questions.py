@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ngtf_viewer.analysis.answers.gates import Gates, failed_gates
 from ngtf_viewer.analysis.answers.kernel_stories import KernelIndex
+from ngtf_viewer.analysis.answers.main_graph import counterparts
+from ngtf_viewer.analysis.answers.regressions import describe_pairing
 from ngtf_viewer.analysis.answers.report import make_report
 from ngtf_viewer.analysis.answers.why import find_stories
 from ngtf_viewer.analysis.findings import Findings
@@ -59,7 +61,10 @@ def report(
 ) -> Answer:
     found = make_report(loaded.all_findings(graph))
     faults = tuple(failed_gates(found, gates)) if gates else ()
-    return Answer(lambda brief: report_lines(found, brief, by_layer), lambda: report_json(found), faults)
+    pairing = [Line("heading", describe_pairing(found, gates.baseline))] if gates and gates.baseline else []
+    return Answer(
+        lambda brief: report_lines(found, brief, by_layer) + pairing, lambda: report_json(found), faults
+    )
 
 
 def why(loaded: LoadedDump, query: str, graph: str | None) -> Answer:
@@ -148,9 +153,14 @@ def _opened(loaded: LoadedDump, pass_: Pass) -> OpenedPass:
 
 
 def _between_runs(runs: list[tuple[LoadedDump, str | None]], pass_name: str | None) -> Diff:
-    (old, first), (new, second) = (_chosen(loaded, graph, pass_name) for loaded, graph in runs)
+    graphs = counterparts(*(_candidates(loaded, graph) for loaded, graph in runs))
+    (old, first), (new, second) = (
+        (each, _chosen_pass(loaded, each, pass_name)) for (loaded, _), each in zip(runs, graphs, strict=True)
+    )
     diff = diff_passes(_opened(runs[0][0], first), _opened(runs[1][0], second), is_one_run=False)
     diff.label_of_origin, diff.pass_names = new.label_of, (first.name, second.name)
+    if len(old.dump.graphs) > 1 or len(new.dump.graphs) > 1 or old.compiled.name != new.compiled.name:
+        diff.compared = old.compiled, new.compiled
     if (first, second) != (old.compiled.final, new.compiled.final):
         return diff
     if old.dump.makes_clusters and new.dump.makes_clusters:
@@ -165,14 +175,21 @@ def _between_runs(runs: list[tuple[LoadedDump, str | None]], pass_name: str | No
     return diff
 
 
-def _chosen(loaded: LoadedDump, graph: str | None, pass_name: str | None) -> tuple[Findings, Pass]:
-    """Find the graph and pass that the options name. They do not apply to a single file beside a dump."""
+def _is_single_file(loaded: LoadedDump) -> bool:
+    """`--graph` and `--pass` do not apply to a single file that is compared with a dump."""
     graphs = loaded.dump.graphs
     function = graphs[0].whole_function
-    if len(graphs) == 1 and len(function.passes if function else graphs[0].original_and_passes()) == 1:
-        return loaded.findings(), graphs[0].final
-    findings = loaded.findings(graph)
-    return findings, _find_pass(findings.compiled, pass_name) if pass_name else findings.compiled.final
+    return len(graphs) == 1 and len(function.passes if function else graphs[0].original_and_passes()) == 1
+
+
+def _candidates(loaded: LoadedDump, graph: str | None) -> list[Findings]:
+    return loaded.all_findings(None if _is_single_file(loaded) else graph)
+
+
+def _chosen_pass(loaded: LoadedDump, findings: Findings, pass_name: str | None) -> Pass:
+    if pass_name and not _is_single_file(loaded):
+        return _find_pass(findings.compiled, pass_name)
+    return findings.compiled.final
 
 
 def changes(diff: Diff) -> Answer:

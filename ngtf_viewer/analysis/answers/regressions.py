@@ -11,7 +11,7 @@ from ngtf_viewer.words import byte_size, plural, some, tally
 
 
 def regressions(report: Report, baseline: Baseline) -> Iterator[str]:
-    partners = _partners(baseline.graphs, report.working_graphs)
+    partners = _partners(baseline.graphs, report)
     for place, old in enumerate(baseline.graphs):
         if new := partners.get(place):
             lead = f"graph {new.findings.compiled.title}"
@@ -27,6 +27,16 @@ def regressions(report: Report, baseline: Baseline) -> Iterator[str]:
             yield f"{each.name} was compiled {now:,} times, up from {before:,}"
 
 
+def describe_pairing(report: Report, baseline: Baseline) -> str:
+    """Say which graphs are compared with which of the baseline's."""
+    pairs = []
+    for place, new in sorted(_partners(baseline.graphs, report).items()):
+        old, compiled = baseline.graphs[place], new.findings.compiled
+        before, now = old.name or f"graph {old.id}", compiled.name or f"graph {compiled.id}"
+        pairs.append(now if now == before else f"{now} with its {before}")
+    return f"Compared with {baseline.label}: {some(pairs, 8) or 'no graph'}"
+
+
 def _is_same_graph(old: BaselineGraph, new: GraphReport) -> bool:
     """A graph without a partner may still be there, but now count as setup."""
     compiled = new.findings.compiled
@@ -35,10 +45,11 @@ def _is_same_graph(old: BaselineGraph, new: GraphReport) -> bool:
     return old.id == compiled.id and old.nodes == len(compiled.final.graph.nodes)
 
 
-def _partners(old: list[BaselineGraph], new: list[GraphReport]) -> dict[int, GraphReport]:
+def _partners(old: list[BaselineGraph], report: Report) -> dict[int, GraphReport]:
     """Pair graphs by name, then by purpose, and failing that the main ones. Ids change between runs."""
     found: dict[int, GraphReport] = {}
-    waiting = list(new)
+    new = report.working_graphs
+    waiting, names = list(new), {each.findings.compiled.name for each in report.graphs} - {None}
     has_same_ids = {each.id for each in old} == {each.findings.compiled.id for each in new}
     tests: list[Callable[[BaselineGraph, GraphReport], object]] = [
         lambda a, b: (
@@ -54,7 +65,13 @@ def _partners(old: list[BaselineGraph], new: list[GraphReport]) -> dict[int, Gra
     ]
     for fits in tests:
         for place, graph in enumerate(old):
-            partner = None if place in found else next((each for each in waiting if fits(graph, each)), None)
+            # A function that is in both runs is never paired with another.
+            free = (
+                each
+                for each in waiting
+                if graph.name not in names or graph.name == each.findings.compiled.name
+            )
+            partner = None if place in found else next((each for each in free if fits(graph, each)), None)
             if partner:
                 found[place] = partner
                 waiting = [each for each in waiting if each is not partner]
@@ -94,10 +111,10 @@ def _worse_kernels(old: BaselineGraph, new: GraphReport) -> Iterator[str]:
     if copies[1] > copies[0]:
         yield f"the number of copies rose from {copies[0]:,} to {copies[1]:,}"
     called, still_called = (
-        {name for each in run if each.kind is KernelKind.LIBRARY for name in each.origins}
+        {name for each in run if each.kind is KernelKind.LIBRARY for name in each.written_origins}
         for run in (old.kernels, now)
     )
-    if lost := sorted((called - still_called) & {name for each in now for name in each.origins}):
+    if lost := sorted((called - still_called) & {name for each in now for name in each.written_origins}):
         names = some(map(new.findings.label_of, lost))
         yield f"{plural(len(lost), 'op')} no longer in a library call ({names})"
     memory = new.kernels.memory

@@ -15,6 +15,7 @@ from ngtf_viewer.model import (
     ARGUMENT,
     CONTROL,
     AttrValue,
+    CompiledGraph,
     Fate,
     FateKind,
     Frame,
@@ -67,6 +68,8 @@ class Diff:
     label_of_origin: Callable[[str], str] = str
     # The passes that the two graphs come from.
     pass_names: tuple[str, str] = ("", "")
+    # Between two runs, the graphs that were compared.
+    compared: tuple[CompiledGraph, CompiledGraph] | None = None
 
     def __bool__(self) -> bool:
         of_nodes = [self.added, self.removed, self.changed, self.fusions, self.renamed]

@@ -1,15 +1,11 @@
 """The JSON of `diff`."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from ngtf_viewer import results
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import GraphHistory, OpenedPass
 from ngtf_viewer.analysis.provenance.kernel_diff import KernelDiff, RunKernels
-
-if TYPE_CHECKING:
-    pass
 from ngtf_viewer.exporters.json.parts import SCHEMA, coverage_json, fusions_json, kernel_in_layers_json
 
 
@@ -40,6 +36,7 @@ def diff_json(diff: Diff) -> results.DiffResult:
     return {
         "schema": SCHEMA,
         "runs": runs or None,
+        "compared": [each.id for each in diff.compared] if diff.compared else None,
         **_diff(diff),
         "merged_clusters": diff.merged_clusters,
         "split_clusters": diff.split_clusters,

@@ -1,16 +1,11 @@
 """What the JSON of several commands has in common."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from ngtf_viewer import results
 from ngtf_viewer.analysis.placement.verdict import Coverage
 from ngtf_viewer.analysis.provenance.kernel_diff import LabelledKernel
 from ngtf_viewer.model import Fusion, Kernel
-
-if TYPE_CHECKING:
-    pass
-
 
 SCHEMA = 1
 

@@ -1,7 +1,5 @@
 """The JSON of `report`."""
 
-from typing import TYPE_CHECKING
-
 from ngtf_viewer import results
 from ngtf_viewer.analysis.answers.kernels import time_by_source
 from ngtf_viewer.analysis.answers.layers import Layer
@@ -9,9 +7,6 @@ from ngtf_viewer.analysis.answers.recompiles import Recompile
 from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
 from ngtf_viewer.exporters.json.parts import SCHEMA, coverage_json, fusions_json, kernel_json
 from ngtf_viewer.model import Signature, TensorSpec
-
-if TYPE_CHECKING:
-    pass
 
 
 def report_json(report: Report) -> results.ReportResult:

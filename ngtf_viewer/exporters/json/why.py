@@ -1,13 +1,8 @@
 """The JSON of `why`."""
 
-from typing import TYPE_CHECKING
-
 from ngtf_viewer import results
 from ngtf_viewer.analysis.answers.kernel_stories import KernelStory, LayerStory
 from ngtf_viewer.analysis.answers.why import Stories
-
-if TYPE_CHECKING:
-    pass
 from ngtf_viewer.exporters.json.parts import SCHEMA, kernel_in_layers_json
 
 

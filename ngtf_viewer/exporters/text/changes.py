@@ -116,6 +116,11 @@ def diff_lines(diff: Diff, brief: bool) -> list[Line]:
         lines = [Line("verdict", _placement_summary(*diff.verdicts)), lines[0]._replace(style="item")]
     if diff.kernels:
         lines = _kernel_diff_lines(diff, diff.kernels, brief)
+    if diff.compared:
+        first, second = (each.title for each in diff.compared)
+        lines.insert(1, Line("item", f"Compared graph {first} with graph {second}."))
+    if diff.kernels and not diff and not diff.kernels.has_changes:
+        lines.append(Line("item", "The values of weights and inputs are not in the dumps."))
     for title, items in sections.items():
         if items:
             lines += [Line("heading", title), *items]
