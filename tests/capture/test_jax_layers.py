@@ -1,6 +1,7 @@
 """A JAX op is in the layer that its author wrote it in, with `capture` and without."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -104,3 +105,30 @@ def test_scopes_are_the_authors_alone(tmp_path):
         for scope in ("blocks[0]", "blocks[1]", "body", "model/last/dense")
         for direction in ("", " (backward)")
     }
+
+
+def test_diff_compares_the_function_that_both_runs_have(plain, tmp_path):
+    last = "jax.jit(lambda x: [x := jax.numpy.sin(x) @ x for _ in range(9)])(np.ones((3, 3), 'f'))\n"
+    later = dumped(tmp_path, CLASSES.replace("WIDTH", "32") + last)
+    text = run("diff", plain, later).stdout
+    assert re.search(r"Compared graph \d+ \(forward\) with graph \d+ \(forward\)", text)
+    assert ngtf_viewer.load(plain).diff(ngtf_viewer.load(later))["kernels"]["changed_inputs"] == ["a", "b"]
+    assert "weights and inputs are not in the dumps" in run("diff", plain, plain).stdout
+
+
+def test_without_capture_the_weights_paths_name_the_modules(tmp_path):
+    script = """import jax, numpy as np
+class Dense:
+    def __call__(self, p, x): return x @ p["w"]
+class Net:
+    def __call__(self, p, x):
+        for own in p["blocks"]:
+            x = Dense()(own, x)
+        for name in "left", "right":
+            x = Dense()(p[name], x)
+        return Dense()(p["head"], x)
+w = {"w": np.ones((4, 4), "f")}
+jax.jit(lambda p, x: Net()(p, x))({"blocks": [w, w], "left": w, "right": w, "head": w}, w["w"])
+"""
+    found = products(ngtf_viewer.load(dumped(tmp_path, script)), "Net")
+    assert found == [f"Net/{name}/dot_general" for name in ("Dense", "blocks", "head")]

@@ -22,11 +22,15 @@ class StackFrame(NamedTuple):
     column: int = 0
 
 
+# Innermost first.
+Stack = tuple[StackFrame, ...]
+
+
 class Metadata(NamedTuple):
     op_name: str = ""
     op_type: str = ""
-    # Innermost first. Old versions give only one frame.
-    stack: tuple[StackFrame, ...] = ()
+    # Old versions give only one frame.
+    stack: Stack = ()
 
 
 class MetadataReader:

@@ -1,12 +1,18 @@
 """Turns the path and call stack of a JAX op into a label in the author's terms."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ngtf_viewer.formats.hlo.metadata import Metadata, StackFrame
-from ngtf_viewer.loaders.xla.hlo.names import BACKWARD, is_jax_path, is_library_file, users_frame
+from ngtf_viewer.formats.hlo.metadata import Metadata, Stack
+from ngtf_viewer.loaders.xla.hlo.names import (
+    BACKWARD,
+    is_jax_path,
+    is_library_file,
+    users_frame,
+    xla_spelling,
+)
 
 _TRANSFORM = re.compile(r"(jvp|transpose|vmap|pmap|shard_map|remat|checkpoint)\((.*)\)")
 # A part of a path. A scope inside a transform's parentheses may have slashes of its own.
@@ -48,34 +54,41 @@ def op_of(metadata: Metadata) -> str:
     return metadata.op_type or _path(metadata.op_name).last.removesuffix("()")
 
 
-def jax_label(metadata: Metadata, function: str) -> str:
+def jax_label(metadata: Metadata, function: str, attributes: Mapping[Stack, str]) -> str:
     """Turn `jit(step)/transpose(jvp(mlp))/mul` into `mlp/mul (backward)`.
 
     Without a named scope, an op is under the modules that made it, or else under its Python function.
+    `attributes` names the modules that are called from each place.
     """
     path = _path(metadata.op_name)
     # A loop is a scope only for those of its ops that have no other.
     named = [scope for scope in path.scopes if scope != "while"]
     if not path.has_named_scope:
-        makers = path.modules or _makers(metadata.stack, function)
+        calls = () if path.modules else module_calls(metadata.stack)
+        modules = [attributes.get(place, kind) if attributes else kind for kind, place in calls]
+        makers = path.modules or modules or _maker(metadata.stack, function)
         named = [*makers, *named] if makers and named[:1] != [f"{makers[-1]}()"] else named
     return "/".join([*(named or path.scopes[:1]), path.last]) + BACKWARD * ("transpose(" in metadata.op_name)
 
 
 @lru_cache(maxsize=4096)
-def _makers(stack: tuple[StackFrame, ...], function: str) -> Sequence[str]:
-    """Return the classes of the modules on a stack, outermost first, or else its innermost function."""
-    classes = [
-        found[1]
-        for frame in dict.fromkeys(stack)
+def module_calls(stack: Stack) -> Sequence[tuple[str, Stack]]:
+    """Return the class of each module on a stack, outermost first, with the frames that called it."""
+    frames = tuple(dict.fromkeys(stack))
+    return [
+        (found[1], frames[depth + 1 :])
+        for depth, frame in enumerate(frames)
         if (found := _MODULE_CALL.search(frame.function))
         and (not is_library_file(frame.file) or _LAYER_LIBRARY.search(frame.file))
-    ]
-    if classes:
-        return classes[::-1]
+    ][::-1]
+
+
+@lru_cache(maxsize=4096)
+def _maker(stack: Stack, function: str) -> Sequence[str]:
+    """Return the user's innermost function, unless that is the compiled one or has no name."""
     frame = users_frame(stack)
     maker = frame.function.rpartition(".<locals>.")[2] if frame else ""
-    if maker not in ("", "__call__", function) and not maker.startswith("<"):
+    if xla_spelling(maker) not in ("", "__call__", function) and not maker.startswith("<"):
         return [maker]
     return ["optax"] if any(_OPTAX.search(each.file) for each in stack) else []
 

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from ngtf_viewer import limits
 from ngtf_viewer.formats.hlo.instruction import Instruction, arrays_in
-from ngtf_viewer.formats.hlo.metadata import Metadata
+from ngtf_viewer.formats.hlo.metadata import Metadata, Stack
 from ngtf_viewer.formats.hlo.module import Module
 from ngtf_viewer.loaders.xla.hlo import names
-from ngtf_viewer.loaders.xla.hlo.jax_labels import jax_label, op_of
+from ngtf_viewer.loaders.xla.hlo.jax_labels import is_in_a_layer, jax_label, op_of
 from ngtf_viewer.loaders.xla.hlo.kernels import CONTROL_FLOW, NO_WORK
-from ngtf_viewer.loaders.xla.hlo.op_identity import OpIdentities, Stack
+from ngtf_viewer.loaders.xla.hlo.op_identity import OpIdentities
+from ngtf_viewer.loaders.xla.hlo.weight_paths import attribute_names
 from ngtf_viewer.model import DType, Edge, Graph, Node, Role, Shape
 
 _INDEX = re.compile(r"index=(\d{1,9})")
@@ -61,6 +62,7 @@ class _Builder:
         self._module, self._ops, self._function = module, ops, function
         self._nodes: dict[str, Node] = {}
         self._sources: dict[str, dict[str, None]] = {}
+        self._jax_ops: dict[str, Metadata] = {}
         self.counts: Counter[str] = Counter()
         self._room = limits.MAX_NODES
 
@@ -73,14 +75,23 @@ class _Builder:
 
     def add_op(self, name: str, metadata: Metadata) -> Node:
         if name not in self._nodes:
-            node = self._nodes[name] = Node(name, op_of(metadata), source=names.source_of(metadata.stack))
+            self._nodes[name] = Node(name, op_of(metadata), source=names.source_of(metadata.stack))
             if names.is_jax_path(name):
-                node.short_name = jax_label(metadata, self._function)
+                self._jax_ops[name] = metadata
         return self._nodes[name]
 
     def finish(self) -> dict[str, Node]:
         for name, sources in self._sources.items():
             self._nodes[name].inputs = tuple(Edge(source) for source in sources if source != name)
+        attributes = attribute_names(
+            (source, metadata.stack)
+            for name, metadata in self._jax_ops.items()
+            if not is_in_a_layer(metadata.op_name)
+            for source in self._sources.get(name, ())
+            if self._nodes[source].role is Role.VARIABLE
+        )
+        for name, metadata in self._jax_ops.items():
+            self._nodes[name].short_name = jax_label(metadata, self._function, attributes)
         return self._nodes
 
     def walk(self, computation: str, arguments: Sequence[Value], caller: _Caller) -> Value:

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from ngtf_viewer.formats.hlo.metadata import Metadata, StackFrame
+from ngtf_viewer.formats.hlo.metadata import Metadata, Stack
 from ngtf_viewer.loaders.xla.hlo.names import is_jax_path, users_lines
-
-Stack = tuple[StackFrame, ...]
 
 
 class OpIdentities:
