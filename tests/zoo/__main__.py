@@ -7,8 +7,10 @@ from fnmatch import fnmatch
 from importlib import import_module
 from pathlib import Path
 
+from ngtf_viewer.analysis.laws.answers import LAWS
+from ngtf_viewer.api.inputs import open_dump
 from tests.zoo.environments import CACHE
-from tests.zoo.exhibit import Mark
+from tests.zoo.exhibit import LAWS_HOLD, Mark, claim
 
 _LEAST_ANSWERED = 0.95
 _MOST_SHOWN = 5
@@ -32,7 +34,15 @@ def built(exhibit, rebuild=False):
 
 def claims_of(exhibit, rebuild=False):
     folder = built(exhibit, rebuild)
-    return list(exhibit.judge(folder))
+    return [*exhibit.judge(folder), *(each for name in exhibit.dumps for each in law_claims(folder / name))]
+
+
+def law_claims(path):
+    for findings in open_dump(path).all_findings():
+        for law in () if findings.is_setup else LAWS:
+            broken = list(law(findings))
+            subject = f"{path.name}, graph {findings.compiled.id}, {law.__name__}"
+            yield claim(LAWS_HOLD, subject, not broken, f"{len(broken):,}, such as {broken[:1]}")
 
 
 def judge(exhibits, options):

@@ -6,6 +6,9 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
+# The kind of claim that every exhibit has.
+LAWS_HOLD = "The laws hold"
+
 
 class Mark(Enum):
     RIGHT = "right"

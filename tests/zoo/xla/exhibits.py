@@ -1,0 +1,82 @@
+"""Training steps in six styles, each built twice: as written, and as a twin with explicit scopes."""
+
+import re
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+from ngtf_viewer.analysis.answers.search import scope_pattern
+from tests.zoo.environments import run_script
+from tests.zoo.exhibit import LAWS_HOLD, Exhibit, Fault
+from tests.zoo.xla import judges
+
+_SCRIPTS = Path(__file__).with_name("scripts")
+# A style's script, and the treatments of its transformer and of its CNN. Every JAX style jits its `init`.
+_STYLES = {
+    "linen": ("linen.py", ["plain", "scan", "remat", "bfloat16"], ["plain", "sharded"]),
+    "nnx": ("flax_nnx.py", ["plain", "scan", "remat", "sharded", "no_capture"], ["plain", "bfloat16"]),
+    "equinox": ("with_equinox.py", ["plain", "remat", "no_capture"], ["plain", "no_capture"]),
+    "classes": ("plain.py", ["plain", "scan", "bfloat16", "no_capture"], ["plain", "no_capture"]),
+    "keras_jax": ("with_keras.py", ["plain"], ["plain", "bfloat16"]),
+    "keras_tensorflow": ("with_keras.py", ["plain"], ["plain"]),
+}
+_QUICK = {
+    ("nnx", "transformer", "remat"),
+    ("classes", "transformer", "no_capture"),
+    ("linen", "transformer", "plain"),
+}
+
+
+def _build(style, model, treatment, folder):
+    backend = {"KERAS_BACKEND": style.removeprefix("keras_")}
+    run = partial(run_script, "frameworks", _SCRIPTS / _STYLES[style][0], model, treatment, folder=folder)
+    run(variables={**backend, "ZOO_TWIN": "1", "XLA_FLAGS": "--xla_dump_to=twin"})
+    if treatment == "no_capture":
+        run(variables={**backend, "XLA_FLAGS": "--xla_dump_to=dump"})
+    else:
+        run(variables=backend, capture=["-o", "dump"])
+
+
+EXHIBITS = [
+    Exhibit(
+        "xla",
+        f"{style}_{model}",
+        treatment,
+        partial(_build, style, model, treatment),
+        partial(judges.judge, has_names=treatment != "no_capture"),
+        is_quick=(style, model, treatment) in _QUICK,
+    )
+    for style, (_, *treatments) in _STYLES.items()
+    for model, own in zip(("transformer", "cnn"), treatments, strict=True)
+    for treatment in own
+]
+_HLO = "ngtf_viewer.loaders.xla.hlo"
+FAULTS = [
+    Fault(
+        "ops of one name are one op, whatever their stacks",
+        "xla/classes_transformer/no_capture",
+        judges.LAYERS,
+        lambda: patch(f"{_HLO}.op_identity.is_jax_path", lambda name: False),
+    ),
+    Fault(
+        "an op gets a source line that is not its own",
+        "xla/classes_transformer/no_capture",
+        LAWS_HOLD,
+        lambda: patch(f"{_HLO}.names.source_of", lambda stack: "plain.py:1" if stack else None),
+    ),
+    Fault(
+        "a scope's kernels are only those of its products",
+        "xla/nnx_transformer/remat",
+        judges.MODULE_KERNELS,
+        lambda: patch(
+            "ngtf_viewer.analysis.answers.kernel_stories.scope_pattern",
+            lambda query: re.compile(scope_pattern(query).pattern + r"(?=.*dot_general)"),
+        ),
+    ),
+    Fault(
+        "an initialiser counts as the run's work",
+        "xla/linen_transformer/plain",
+        judges.MAIN_GRAPH,
+        lambda: patch(f"{_HLO}.to_model._is_initialiser", lambda module: False),
+    ),
+]

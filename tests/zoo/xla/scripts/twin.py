@@ -1,0 +1,59 @@
+"""Makes a script its own twin: with ZOO_TWIN set, each module's call gets an explicit scope, `zoo.PATH`.
+
+Without it, nothing here does anything.
+"""
+
+import atexit
+import functools
+import json
+import os
+
+IS_TWIN = "ZOO_TWIN" in os.environ
+_LAYER_PACKAGES = "__main__", "flax.nnx.nn", "flax.nnx.helpers", "equinox.nn"
+_paths, _classes, _patched = {}, {}, set()
+
+
+def note(path, module):
+    """Return the scope of a module, and remember its class and the one that defines its call."""
+    definer = next((each for each in type(module).__mro__ if "__call__" in vars(each)), type(module))
+    _classes.setdefault(path, f"{type(module).__name__} {definer.__name__}")
+    return f"zoo.{path}"
+
+
+def label(module, path="root"):
+    """Walk a module's attributes. Call it on each copy that a transformation makes."""
+    if not IS_TWIN:
+        return module
+    if isinstance(module, list | tuple) or type(module).__name__ == "List":
+        for index, each in enumerate(module):
+            label(each, f"{path}.{index}")
+    elif callable(module) and type(module).__module__.startswith(_LAYER_PACKAGES):
+        _paths[id(module)] = note(path, module), module
+        _patch(type(module))
+        for name, each in vars(module).items():
+            label(each, f"{path}.{name}")
+    return module
+
+
+def _patch(kind):
+    import jax
+
+    if kind not in _patched:
+        _patched.add(kind)
+        call = kind.__call__
+
+        @functools.wraps(call)
+        def scoped(self, *args, **kwargs):
+            if id(self) not in _paths:
+                return call(self, *args, **kwargs)
+            with jax.named_scope(_paths[id(self)][0]):
+                return call(self, *args, **kwargs)
+
+        type.__setattr__(kind, "__call__", scoped)
+
+
+@atexit.register
+def _save():
+    if IS_TWIN:
+        with open("classes.json", "w") as file:
+            json.dump(_classes, file)
