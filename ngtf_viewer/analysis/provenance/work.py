@@ -45,6 +45,10 @@ class Work:
                 targets = tuple([nodes[name] for name in fate.targets if nodes[name].role is Role.COMPUTE])
                 if targets:
                     found.append(UserOp(node, targets))
+            elif self._graph.vocabulary.has_all_origins and fate.kind in STILL_RUNNING:
+                # A loop or an identity that takes time of its own is the user's op too.
+                timed = tuple(nodes[name] for name in fate.targets if nodes[name].time_us is not None)
+                found += [UserOp(node, timed)] * bool(timed)
         return found + self._ops_beyond_original(found)
 
     def _ops_beyond_original(self, traced: list[UserOp]) -> list[UserOp]:
