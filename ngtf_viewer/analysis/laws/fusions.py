@@ -41,6 +41,8 @@ def slow_breaches(original: Graph, trace: Trace) -> Iterator[Breach]:
             if name in members or node.role is not Role.COMPUTE or not _still_runs(trace.fates[name]):
                 yield from (edge.source for edge in node.inputs if edge.source in original.nodes)
                 yield from (each.name for each in consumers[name])
+            else:
+                yield from (each.name for each in consumers[name] if each.name in members)
 
         if members and not members <= reachable([min(members)], linked).keys():
             yield Breach(fusion.absorbed, f"the members of {fusion.name} are not connected")
