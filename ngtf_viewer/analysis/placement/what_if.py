@@ -44,6 +44,11 @@ def what_if(findings: Findings) -> list[Prediction]:
         ]
     elif rules.in_stretches:
         stretches = Stretches(graph)
+        if stretches.run(accepted) != (len(findings.clusters), sum(map(len, findings.clusters.values()))):
+            findings.dump.warn(
+                f"graph {findings.compiled.id}: no what-if, as the simulation does not give its clusters"
+            )
+            return []
         predictions = [Prediction(op, *stretches.run(accepted | names)) for op, names in blocked.items()]
     else:
         simulation = Simulation(findings, rules, accepted, set().union(*blocked.values()))

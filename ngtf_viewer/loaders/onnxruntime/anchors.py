@@ -10,10 +10,9 @@ from ngtf_viewer.loaders.onnxruntime import ops
 from ngtf_viewer.loaders.onnxruntime.dataflow import Dataflow
 from ngtf_viewer.loaders.onnxruntime.graph import Makers
 from ngtf_viewer.loaders.onnxruntime.inlined import BRANCH_PREFIX
-from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES, without_additions
+from ngtf_viewer.loaders.onnxruntime.vocabulary import BLOCKED_LAYOUT, COPIES, without_additions
 from ngtf_viewer.model import Edge, Node, Role
 
-_BLOCKED_LAYOUT = re.compile(r"(.+?)(_bn|_mul)?_nchwc(_token_\d+)?")
 # The most nodes that one search visits.
 _SEARCH_LIMIT = 256
 
@@ -113,7 +112,7 @@ class Anchors:
         return earlier if earlier and ops.family(earlier.op) == ops.family(node.op) else None
 
     def _by_node_name(self, node: Node) -> bool:
-        if (blocked := _BLOCKED_LAYOUT.fullmatch(node.name)) and (maker := self._maker(blocked[1])):
+        if (blocked := BLOCKED_LAYOUT.fullmatch(node.name)) and (maker := self._maker(blocked[1])):
             return self._place(node, maker.source)
         earlier = self._hinted(node)
         # A name such as `Relu_3` may be only a position, which differs between the two graphs.
@@ -267,7 +266,7 @@ class Anchors:
             return True
 
         if last.op != activation:
-            while kind == "Conv" and not _BLOCKED_LAYOUT.fullmatch(node.name) and take(ops.AFFINE):
+            while kind == "Conv" and not BLOCKED_LAYOUT.fullmatch(node.name) and take(ops.AFFINE):
                 pass
             if node.op.endswith("Gemm") and last.op == "MatMul":
                 take(ops.AFFINE, 2)

@@ -1,6 +1,7 @@
 """What the values in a model depend on, and which of them are equal."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from ngtf_viewer.loaders.onnxruntime.ops import CARRIERS
 from ngtf_viewer.model import ARGUMENT, Edge, Graph, Node, Role, Tensor
@@ -9,8 +10,15 @@ _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
 
 
 def in_order(graph: Graph) -> list[Node]:
-    """Return each node after its inputs. The runtime accepts a file in any order."""
-    return _depth_first(graph, graph, lambda node: iter(node.inputs))
+    """Return each node after its inputs. The runtime accepts a file in any order.
+
+    A damaged file may have cycles. The nodes that close them are returned without those edges.
+    """
+    order: dict[str, Node] = {}
+    for node in _depth_first(graph, graph, lambda node: iter(node.inputs)):
+        inputs = tuple([edge for edge in node.inputs if edge.source in order])
+        order[node.name] = node if len(inputs) == len(node.inputs) else replace(node, inputs=inputs)
+    return list(order.values())
 
 
 def in_running_order(graph: Graph) -> list[Node]:
@@ -53,7 +61,9 @@ def constant_nodes(graph: Graph) -> set[str]:
 
 class Dataflow:
     def __init__(self, graph: Graph) -> None:
-        self.nodes, self.order, self.consumers = graph.nodes, in_order(graph), graph.consumers()
+        self.order = in_order(graph)
+        self.nodes = {node.name: node for node in self.order}
+        self.consumers = Graph(self.nodes).consumers()
         # The nodes that depend on the values of the model's inputs, and not only on their shapes.
         self.varying: set[str] = set()
         # Those, and the other nodes that a fusion can take in. The rest fold into constants and attributes.

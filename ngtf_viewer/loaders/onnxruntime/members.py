@@ -7,8 +7,6 @@ from ngtf_viewer.loaders.onnxruntime.anchors import Anchors
 from ngtf_viewer.loaders.onnxruntime.dataflow import Dataflow
 from ngtf_viewer.model import Node, Role
 
-# Ops that the runtime removes when their shapes and types show that they do nothing.
-_MAY_DO_NOTHING = (ops.CARRIERS - ops.QUANTISERS) | {"Expand", "Slice"}
 # The most ops that a fusion may copy from those that also stay in the graph.
 _MOST_COPIED = 32
 
@@ -89,13 +87,17 @@ class Members:
         if len(computing) < 2:
             return computing
         busy = [each for each in computing if not self._before.does_nothing(each)] or computing[-1:]
-        core = [each for each in busy if each.op not in _MAY_DO_NOTHING]
+        core = [each for each in busy if each.op not in ops.MAY_DO_NOTHING]
         main = [each for each in core if each.op not in ops.QUANTISERS]
+        is_balanced = {each.op for each in core} >= ops.QUANTISERS
+        if not is_balanced and node.op not in ops.QUANTISERS and node.op in [each.op for each in busy]:
+            # The op now moves quantised values. Its quantiser cancelled with one further along.
+            busy, core = [each for each in busy if each.op not in ops.QUANTISERS], main
         if node.op in ops.QUANTISERS and not main:
             wanted = core or busy
         elif node.op == "Transpose" and not main:
             wanted = [each for each in busy if each.op == node.op or each.op in ops.QUANTISERS] or busy
-        elif node.op in _MAY_DO_NOTHING and not main:
+        elif node.op in ops.MAY_DO_NOTHING and not main:
             alike = [each for each in busy if ops.family(each.op) == ops.family(node.op)] or busy
             wanted = core + ([each for each in alike if each.name == node.name] or alike[-1:])
         elif node.op != "Gemm" and node.op in [each.op.replace("Gemm", "MatMul") for each in main]:

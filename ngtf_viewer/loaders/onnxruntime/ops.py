@@ -10,6 +10,8 @@ LAYOUTS = RESHAPES | {"Transpose"}
 QUANTISERS = frozenset({"QuantizeLinear", "DequantizeLinear"})
 # Ops that give the values of their first input, in another order, type or place.
 CARRIERS = LAYOUTS | QUANTISERS | {"Identity", "Dropout", "Cast", *COPIES}
+# Ops that the runtime removes when their shapes and types show that they do nothing.
+MAY_DO_NOTHING = (CARRIERS - QUANTISERS) | {"Expand", "Slice"}
 ACTIVATIONS = frozenset({"Relu", "Clip", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "HardSwish"})
 # With constant operands, these are folded into the weights of a convolution before them.
 AFFINE = frozenset({"BatchNormalization", "Add", "Mul"})
@@ -28,9 +30,13 @@ def is_product(op: str) -> bool:
     return bool(_PRODUCT.search(op))
 
 
+def is_composite_op(op: str) -> bool:
+    return bool(_COMPOSITE.search(op))
+
+
 def is_composite(node: Node) -> bool:
     """Whether a node may stand for ops of quite other kinds, as a GELU or an attention does."""
-    is_fusion = "domain" in node.attrs or bool(_COMPOSITE.search(node.op))
+    is_fusion = "domain" in node.attrs or is_composite_op(node.op)
     return is_fusion and family(node.op) == node.op and node.op not in _PLAIN and node.op not in CARRIERS
 
 

@@ -1,23 +1,27 @@
 """Rebuilds the graph that ran from the user's model and a list of the runtime's nodes, by their names."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
 from ngtf_viewer.loaders.onnxruntime.account import Placed
-from ngtf_viewer.loaders.onnxruntime.dataflow import constant_nodes
+from ngtf_viewer.loaders.onnxruntime.dataflow import Dataflow, constant_nodes
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.inlined import BRANCH_PREFIX, restorer
 from ngtf_viewer.loaders.onnxruntime.optimised import NEW, set_origins
-from ngtf_viewer.loaders.onnxruntime.vocabulary import ADDITION, COPIES, label_of
+from ngtf_viewer.loaders.onnxruntime.patterns import Patterns, is_explained
+from ngtf_viewer.loaders.onnxruntime.vocabulary import ADDITION, BLOCKED_LAYOUT, COPIES, label_of
 from ngtf_viewer.model import Edge, Graph, Node, Role
 from ngtf_viewer.words import UniqueNames
 
-_ACTIVATIONS = ("Relu", "Clip", "Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid")
-_FOLDED_INTO_CONV = ("BatchNormalization", "Add", "Mul")
+# Nodes that the runtime adds beside others, and that do no op's work by themselves.
+_HELPER = re.compile(r"^gemm_(in|out)put_reshape|/duplicated")
 
 
 def anchor_of(name: str, own: TensorGraph) -> str | None:
     """Return the user's node that a runtime's node is named after."""
+    if name not in own.graph.nodes and (blocked := BLOCKED_LAYOUT.fullmatch(name)):
+        return own.maker_of(blocked[1])
     while name not in own.graph.nodes or own.graph.nodes[name].role is Role.OUTPUT:
         if maker := own.maker_of(name):
             return maker
@@ -92,11 +96,15 @@ def rebuild(own: TensorGraph, listed: list[Placed], is_complete: bool) -> Graph:
     """
     graph, constants = own.graph, constant_nodes(own.graph)
     anchors: dict[str, Placed] = {}
-    for each in listed:
+    # A node that kept its name has the first right to it.
+    for each in sorted(listed, key=lambda each: each.name not in graph.nodes):
         anchor = None if each.op in COPIES else anchor_of(each.name, own)
-        if anchor and graph.nodes[anchor].role in (Role.COMPUTE, Role.CONTROL_FLOW, Role.PLUMBING):
-            anchors.setdefault(anchor, each)
-    owners = _owners(graph, anchors, constants, is_complete)
+        node = graph.nodes.get(anchor or "")
+        is_op = node and node.role in (Role.COMPUTE, Role.CONTROL_FLOW, Role.PLUMBING)
+        if node and is_op and (each.name == anchor or is_explained(each, node)):
+            anchors.setdefault(node.name, each)
+    patterns = Patterns(Dataflow(graph), anchors, is_complete)
+    owners, positions = patterns.owners, {name: position for position, name in enumerate(graph.nodes)}
     members: dict[str, list[Node]] = {}
     for node in graph:
         if node.name in owners:
@@ -119,7 +127,8 @@ def rebuild(own: TensorGraph, listed: list[Placed], is_complete: bool) -> Graph:
                 made.name, made.short_name = names.claim(placed.name), label_of(placed.name)
             made.op, made.inputs = placed.op, inputs
             if made.role is Role.COMPUTE:
-                set_origins(made, [each for each in group if each.role is Role.COMPUTE])
+                done = sorted(group + patterns.copied.get(anchor, []), key=lambda each: positions[each.name])
+                set_origins(made, [each for each in done if each.role is Role.COMPUTE])
             if len(group) > 1 or made.name != anchor:
                 moved.update((name, (Edge(made.name),)) for name in inside)
             nodes.append(made)
@@ -131,54 +140,8 @@ def rebuild(own: TensorGraph, listed: list[Placed], is_complete: bool) -> Graph:
             moved[node.name] = inputs
         else:
             nodes.append(replace(node, inputs=inputs))
-    is_untraced = any(each.name and each.op not in COPIES for each in set(listed) - set(anchors.values()))
-    return replace(graph.with_nodes(nodes), has_untraced_work=is_untraced)
-
-
-def _owners(
-    graph: Graph, anchors: dict[str, Placed], constants: set[str], is_complete: bool
-) -> dict[str, str]:
-    """Map each of the user's nodes to the anchor of the listed node that does its work."""
-    owners, consumers = {name: name for name in anchors}, graph.consumers()
-
-    def is_free(node: Node) -> bool:
-        return node.role is Role.COMPUTE and node.name not in owners and node.name not in constants
-
-    for anchor, placed in anchors.items():
-        last = graph.nodes[anchor]
-        for ops in _followers(placed):
-            after = consumers[last.name]
-            if len(after) == 1 and is_free(after[0]) and after[0].op in ops:
-                has_weights = all(e.source in constants or e.source == last.name for e in after[0].inputs)
-                if has_weights or (placed.name != anchor and ops is not _FOLDED_INTO_CONV):
-                    last = after[0]
-                    owners[last.name] = anchor
-    for anchor, placed in anchors.items():
-        # A fusion of another kind is named after its last node.
-        is_new = placed.name != anchor and placed.op not in ("Gemm", "FusedGemm")
-        queue = [anchor] if is_new and (is_complete or "_nchwc" in placed.name) else []
-        for name in queue:
-            for source in (
-                graph.nodes[e.source] for e in graph.nodes[name].inputs if e.source in graph.nodes
-            ):
-                is_last = graph.nodes[name].op == placed.op
-                if (
-                    is_free(source)
-                    and not is_last
-                    and all(owners.get(c.name) == anchor for c in consumers[source.name])
-                ):
-                    owners[source.name] = anchor
-                    queue.append(source.name)
-    return owners
-
-
-def _followers(placed: Placed) -> list[tuple[str, ...]]:
-    """Return the kinds of op that a node of this kind may have taken in after it, in order."""
-    steps: list[tuple[str, ...]] = [_FOLDED_INTO_CONV] * 3 if placed.op in ("Conv", "FusedConv") else []
-    if "MatMulAddFusion" in placed.name or "_nchwc" in placed.name or "LayerNorm" in placed.op:
-        steps.append(("Add", "Sum"))
-    if "MatMulScaleFusion" in placed.name:
-        steps.append(("Div", "Mul"))
-    if placed.op in ("FusedConv", "FusedGemm") or "_nchwc" in placed.name:
-        steps.append(_ACTIVATIONS)
-    return steps
+    strangers = (each for each in set(listed) - set(anchors.values()) if each.op not in COPIES)
+    is_untraced = any(each.name and not _HELPER.search(each.name) for each in strangers)
+    is_untraced = is_untraced or (is_complete and not known_ops and patterns.has_unexplained())
+    vocabulary = replace(graph.vocabulary, has_all_origins=True)
+    return replace(graph.with_nodes(nodes), has_untraced_work=is_untraced, vocabulary=vocabulary)

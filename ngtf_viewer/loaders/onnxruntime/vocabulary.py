@@ -15,6 +15,8 @@ _WRAPPER = re.compile(r"^/+|(?<![^/])(Stateful)?PartitionedCall(_\d+)?/")
 ADDITION = re.compile(
     r"^fused |(/\w*(Fusion|Transformer)\w*/*|_token_\d+|(_bn|_mul)?_nchwc|_quant|/duplicated|_new_reshape)$"
 )
+# A node in the blocked layout is named after the tensor that it gave before.
+BLOCKED_LAYOUT = re.compile(r"(.+?)(_bn|_mul)?_nchwc(_token_\d+)?")
 _FUSED = re.compile(r"Attention|(Layer|RMS|Group)Norm|Gelu|^Fused|^Bias|RotaryEmbedding")
 _WEIGHT = re.compile(r"/?([^:]+?)[._/](weights?|kernel|bias|gamma|scale|[wWbB])(_\d+|:0|/.*)?")
 
