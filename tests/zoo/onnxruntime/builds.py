@@ -58,6 +58,15 @@ def openvino(model, folder):
     )
 
 
+def nameless(model, folder):
+    _place(model, folder, "named.onnx")
+    proto = onnx.load(folder / "named.onnx")
+    for node in proto.graph.node:
+        node.name = ""
+    onnx.save(proto, folder / "before.onnx")
+    _capture(folder)
+
+
 def scrambled(model, folder):
     """Shuffle the names among the nodes, and among the tensors, so that each is a misleading hint."""
     (folder / "plain").mkdir()

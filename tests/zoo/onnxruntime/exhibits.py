@@ -4,35 +4,47 @@ from functools import partial
 
 from tests.zoo.exhibit import Exhibit
 from tests.zoo.onnxruntime import builds, judges
+from tests.zoo.onnxruntime.faults import FAULTS
 
-_EXPORTED = [
-    f"{architecture}.{exporter}"
-    for architecture in ("resnet", "bert", "gpt2", "vit", "whisper")
-    for exporter in ("torchscript", "dynamo")
-]
+__all__ = ["EXHIBITS", "FAULTS"]
+
+
+def _exported(*architectures):
+    return [f"{each}.{exporter}" for each in architectures for exporter in ("torchscript", "dynamo")]
+
+
+_FIRST = _exported("resnet", "bert", "gpt2", "vit", "whisper")
+# These get every treatment that suits any model.
+_OTHERS = _exported("mobilenet", "llama", "convnext", "efficientnet", "distilbert", "segformer")
 # Per treatment: how to build it, its judge, and its models.
 _TREATMENTS = {
-    "online": (builds.online, judges.online, [*_EXPORTED, "minilm.published", "piper.published"]),
+    "online": (builds.online, judges.online, [*_FIRST, *_OTHERS, "minilm.published", "piper.published"]),
     "offline": (
         builds.offline,
         judges.offline,
-        ["bert.torchscript", "bert.dynamo", "gpt2.torchscript", "vit.torchscript", "minilm.published"],
+        [*_exported("bert", "gpt2", "vit", "llama", "distilbert"), "minilm.published"],
     ),
     "dynamic": (
         partial(builds.quantised, "dynamic"),
         judges.online,
-        ["bert.torchscript", "whisper.torchscript", "resnet.dynamo"],
+        ["bert.torchscript", "whisper.torchscript", "resnet.dynamo", *_OTHERS],
     ),
     "static": (
         partial(builds.quantised, "static"),
         judges.online,
-        ["resnet.torchscript", "resnet.dynamo", "vit.torchscript", "bert.dynamo"],
+        [*_exported("resnet"), "vit.torchscript", "bert.dynamo", *_OTHERS],
     ),
     "openvino": (
         builds.openvino,
         judges.partitioned,
-        ["resnet.dynamo", "bert.torchscript", "gpt2.dynamo", "whisper.torchscript"],
+        ["resnet.dynamo", "bert.torchscript", "gpt2.dynamo", "whisper.torchscript", *_OTHERS],
     ),
+    "profile_alone": (
+        builds.online,
+        judges.profiled,
+        [*_exported("resnet", "bert"), "mobilenet.torchscript"],
+    ),
+    "nameless": (builds.nameless, judges.online, ["resnet.dynamo", "bert.torchscript", "gpt2.dynamo"]),
     "scrambled": (builds.scrambled, judges.scrambled, ["resnet.dynamo", "bert.torchscript"]),
 }
 _QUICK = {("resnet.dynamo", each) for each in ("online", "openvino", "scrambled")}
@@ -50,4 +62,3 @@ EXHIBITS = [
     for treatment, (build, judge, models) in _TREATMENTS.items()
     for model in models
 ]
-FAULTS = []

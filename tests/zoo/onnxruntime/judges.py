@@ -87,10 +87,27 @@ class Rewrite:
         given = [self.after.values[tensor] for each in later for tensor in each.output if tensor]
         if node.op_type == "Gemm" and [each.op_type for each in later] == ["MatMul"]:
             given = [each + self.before.values[bias] for each in given for bias in node.input[2:]] or given
+        value = self.before.values[node.output[0]]
+        if value.dtype.kind == "f" and [each.op_type for each in later] == [node.op_type]:
+            given = [_dequantised(each, value) for each in given]
         is_same_op = any(each.op_type == node.op_type for each in later)
         if is_same_op and node.output[0] not in self.before.varying:
             return True
-        return self._is_among(self.before.values[node.output[0]], given)
+        return self._is_among(value, given)
+
+    def _is_bypassed(self, quantiser):
+        """Whether the ops on a quantiser's float side are still there, and now give quantised values."""
+        if quantiser.op_type == "QuantizeLinear":
+            near = [self.before.makers.get(quantiser.input[0])]
+        else:
+            near = [each for each in self.before.nodes.values() if quantiser.output[0] in each.input]
+        later = [
+            each and self.after.nodes.get(each.name) for each in near if not each or each.op_type != "Shape"
+        ]
+        return all(
+            each and "Q" not in each.op_type and self.after.values[each.output[0]].itemsize == 1
+            for each in later
+        )
 
     def has_twin(self, name, running):
         node = self.before.nodes[name]
@@ -110,9 +127,18 @@ class Rewrite:
         # A later op that is gone too is judged itself, and may undo this one.
         if gone.issuperset(users) and node.output[0] not in self.before.outputs:
             return True
+        if "uantizeLinear" in node.op_type and self._is_bypassed(node):
+            return True
         earlier = (self.before.makers[each].input for each in node.input[:1] if each in self.before.makers)
         undone = (values.get(each) for inputs in earlier for each in inputs[:1])
         return self._is_among(value, undone) or self.has_twin(name, running)
+
+
+def _dequantised(value, like):
+    """Map 8-bit values to the range of a float tensor. An op that only moves values may run on either."""
+    if value.dtype not in (np.int8, np.uint8):
+        return value
+    return np.interp(value, (value.min(), value.max()), (like.min(), like.max()))
 
 
 def provenance(folder, dump):
@@ -152,6 +178,14 @@ def layers(nodes, stories):
 
 def online(folder):
     return provenance(folder, ngtf_viewer.load(folder / "dump"))
+
+
+def profiled(folder):
+    """Judge what is inferred without the optimised model, from the names in the profile."""
+    with tempfile.TemporaryDirectory() as bare:
+        for name in ("model.onnx", "profile.json"):
+            shutil.copy(folder / "dump/onnxruntime_0" / name, bare)
+        yield from provenance(folder, ngtf_viewer.load(Path(bare)))
 
 
 def offline(folder):
