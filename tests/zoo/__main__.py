@@ -7,6 +7,7 @@ from fnmatch import fnmatch
 from importlib import import_module
 from pathlib import Path
 
+from ngtf_viewer.analysis.answers.main_graph import working_graphs
 from ngtf_viewer.analysis.laws.answers import LAWS
 from ngtf_viewer.api.inputs import open_dump
 from tests.zoo.environments import CACHE
@@ -38,8 +39,8 @@ def claims_of(exhibit, rebuild=False):
 
 
 def law_claims(path):
-    for findings in open_dump(path).all_findings():
-        for law in () if findings.is_setup else LAWS:
+    for findings in working_graphs(open_dump(path).all_findings()):
+        for law in LAWS:
             broken = list(law(findings))
             subject = f"{path.name}, graph {findings.compiled.id}, {law.__name__}"
             yield claim(LAWS_HOLD, subject, not broken, f"{len(broken):,}, such as {broken[:1]}")

@@ -74,9 +74,9 @@ FAULTS = [
         ),
     ),
     Fault(
-        "an initialiser counts as the run's work",
+        "the step is taken for the initialiser",
         "xla/linen_transformer/plain",
         judges.MAIN_GRAPH,
-        lambda: patch(f"{_HLO}.to_model._is_initialiser", lambda module: False),
+        lambda: patch(f"{_HLO}.to_model._is_initialiser", lambda module: "step" in module.function),
     ),
 ]
