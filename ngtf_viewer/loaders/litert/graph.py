@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ngtf_viewer.formats.tflite.model import ModelFile, Operator, Subgraph, TensorInfo
-from ngtf_viewer.loaders.common_ops import may_keep_values
+from ngtf_viewer.loaders.common_ops import is_product_op, may_keep_values
 from ngtf_viewer.loaders.litert.names import CONVERSIONS, operator_names
 from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY as TENSORFLOW
 from ngtf_viewer.model import CONTROL, AttrValue, Edge, Graph, Node, Role, Signature, TensorSpec, Vocabulary
@@ -26,6 +26,7 @@ _ROLES = {
 
 
 _VOCABULARY = Vocabulary(
+    is_product_op=is_product_op,
     call_wrapper=TENSORFLOW.call_wrapper,
     op_scope=TENSORFLOW.op_scope,
     may_keep_values=may_keep_values,

@@ -185,7 +185,7 @@ class Interpreters:
         if original and (graph := original.try_graph(self._context.leave_out)):
             add_origins(graph, model, built.operators)
             built.graph.vocabulary = replace(built.graph.vocabulary, has_all_origins=True)
-            own = [node for node in built.operators[0] if node.op not in CONVERSIONS]
+            own = [node for nodes in built.operators.values() for node in nodes if node.op not in CONVERSIONS]
             untraced = sum(
                 not node.origins for node in own if node.role is Role.COMPUTE and node.op != "RESHAPE"
             )

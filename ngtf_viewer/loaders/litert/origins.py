@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
+from functools import cache, partial
 
 from ngtf_viewer.analysis.opening.passes import open_graph
 from ngtf_viewer.analysis.opening.serving import serving_part
@@ -39,8 +40,12 @@ _FOLDED_INTO_READER = (*_FOLDED_INTO_WEIGHTS, "realdiv", "neg", "pad", "spacetob
 _REARRANGING = ("reshape", "squeeze", "expanddims", "transpose", "cast")
 # How many unnamed nodes may lie between two operators' nodes.
 _MOST_BETWEEN = 64
+# The converter reorders a few ops. With a larger share of edges that do not fit, the names are not its own.
+_MOST_UNFITTING = 0.3
+_PRODUCT = re.compile(r"(?i)conv|connected|matmul|dot|lstm|rnn")
 
 
+@cache
 def _plain(op: str) -> str:
     return re.sub(r"^flex|v\d$", "", op.replace("_", "").lower())
 
@@ -84,6 +89,18 @@ def _ends_as_signature(subgraph: Subgraph, original: Graph) -> Signature | None:
     return Signature("", (), (TensorSpec("", None, Shape(None), edges),))
 
 
+def _value_numbers(order: list[Node], varying: Collection[str]) -> dict[str, int]:
+    """Give one number to the nodes that apply one op to the same values. The converter may merge those."""
+    numbers: dict[Hashable, int] = {}
+    found: dict[str, int] = {}
+    for node in order:
+        inputs = [(found.get(source, source), port) for source, port in node.inputs if source in varying]
+        # Products of one value differ in their weights.
+        is_own = not inputs or _plain(node.op) in _CONTRACTION_KINDS
+        found[node.name] = numbers.setdefault(node.name if is_own else (node.op, *inputs), len(numbers))
+    return found
+
+
 class _Finder:
     """Tensors' names propose each operator's nodes, and the two graphs' edges confirm and complete those."""
 
@@ -93,7 +110,9 @@ class _Finder:
         self._inputs = [node.name for node in original if node.role is Role.INPUT]
         # What does not depend on an input is folded into weights, though tensors are named after it too.
         self._varying = reachable(self._inputs, lambda name: (node.name for node in self._readers[name]))
-        ops = [node for node in topological(original) if node.role in (Role.COMPUTE, Role.CONTROL_FLOW)]
+        order = topological(original)
+        self._values = _value_numbers(order, self._varying)
+        ops = [node for node in order if node.role in (Role.COMPUTE, Role.CONTROL_FLOW)]
         self._order = {node.name: at for at, node in enumerate(ops)}
         self._by_label: dict[str, list[Node]] = {}
         for node in original:
@@ -112,7 +131,9 @@ class _Finder:
         self._claim(members)
         self._trace_unnamed(members)
         for at, own in enumerate(members):
-            own += self._unnamed_before(at, own, members)
+            for complete in (self._unnamed_within, partial(self._unnamed_before, at, members)):
+                own += complete(own)
+                self._claimed.update(node.name for node in own)
             own.sort(key=lambda node: self._order[node.name])
         return members
 
@@ -120,18 +141,48 @@ class _Finder:
         self._claimed = {node.name for each in members for node in each}
 
     def _confirmed(self, members: list[list[Node]]) -> list[list[Node]]:
-        """Drop the names that fit no edge of their operator, and all names if most edges do not fit."""
+        """Drop the names that fit no edge of their operator, and all names if many do not fit."""
         self._claim(members)
-        fitting, unfitting = Counter[int](), Counter[int]()
+        misplaced = self._misplaced_products(members)
+        fitting, unfitting = Counter[int](), Counter(misplaced)
         for at, own in enumerate(members):
-            behind = self._behind(own, self._claimed)
-            for writer in self._writers[at] if own else ():
+            behind = {self._values[name] for name in self._behind(own, self._claimed)}
+            # A loop's inputs lie behind its whole body.
+            for writer in self._writers[at] if own and own[-1].role is Role.COMPUTE else ():
                 if members[writer]:
-                    fits = any(node.name in behind for node in members[writer])
+                    fits = any(self._values[node.name] in behind for node in members[writer])
                     (fitting if fits else unfitting).update((at, writer))
-        if unfitting.total() > fitting.total():
+        if unfitting.total() > _MOST_UNFITTING * (fitting + unfitting).total():
             return [[] for _ in members]
-        return [[] if unfitting[at] > 1 and not fitting[at] else own for at, own in enumerate(members)]
+        refuted = misplaced | {at for at, count in unfitting.items() if count > 1 and not fitting[at]}
+        return [[] if at in refuted else own for at, own in enumerate(members)]
+
+    def _misplaced_products(self, members: list[list[Node]]) -> set[int]:
+        """Return the operators named after a convolution or product that none of them can compute."""
+        owners: dict[str, list[int]] = {}
+        for at, own in enumerate(members):
+            for node in own:
+                if _plain(node.op) in _CONTRACTION_KINDS:
+                    owners.setdefault(node.name, []).append(at)
+        wrong = (ats for ats in owners.values() if not any(_PRODUCT.search(self._nodes[at].op) for at in ats))
+        return {at for ats in wrong for at in ats}
+
+    def _unnamed_within(self, own: list[Node]) -> list[Node]:
+        """Return the nodes that join an operator's nodes into one result, which is all that it has."""
+        grown = {node.name: node for node in own}
+        while len(grown) < _MOST_BETWEEN:
+            ends = [name for name in grown if any(each.name not in grown for each in self._readers[name])]
+            if len(ends) < 2:
+                return list(grown.values())[len(own) :]
+            onward = [n for n in self._next_ops(ends) if n.name not in grown and self._reads_only(n, grown)]
+            if not onward:
+                break
+            first = min(onward, key=lambda node: self._order[node.name])
+            grown[first.name] = first
+        return []
+
+    def _reads_only(self, node: Node, names: Collection[str]) -> bool:
+        return all(source in names for source, _ in node.data_inputs() if source in self._varying)
 
     def _behind(self, nodes: list[Node], stops: Collection[str]) -> dict[str, None]:
         """Return these nodes, and the varying ones upstream as far as the first `stops`."""
@@ -145,15 +196,23 @@ class _Finder:
                         queue.append(graph[source])
         return found
 
-    def _unnamed_before(self, at: int, own: list[Node], members: list[list[Node]]) -> list[Node]:
+    def _unnamed_before(self, at: int, members: list[list[Node]], own: list[Node]) -> list[Node]:
         """Return the nodes that an operator took in, though the converter left them out of its name."""
         op, graph = self._nodes[at].op, self._original.nodes
         if op not in (*CONTRACTIONS, "ADD", "MUL", "SUB"):
             return []
         found: list[Node] = []
         needs_product = op in CONTRACTIONS and not any(_plain(n.op) in _CONTRACTION_KINDS for n in own)
-        for name in self._behind(own, self._claimed):
-            kind, is_free = _plain(graph[name].op), name not in self._claimed and name in self._order
+        # A node whose twin is a writer's was merged with that twin, and so were those before it.
+        written = {self._values[node.name] for writer in self._writers[at] for node in members[writer]}
+        between = self._behind(own, self._claimed)
+        twins = [
+            graph[name] for name in between if name not in self._claimed and self._values[name] in written
+        ]
+        merged = self._behind(twins, self._claimed)
+        for name in between:
+            kind = _plain(graph[name].op)
+            is_free = name not in self._claimed and name not in merged and name in self._order
             if is_free and needs_product and kind in _CONTRACTION_KINDS:
                 needs_product = False
                 found.append(graph[name])
@@ -218,6 +277,12 @@ class _Finder:
                 members[at].append(node)
             if _plain(node.op) in _CONTRACTION_KINDS:
                 has_contraction.update(closest)
+        # When the converter moves a reshape, the ops that it passes inherit the names of earlier ones.
+        done: set[str] = set()
+        for at, own in enumerate(members):
+            kinds = _kinds(self._nodes[at].op)
+            members[at] = [node for node in own if node.name not in done or _plain(node.op) in kinds] or own
+            done.update(node.name for node in own)
         return members
 
     def _next_ops(self, names: list[str]) -> list[Node]:

@@ -1,0 +1,77 @@
+"""Two conversions of one model, and conversions whose tensors' names mislead.
+
+`softplus` is a convolution, a softplus and a dense layer. The other dumps are cut from the zoo's.
+"""
+
+from pathlib import Path
+
+import pytest
+
+import ngtf_viewer
+from tests.support import SAMPLES
+
+schema = pytest.importorskip("ai_edge_litert.schema_py_generated")
+flatbuffers = pytest.importorskip("flatbuffers")
+
+DUMPS = Path(__file__).parent / "dumps"
+FLOAT32, FLOAT16 = DUMPS / "softplus_float32.tar.xz", DUMPS / "softplus_float16.tar.xz"
+CNN = SAMPLES / "litert/cnn"
+
+
+def renamed(path, change):
+    """Write the sample CNN with other names for its operators' results."""
+    model = schema.ModelT.InitFromPackedBuf((CNN / "model.tflite").read_bytes())
+    tensors = [model.subgraphs[0].tensors[each.outputs[0]] for each in model.subgraphs[0].operators]
+    for tensor, name in zip(tensors, change([each.name for each in tensors]), strict=True):
+        tensor.name = name
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    path.write_bytes(builder.Output())
+    return path
+
+
+def test_float16_agrees_though_the_suffixes_shifted():
+    found = ngtf_viewer.compare(FLOAT32, FLOAT16, atol=0.02)
+    assert (found["first_divergence"], found["only_in_a"], found["only_in_b"]) == (None, [], [])
+    assert found["identical"] == []
+
+
+def test_float16_differs_only_in_its_weights():
+    found = ngtf_viewer.load(FLOAT32).diff(FLOAT16)
+    assert found["removed"] == found["renamed"] == found["fused"] == []
+    assert len(found["added"]) == len(found["changed"]) == 5
+    assert all("dequantize" in name for name in found["added"])
+    details = {each["detail"] for changes in found["changes"].values() for each in changes}
+    assert details == {"type float32 → float16"}
+
+
+@pytest.mark.parametrize("change", [reversed, lambda names: [b""] * len(names)], ids=["swapped", "stripped"])
+def test_other_names_change_no_operator(tmp_path, change):
+    found = ngtf_viewer.load(CNN / "model.tflite").diff(renamed(tmp_path / "m.tflite", change))
+    assert found["added"] == found["removed"] == found["changed"] == []
+
+
+def test_names_that_do_not_fit_the_edges_give_no_origin(tmp_path):
+    dump = ngtf_viewer.load(renamed(tmp_path / "m.tflite", reversed), original=CNN / "network.pbtxt")
+    fused = dump.report()["graphs"][0]["fused"]
+    assert [(each["op"], each["absorbed"][0]) for each in fused] == [
+        ("CONV_2D", "conv1/Conv2D"),
+        ("CONV_2D", "conv2/Conv2D"),
+        ("FULLY_CONNECTED", "hidden/MatMul"),
+        ("FULLY_CONNECTED", "head/MatMul"),
+    ]
+
+
+def test_nodes_that_a_name_leaves_out_are_not_optimised_away():
+    stories = ngtf_viewer.load(DUMPS / "transformer_int8.tar.xz").why("*dense_1/Gelu/*")["nodes"]
+    work = [each for each in stories if each["op"] in ("Mul", "Neg", "Erfc") and each["fate"] != "unneeded"]
+    assert len(work) == 5 and len({(each["fate"], each["target"]) for each in work}) == 1
+
+
+def test_a_loop_with_unused_results_keeps_its_partitions():
+    dump = ngtf_viewer.load(DUMPS / "recurrent.tar.xz")
+    found = dump.report()
+    # The interpreter lists four DELEGATE operators.
+    assert len(found["graphs"][0]["clusters"]) == 4 and not found["incomplete"]
+    inner = [each for each in dump.why("*forward_lstm/while/*")["nodes"] if each["op"] == "Sigmoid"]
+    assert inner and "removed" not in {each["fate"] for each in inner}
