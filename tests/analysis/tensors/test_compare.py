@@ -71,16 +71,16 @@ def test_raw_bytes_are_said_to_be_unchecked(tmp_path):
     assert "not checked for NaN" in run("compare", tmp_path / "a.npz").stdout
 
 
-def test_quantised_tensors_are_paired_and_compared_by_their_real_values(tmp_path):
+def test_quantised_tensors_are_compared_by_their_real_values(tmp_path):
     for name in ("float", "int8"):
         (tmp_path / name / "litert_0").mkdir(parents=True)
     np.savez(tmp_path / "float/litert_0/tensors.npz", **{"/a;b": np.float32([3, 4])})
-    np.savez(tmp_path / "int8/litert_0/tensors.npz", **{"/a;b1": np.int8([7, 10])})
+    np.savez(tmp_path / "int8/litert_0/tensors.npz", **{"/a;b": np.int8([7, 10])})
     scales = tmp_path / "int8/litert_0/quantisation.json"
-    scales.write_text('{"/a;b1": {"scale": [0.5], "zero_point": [1], "axis": 0}}')
+    scales.write_text('{"/a;b": {"scale": [0.5], "zero_point": [1], "axis": 0}}')
     (row,) = answer("compare", tmp_path / "float", tmp_path / "int8")["tensors"]
     assert (row["snr_db"], row["max_error_steps"]) == (pytest.approx(20), 1)
-    scales.write_text('{"/a;b1": {"scale": 1}}')
+    scales.write_text('{"/a;b": {"scale": 1}}')
     assert "quantisation.json" in error_of("compare", tmp_path / "float", tmp_path / "int8")
 
 

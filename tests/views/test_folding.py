@@ -1,0 +1,57 @@
+"""Folding keeps dependencies."""
+
+import pytest
+from hypothesis import given
+
+from ngtf_viewer.analysis.laws.pictures import picture_breaches
+from ngtf_viewer.views.outline import build_outline
+from ngtf_viewer.views.outline_drawing import draw_outline
+from ngtf_viewer.views.scene import graph_scene
+from tests.strategies import graphs
+from tests.support import HLO, SAMPLES, graph_of
+from tests.views.picture_law import DETAILS, breaches, picture_of, scenes_of
+
+WHOLE_FOLDERS = ["grappler", "mindspore", "mxnet", "openvino", "openvino_all_deassigned", "xla"]
+COLLECTIONS = ["cases", "cases/xla", "hlo", "keras", "litert", "more", "ngraph", "onnxruntime"]
+NOT_ONE_DUMP = ["xla", "two_runs", "cnn_nodemap_python2.pkl"]
+DUMPS = [SAMPLES / name for name in WHOLE_FOLDERS] + [
+    path
+    for name in COLLECTIONS
+    for path in sorted((SAMPLES / name).iterdir())
+    if path.name not in NOT_ONE_DUMP
+]
+
+
+@pytest.mark.parametrize("path", DUMPS, ids=lambda path: str(path.relative_to(SAMPLES)))
+def test_every_picture_of_a_sample_obeys_the_law(path):
+    scenes = list(scenes_of(path))
+    assert scenes
+    for scene in scenes:
+        for detail in DETAILS:
+            assert breaches(scene, detail) == [], (scene.title, detail)
+
+
+@given(graphs(200))
+def test_a_picture_of_any_graph_obeys_the_law(graph):
+    assert breaches(graph_scene("test", graph), "layers") == []
+
+
+def test_each_layer_with_weights_feeds_the_optimiser():
+    scene = next(scenes_of(HLO / "keras_fit.tar.xz"))
+    picture = picture_of(scene, "overview")
+    feeding = {picture.titles[first] for first, second in picture.drawn if "sgd" in picture.titles[second]}
+    assert feeding == {"block/norm", "block/expand", "block/project", "block/head"}
+    drawing, _ = draw_outline(build_outline(scene, always_fold=True), None)
+    assert not [
+        each for each in drawing.links if "sgd" in drawing.boxes[each.target].title and ":" in each.label
+    ]
+
+
+def test_the_law_notices_a_missing_edge_and_an_invented_one():
+    scene = graph_scene("test", graph_of("a Placeholder; b Placeholder; c Identity a ^b; d Relu c"))
+    picture = picture_of(scene, "layers")
+    assert picture.titles == ["a", "b", "d"] and picture.drawn == {(0, 2), (1, 2)}
+    assert list(picture_breaches(scene.graph, picture._replace(drawn={(0, 1), (0, 2)}))) == [
+        "b has an edge from a, but does not depend on it",
+        "d depends on b, but no edge joins their boxes",
+    ]
