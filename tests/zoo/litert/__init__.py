@@ -1,0 +1,1 @@
+"""Keras and TensorFlow models, converted to LiteRT and run by its interpreter."""

@@ -1,0 +1,113 @@
+"""The architectures, narrow and with random weights. Runs in the "frameworks" environment."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+from keras.src.applications import convnext, densenet, efficientnet, resnet
+
+_IMAGES = {"input_shape": (64, 64, 3), "weights": None, "classes": 10}
+
+
+def mobilenet_v2():
+    return keras.applications.MobileNetV2(alpha=0.35, **_IMAGES)
+
+
+def mobilenet_v3():
+    return keras.applications.MobileNetV3Small(alpha=0.5, **_IMAGES)
+
+
+def efficientnet_b0():
+    return efficientnet.EfficientNet(0.25, 1.0, 64, **_IMAGES)
+
+
+def resnet_26():
+    def stacks(x):
+        for at, filters in enumerate((8, 16, 16, 32)):
+            x = resnet.stack_residual_blocks_v1(x, filters, 2, stride1=2 if at else 1, name=f"conv{at + 2}")
+        return x
+
+    return resnet.ResNet(stacks, False, True, **_IMAGES)
+
+
+def densenet_21():
+    return densenet.DenseNet([2, 2, 2, 2], **_IMAGES)
+
+
+def convnext_atto():
+    return convnext.ConvNeXt([1, 1, 2, 1], [8, 16, 24, 32], **_IMAGES)
+
+
+def transformer():
+    x = inputs = keras.Input((12, 16))
+    for _ in range(2):
+        x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 8)(x, x))
+        x = layers.LayerNormalization()(x + layers.Dense(16)(layers.Dense(32, "gelu")(x)))
+    return keras.Model(inputs, layers.Dense(10)(layers.GlobalAveragePooling1D()(x)))
+
+
+def unet():
+    x = inputs = keras.Input((32, 32, 3))
+    skips = []
+    for filters in (8, 16):
+        x = layers.PReLU(shared_axes=(1, 2))(layers.SeparableConv2D(filters, 3, padding="same")(x))
+        skips.append(x := layers.GroupNormalization(4)(x))
+        x = layers.MaxPooling2D()(x)
+    x = layers.Conv2D(16, 3, padding="same", dilation_rate=2, activation="elu")(x)
+    for skip in reversed(skips):
+        x = layers.Concatenate()([layers.UpSampling2D(interpolation="bilinear")(x), skip])
+        x = layers.LeakyReLU()(layers.BatchNormalization()(layers.Conv2D(8, 3, padding="same")(x)))
+    return keras.Model(inputs, layers.Conv2D(3, 1, activation="softmax")(x))
+
+
+def wavenet():
+    inputs = keras.Input((32, 4))
+    x, skips = layers.Conv1D(8, 1)(inputs), []
+    for rate in (1, 2, 4):
+        gates = [
+            layers.Conv1D(8, 2, 1, "causal", dilation_rate=rate, activation=f)(x) for f in ("tanh", "sigmoid")
+        ]
+        skips.append(layers.Conv1D(8, 1)(layers.Multiply()(gates)))
+        x = layers.Add()([x, skips[-1]])
+    return keras.Model(inputs, layers.Conv1D(4, 1)(layers.ReLU()(layers.Add()(skips))))
+
+
+def recurrent():
+    inputs = keras.Input((6, 8), batch_size=1)
+    x = layers.Bidirectional(layers.LSTM(8, return_sequences=True))(layers.Dense(8, "tanh")(inputs))
+    return keras.Model(inputs, layers.Dense(4)(layers.GRU(8)(x)))
+
+
+def autoencoder():
+    """Returns a model for each signature. They share their layers."""
+    image, code = keras.Input((16, 16, 3)), keras.Input((8,))
+    x = layers.Conv2D(8, 3, 2, "same", activation="relu")(image)
+    x = layers.Conv2D(8, 3, 2, "same", activation="softplus")(x)
+    encode = keras.Model(image, layers.Dense(8)(layers.Flatten()(x)), name="encoder")
+    x = layers.Reshape((4, 4, 8))(layers.Dense(128, "softsign")(code))
+    x = layers.Conv2DTranspose(8, 3, 2, "same", activation="relu")(x)
+    decode = keras.Model(
+        code, layers.Conv2DTranspose(3, 3, 2, "same", activation="sigmoid")(x), name="decoder"
+    )
+    return {"decode": decode, "encode": encode}
+
+
+def examples(model, count):
+    shape = model.input_shape[1:]
+    values = np.random.default_rng(0).normal(size=(count, *shape)).astype(np.float32)
+    scales_pixels = any(isinstance(each, layers.Rescaling | layers.Normalization) for each in model.layers)
+    return 128 + 50 * values if scales_pixels else values
+
+
+def as_if_trained(model):
+    """Fresh biases are zero and fresh normalisations do nothing, so the converter would drop them."""
+    random = np.random.default_rng(1)
+    for weight in model.trainable_weights:
+        if weight.name in ("bias", "beta"):
+            weight.assign(random.normal(0.8 if weight.name == "beta" else 0, 0.2, weight.shape))
+        elif len(weight.shape) == 1:
+            weight.assign(random.uniform(0.4, 0.8, weight.shape))
+    for layer in model.layers:
+        if isinstance(layer, layers.BatchNormalization):
+            layer.momentum = 0.0
+    model(tf.constant(examples(model, 8)), training=True)
