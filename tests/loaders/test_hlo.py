@@ -120,3 +120,24 @@ ENTRY main {
     assert not report["incomplete"]
     assert [each["kind"] for each in report["graphs"][0]["kernels"]] == ["generated", "other"]
     assert "1 other kernel (1 teleport)" in run("report", tmp_path).stdout
+
+
+def test_combined_collectives_belong_to_all_their_ops(tmp_path):
+    def op(name, line):
+        return f'metadata={{op_name="jit(step)/{name}" source_file="m.py" source_line={line}}}'
+
+    start = f"""HloModule jit_step, is_scheduled=true
+ENTRY main {{
+  x = f32[4] parameter(0)
+  a = f32[4] sine(x), {op("stem/sin", 3)}
+  b = f32[4] cosine(x), {op("head/cos", 7)}
+"""
+    ends = {
+        "before": "ROOT both = (f32[4], f32[4]) tuple(a, b)",
+        "cpu_after": f"ROOT both = (f32[4], f32[4]) all-reduce(a, b), {op('(stem/sin:head/cos)', 3)}",
+    }
+    for name, end in ends.items():
+        (tmp_path / f"module_0001.jit_step.{name}_optimizations.txt").write_text(f"{start}  {end}\n}}\n")
+    (kernel,) = answer("why", tmp_path, "both")["kernels"]
+    assert kernel["layers"] == ["stem", "head"]
+    assert "m.py:3, m.py:7" in run("why", tmp_path, "both").stdout

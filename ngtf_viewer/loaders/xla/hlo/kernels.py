@@ -80,13 +80,13 @@ def read_kernels(
     # Looked up by identity, since a large module repeats each op's metadata in dozens of fusions.
     distinct = {id(each): each for _, work in works for each, _ in work}
     names = {key: ops.name_of(each) for key, each in distinct.items()}
+    lines = {key: source_of(ops.stack_of(each)) for key, each in distinct.items()}
     transposes = {names[key] for key, each in distinct.items() if op_of(each).lower() == "transpose"}
     for instruction, work in works:
         named = {names[id(each)]: each.op_name for each, _ in work if each.op_name}
         fusion_counts.update({names[id(each)] for each, computes in work if computes})
-        own = module.metadata.of_text(instruction.tail)
-        stacks = {id(own.stack): own.stack} | {id(each.stack): each.stack for each, _ in work}
-        sources = tuple(filter(None, dict.fromkeys(map(source_of, stacks.values()))))
+        own = source_of(module.metadata.of_text(instruction.tail).stack)
+        sources = tuple(filter(None, {own: None} | {lines[id(each)]: None for each, _ in work}))
         library = _library(instruction, is_cpu)
         if library:
             kind = KernelKind.LIBRARY

@@ -48,6 +48,11 @@ class OpIdentities:
             name: users_lines(each.stack) for ops in self._namesakes.values() for name, each in ops.items()
         }
 
+    def stack_of(self, metadata: Metadata) -> Stack:
+        """Return an instruction's stack, or its op's if it has lost its own."""
+        op = self._namesakes.get(metadata.op_name, {}).get(self.name_of(metadata), metadata)
+        return metadata.stack or op.stack
+
     def name_of(self, metadata: Metadata) -> str:
         return self._names.get(self._key(metadata.op_name, metadata.stack), metadata.op_name)
 
