@@ -53,7 +53,7 @@ class Findings:
 
     @cached_property
     def signature(self) -> Signature | None:
-        """The way of calling a saved model that the findings are about."""
+        """The saved model's signature that is being examined."""
         signatures = self.whole_graph.signatures
         chosen = [each for each in signatures if each.name == self._signature_name]
         return next(iter(chosen or signatures), None)
@@ -146,7 +146,7 @@ class Findings:
 
     @cached_property
     def fusions(self) -> list[Fusion]:
-        """The nodes that do the work of several, whether they say so or the trace shows it."""
+        """The fused nodes, whether the producer marks them or the trace finds them."""
         traced = {each.name: each for each in self.trace.fusions} if self.trace else {}
         fusions = [
             traced.get(node.name) or Fusion(node.name, node.op, node.origins)
@@ -242,7 +242,7 @@ class Findings:
         return self.word_purpose()
 
     def word_purpose(self) -> str:
-        """Put the purpose into words anew, for a caller that has asked for longer lists."""
+        """Return the purpose without the cache, so that `--all` can lengthen its lists."""
         if self.signature:
             outputs = some(each.name for each in self.signature.outputs)
             return f"signature {self.signature.name}, which gives {outputs}"

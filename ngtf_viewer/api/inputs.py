@@ -109,7 +109,7 @@ def open_dump(
     signature: str | None = None,
     argument: str | None = None,
 ) -> LoadedDump:
-    """`source` and `original` are paths or objects with a graph. Errors call the first `argument`."""
+    """`source` and `original` are paths or objects with a graph. `argument` names `source` in errors."""
     check_names(cluster_attr=cluster_attr, signature=signature)
     if node_map is not None and cluster_attr is not None:
         raise NgtfViewerError("give a node map or a cluster attribute, not both")

@@ -77,7 +77,7 @@ class ClusterFacts:
     without_kernel: set[str] = field(default_factory=set)
     # Whether `kernels` are all that run and name all their ops, so that a member in none has no kernel.
     has_all_kernels: bool = False
-    # The nodes that are computed again and again, each with its number of kernels.
+    # Kernel count per recomputed node.
     recomputed: Mapping[str, int] = field(default_factory=dict)
     # For each member, all the user's lines on its call stack, as "model.py:23".
     calling_lines: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

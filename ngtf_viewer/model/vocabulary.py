@@ -57,7 +57,7 @@ class Vocabulary:
     has_global_names: bool = False
     # A scope that the framework puts around a call, with its slash. Labels leave it out.
     call_wrapper: re.Pattern[str] | None = None
-    # Texts of which each such wrapper holds one. They are much quicker to look for.
+    # Substrings checked before running `call_wrapper`, for speed.
     wrapper_marks: tuple[str, ...] = ("",)
     # A scope that the framework puts around the parts of one composite op. It is never a layer.
     op_scope: re.Pattern[str] | None = None

@@ -9,7 +9,7 @@ _KEPT = FateKind.KEPT
 
 
 class Plots:
-    """A plot is all that decides the words of a story. It must follow what `Storyteller` reads."""
+    """Cache keys: nodes with equal keys get the same story. A key must cover all that `Storyteller` reads."""
 
     def __init__(self, findings: Findings, not_fused: Container[str]) -> None:
         compiled, (first, *later) = findings.compiled, findings.history

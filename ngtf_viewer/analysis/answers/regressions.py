@@ -38,7 +38,7 @@ def describe_pairing(report: Report, baseline: Baseline) -> str:
 
 
 def _is_same_graph(old: BaselineGraph, new: GraphReport) -> bool:
-    """A graph without a partner may still be there, but now count as setup."""
+    """Return whether these are one graph. It can lack a partner because it now counts as setup."""
     compiled = new.findings.compiled
     if old.name:
         return old.name == compiled.name

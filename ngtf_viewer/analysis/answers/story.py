@@ -70,7 +70,7 @@ class Storyteller:
         return [node.name for node in self._findings.clusters.get(cluster, ())]
 
     def tell(self, name: str, seen_at: int | None = None) -> Story:
-        """Tell the story of the node that has this name in a pass, by default the first in which one has."""
+        """Explain a node. `seen_at` is the index of its pass, by default the first pass with that name."""
         passes, findings = self._passes, self._findings
         if seen_at is None:
             seen_at = next(n for n, each in enumerate(passes) if name in each.graph.nodes)
@@ -102,7 +102,7 @@ class Storyteller:
         return story._replace(ending=self._ending(story, first, final))
 
     def _with_kernels(self, story: Story, first: Node, final: Node, facts: ClusterFacts) -> Story:
-        """Carry a story on through the passes over its cluster's instructions."""
+        """Add the node's module and kernels to its story."""
         findings = self._findings
         events, fate, kernels, ending = follow_to_kernels(
             findings, facts, first.name, final, story.fate, self._lists_kernels
@@ -118,7 +118,7 @@ class Storyteller:
         return story._replace(events=events, fate=fate, ending=ending, kernels=kernels)
 
     def _tell_as(self, name: str, story: Story) -> Story:
-        """Retell the story of a node that was renamed before the first pass, under the name that it had."""
+        """Return a story under the node's old name. It was renamed before the first pass."""
         node = story.node.copy()
         node.name = name
         kind = FateKind.REPLACED if story.fate.kind is FateKind.KEPT else story.fate.kind

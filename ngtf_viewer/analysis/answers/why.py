@@ -79,7 +79,7 @@ def _unneeded_copies(findings: Findings) -> set[str]:
 
 
 def _passes_for_unneeded(findings: Findings, name: str) -> list[OpenedPass] | None:
-    """If a graph's first pass prunes the named node, return a history of just that.
+    """If a graph's first pass prunes the node, return a history with only that pass.
 
     Reading and comparing all the passes of a large initialisation would double the time of an answer.
     """

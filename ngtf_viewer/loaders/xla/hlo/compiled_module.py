@@ -31,7 +31,7 @@ class CompiledModule:
     function: str
     inputs: tuple[TensorSpec, ...]
     ops: Graph
-    # The ops that are computed again and again, each with its number of kernels.
+    # Kernel count per recomputed op.
     recomputed: Mapping[str, int]
     # None if the optimised module is not there.
     kernels: list[Kernel] | None

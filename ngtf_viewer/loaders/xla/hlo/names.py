@@ -42,7 +42,7 @@ def function_of_module(module_name: str) -> str:
 
 
 def xla_spelling(name: str) -> str:
-    """Return a function's name as modules have it, with `_` for each other byte: `<lambda>` is `_lambda_`."""
+    """Spell a function's name as XLA does, with `_` for each special byte: `<lambda>` is `_lambda_`."""
     return re.sub(rb"[^\w.-]", b"_", name.encode()).decode()
 
 

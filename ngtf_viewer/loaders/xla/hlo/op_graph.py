@@ -151,7 +151,7 @@ class _Builder:
         return results[-1] if results else {}
 
     def _full_name(self, own: str, prefix: str) -> str:
-        """Name an op inside a call as XLA will when it inlines that: after the call, if it does so at all."""
+        """Return an op's name after XLA inlines its call. Only some versions add the call's prefix."""
         if not prefix or not own or own.startswith(prefix):
             return own
         inlined, in_kernels = f"{prefix}/{own}", self._ops.op_names_in_kernels

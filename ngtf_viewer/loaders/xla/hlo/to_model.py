@@ -12,7 +12,7 @@ _INITIALISER_NAME = re.compile(r"(?<![a-z])init(ia?l\w*)?(?![a-z])")
 
 
 def add_modules(graphs: list[CompiledGraph], modules: list[CompiledModule]) -> None:
-    """Give each cluster of `graphs` its first or its most run module, and add a graph for every other."""
+    """Attach each cluster's module to it, preferring the most run. Add a graph for each other module."""
     clusters = {id: facts for compiled in graphs for id, facts in compiled.clusters.items()}
     of_cluster: dict[str, list[CompiledModule]] = {}
     whole = []
@@ -99,7 +99,7 @@ def _is_library_call(module: CompiledModule) -> bool:
 
 
 def _distinct_names(modules: list[CompiledModule]) -> list[str]:
-    """Tell apart the different functions of one name: by their use in Keras, or else by a number."""
+    """Return a name per module. Different functions of one name get their use in Keras, or a number."""
     uses = [_keras_use(module) for module in modules]
     variants: dict[str, list[set[str]]] = {}
     found = []
