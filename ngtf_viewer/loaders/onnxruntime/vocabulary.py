@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Mapping
 
 from ngtf_viewer.formats.onnx.model import OnnxNode
-from ngtf_viewer.loaders.common_ops import may_keep_values
+from ngtf_viewer.loaders.common_ops import is_product_op, may_keep_values
 from ngtf_viewer.model import Graph, Node, Role, Vocabulary
 
 DEVICE_COPIES = ("MemcpyFromHost", "MemcpyToHost")
@@ -26,6 +26,7 @@ def _has_default_name(node: Node) -> bool:
 
 
 VOCABULARY = Vocabulary(
+    is_product_op=is_product_op,
     is_internal_op=COPIES.__contains__,
     is_copy_op=COPIES.__contains__,
     is_fused_op=lambda op: bool(_FUSED.search(op)),
