@@ -40,9 +40,6 @@ def trace_through(graphs: Sequence[Graph]) -> Trace:
         if fates[node.name].kind is FateKind.FUSED:
             for target in fates[node.name].targets:
                 members.setdefault(target, []).append(node.name)
-    if graphs[1].vocabulary.has_all_origins:
-        # A node with a single member only helps a fusion, as a cast of its input does.
-        members = {target: names for target, names in members.items() if len(names) > 1}
     fused = (node for node in graphs[-1] if node.name in members)
     return Trace(fates, [Fusion(node.name, node.op, tuple(members[node.name])) for node in fused])
 

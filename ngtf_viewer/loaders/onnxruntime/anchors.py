@@ -33,10 +33,8 @@ class Anchors:
         self.taken_branches: dict[str, list[Edge]] = {}
         # The inputs that a node only prepares for others, in a further output, such as an attention mask.
         self.passed_on: dict[str, list[str]] = {}
-        self._users: dict[str, set[str]] = {}
-        for node in after:
-            for source, _ in node.inputs:
-                self._users.setdefault(source, set()).add(node.op)
+        # Each later node, with the op of each node that takes its result.
+        self._uses = {(source, node.op) for node in after for source, _ in node.inputs}
         work = [node for node in after if node.role is Role.COMPUTE]
         self._by_tensor_names(after)
         named = {n.name for n in work if Edge(n.name) not in self.values and self._by_node_name(n)}
@@ -260,7 +258,7 @@ class Anchors:
             if user.op not in kinds or sum(e.source in before.varying for e in user.inputs) > varying_inputs:
                 return False
             # The op may still be there, with a new tensor of its own.
-            if user.op in self._users.get(node.name, ()) and user.op != activation and varying_inputs == 1:
+            if (node.name, user.op) in self._uses and user.op != activation and varying_inputs == 1:
                 return False
             last = user
             return True

@@ -89,7 +89,8 @@ class Members:
         busy = [each for each in computing if not self._before.does_nothing(each)] or computing[-1:]
         core = [each for each in busy if each.op not in ops.MAY_DO_NOTHING]
         main = [each for each in core if each.op not in ops.QUANTISERS]
-        is_balanced = {each.op for each in core} >= ops.QUANTISERS
+        counts = Counter(each.op for each in core)
+        is_balanced = counts["QuantizeLinear"] == counts["DequantizeLinear"]
         if not is_balanced and node.op not in ops.QUANTISERS and node.op in [each.op for each in busy]:
             # The op now moves quantised values. Its quantiser cancelled with one further along.
             busy, core = [each for each in busy if each.op not in ops.QUANTISERS], main

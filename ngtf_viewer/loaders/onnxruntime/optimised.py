@@ -11,6 +11,7 @@ from ngtf_viewer.loaders.onnxruntime.dataflow import Dataflow, in_order
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.inlined import restorer
 from ngtf_viewer.loaders.onnxruntime.members import Members
+from ngtf_viewer.loaders.onnxruntime.remarks import DROPPED
 from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES, DEVICE_COPIES
 from ngtf_viewer.model import CompiledGraph, Edge, Graph, Node, Role
 from ngtf_viewer.words import UniqueNames
@@ -55,15 +56,12 @@ def trace_optimised(own: TensorGraph, optimised: TensorGraph) -> None:
 
 def trace_to_original(original: Graph, compiled: CompiledGraph) -> None:
     """Trace a session, or a model that was optimised beforehand, to the model that the user wrote."""
-    first = compiled.original or compiled.final
-    _state(first.graph, _origins(original, first.graph, lambda name: name))
-    if first is compiled.final:
-        compiled.shows_fusions = True
-        return
-    compiled.waypoints = [first]
-    for node in compiled.final.graph:
-        if not node.origins and (earlier := first.graph.nodes.get(node.name)):
-            node.short_name = earlier.short_name
+    final = compiled.final.graph
+    _state(final, _origins(original, final, lambda name: name))
+    compiled.shows_fusions = compiled.shows_fusions or compiled.original is None
+    # The origins now skip the model that the session was given, so that is no step on the way.
+    compiled.passes = [compiled.final]
+    compiled.remarks = [each for each in compiled.remarks if each.topic != DROPPED]
 
 
 def _state(graph: Graph, origins: Origins) -> None:

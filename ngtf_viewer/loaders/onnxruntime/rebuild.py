@@ -125,7 +125,7 @@ def rebuild(own: TensorGraph, listed: list[Placed], is_complete: bool) -> Graph:
             placed, made = anchors[anchor], graph.nodes[anchor].copy()
             if placed.name != anchor:
                 made.name, made.short_name = names.claim(placed.name), label_of(placed.name)
-            made.op, made.inputs = placed.op, inputs
+            made.op, made.inputs, made.output_names = placed.op, inputs, node.output_names
             if made.role is Role.COMPUTE:
                 done = sorted(group + patterns.copied.get(anchor, []), key=lambda each: positions[each.name])
                 set_origins(made, [each for each in done if each.role is Role.COMPUTE])

@@ -7,6 +7,8 @@ from ngtf_viewer.loaders.onnxruntime.vocabulary import DEVICE_COPIES
 from ngtf_viewer.model import Graph, Remark, Role
 from ngtf_viewer.words import plural, tally
 
+DROPPED = "Optimised away"
+
 
 def dropped_ops(own: Graph, optimised: Graph) -> list[Remark]:
     running = {
@@ -26,7 +28,7 @@ def dropped_ops(own: Graph, optimised: Graph) -> list[Remark]:
         del kinds["removed, or merged with an equal op"]
     return [
         Remark(
-            "Optimised away",
+            DROPPED,
             f"{plural(len(nodes), 'op')} {fate}: {tally(Counter(node.op for node in nodes))}",
             tuple(node.name for node in nodes),
         )

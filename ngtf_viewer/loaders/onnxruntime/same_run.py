@@ -148,6 +148,8 @@ def _has_op(model: TensorGraph, name: str, op: str) -> bool:
 
 def _has_part_in(name: str, known: set[str]) -> bool:
     """The runtime names a new node or weight by adding to an old name, or else without any scope."""
+    if name.strip("/") in known:
+        return True
     cuts = [found.start() for found in re.finditer(r"[/_ ]", name)][:64]
     starts = [0, *(at + 1 for at in cuts)]
     return any(name[start:end].strip("/") in known for start in starts for end in [None, *cuts])

@@ -202,4 +202,5 @@ def test_a_model_with_a_cycle_does_not_hang_the_tracing(tmp_path):
     text += "{0}_b = Identity({0}_a) y = Add({0}_a, x) }}"
     for name in ("old", "new"):
         onnx.save(model_of(text.format(name)), tmp_path / f"{name}.onnx")
-    assert fate_of(ngtf_viewer.load(tmp_path / "new.onnx", original=tmp_path / "old.onnx"), "/y")[0] == "kept"
+    dump = ngtf_viewer.load(tmp_path / "new.onnx", original=tmp_path / "old.onnx")
+    assert "/y" in fate_of(dump, "/y")[1]
