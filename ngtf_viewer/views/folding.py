@@ -53,7 +53,7 @@ def _units(
             members[target].append(node)
         if node.name in carried:
             continue
-        for edge in _through(node.inputs, carried, by_port):
+        for edge in _through(node.inputs, carried, by_port) if carried else node.inputs:
             if edge.source in heads:
                 pair = places[heads[edge.source]], target
                 if pair[0] != target and (pair not in links or links[pair].port == CONTROL):
@@ -135,16 +135,16 @@ class _Folder:
         """Return what each folded node's value comes from. A node with too many sources is unfolded again."""
         carried: dict[str, _Carried] = {}
         by_port: dict[Edge, _Carried] = {}
-        heads = self._heads
+        heads, constant, used = self._heads, self._folded, self._used
         for node in self._order:
             name = node.name
             if name not in idle or heads[name] == name:
                 continue
             # A value that the compiler worked out beforehand waits for nothing.
-            if not node.inputs or name in self._folded or name not in self._used:
+            may_carry = node.inputs and name in used and name not in constant
+            if not (may_carry and (edges := _through(node.inputs, carried, by_port))):
                 carried[name] = ()
                 continue
-            edges = _through(node.inputs, carried, by_port)
             if len(node.inputs) > 1:
                 edges = list(dict.fromkeys(edges))
                 if self._has_output_per_input(node):
