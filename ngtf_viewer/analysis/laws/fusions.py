@@ -32,10 +32,11 @@ def breaches(original: Graph, trace: Trace) -> Iterator[Breach]:
 def slow_breaches(original: Graph, trace: Trace) -> Iterator[Breach]:
     """The laws that only tests check."""
     consumers, owners = original.consumers(), dict[str, str]()
-    merged: dict[tuple[str, ...], list[str]] = {}
+    # The equal ops that were merged into one, by their targets.
+    merged = {fate.targets: list[str]() for fate in trace.fates.values() if fate.kind is FateKind.MERGED}
     for name, fate in trace.fates.items():
-        if fate.kind is FateKind.MERGED:
-            merged.setdefault(fate.targets, []).append(name)
+        if fate.targets in merged and fate.kind is not FateKind.FUSED:
+            merged[fate.targets].append(name)
     for fusion in trace.fusions:
         members = {name for name in fusion.absorbed if name in original.nodes}
 
@@ -47,7 +48,7 @@ def slow_breaches(original: Graph, trace: Trace) -> Iterator[Breach]:
                 yield from (each.name for each in consumers[name])
             else:
                 yield from (each.name for each in consumers[name] if each.name in members)
-                yield from merged.get(trace.fates[name].targets, ())
+            yield from merged.get(trace.fates[name].targets, ())
 
         if members and not members <= reachable([min(members)], linked).keys():
             yield Breach(fusion.absorbed, f"the members of {fusion.name} are not connected")
