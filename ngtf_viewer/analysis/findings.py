@@ -129,6 +129,8 @@ class Findings:
         """Return whether at least half of this graph's ops come from the original graph."""
         targets = {name for fate in trace.fates.values() for name in fate.targets}
         ops = [node.name for node in self.graph if node.role is Role.COMPUTE and not node.encapsulates]
+        # A quantiser may add more conversions than the model has ops.
+        ops = [name for name in ops if not self.graph.vocabulary.is_conversion_op(self.graph.nodes[name].op)]
         return 2 * len(targets.intersection(ops)) >= len(ops)
 
     @cached_property
