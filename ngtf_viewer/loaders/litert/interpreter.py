@@ -183,7 +183,7 @@ class Interpreters:
     def _traced(self, model: ModelFile, built: ModelGraph, original: Pass | None) -> Graph:
         """Add origins only when the graph is asked for, since --original is applied after loading."""
         if original and (graph := original.try_graph(self._context.leave_out)):
-            add_origins(graph, model, built.operators)
+            add_origins(graph, model, built)
             built.graph.vocabulary = replace(built.graph.vocabulary, has_all_origins=True)
             own = [node for nodes in built.operators.values() for node in nodes if node.op not in CONVERSIONS]
             untraced = sum(

@@ -10,7 +10,7 @@ from ngtf_viewer.analysis.opening.serving import serving_part
 from ngtf_viewer.analysis.traversal import reachable, topological
 from ngtf_viewer.formats.graphdef.node_rows import parse_input
 from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph
-from ngtf_viewer.loaders.litert.graph import ACTIVATION
+from ngtf_viewer.loaders.litert.graph import ACTIVATION, ModelGraph
 from ngtf_viewer.loaders.litert.names import CONTRACTIONS, CONVERSIONS, listed_names, shared_start
 from ngtf_viewer.model import ARGUMENT, Graph, Node, Role, Shape, Signature, TensorSpec
 
@@ -57,9 +57,14 @@ def _kinds(op: str) -> tuple[str, ...]:
 _CONTRACTION_KINDS = {kind for op in CONTRACTIONS for kind in _kinds(op)}
 
 
-def add_origins(original: Graph, model: ModelFile, operators: dict[int, list[Node]]) -> None:
+def add_origins(original: Graph, model: ModelFile, built: ModelGraph) -> None:
     """Give `origins` to each subgraph's operators, and `fused_ops` to those that have several."""
-    opened = open_graph(original, lambda warning: None)
+    opened, operators = open_graph(original, lambda warning: None), built.operators
+    for node in (node for node in built.graph if node.role is Role.INPUT):
+        # An input has its signature's key as its name, but its tensor is named after the placeholder.
+        fed = opened.nodes.get(parse_input(node.output_names[0]).source)
+        if fed and fed.role is Role.INPUT and fed.name != node.name:
+            node.origins = (fed.name,)
 
     def callees(index: int) -> list[int]:
         return [at for operator in model.subgraphs[index].operators for at in operator.calls]

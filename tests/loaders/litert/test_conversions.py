@@ -75,3 +75,8 @@ def test_a_loop_with_unused_results_keeps_its_partitions():
     assert len(found["graphs"][0]["clusters"]) == 4 and not found["incomplete"]
     inner = [each for each in dump.why("*forward_lstm/while/*")["nodes"] if each["op"] == "Sigmoid"]
     assert inner and "removed" not in {each["fate"] for each in inner}
+
+
+def test_the_input_of_a_keras_model_is_fed():
+    stories = ngtf_viewer.load(DUMPS / "transformer_int8.tar.xz").why("serving_default_keras_tensor")["nodes"]
+    assert [each["fate"] for each in stories] == ["fed"]
