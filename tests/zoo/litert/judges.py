@@ -87,11 +87,14 @@ def _workers(folder, reference, run):
 
 
 def _origins(dump, workers, nodes):
-    stories = {}
-    for each in ngtf_viewer.load(dump).why("*")["nodes"]:
+    stories, loaded = {}, ngtf_viewer.load(dump)
+    for each in loaded.why("*")["nodes"]:
         is_operator = each["op"].isupper()
         if not is_operator and (each["fate"] != "unneeded" or each["label"] not in stories):
             stories[each["label"]] = each
+    if dump.name == "dump":
+        doubts = [each for each in loaded.warnings if "original graph" in each]
+        yield claim(ORIGINS, "the original is the model's own", not doubts, "; ".join(doubts))
     for node, tensors in workers.items():
         expected, story = {nodes.get(at) for at in tensors}, stories.get(node)
         is_known = story and story["fate"] != "unknown"
