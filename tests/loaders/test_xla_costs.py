@@ -229,3 +229,17 @@ def test_a_cut_assignment_gives_no_smaller_peak(unpack, has_report):
     graph, (warning,) = report(folder)
     assert graph["clusters"][0]["peak_memory_bytes"] == (1445108 if has_report else None)
     assert file.name in warning
+
+
+@pytest.mark.parametrize(("slow_runs", "expected"), [(1, 10), (4, 15005)])
+def test_one_stall_does_not_make_a_kernel_the_slowest(unpack, slow_runs, expected):
+    folder = unpack("jax_step")
+    events = [
+        (name, 100_000 * run + start, length, {"hlo_module": "jit_train_step", "hlo_op": name})
+        for run in range(8)
+        for name, start, length in [("dot.23", 0, 900), ("dot.19", 1000, 30_000 if run < slow_runs else 10)]
+    ]
+    write_xplane(one(folder, "*.xplane.pb"), {"/host:CPU": {"thread": events}})
+    graph, warnings = report(folder)
+    assert times(graph) == {"dot.23": 900, "dot.19": expected}
+    assert any("stalls (dot.19" in each for each in warnings) == (slow_runs == 1)

@@ -74,7 +74,11 @@ class KernelIndex:
         peaks = [facts.memory.peak_bytes for facts in self._clusters.values() if facts.memory]
         function = self._findings.compiled.whole_function
         inputs = function.compilations[0].inputs if function and function.compilations else ()
-        return RunKernels(list(self.kernels.values()), max(peaks, default=None), inputs)
+        return RunKernels(
+            [each for each in self.kernels.values() if not each.kernel.wraps_others],
+            max(peaks, default=None),
+            inputs,
+        )
 
     def names(self) -> list[str]:
         return [kernel.name for facts in self._clusters.values() for kernel in facts.kernels]
@@ -114,7 +118,7 @@ class KernelIndex:
                     yield LayerStory(self._id, layer, uses, list(sources))
 
     def _scopes_in(self, layer: Layer, query: str, paths: Mapping[str, str | None]) -> Iterator[Layer]:
-        """Yield each part of a layer that is in a scope of this name. Its time is left unknown."""
+        """Yield each part of a layer that is in a scope of this name."""
         in_scope, counts = scope_pattern(query).search, self._findings.verdict.counts
         scopes: dict[str, list[UserOp]] = {}
         for op in layer.ops:
@@ -124,7 +128,12 @@ class KernelIndex:
             own = {op.node.name for op in ops}
             accelerated = sum(all(counts(node.cluster) for node in op.targets) for op in ops)
             kernels = [each for each in layer.kernels if own.intersection(each.origins)]
-            yield Layer(scope, ops, accelerated, kernels)
+            part = Layer(scope, ops, accelerated, kernels, None if layer.time_us is None else 0)
+            for kernel in kernels if layer.time_us is not None else ():
+                share = len(own.intersection(kernel.origins)) / len(kernel.origins)
+                part.time_us = (part.time_us or 0) + share * (kernel.time_us or 0)
+                part.shared_time_us += share * (kernel.time_us or 0) * (share < 1)
+            yield part
 
     def _uses(self, layer: Layer, whole: Layer, backward: set[str]) -> Iterator[KernelUse]:
         labels = {op.node.name: op.node.label for op in layer.ops}

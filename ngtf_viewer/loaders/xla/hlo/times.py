@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from statistics import median_low
 
 from ngtf_viewer.formats.hlo.instruction import Instruction
 from ngtf_viewer.formats.hlo.module import Module
@@ -11,13 +12,17 @@ from ngtf_viewer.formats.profile.events import Event
 from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule
 from ngtf_viewer.loaders.xla.hlo.kernels import CONTROL_FLOW
 from ngtf_viewer.model import Kernel, KernelKind
-from ngtf_viewer.words import duration
+from ngtf_viewer.words import duration, some
 
 # The stand-in for a GPU's work that the profile ties to no instruction.
 UNNAMED = "(unnamed kernels)"
 _PS_PER_US = 1e6
 # Work that the events miss is worth a warning from this share of the time that they show.
 _MISSED_SHARE = 0.25
+# A kernel's event is a stall if it is this many times its median and this much longer, and few others are.
+_STALL_FACTOR, _STALL_PS, _MOST_STALLED = 20, 10**9, 0.25
+# Stalls below this share of a module's time stay in, so that the figures are the profiler's own.
+_LEAST_STALL_SHARE = 0.2
 
 
 class ModuleTimer:
@@ -61,6 +66,11 @@ class ModuleTimer:
         if not runs:
             return f"does not show how often {module.function} ran, so its times are left out"
         totals = self._device_times(events, launched, runs) if on_device else self._host_times(events)
+        stalls = Counter[str]() if on_device else _stalls(e for e in events if e.instruction in self._kernels)
+        if stalls.total() < _LEAST_STALL_SHARE * totals.total():
+            stalls.clear()
+        for name, excess in stalls.items():
+            totals[name] = max(0, totals[name] - excess)
         kernels = [*self._kernels.values(), *self._compiled_whole(totals)]
         if UNNAMED in totals:
             module.partly_timed = {op for each in kernels if each.name not in totals for op in each.origins}
@@ -75,7 +85,12 @@ class ModuleTimer:
                 f"CUDA graphs hide which kernels of {module.function} took some of the time; "
                 "add --xla_gpu_enable_command_buffer= to XLA_FLAGS"
             )
-        return self._missed_work(events, totals.total())
+        left_out = (
+            f"the times of {module.function} leave out {duration(stalls.total() / _PS_PER_US)} of stalls "
+            f"({some(dict(stalls.most_common()))} took over {_STALL_FACTOR} times as long as usual)"
+        )
+        told = [self._missed_work(events, totals.total()), stalls and left_out]
+        return "; ".join(str(each) for each in told if each) or None
 
     def _missed_work(self, events: list[Event], shown_ps: int) -> str | None:
         """The event of a kernel that is handed to a pool of threads may end long before its work does."""
@@ -167,5 +182,23 @@ class ModuleTimer:
                         None,
                         sources,
                         KernelKind.GENERATED,
+                        wraps_others=True,
                         written=tuple({op: None for each in kernels for op in each.written}),
                     )
+
+
+def _stalls(events: Iterable[Event]) -> Counter[str]:
+    """Return each kernel's time beyond its median in events that a warm-up or a busy machine drew out.
+
+    One such event can outweigh all other runs, and would put a cheap layer at the top.
+    """
+    durations: dict[tuple[str, str], list[int]] = {}
+    for event in events:
+        durations.setdefault((event.instruction, event.name), []).append(event.duration_ps)
+    found: Counter[str] = Counter()
+    for (kernel, _), own in durations.items():
+        usual = median_low(own)
+        excesses = [each - usual for each in own if each > max(_STALL_FACTOR * usual, usual + _STALL_PS)]
+        if 0 < len(excesses) <= _MOST_STALLED * len(own):
+            found[kernel] += sum(excesses)
+    return found
