@@ -113,6 +113,7 @@ def test_diff_compares_the_function_that_both_runs_have(plain, tmp_path):
     text = run("diff", plain, later).stdout
     assert re.search(r"Compared graph \d+ \(forward\) with graph \d+ \(forward\)", text)
     assert ngtf_viewer.load(plain).diff(ngtf_viewer.load(later))["kernels"]["changed_inputs"] == ["a", "b"]
+    assert re.search(r"Net/Small/dot_general: shape f32\[4,16\] → f32\[4,32\]", text)
     assert "weights and inputs are not in the dumps" in run("diff", plain, plain).stdout
 
 
@@ -132,3 +133,31 @@ jax.jit(lambda p, x: Net()(p, x))({"blocks": [w, w], "left": w, "right": w, "hea
 """
     found = products(ngtf_viewer.load(dumped(tmp_path, script)), "Net")
     assert found == [f"Net/{name}/dot_general" for name in ("Dense", "blocks", "head")]
+
+
+def test_any_object_that_holds_modules_names_them(tmp_path):
+    script = """import jax, numpy as np
+class Net:
+    def __call__(self, x): return x @ x
+class Sampler:
+    def __init__(self): self.cond, self.uncond = Net(), Net()
+    def sample(self, x): return self.cond(x) - self.uncond(x + 1)
+jax.jit(lambda x: Sampler().sample(x))(np.ones((4, 4), "f"))
+"""
+    capture_script(tmp_path, script)
+    assert products(ngtf_viewer.load(tmp_path / "dump"), "cond") == ["Sampler/cond/dot_general"]
+
+
+def test_a_profile_changes_no_gate(tmp_path):
+    script = """import jax
+step = jax.jit(lambda x: jax.lax.fori_loop(0, 9, lambda i, x: jax.numpy.sin(x) + i, x))
+for _ in range(3): step(1.0).block_until_ready()
+"""
+    plain = dumped(tmp_path, script).rename(tmp_path / "plain")
+    capture_script(tmp_path, script, "--profile")
+    profiled = tmp_path / "dump"
+    assert "call" in {each["op"] for each in ngtf_viewer.load(profiled).report()["graphs"][-1]["kernels"]}
+    for old, new in (plain, profiled), (profiled, plain):
+        (tmp_path / "base.json").write_text(run("report", old, "--json").stdout)
+        run("report", new, "--baseline", tmp_path / "base.json")
+        assert "No change." in run("diff", old, new).stdout

@@ -37,12 +37,14 @@ def find_names(
         for number in ("", r"(?:_\d+|-\w+)?")
     )
     labelled = [name for name, node in nodes.items() if node.label in spellings]
-    in_layer = [name for name, node in nodes.items() if glob.match(node.label) or in_path(node.label)]
+    in_scope = scope_pattern(spellings[1]).search
+    in_layer = [
+        name
+        for name, node in nodes.items()
+        if glob.match(node.label) or in_path(node.label) or in_scope(node.label)
+    ]
     if not any(nodes[name].role is Role.COMPUTE for name in in_layer):
         in_layer = [name for name, node in nodes.items() if in_numbered_path(node.label)] or in_layer
-    if not (labelled or in_layer or by_name):
-        in_scope = scope_pattern(spellings[1]).search
-        in_layer = [name for name, node in nodes.items() if in_scope(node.label)]
     if found := labelled or in_layer or by_name:
         return [name for name in found if name not in unneeded] or found
     similar = _suggestions(query, [*(node.label for node in nodes.values()), *kernels])
@@ -52,9 +54,9 @@ def find_names(
 
 def scope_pattern(query: str) -> re.Pattern[str]:
     """Match a scope however it is punctuated: `blocks.0.up` is `blocks[0]/up` and `blocks_0/up`."""
-    first, *rest = map(re.escape, re.findall(r"[^./\[\]]+", query) or [query])
+    first, *rest = map(re.escape, re.findall(r"[^./\[\]()]+", query) or [query])
     steps = (rf"(?:\[{word}\]|[./_]{word})" if word.isdigit() else rf"[./]{word}" for word in rest)
-    return re.compile(rf"(?<![^/]){first}{''.join(steps)}(?:\[\d+\])*(?=/)")
+    return re.compile(rf"(?<![^/.]){first}{''.join(steps)}(?:\[\d+\]|\(\))*(?=/)")
 
 
 def _suggestions(query: str, names: Iterable[str]) -> list[str]:

@@ -5,6 +5,7 @@ from fnmatch import filter as matching
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.answers.kernel_stories import KernelIndex, KernelStory, LayerStory
+from ngtf_viewer.analysis.answers.main_graph import working_graphs
 from ngtf_viewer.analysis.answers.search import find_names, scope_pattern
 from ngtf_viewer.analysis.answers.source_lines import ops_of_line
 from ngtf_viewer.analysis.answers.story import Story, Storyteller
@@ -23,6 +24,9 @@ class Stories(NamedTuple):
 
 def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
     """Try a node's full name first, then a kernel's, then every other way to name nodes."""
+    if all(each.compiled.whole_function for each in graphs):
+        first = working_graphs(graphs)
+        graphs = [*first, *(each for each in graphs if each not in first)]
     tellers = [Storyteller(each, passes=_passes_for_unneeded(each, query)) for each in graphs]
     indexes = list(map(KernelIndex, graphs))
     known = [teller.nodes() for teller in tellers]

@@ -50,6 +50,12 @@ def kernel_lines(stories: Sequence[KernelStory], several_graphs: bool, brief: bo
     return lines
 
 
+def layer_summary(story: LayerStory, several_graphs: bool) -> str:
+    layer, where = story.layer, f" in graph {story.graph}" * several_graphs
+    time = "" if layer.time_us is None else f", {duration(layer.time_us)} a run"
+    return f"{layer.name}{where}: {plural(len(layer.ops), 'op')}, {plural(len(story.uses), 'kernel')}{time}"
+
+
 def layer_lines(story: LayerStory, several_graphs: bool, brief: bool) -> list[Line]:
     layer, uses = story.layer, story.uses
     kernels = [use.labelled.kernel for use in uses]

@@ -19,8 +19,11 @@ def why_lines(stories: Stories, several_graphs: bool, brief: bool) -> list[Line]
     if stories.kernels:
         return kernel_stories.kernel_lines(stories.kernels, several_graphs, brief)
     names = {each.layer.name for each in stories.layers}
-    if not names or (brief and len(names) > _MOST_FULL_STORIES):
+    if not names:
         return story_lines(stories.nodes, several_graphs, brief)
+    if brief and len(names) > _MOST_FULL_STORIES:
+        items = [Line("item", kernel_stories.layer_summary(each, several_graphs)) for each in stories.layers]
+        return [Line("verdict", plural(len(items), "layer")), *first_lines(items, _MOST_ITEMS, "layers")]
     lines = [
         line for each in stories.layers for line in kernel_stories.layer_lines(each, several_graphs, brief)
     ]

@@ -5,6 +5,7 @@ Scopes are metadata, and change no compiled code.
 """
 
 import functools
+import os
 import re
 import sys
 from contextlib import suppress
@@ -12,6 +13,7 @@ from types import FrameType
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 _MAX_ATTRIBUTE_DEPTH = 4
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
 # A plain class is a module if it has one of these methods.
 _CALLS = {"__call__", "forward"}
 # These libraries name their modules' scopes themselves.
@@ -61,7 +63,7 @@ def _scopes(frame: Optional[FrameType], is_call: bool) -> List[str]:
             if child is None:
                 return []
             is_outside = True
-        module = _module_running(frame)
+        module = _module_running(frame, child)
         if module is None:
             between.append(frame)
         elif module is not child:
@@ -81,15 +83,25 @@ def _scopes(frame: Optional[FrameType], is_call: bool) -> List[str]:
 def _name_in(parent: Any, child: Any, between: List[FrameType]) -> Optional[str]:
     """Return the attribute that holds a module, or that holds the module of which it is a copy."""
     originals = (each for each in _modules_handed_over(between) if type(each) is type(child))
-    return _attribute(parent, [child])[0] or _attribute(parent, list(originals))[0]
+    name = _attribute(parent, [child])[0] or _attribute(parent, list(originals))[0]
+    return name or _attribute(parent, list(_with_same_weights(parent, child)))[0]
+
+
+def _with_same_weights(parent: Any, child: Any) -> Iterator[Any]:
+    """Equinox copies a module as soon as it is wrapped, as by `filter_vmap`, but keeps its arrays."""
+    leaves = sys.modules["jax"].tree_util.tree_leaves
+    for _, held in _parts(parent):
+        for each in held if isinstance(held, (list, tuple)) else [held]:
+            if type(each) is type(child) and [*map(id, leaves(each))] == [*map(id, leaves(child))] != []:
+                yield each
 
 
 def _scope(attribute: Optional[str], module: Any) -> str:
     return re.sub(r"[/();@:]", "_", f".{attribute or ''}={type(module).__name__}")
 
 
-def _module_running(frame: FrameType) -> Any:
-    """Return the module whose method runs in this frame, if it is one."""
+def _module_running(frame: FrameType, child: Any) -> Any:
+    """Return the module whose method runs in this frame. A user's object that holds `child` is one."""
     code = frame.f_code
     if code.co_varnames[:1] != ("self",) or code.co_name == "__init__":
         return None
@@ -98,21 +110,26 @@ def _module_running(frame: FrameType) -> Any:
         return None
     module: Any = frame.f_locals.get("self")
     kind = _kind(module.__class__)
-    is_called = code.co_name in _CALLS and "-packages" not in code.co_filename
-    return module if kind == "library" or (kind == "plain" and is_called) else None
+    if kind == "library":
+        return module
+    if kind != "plain" or "-packages" in code.co_filename:
+        return None
+    is_module = code.co_name in _CALLS or (child is not None and _attribute(module, [child])[0])
+    return module if is_module else None
 
 
 @functools.lru_cache(maxsize=1024)
 def _kind(cls: Any) -> Optional[str]:
-    """Return "library" for a module class of NNX or Equinox, "plain" for a callable class of the user's."""
+    """Return "library" for a module class of NNX or Equinox, "plain" for any class of the user's."""
     packages = [str(each.__module__) for each in cls.__mro__]
     if packages[0].startswith(_NOT_LAYERS) or any(each.startswith(_SELF_NAMING) for each in packages):
         return None
     if any(each.startswith(_MODULE_BASES) for each in packages):
         return "library"
     file = getattr(sys.modules.get(packages[0]), "__file__", None) or ""
-    is_users = packages[0] == "__main__" or (file and "-packages" not in file)
-    return "plain" if is_users and not _CALLS.isdisjoint(dir(cls)) else None
+    is_installed = not file or "-packages" in file or file.startswith(_STANDARD_LIBRARY)
+    is_users = packages[0] == "__main__" or not is_installed
+    return "plain" if is_users else None
 
 
 def _modules_handed_over(frames: List[FrameType]) -> Iterator[Any]:

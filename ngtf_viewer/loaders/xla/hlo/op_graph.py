@@ -15,7 +15,7 @@ from ngtf_viewer.loaders.xla.hlo.jax_labels import is_in_a_layer, jax_label, op_
 from ngtf_viewer.loaders.xla.hlo.kernels import CONTROL_FLOW, NO_WORK
 from ngtf_viewer.loaders.xla.hlo.op_identity import OpIdentities
 from ngtf_viewer.loaders.xla.hlo.weight_paths import attribute_names
-from ngtf_viewer.model import DType, Edge, Graph, Node, Role, Shape
+from ngtf_viewer.model import AttrValue, DType, Edge, Graph, Node, Role, Shape
 
 _INDEX = re.compile(r"index=(\d{1,9})")
 # An instruction's value: the ops that it comes from, or for a tuple, a value per element.
@@ -137,6 +137,8 @@ class _Builder:
         name, metadata = self._ops.of_original(name, metadata, caller.stack)
         node = self.add_op(name, metadata)
         node.dtypes, node.shapes = types_of(instruction.shape)
+        # As an attribute too, so that a diff names the ops of a layer whose size changed.
+        node.attrs = _shape_attrs(instruction.shape)
         self.counts[name] += opcode != "broadcast"
         self._sources.setdefault(name, {}).update(sources)
         return {name: None}
@@ -165,3 +167,8 @@ class _Builder:
 def types_of(shape: str) -> tuple[tuple[DType, ...], tuple[Shape, ...]]:
     arrays = arrays_in(shape)
     return tuple(DType(kind) for kind, _ in arrays), tuple(Shape(dims) for _, dims in arrays)
+
+
+@lru_cache(maxsize=4096)
+def _shape_attrs(shape: str) -> dict[str, AttrValue]:
+    return {"shape": re.sub(r"\{[^}]*\}", "", shape)}
