@@ -95,10 +95,13 @@ def test_an_op_is_mirrored_in_each_of_its_kernels(visit):
     kernels = answer("report", JAX)["graphs"][0]["kernels"]
     ops = [op for kernel in kernels for op in kernel["origins"]]
     op = max(ops, key=ops.count)
+    # Several ops share this name, and the first keeps it.
+    namesakes = {each["name"]: set(each["targets"]) for each in answer("why", JAX, op)["nodes"]}
+    assert set().union(*namesakes.values()) == {k["name"] for k in kernels if op in k["origins"]}
     page = visit(JAX, fragment=f"#side=usual&node={op}")
     expect(page.locator("#other .selected").first).to_be_in_viewport()
     marked = {name.rpartition("/")[2] for name in names(page.locator("#other .selected"))}
-    assert marked == {k["name"] for k in kernels if op in k["origins"]}
+    assert marked == namesakes[op] and len(marked) > 1
 
 
 @pytest.mark.parametrize("sample", ["onnxruntime/cpu", "litert/cnn", "mxnet", "grappler", "mindspore/ir"])
