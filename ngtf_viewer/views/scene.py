@@ -155,7 +155,11 @@ class Scene:
             return ""  # A result has no instruction, but is still returned.
         # Where the fused node has a name of the compiler's, name the box that shows it.
         shown = self._fusion_boxes.get(fate.target or "") if fate.kind is FateKind.FUSED else None
-        if shown and self._fusion_boxes.keys().isdisjoint(fate.targets[1:]) and fate.target not in self.graph.nodes:
+        if (
+            shown
+            and self._fusion_boxes.keys().isdisjoint(fate.targets[1:])
+            and fate.target not in self.graph.nodes
+        ):
             return f"fused with {self.label_of(shown)}"
         return describe_fate(fate, self.label_of)
 
