@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+from ngtf_viewer.analysis.traversal import sources_first
 from ngtf_viewer.loaders.onnxruntime.ops import CARRIERS
 from ngtf_viewer.model import ARGUMENT, Edge, Graph, Node, Role, Tensor
 
@@ -34,20 +35,10 @@ def in_running_order(graph: Graph) -> list[Node]:
 def _depth_first(
     graph: Graph, starts: Iterable[Node], inputs: Callable[[Node], Iterator[Edge]]
 ) -> list[Node]:
-    order: list[Node] = []
-    seen: set[str] = set()
-    for start in starts:
-        stack = [] if start.name in seen else [(start, inputs(start))]
-        seen.add(start.name)
-        while stack:
-            for source, _ in stack[-1][1]:
-                if source not in seen and source in graph.nodes:
-                    seen.add(source)
-                    stack.append((graph.nodes[source], inputs(graph.nodes[source])))
-                    break
-            else:
-                order.append(stack.pop()[0])
-    return order
+    def sources(name: str) -> Iterator[str]:
+        return (source for source, _ in inputs(graph.nodes[name]) if source in graph.nodes)
+
+    return [graph.nodes[name] for name in sources_first((node.name for node in starts), sources)]
 
 
 def constant_nodes(graph: Graph) -> set[str]:
