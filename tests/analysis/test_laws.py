@@ -91,5 +91,5 @@ def test_fates_reach_the_kernels():
 
 def test_lost_time_is_noticed():
     findings = open_dump(SAMPLES / "hlo/tf_profiled.tar.xz").findings()
-    with patch.object(layers, "_add_kernel", lambda *_: None):
+    with patch.object(layers, "add_kernel", lambda *_: None):
         assert list(answers.times_add_up(findings))

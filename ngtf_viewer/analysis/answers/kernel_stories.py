@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.answers.layer_names import NO_LAYER
-from ngtf_viewer.analysis.answers.layers import Layer, find_layers
+from ngtf_viewer.analysis.answers.layers import Layer, add_kernel, find_layers
 from ngtf_viewer.analysis.answers.search import scope_pattern
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.kernel_diff import LabelledKernel, RunKernels
@@ -127,12 +127,10 @@ class KernelIndex:
         for scope, ops in scopes.items():
             own = {op.node.name for op in ops}
             accelerated = sum(all(counts(node.cluster) for node in op.targets) for op in ops)
-            kernels = [each for each in layer.kernels if own.intersection(each.origins)]
-            part = Layer(scope, ops, accelerated, kernels, None if layer.time_us is None else 0)
-            for kernel in kernels if layer.time_us is not None else ():
-                share = len(own.intersection(kernel.origins)) / len(kernel.origins)
-                part.time_us = (part.time_us or 0) + share * (kernel.time_us or 0)
-                part.shared_time_us += share * (kernel.time_us or 0) * (share < 1)
+            part = Layer(scope, ops, accelerated, time_us=None if layer.time_us is None else 0)
+            others = Layer("", time_us=0)
+            for kernel in (each for each in layer.kernels if own.intersection(each.origins)):
+                add_kernel(kernel, [part if name in own else others for name in kernel.origins], others)
             yield part
 
     def _uses(self, layer: Layer, whole: Layer, backward: set[str]) -> Iterator[KernelUse]:

@@ -47,7 +47,7 @@ def find_layers(findings: Findings) -> list[Layer]:
             layer.time_us = 0
     rest = Layer(UNATTRIBUTED, time_us=0)
     for kernel in work.kernels:
-        _add_kernel(kernel, [layer_of[name] for name in kernel.origins], rest)
+        add_kernel(kernel, [layer_of[name] for name in kernel.origins], rest)
     return _in_order(list(layers.values()), graph) + [rest] * bool(rest.time_us)
 
 
@@ -75,7 +75,7 @@ def _in_order(layers: list[Layer], graph: Graph) -> list[Layer]:
     return sorted(layers, key=place_of)
 
 
-def _add_kernel(kernel: Kernel, owners: list[Layer], rest: Layer) -> None:
+def add_kernel(kernel: Kernel, owners: list[Layer], rest: Layer) -> None:
     """`owners` has the layer of each op in the kernel. Time that no layer can take goes to `rest`."""
     is_shared = any(layer is not owners[0] for layer in owners)
     share = (kernel.time_us or 0) / max(1, len(owners))

@@ -50,17 +50,20 @@ def kernel_lines(stories: Sequence[KernelStory], several_graphs: bool, brief: bo
     return lines
 
 
+def _layer_counts(story: LayerStory, several_graphs: bool) -> str:
+    layer, where = story.layer, f" in graph {story.graph}" if several_graphs else ""
+    return f"{layer.name}{where}: {plural(len(layer.ops), 'op')}, {plural(len(story.uses), 'kernel')}"
+
+
 def layer_summary(story: LayerStory, several_graphs: bool) -> str:
-    layer, where = story.layer, f" in graph {story.graph}" * several_graphs
-    time = "" if layer.time_us is None else f", {duration(layer.time_us)} a run"
-    return f"{layer.name}{where}: {plural(len(layer.ops), 'op')}, {plural(len(story.uses), 'kernel')}{time}"
+    time = "" if story.layer.time_us is None else f", {duration(story.layer.time_us)} a run"
+    return _layer_counts(story, several_graphs) + time
 
 
 def layer_lines(story: LayerStory, several_graphs: bool, brief: bool) -> list[Line]:
     layer, uses = story.layer, story.uses
     kernels = [use.labelled.kernel for use in uses]
-    where = f" in graph {story.graph}" if several_graphs else ""
-    head = f"Layer {layer.name}{where}: {plural(len(layer.ops), 'op')}, {plural(len(uses), 'kernel')}"
+    head = f"Layer {_layer_counts(story, several_graphs)}"
     shared = Counter(name for use in uses for name in use.shared_with)
     time = None if layer.time_us is None else f"{duration(layer.time_us)} a run"
     if time and layer.shared_time_us:
