@@ -35,7 +35,7 @@ class Locator:
         )
         self.nodes = {node.name: node for graph, _ in graphs for node in topological(graph)}
         self.clusters = {
-            name: findings.fates[name].cluster if graph is findings.original else node.cluster
+            name: findings.assigned_fates[name].cluster if graph is findings.original else node.cluster
             for graph, findings in graphs
             for name, node in graph.nodes.items()
         }
