@@ -169,4 +169,4 @@ def test_tensorflow_recompiles_for_a_python_scalar_but_not_for_another_model_or_
     assert "no tensors were recorded" in result.stderr
     assert causes(tmp_path / "dump") == {"decode": [("static_argument", "step", "0, 1, 2")]}
     old = without_keys(tmp_path / "dump", tmp_path / "copy")
-    assert causes(old)["decode"] == [("static_argument", None, "1, 2, 3")]
+    assert causes(old) == {"decode": [("static_argument", None, "1, 2, 3")]}

@@ -7,7 +7,6 @@ from ngtf_viewer.words import shorten, some
 
 _MOST_VALUES = 8
 _NAME_WIDTH = 40
-_MADE_ANEW = "the function was made anew"
 _NOT_SHOWN = "the dump does not show why"
 
 
@@ -44,8 +43,8 @@ def _clause(cause: Cause, names: str, most_values: int) -> str:
     listed = some(values, most_values)
     if cause.kind is CauseKind.NEW_FUNCTION:
         if cause.is_inferred:
-            return f"{_MADE_ANEW} (inferred from identical programs)"
-        return _MADE_ANEW + (f", with {cause.subject} = {listed}" if values else "")
+            return f"{cause.subject or 'the function'} was made anew (inferred from identical programs)"
+        return "the function was made anew" + (f", with {cause.subject} = {listed}" if values else "")
     if not values:
         return cause.subject or _NOT_SHOWN
     if cause.subject:

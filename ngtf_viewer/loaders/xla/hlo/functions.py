@@ -10,7 +10,7 @@ from ngtf_viewer.loaders.xla.cache_keys import CacheKey, key_causes
 from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule
 from ngtf_viewer.loaders.xla.hlo.names import is_library_file, traced_name, users_frame, users_lines
 from ngtf_viewer.loaders.xla.hlo.program_text import ProgramText, read_program
-from ngtf_viewer.model import Compilation, Role, TensorSpec
+from ngtf_viewer.model import Compilation, Role, Shape, TensorSpec
 
 # Two modules of one name may be one function compiled twice if they have this share of their ops in common.
 _SAME_FUNCTION_SHARE = 0.6
@@ -53,6 +53,14 @@ class Version:
             return self.recorded.is_users
         # The user's body is called from the user's line, so it has a frame more than the loop has.
         return self.is_control_flow and len({frame.function for frame in self.own_frames}) > 1
+
+    @property
+    def variables(self) -> list[Shape]:
+        """The shapes of its variables, if it is TensorFlow's."""
+        if not traced_name(self.module.name):
+            return []
+        nodes = self.module.ops.nodes
+        return [each.shape for each in self.module.inputs if nodes[each.name].role is Role.VARIABLE]
 
     @cached_property
     def program(self) -> ProgramText | None:
@@ -103,8 +111,17 @@ def by_function(versions: Sequence[Version]) -> dict[str, list[Version]]:
     return {
         name + (f"#{number + 1}" if number else ""): same
         for name, known in variants.items()
-        for number, same in enumerate(known)
+        for number, same in enumerate(each for group in known for each in _without_namesakes(group))
     }
+
+
+def _without_namesakes(group: list[Version]) -> list[list[Version]]:
+    """Split a pair that has only its name and its inputs in common, since nothing shows it to be one."""
+    if len(group) != 2 or _share_a_cache(*group) or any(each.recorded or each.own_frames for each in group):
+        return [group]
+    one, other = group
+    is_other_program = one.program and other.program and not one.program.is_same(other.program)
+    return [[one], [other]] if is_other_program and one.module.inputs == other.module.inputs else [group]
 
 
 def _share_a_cache(one: Version, other: Version) -> bool:
@@ -130,7 +147,7 @@ def _look_alike(one: Version, other: Version) -> bool:
         # What a factory makes for two purposes is called from two lines, and differs in more than identity.
         is_copy = old.closure == new.closure and len(key_causes(old, new)) == 1
         return shares_ops and old.code == new.code and (old.line == new.line or is_copy)
-    if _is_transformed(one, other):
+    if _is_transformed(one, other) or _have_other_variables(one, other):
         return False
     # A library's function has no frames, and reading the text of each such module would be slow.
     has_frames = one.module.python_functions and other.module.python_functions
@@ -146,6 +163,11 @@ def _look_alike(one: Version, other: Version) -> bool:
     # A static flag may change most ops, and leave some inputs unused.
     ours, theirs = ({each.name for each in version.module.inputs} for version in (one, other))
     return shares_ops or ours <= theirs or theirs <= ours
+
+
+def _have_other_variables(one: Version, other: Version) -> bool:
+    """TensorFlow's variables keep their shapes, so as many variables of other shapes are another model's."""
+    return len(one.variables) == len(other.variables) and one.variables != other.variables
 
 
 def _is_transformed(one: Version, other: Version) -> bool:
@@ -165,7 +187,7 @@ def _is_transformed(one: Version, other: Version) -> bool:
 
 
 def has_own_name(spec: TensorSpec) -> bool:
-    return not re.fullmatch(r"input \d+|args\[\d+\]", spec.name)
+    return not re.fullmatch(r"input \d+|(flat_)?args\[\d+\]", spec.name)
 
 
 def _keras_use(module: CompiledModule) -> str | None:

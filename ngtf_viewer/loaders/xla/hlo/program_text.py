@@ -21,6 +21,9 @@ class ProgramText(NamedTuple):
     constants: list[str]
     stacks: set[Stack]
 
+    def is_same(self, other: "ProgramText") -> bool:
+        return (self.structure, self.constants) == (other.structure, other.constants)
+
 
 def read_program(files: ModuleFiles) -> ProgramText | None:
     """Return None if the module from before optimisation is missing or unreadable."""

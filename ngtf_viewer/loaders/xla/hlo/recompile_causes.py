@@ -21,6 +21,10 @@ _SAME_KEY = Cause(
     subject="the function and its arguments were the same, so a setting or the cache changed",
 )
 _MADE_ANEW = Cause(CauseKind.NEW_FUNCTION, is_inferred=True)
+_IT_OR_AN_ARGUMENT_MADE_ANEW = _MADE_ANEW._replace(
+    subject="the function, or a static argument such as a lambda,",
+    remedy="make the function and its static arguments once, outside the loop, and reuse them",
+)
 _SOME_CONSTANT = Cause(CauseKind.UNKNOWN, subject="a constant in it")
 _PYTHON_VALUE = Cause(CauseKind.STATIC_ARGUMENT, subject="a Python value compiled into it", is_inferred=True)
 # XLA's cache key for one of TensorFlow's graphs has only the inputs' shapes, and the values of these.
@@ -41,10 +45,8 @@ def compilations_of(versions: Sequence[Version]) -> list[Compilation]:
         earlier = versions[max(0, position - limits.MAX_COMPARED_COMPILATIONS) : position]
         causes.append(min((_causes(each, version) for each in reversed(earlier)), key=_distance))
     if all(each == [_IDENTICAL] for each in causes[1:]) and _are_made_anew(versions):
-        causes[1:] = [[_MADE_ANEW] for _ in causes[1:]]
-    if len(versions) == 2 and not versions[0].own_frames and causes[1][0].subject == _PYTHON_VALUE.subject:
-        # With no call stacks, these may be two similar functions of one name.
-        causes[1] = [_SOME_CONSTANT._replace(values=causes[1][0].values)]
+        cause = _MADE_ANEW if versions[0].is_control_flow else _IT_OR_AN_ARGUMENT_MADE_ANEW
+        causes[1:] = [[cause] for _ in causes[1:]]
     return [
         version.compilation._replace(
             causes=tuple(_with_remedy(each, version) for each in own), source=version.source
