@@ -50,4 +50,16 @@ FAULTS = [
         judges.NOT_WRONG,
         lambda: patch("ngtf_viewer.loaders.xla.cache_keys.CacheKey.is_same_object", lambda *keys: False),
     ),
+    Fault(
+        "all modules of one name are one function",
+        "xla/recompiles_plain/capture",
+        judges.COUNTS,
+        lambda: patch("ngtf_viewer.loaders.xla.hlo.functions._look_alike", lambda *versions: True),
+    ),
+    Fault(
+        "cache keys never differ",
+        "xla/recompiles_plain/capture",
+        judges.NAMED,
+        lambda: patch("ngtf_viewer.loaders.xla.hlo.recompile_causes.key_causes", lambda *keys: []),
+    ),
 ]

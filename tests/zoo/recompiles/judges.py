@@ -25,7 +25,7 @@ def judge(folder, has_hook):
             yield claim(NOT_WRONG, name, _is_planted(cause, truth["causes"], has_hook), detail)
         for kind, part in truth["causes"].items() if has_hook else ():
             is_named = any(_is_planted(each, {kind: part}, has_hook) for each in found["causes"])
-            yield claim(NAMED, f"{name}, {kind}", is_named or None, detail)
+            yield claim(NAMED, f"{name}, {kind}", is_named, detail)
 
 
 def _is_planted(cause, planted, has_hook):

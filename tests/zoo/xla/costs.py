@@ -64,6 +64,17 @@ def _flops_claim(kind, subject, ours, xlas):
     return claim(kind, subject, is_right, f"{ours}, not {xlas}")
 
 
+def _bytes_in_use(path, sizes, peak):
+    """XLA lists twice what is overwritten in place. Inputs count once, and all do if the sum is too high."""
+    assignment, slices = path.with_name(f"{path.stem}-buffer-assignment.txt").read_text(), {}
+    for number, block in enumerate(assignment.split("\nallocation ")):
+        if sum(sizes.values()) > peak or " parameter " in block.partition("\n")[0]:
+            for name, offset in re.findall(r"value: <\d+ (\S+) .*?offset=(\d+)", block):
+                if name.removesuffix("{}") in sizes:
+                    slices.setdefault((number, offset), []).append(sizes[name.removesuffix("{}")])
+    return sum(sizes.values()) - sum(sum(each) - max(each) for each in slices.values())
+
+
 def memory_claims(folder, graph, is_right_layer):
     """`is_right_layer` takes a kernel's name and a layer, and gives None if the twin cannot tell."""
     path = step_module(folder / "dump")
@@ -73,15 +84,8 @@ def memory_claims(folder, graph, is_right_layer):
     }
     groups = graph["clusters"][0]["live_at_peak"]
     is_same = sorted(name for each in groups for name in each["values"]) == sorted(sizes)
-    # XLA lists a value that is overwritten in place twice, which may count once.
-    assignment, slices = path.with_name(f"{path.stem}-buffer-assignment.txt").read_text(), {}
-    for number, block in enumerate(assignment.split("\nallocation ")):
-        for name, offset in re.findall(r"value: <\d+ (\S+) .*?offset=(\d+)", block):
-            if name.removesuffix("{}") in sizes:
-                slices.setdefault((number, offset), []).append(sizes[name.removesuffix("{}")])
-    twice = sum(sum(each) - max(each) for each in slices.values())
     total, most = sum(each["bytes"] for each in groups), graph["clusters"][0]["peak_memory_bytes"]
-    is_same &= sum(sizes.values()) - twice <= total <= min(sum(sizes.values()), most)
+    is_same &= total == _bytes_in_use(path, sizes, most)
     yield claim(LIVE_SET, "the step", is_same if groups else None)
     # Zeros to be filled, and weights updated in place, belong to their user, and not to their writer.
     for group in (each for each in groups if each["kind"] not in ("weights", "state")):
