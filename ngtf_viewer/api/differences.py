@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.cost_diff import diff_costs
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import OpenedPass, diff_passes, whole_history
@@ -71,7 +72,21 @@ def _opened(choice: Choice) -> OpenedPass:
     )
 
 
+def _on_equal_terms(choice: Choice, other: Choice) -> Choice:
+    """If the other run shows only its kernels, use only ours, or the optimiser's work would be a change."""
+    findings, read = choice.findings, choice.findings.compiled.from_kernels
+    if (
+        not read
+        or not other.findings.compiled.is_from_kernels
+        or choice.pass_ not in (None, findings.compiled.final)
+    ):
+        return choice
+    compiled = replace(read(), process=findings.compiled.process)
+    return Choice(Findings(findings.dump, compiled, findings.opened))
+
+
 def _between_runs(first: Choice, second: Choice) -> Diff:
+    first, second = _on_equal_terms(first, second), _on_equal_terms(second, first)
     diff, old, new = _compared(first, second, is_one_run=False), first.findings, second.findings
     if len(old.dump.graphs) > 1 or len(new.dump.graphs) > 1 or old.compiled.name != new.compiled.name:
         diff.compared = old.compiled, new.compiled

@@ -140,6 +140,10 @@ class CompiledGraph:
     unplaced_parts: tuple[str, ...] = ()
     # Questions that only the loader knows to be open, each with its key in the producer's `switches`.
     unanswered: Mapping[str, str] = field(default_factory=dict)
+    # Whether the user's ops are known only from the kernels that they ended up in.
+    is_from_kernels: bool = False
+    # Returns the graph as its kernels alone would show it, to compare with one that is known only so.
+    from_kernels: "Callable[[], CompiledGraph] | None" = None
 
     @classmethod
     def of_one_pass(cls, graph_id: str, name: str, graph: Graph) -> "CompiledGraph":

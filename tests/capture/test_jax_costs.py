@@ -2,10 +2,12 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
 import ngtf_viewer
+from tests.capture.support import capture_script
 from tests.capture.test_jax_layers import dumped
 from tests.support import answer, run
 
@@ -280,3 +282,33 @@ def test_a_depthwise_gradient_is_in_its_layer(cached):
 
 def test_a_layer_with_an_unknown_part_is_still_listed(dump):
     assert "and more, in kernels of unknown cost" in run("report", dump, "--graph", "inverse", "--all").stdout
+
+
+def test_a_dump_does_not_differ_from_its_optimised_module(dump, tmp_path):
+    for path in dump.glob("*jit_kept*after_optimizations*"):
+        shutil.copy(path, tmp_path)
+    for sides in ((dump, tmp_path), (tmp_path, dump)):
+        assert "  No change." in run("diff", *sides, "--graph", "kept").stdout.splitlines()
+
+
+PMAP = """import os
+os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
+import jax, jax.numpy as jnp, numpy as np
+def train(params, velocity, batch, rate):
+    gradient = jax.lax.pmean(jax.grad(lambda w: jnp.tanh(batch @ w).sum())(params), "devices")
+    velocity = 0.9 * velocity + gradient
+    return params - rate * velocity, velocity
+step, weights = jax.pmap(train, "devices", static_broadcasted_argnums=3), np.ones((2, 256, 256), "f")
+for rate in (0.1, 0.2):
+    step(weights, weights, np.ones((2, 4, 256), "f"), rate)
+"""
+
+
+def test_pmap_is_read_as_jit_is(tmp_path):
+    capture_script(tmp_path, PMAP)
+    report = answer("report", tmp_path / "dump")
+    sizes = [live_bytes(report["graphs"][0], kind=kind) for kind in ("weights", "state", "inputs")]
+    assert sizes == [256 * 256 * 4, 256 * 256 * 4, 4 * 256 * 4]
+    (recompile,) = report["recompiles"]
+    assert recompile["name"] == "train"
+    assert [(each["kind"], each["input"]) for each in recompile["causes"]] == [("static_argument", "rate")]

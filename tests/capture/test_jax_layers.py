@@ -148,6 +148,19 @@ jax.jit(lambda x: Sampler().sample(x))(np.ones((4, 4), "f"))
     assert products(ngtf_viewer.load(tmp_path / "dump"), "cond") == ["Sampler/cond/dot_general"]
 
 
+def test_a_module_may_call_itself_by_another_name_than_self(tmp_path):
+    script = """import jax, numpy as np
+class Net:
+    def __call__(net, x): return x @ x
+class Pair:
+    def __init__(s): s.left, s.right = Net(), Net()
+    def __call__(s, x): return s.left(x) - s.right(x + 1)
+jax.jit(lambda x: Pair()(x))(np.ones((4, 4), "f"))
+"""
+    capture_script(tmp_path, script)
+    assert products(ngtf_viewer.load(tmp_path / "dump"), "left") == ["Pair/left/dot_general"]
+
+
 def test_a_profile_changes_no_gate(tmp_path):
     script = """import jax
 step = jax.jit(lambda x: jax.lax.fori_loop(0, 9, lambda i, x: jax.numpy.sin(x) + i, x))

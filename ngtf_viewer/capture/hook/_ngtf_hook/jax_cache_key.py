@@ -32,6 +32,10 @@ def key_of_call(frame: Optional[FrameType]) -> Optional[CacheKey]:
     if filtered and "jit_wrapper" in filtered.f_locals:
         _add_filtered_call(key, filtered.f_locals)
         return key
+    mapped = next((each for each in frames[1:4] if _package(each) == "jax._src.pmap"), None)
+    if mapped and "infer_params" in mapped.f_locals:
+        _add_pmapped_call(key, mapped.f_locals)
+        return key
     key.objects.append(serial(function))
     key.add_function(function)
     folder = os.path.dirname(str(sys.modules["jax"].__file__)) + os.sep
@@ -119,6 +123,19 @@ def _add_filtered_call(key: CacheKey, call: Any) -> None:
             key.add_static("self", leaf)
     for _, name, value in _arguments(wrapper._signature, call["args"], call["kwargs"]):
         _add_tree(key, name, value, are_scalars_static=True)
+
+
+def _add_pmapped_call(key: CacheKey, call: Any) -> None:
+    """Add a call under `pmap`, which jits a new wrapper for each structure of the arguments."""
+    settings = inspect.getclosurevars(call["infer_params"]).nonlocals
+    function = settings["wrapped_fun"].f
+    key.objects.append(serial(call["infer_params"]))
+    key.add_function(function)
+    for place, name, value in _arguments(inspect.signature(function), call["args"], call["kwargs"]):
+        if place in settings["static_broadcasted_tuple"]:
+            key.add_static(name, value)
+        else:
+            _add_tree(key, name, value)
 
 
 def _add_tree(key: CacheKey, name: str, root: Any, are_scalars_static: bool = False) -> None:

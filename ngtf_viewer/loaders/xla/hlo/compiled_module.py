@@ -1,7 +1,7 @@
 """All that one module's files say: the user's ops, the kernels, the inputs and the passes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ngtf_viewer.files.source import Source
@@ -68,6 +68,8 @@ def read_module(
     distinct = distinct_ops(work for _, work in works)
     in_kernels = [each for each in distinct.values() if each.op_name]
     identities, inputs = OpIdentities(in_kernels), read_inputs(earliest, input_names)
+    if function == names.PMAP_WRAPPER and inputs and inputs[0].name.startswith(names.PMAP_INPUT):
+        function = names.pmapped_function({each.stack for each in in_kernels} - {()}) or function
     variables = variable_positions(earliest, inputs)
     roles = {each.name: Role.VARIABLE if n in variables else Role.INPUT for n, each in enumerate(inputs)}
     written = op_graph(earliest, roles, identities, function)
@@ -99,6 +101,20 @@ def read_module(
     )
     module.device_count = (optimised or earliest).device_count
     return module
+
+
+def without_original(module: CompiledModule) -> CompiledModule:
+    """Read a module again from its optimised text alone, and keep what was measured."""
+    assert module.optimised
+    files = replace(module.files, first=None, passes={})
+    bare, timed = read_module(files, module.optimised, module.optimised), module.kernels or ()
+    kernels = [
+        each._replace(time_us=own.time_us, missed_us=own.missed_us)
+        for each, own in zip(bare.kernels or (), timed, strict=True)
+    ]
+    return replace(
+        bare, kernels=kernels, compile_ms=module.compile_ms, memory=module.memory, runs=module.runs
+    )
 
 
 def _read_pass(source: Source, parsed: Module | None, ops: OpIdentities, variables: set[int]) -> Graph:

@@ -15,7 +15,7 @@ from ngtf_viewer.model import Kernel, KernelKind, LiveValue, MemoryUse, Node, Ro
 # Only its name tells a tree of data from a tree of weights that is not trained.
 _DATA_NAME = re.compile(r"(\w*_)?(batch|data|inputs?|features?|labels?|targets?|tokens?|images?|[xy]s?)\b")
 _WEIGHTS_NAME = re.compile("param|weight|kernel|frozen|model|var|net|teacher", re.IGNORECASE)
-_PLAIN_ARGUMENT = re.compile(r"args\[\d+\]")
+_PLAIN_ARGUMENT = re.compile(r"(flat_)?args\[\d+\]")
 _MOST_COPIES = 8
 
 

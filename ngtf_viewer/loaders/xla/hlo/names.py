@@ -1,12 +1,13 @@
 """What the names in a module mean: of the module itself, and of source files."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import PureWindowsPath
 
-from ngtf_viewer.formats.hlo.metadata import StackFrame
+from ngtf_viewer.formats.hlo.metadata import Stack, StackFrame
 from ngtf_viewer.loaders.common_ops import may_keep_values
 from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY as TENSORFLOW_VOCABULARY
 from ngtf_viewer.loaders.xla.hlo import remedies
@@ -17,6 +18,8 @@ NOT_OPS = ("", "XLA_Args", "XLA_Retvals")
 BACKWARD = " (backward)"
 # JAX puts the ops that `remat` repeats under this scope.
 REPEATED = "rematted_computation"
+# What JAX calls every function under `pmap`, and how the names of its inputs start.
+PMAP_WRAPPER, PMAP_INPUT = "_fun", "flat_args["
 _CLUSTER_MODULE = re.compile(r"(cluster_\d+)(?:_|\.|$)")
 _TENSORFLOW_MODULE = re.compile(r"a?_+((?:inference|forward|backward)_(.+?)_\d+)(?:__\w*)?(?:\.\d+)?")
 # JAX traces its random generator once, so the scopes inside it are those of its first caller.
@@ -57,6 +60,15 @@ def as_written(function: str, op_names: Iterable[str]) -> str:
     return next(
         (each for each in written if xla_spelling(each).rstrip("_") == function.rstrip("_")), function
     )
+
+
+def pmapped_function(stacks: Collection[Stack]) -> str | None:
+    """Return the function under `pmap`, whose module is named after a wrapper. It starts most stacks."""
+    # XLA adds the caller's frames to every stack when it optimises.
+    callers = set.intersection(*map(set, stacks)) if stacks else set()
+    own = ([frame for frame in stack if frame not in callers] for stack in stacks)
+    outermost = Counter(each[-1].function.rpartition(".")[2] for each in own if each)
+    return next((xla_spelling(name) for name, _ in outermost.most_common(1) if name), None)
 
 
 def xla_spelling(name: str) -> str:

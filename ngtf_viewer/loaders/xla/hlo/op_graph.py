@@ -18,6 +18,8 @@ from ngtf_viewer.loaders.xla.hlo.op_identity import OpIdentities
 from ngtf_viewer.loaders.xla.hlo.weight_paths import attribute_names
 from ngtf_viewer.model import DType, Edge, Graph, Node, Role, Shape
 
+# `pmap` takes the devices' axis off each input and adds it to each result. As ops, these would join them all.
+_PMAP_AXIS_OPS = ("(_fun)/shard_map/squeeze", "(_fun)/shard_map/broadcast_in_dim")
 # The ops that an instruction's value comes from, each with the shape that it gave.
 _Givers = dict[tuple[str, str], None]
 # For a tuple, a value per element.
@@ -174,6 +176,7 @@ class _Builder:
         if (
             opcode in NO_WORK
             or name in names.NOT_OPS
+            or (not metadata.stack and name.endswith(_PMAP_AXIS_OPS))
             or (name in self._nodes and self._nodes[name].op == "parameter")
         ):
             return sources

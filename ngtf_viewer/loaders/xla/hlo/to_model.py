@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 
 from ngtf_viewer.loaders.xla.cache_keys import CacheKey
-from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule
+from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule, without_original
 from ngtf_viewer.loaders.xla.hlo.functions import Version, by_function
 from ngtf_viewer.loaders.xla.hlo.jax_labels import is_in_a_layer
 from ngtf_viewer.loaders.xla.hlo.recompile_causes import compilations_of
@@ -103,7 +104,15 @@ def _function_graph(
     compiled.time_evidence = Evidence.FULL if module.runs else Evidence.NONE
     if not module.files.first and not module.original:
         compiled.unanswered = {"which of your ops were optimised away": "kernels"}
+        compiled.is_from_kernels = True
+    elif module.kernels is not None and not module.original:
+        compiled.from_kernels = partial(_graph_from_kernels, module, name, setup)
     return compiled
+
+
+def _graph_from_kernels(module: CompiledModule, name: str, setup: str | None) -> CompiledGraph:
+    bare = without_original(module)
+    return _function_graph(bare, name, Version(bare).compilation, setup)
 
 
 def _setup_work(module: CompiledModule, whole_time: float) -> str | None:
