@@ -33,6 +33,8 @@ class Cost(NamedTuple):
     widening: Widening | None = None
     # Whether its only arithmetic is to change the type of its values.
     only_converts: bool = False
+    # Whether it is a copy in the same layout, as is made of an array before it is overwritten.
+    only_duplicates: bool = False
 
     def __hash__(self) -> int:
         """Kernels are used as keys, and a mapping has no hash."""
@@ -91,7 +93,9 @@ class Memory(NamedTuple):
     live: tuple[LiveValue, ...] = ()
     # The inputs that are returned updated, in new memory.
     donatable: tuple[Buffer, ...] = ()
-    # The kernels that copy those, so that the update can change a part in place.
+    # The most by which donating those lowers the peak.
+    donation_gain: int = 0
+    # The kernels that copy those inputs, so that the update can change a part in place.
     undonated_copies: frozenset[str] = frozenset()
 
     @property

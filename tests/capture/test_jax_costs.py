@@ -11,7 +11,7 @@ from tests.capture.support import capture_script
 from tests.capture.test_jax_layers import dumped
 from tests.support import answer, run
 
-SCRIPT = """import json, jax, jax.numpy as jnp, numpy as np
+SCRIPT = """import functools, json, jax, jax.numpy as jnp, numpy as np
 from jax import lax
 ones = lambda *shape: np.ones(shape, "f")
 def conv(**how):
@@ -37,6 +37,15 @@ def three(x, small, wide):
         with jax.named_scope(name):
             x = jnp.tanh(x @ w)[:, :64]
     return x
+def descend(weights, batch):
+    loss = lambda weights: functools.reduce(lambda x, w: jnp.tanh(x @ w), weights, batch).sum()
+    return [w - each for w, each in zip(weights, jax.grad(loss)(weights))]
+def decode(cache, x, position):
+    for n in range(3):
+        cache[n] = lax.dynamic_update_slice(cache[n], x, (position, 0))
+        x = jax.nn.softmax(x @ cache[n].T) @ cache[n]
+    return x, cache
+table = np.random.default_rng(0).random((100_000, 32), "f")
 state, halves = ({"w": ones(256, 256)},) * 2, [jnp.bfloat16(ones(64, 64))] * 2
 FUNCTIONS = {
     "strided": (conv(window_strides=(2, 2), padding="SAME"), ones(2, 15, 16, 4), ones(3, 5, 4, 8)),
@@ -63,6 +72,10 @@ FUNCTIONS = {
     "scanned": (jax.grad(scanned), ones(24, 32, 32), ones(1024, 32)),
     "undonated": (momentum, *state, {"x": ones(4, 256)}),
     "donated": (lambda *inputs: momentum(*inputs), *state, {"x": ones(4, 256)}),
+    "crowded": (descend, [ones(256, 256)] * 12, ones(64, 256)),
+    "crowded_donated": (lambda *inputs: descend(*inputs), [ones(256, 256)] * 12, ones(64, 256)),
+    "decode": (decode, [ones(4096, 64)] * 3, ones(1, 64), 0),
+    "closure": (lambda rows: jnp.asarray(table)[rows].sum(), np.arange(8)),
     "narrow": (lambda x, w: x @ w, *halves),
     "promoted": (promoted, *halves),
     "three": (three, ones(8, 64), ones(64, 64), ones(64, 2048)),
@@ -70,9 +83,12 @@ FUNCTIONS = {
 truth = {}
 for name, (function, *arguments) in FUNCTIONS.items():
     function.__name__ = name
-    donated = (0, 1) if name == "donated" else ()
+    donated = {"donated": (0, 1), "crowded_donated": (0,)}.get(name, ())
     compiled = jax.jit(function, donate_argnums=donated).lower(*arguments).compile()
-    truth[name] = {**compiled.cost_analysis(), "donated": compiled.memory_analysis().alias_size_in_bytes}
+    memory = compiled.memory_analysis()
+    sizes = memory.argument_size_in_bytes + memory.output_size_in_bytes + memory.temp_size_in_bytes
+    shared = memory.alias_size_in_bytes
+    truth[name] = {**compiled.cost_analysis(), "donated": shared, "peak": sizes - shared}
 json.dump(truth, open("truth.json", "w"))
 """
 PRODUCT = 2 * 64**3
@@ -159,6 +175,21 @@ def test_state_that_could_be_donated_is_named(dump):
     assert [each["kind"] for each in before["advice"]] == ["donation"] and after["advice"] == []
     sizes = [live_bytes(before["graphs"][0], kind=kind) for kind in ("weights", "state", "inputs")]
     assert sizes == [256 * 256 * 4, 256 * 256 * 4, 4 * 256 * 4]
+
+
+def test_donating_is_promised_only_what_it_saves(dump):
+    before, after = (xlas(dump, name)["peak"] for name in ("crowded", "crowded_donated"))
+    (share,) = (e["share_of_memory"] for e in report_of(dump, "crowded")["advice"] if e["kind"] == "donation")
+    assert before - after < 0.8 * xlas(dump, "crowded_donated")["donated"]
+    assert share == pytest.approx(1 - after / before, abs=0.05)
+
+
+def test_the_copy_that_becomes_the_new_cache_is_an_output(dump):
+    assert live_bytes(graph_of(dump, "decode"), kind="outputs") >= 3 * 4096 * 64 * 4
+
+
+def test_a_large_array_in_a_closure_leads(dump):
+    assert [each["kind"] for each in report_of(dump, "closure")["advice"]] == ["constants"]
 
 
 def test_a_product_in_a_wider_type_has_its_cause(dump):

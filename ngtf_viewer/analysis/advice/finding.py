@@ -12,6 +12,7 @@ from ngtf_viewer.words import shorten
 Measure = Literal[
     "time",
     "compile time",
+    "compile and run time",
     "peak memory",
     "arithmetic",
     "bytes moved",

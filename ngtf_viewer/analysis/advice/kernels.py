@@ -50,8 +50,11 @@ def _collectives(findings: Findings, summary: KernelSummary) -> Iterator[Advice]
 
 
 def _copies(findings: Findings, kernels: list[Kernel]) -> Iterator[Advice]:
-    """A copy that is fused with other work does not show what the copying costs."""
-    plain = [each for each in kernels if len(each.origins) <= 1]
+    """A copy that is fused with other work does not show what the copying costs.
+
+    No order of axes avoids one that keeps the layout.
+    """
+    plain = [e for e in kernels if len(e.origins) <= 1 and not (e.cost and e.cost.only_duplicates)]
     stake = time_stake(findings, plain)
     if stake and stake.share >= _LEAST_OVERHEAD:
         place = costliest_place(findings, plain)

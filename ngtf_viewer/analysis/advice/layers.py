@@ -30,9 +30,17 @@ _LEAST_RUNS = 3
 _TINY_KERNEL_US = 5
 
 
-def layer_advice(findings: Findings) -> Iterator[Advice]:
+def layer_advice(findings: Findings) -> list[Advice]:
+    """The times that the profile shows decide first, since those that it misses are only estimated."""
+    found = list(_costliest(findings, findings.layers))
+    if not found and any(each.missed_us for each in findings.kernels):
+        found += _costliest(findings, _with_missed_time(findings))
+    return found
+
+
+def _costliest(findings: Findings, layers: list[Layer]) -> Iterator[Advice]:
     is_noisy = any(0 < each.profiled_runs < _LEAST_RUNS for each in findings.compiled.clusters.values())
-    is_timed, layers = bool(findings.time_us) and not is_noisy, _with_missed_time(findings)
+    is_timed = bool(findings.time_us) and not is_noisy
     costs = {each.name: (each.time_us if is_timed else each.work.flops) or 0 for each in layers}
     named = [each for each in layers if each.ops and costs[each.name]]
     if len(named) < 2 or not (is_timed or findings.work.flops):
@@ -58,8 +66,6 @@ def layer_advice(findings: Findings) -> Iterator[Advice]:
 
 
 def _with_missed_time(findings: Findings) -> list[Layer]:
-    if not any(each.missed_us for each in findings.kernels):
-        return findings.layers
     whole = (each._replace(time_us=time_of(each), missed_us=0) for each in findings.kernels)
     shares = divide((each, [findings.layer_of[op] for op in each.origins]) for each in whole)
     return [e._replace(share=shares.get(e.name if e.ops else None, e.share)) for e in findings.layers]

@@ -1,4 +1,4 @@
-"""Advice on peak memory: inputs to donate, and activations to compute again."""
+"""Advice on peak memory: inputs to donate, activations to compute again, and large constants."""
 
 import re
 from collections import Counter
@@ -9,11 +9,12 @@ from ngtf_viewer.analysis.answers.kernels import KernelSummary
 from ngtf_viewer.analysis.answers.memory import LiveGroup
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.model import Memory, MemoryUse
-from ngtf_viewer.words import byte_size, plural, some, tally
+from ngtf_viewer.words import byte_size, plural, some
 
 # A wrapper around the user's function gives its arguments these names.
 _WRAPPERS_NAME = re.compile(r"\w*args|dynamic_\w*donate|input \d+")
 _LEAST_BYTES = 100_000
+_LEAST_CONSTANT_BYTES = 10_000_000
 # Every training step keeps activations, so they are a finding only where they lead.
 _LEAST_ACTIVATION_SHARE = 0.5
 
@@ -25,7 +26,8 @@ def memory_advice(findings: Findings, summary: KernelSummary) -> Iterator[Advice
     size = memory.donatable_bytes
     if size >= _LEAST_BYTES and (remedy := remedy_for("donation")):
         text = f"{byte_size(size)} of inputs are returned updated but not donated: {donatable_names(memory)}"
-        stake = Stake(min(1, size / memory.peak_bytes), "peak memory")
+        stake = Stake(memory.donation_gain / memory.peak_bytes, "peak memory")
+        text += f"; up to {byte_size(memory.donation_gain)} could go" * (memory.donation_gain < 0.9 * size)
         if copies := [each for each in summary.kernels if each.name in memory.undonated_copies]:
             text += f"; that takes {len(copies):,} whole {'copies' if copies[1:] else 'copy'} a run"
             stake = max(stake, time_stake(findings, copies) or stake)
@@ -34,13 +36,15 @@ def memory_advice(findings: Findings, summary: KernelSummary) -> Iterator[Advice
         yield from _activations(findings, summary, remedy)
     if remedy := remedy_for("recomputed"):
         yield from _recomputed(findings, summary, remedy)
+    if remedy := remedy_for("constants"):
+        yield from _constants(findings, summary, remedy)
 
 
 def donatable_names(memory: Memory) -> str:
-    """List the arguments that hold the inputs, as `params` holds `params['w']`, or else their shapes."""
+    """List the arguments that hold the inputs, as `params` holds `params['w']`, or else count them."""
     arguments = dict.fromkeys(re.split(r"(?<=.)[\[.]", each.holder)[0] for each in memory.donatable)
     if any(map(_WRAPPERS_NAME.fullmatch, arguments)):
-        return tally(Counter(each.shape for each in memory.donatable), 2)
+        return f"{plural(len(memory.donatable), 'array')}, up to {memory.donatable[0].shape}"
     return some(arguments)
 
 
@@ -68,11 +72,22 @@ def _recomputed(findings: Findings, summary: KernelSummary, remedy: str) -> Iter
     groups = [each for each in summary.live if each.use is MemoryUse.RECOMPUTED]
     groups = [each for each in groups if looping.isdisjoint(value.kernel for value in each.values)]
     size, (_, most) = sum(each.size_bytes for each in groups), _largest_layer(groups)
-    if 2 * most < size and size - most >= max(_LEAST_BYTES, _LEAST_ACTIVATION_SHARE * summary.peak_bytes):
+    if 2 * most < size and size >= max(_LEAST_BYTES, _LEAST_ACTIVATION_SHARE * summary.peak_bytes):
         layers = plural(len({each.layer for each in groups}), "layer")
         text = f"remat saves little, since the {byte_size(size)} that {layers} recompute are alive at once"
         stake = Stake((size - most) / summary.peak_bytes, "peak memory")
         yield Advice("recomputed", text, remedy, stake, place_of(findings, groups[0].op))
+
+
+def _constants(findings: Findings, summary: KernelSummary, remedy: str) -> Iterator[Advice]:
+    groups = [each for each in summary.live if each.use is MemoryUse.CONSTANTS]
+    size = sum(each.size_bytes for each in groups)
+    if size >= max(_LEAST_CONSTANT_BYTES, summary.peak_bytes / 2):
+        place = place_of(findings, groups[0].op)
+        text = (
+            f"{byte_size(size)} of arrays are compiled in as constants{place.after(', led by one read in ')}"
+        )
+        yield Advice("constants", text, remedy, Stake(size / summary.peak_bytes, "peak memory"), place)
 
 
 def _largest_layer(groups: list[LiveGroup]) -> tuple[str | None, int]:

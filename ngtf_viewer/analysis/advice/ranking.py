@@ -36,13 +36,17 @@ def what_to_change(report: Report) -> list[Advice] | None:
         if _share(each) >= 0.3 and each.kind not in ("activations", "recomputed")
     }
     found += [each for each in layer_advice(graph.findings) if each.place.layer not in explained]
-    return sorted(found, key=lambda each: (each.is_one_off, -_share(each) * _WEIGHTS.get(each.kind, 1)))[
-        :_MOST
-    ]
+    return sorted(found, key=_rank)[:_MOST]
+
+
+def _rank(advice: Advice) -> tuple[int, float]:
+    """A recompile's share is of another whole than a step's, so the two are not compared."""
+    if advice.kind == "recompile" and not advice.is_one_off:
+        return 0, -_share(advice)
+    return 1 + advice.is_one_off, -_share(advice) * _WEIGHTS.get(advice.kind, 1)
 
 
 def _share(advice: Advice) -> float:
-    """Compiling takes far longer than a step, so a recompile leads where no time is known."""
     return advice.stake.share if advice.stake else 1
 
 
@@ -62,7 +66,7 @@ def _recompiles(report: Report) -> Iterator[Advice]:
             text = f"{each.name}{place.after(' at ')} was compiled {count:,} times: {each.cause_text}"
             text += ", among other causes" * (len(clauses(each.causes)) > 1)
             stake = (
-                Stake(min(1, lost / total), "time" if profiled else "compile time")
+                Stake(min(1, lost / total), "compile and run time" if profiled else "compile time")
                 if lost and total
                 else None
             )

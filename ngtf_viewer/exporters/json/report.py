@@ -176,7 +176,7 @@ def _advice(advice: Advice) -> results.Advice:
         "kind": advice.kind,
         "text": f"{advice.text}; {advice.remedy}",
         "remedy": advice.remedy,
-        "share_of_time": shares.get("time", shares.get("compile time")),
+        "share_of_time": next((share for measure, share in shares.items() if measure.endswith("time")), None),
         "share_of_memory": shares.get("peak memory"),
         "layer": advice.place.layer,
         "source": advice.place.source,

@@ -14,6 +14,7 @@ _PARAMETER = re.compile(rf", parameter {_NUMBER}")
 _TOTAL = re.compile(rf"^(?:Memory Space: .*color=(\d+).*\n)?Total bytes(?: used)?: {_NUMBER} ", re.MULTILINE)
 _PEAK = re.compile(r"^[ \t]*Live ranges at \d+ \(peak\):[ \t]*\n", re.MULTILINE)
 _LIVE = re.compile(rf"\s*([^\s{{:]+)(?:\{{(\d{{1,9}})?[\d,]*\}})?: {_NUMBER} bytes(?: \(.*\))?\s*")
+_RANGE = re.compile(r"^\s+([^\s{:]+)\{(\d{1,9})?[\d,]*\}:(\d{1,9})-(\d{1,9})\s*$", re.MULTILINE)
 # The memory space of what is offloaded from the device.
 _HOST_COLOR = "5"
 
@@ -107,3 +108,9 @@ def read_live_at_peak(source: Source) -> list[Live]:
             break
         found.append(Live(live[1], _int(live[2]), int(live[3])))
     return found
+
+
+def read_ranges(source: Source) -> dict[tuple[str, int | None], tuple[int, int]]:
+    """Return the first and last step of each value's life, by its instruction and element."""
+    found = _RANGE.findall(source.text())
+    return {(name, _int(element)): (int(start), int(end)) for name, element, start, end in found}

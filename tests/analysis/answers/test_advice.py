@@ -4,8 +4,11 @@ import json
 
 import pytest
 
+from ngtf_viewer.analysis.advice.kernels import kernel_advice
 from ngtf_viewer.analysis.advice.layers import layer_advice
+from ngtf_viewer.analysis.answers.kernels import kernel_summary
 from ngtf_viewer.api.inputs import open_dump
+from ngtf_viewer.model import KernelKind
 from tests.support import CNN, HLO, NGRAPH, SAMPLES, answer, run
 
 DUMPS = [
@@ -67,3 +70,13 @@ def test_time_fails_the_baseline_only_when_asked(tmp_path, limit, status):
     options = ["--max-slowdown", limit] if limit else []
     done = run("report", HLO / "jax_step.tar.xz", "--baseline", baseline, *options, status=status)
     assert ("(+25.0%), over --max-slowdown 20" in done.stderr) == bool(status)
+
+
+@pytest.mark.parametrize(("only_duplicates", "kinds"), [(False, ["copies"]), (True, [])])
+def test_another_order_of_axes_is_advised_only_for_copies_that_change_it(only_duplicates, kinds):
+    findings = open_dump(HLO / "jax_step.tar.xz").findings()
+    facts = findings.compiled.whole_function
+    first, *rest = facts.kernels
+    cost = first.cost._replace(only_duplicates=only_duplicates)
+    facts.kernels = [first._replace(kind=KernelKind.COPY, origins=(), time_us=1e6, cost=cost), *rest]
+    assert [each.kind for each in kernel_advice(findings, kernel_summary(findings))] == kinds

@@ -106,7 +106,8 @@ class _Counter:
         types = [dtype for each in operands[:2] for dtype, _ in arrays_in(each)] if is_product(kernel) else []
         by_op = {self._op_of(kernel.tail): flops} if flops else {}
         widest, converts = max(types, key=bits_of, default=None), kernel.opcode == "convert"
-        return Cost(flops, moved, by_op, 1, sizes[0], product_type=widest, only_converts=converts)
+        cost = Cost(flops, moved, by_op, 1, sizes[0], product_type=widest, only_converts=converts)
+        return cost._replace(only_duplicates=kernel.opcode == "copy" and operands == [kernel.shape])
 
     def _applied(self, computation: str, depth: int) -> int:
         """Return the arithmetic of a function of single elements, such as a reduction's."""

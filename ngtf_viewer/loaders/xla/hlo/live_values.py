@@ -15,7 +15,8 @@ from ngtf_viewer.model import Kernel, KernelKind, LiveValue, MemoryUse, Node, Ro
 # Only its name tells a tree of data from a tree of weights that is not trained.
 _DATA_NAME = re.compile(r"(\w*_)?(batch|data|inputs?|features?|labels?|targets?|tokens?|images?|[xy]s?)\b")
 _WEIGHTS_NAME = re.compile("param|weight|kernel|frozen|model|var|net|teacher", re.IGNORECASE)
-_PLAIN_ARGUMENT = re.compile(r"(flat_)?args\[\d+\]")
+# Wrappers, Equinox's among them, number the arrays of all arguments in one list.
+_PLAIN_ARGUMENT = re.compile(r"((flat_)?args|dynamic_\w*donate\['rest'\])\[\d+\]")
 _MOST_COPIES = 8
 
 
@@ -79,13 +80,16 @@ class _Describer:
             self._counted.update([own] if live.size else [])
             return LiveValue(name, live.size, self._input_uses[own], None, self._first_reader(own))
         if instruction and instruction.opcode == "constant":
-            return LiveValue(name, live.size, MemoryUse.CONSTANTS)
+            reader = self._first_readers.get(place)
+            return LiveValue(
+                name, live.size, MemoryUse.CONSTANTS, None, reader.origins[0] if reader else None
+            )
         kernel = self._kernels.get(source.name)
         if not (kernel and kernel.origins):
             # What comes from no op of the user's, such as zeros to add into, belongs to its reader.
             kernel = self._first_readers.get(place)
         op = self._last_op(kernel) if kernel else self._first_reader(self._inputs.get(source.name, ""))
-        if place in self._results:
+        if place in self._results or place in self._overwritten_by_results:
             use = MemoryUse.OUTPUTS
         elif op and REPEATED in op:
             use = MemoryUse.RECOMPUTED
@@ -135,6 +139,22 @@ class _Describer:
     def _results(self) -> dict[Place, int]:
         elements = self._writers.elements(self._optimised.root(self._optimised.entry).name)
         return {each: position for position, each in enumerate(elements)}
+
+    @cached_property
+    def _overwritten_by_results(self) -> set[Place]:
+        """The copies of inputs that are not donated, which an update in place will turn into results."""
+        instructions, found = self._writers.instructions, set()
+        for result in self._results:
+            first = next(self._writers.operands(result.name), None)
+            copy = instructions.get(first.name) if first else None
+            is_copy = (
+                copy
+                and copy.opcode == "copy"
+                and not self._updated.isdisjoint(map(self._inputs.get, copy.operands))
+            )
+            if first and copy and is_copy and copy.shape == instructions[result.name].shape:
+                found.add(first)
+        return found
 
     @cached_property
     def _first_readers(self) -> dict[Place, Kernel]:

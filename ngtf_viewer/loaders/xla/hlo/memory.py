@@ -11,13 +11,14 @@ from ngtf_viewer.formats.hlo.buffers import (
     Value,
     read_assignment,
     read_live_at_peak,
+    read_ranges,
     read_total,
 )
 from ngtf_viewer.formats.hlo.instruction import arrays_in, without_layout
 from ngtf_viewer.formats.hlo.module import Module
 from ngtf_viewer.formats.hlo.traffic import bytes_in
 from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule
-from ngtf_viewer.loaders.xla.hlo.donation import with_donation
+from ngtf_viewer.loaders.xla.hlo.donation import donation_gain, with_donation
 from ngtf_viewer.loaders.xla.hlo.kernels import kernel_instructions
 from ngtf_viewer.loaders.xla.hlo.live_values import counted_once, live_values
 from ngtf_viewer.loaders.xla.hlo.updates import updated_inputs
@@ -41,7 +42,11 @@ def read_memory(
     except NgtfViewerError as error:
         warn(f"{error}; it is left out")
         live = ()
-    return with_donation(memory._replace(live=live), module, optimised, updated)
+    memory = with_donation(memory._replace(live=live), module, optimised, updated)
+    source = _file(module, "live-range.txt") if live and memory.donatable else None
+    return memory._replace(
+        donation_gain=donation_gain(memory, allocations, read_ranges(source) if source else {})
+    )
 
 
 def _live_at_peak(module: CompiledModule, optimised: Module, is_assigned: bool) -> list[Live]:
