@@ -38,7 +38,7 @@ def _judge(fault, folder):
     (first, *_), cured = (
         ngtf_viewer.load(folder / e).report()["advice"] or [None] for e in ("faulty", "cured")
     )
-    is_named = first and first["kind"] == kind and word.format(upcast) in first["text"]
+    is_named = bool(first) and first["kind"] == kind and word.format(upcast) in first["text"]
     yield claim(NAMED, fault, is_named, str(first))
     # Only what the first finding advises counts, so its gain is nil if it names something else.
     followed = "cured" if first and first["kind"] == kind else "faulty"
