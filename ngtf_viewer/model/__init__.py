@@ -3,7 +3,16 @@
 from ngtf_viewer.model.costs import Buffer, Cost, LiveValue, Memory, MemoryParts, MemoryUse, Widening
 from ngtf_viewer.model.dump import ClusterFacts, CompiledGraph, DumpContents, GraphKind, Pass
 from ngtf_viewer.model.evidence import Basis, Evidence
-from ngtf_viewer.model.execution import Cause, CauseKind, Compilation, Failure, Ran, RunRecord, input_causes
+from ngtf_viewer.model.execution import (
+    Cause,
+    CauseKind,
+    Compilation,
+    Failure,
+    Ran,
+    RunRecord,
+    Timing,
+    input_causes,
+)
 from ngtf_viewer.model.graph import Frame, Graph, Signature, TensorSpec
 from ngtf_viewer.model.node import ARGUMENT, CONTROL, Edge, Node, Role
 from ngtf_viewer.model.placement import (
@@ -76,6 +85,7 @@ __all__ = [
     "SplitEdge",
     "Tensor",
     "TensorSpec",
+    "Timing",
     "Vocabulary",
     "Widening",
     "cluster_of",

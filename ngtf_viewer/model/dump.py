@@ -8,7 +8,7 @@ from functools import cached_property
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.model.costs import Memory
 from ngtf_viewer.model.evidence import Basis, Evidence
-from ngtf_viewer.model.execution import Compilation, Failure, Ran, RunRecord
+from ngtf_viewer.model.execution import Compilation, Failure, Ran, RunRecord, Timing
 from ngtf_viewer.model.graph import Graph
 from ngtf_viewer.model.placement import ClusteringRules, PlacementLog
 from ngtf_viewer.model.problems import CollectsProblems
@@ -119,6 +119,7 @@ class CompiledGraph:
     placement_evidence: Evidence = Evidence.FULL
     # FULL if every kernel that ran has its time, on the host too.
     time_evidence: Evidence = Evidence.NONE
+    timing: Timing | None = None
     log: PlacementLog | None = None
     # The rules that applied to this graph, where the dump shows more than the producer's usual ones.
     rules: ClusteringRules | None = None

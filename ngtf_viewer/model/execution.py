@@ -90,3 +90,14 @@ class RunRecord(NamedTuple):
     warnings: tuple[str, ...] = ()
     # What is known to be missing from the dump.
     gaps: tuple[str, ...] = ()
+
+
+class Timing(NamedTuple):
+    """What a graph's times are a measure of."""
+
+    # The number of runs after the warm-up that they are means of. With 0 they are the first run's.
+    steady_runs: int
+    # The first run, where it is left out of the means.
+    first_run_us: float | None = None
+    # The backends whose times are those of launching kernels, not of running them.
+    launch_only: tuple[str, ...] = ()

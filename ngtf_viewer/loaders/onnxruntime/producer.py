@@ -77,6 +77,7 @@ def _dump(sessions: list["Session"], context: LoadContext) -> DumpContents:
 def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Session"]:
     from ngtf_viewer.loaders.onnxruntime import account
     from ngtf_viewer.loaders.onnxruntime.graph import tensor_graph
+    from ngtf_viewer.loaders.onnxruntime.profile import read_profile
     from ngtf_viewer.loaders.onnxruntime.same_run import accounts_of
     from ngtf_viewer.loaders.onnxruntime.session import Session
 
@@ -120,7 +121,7 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
     logs = [(file, each) for file, found in read_all("log", account.read_log) for each in found]
     assignments, profiles = (
         read_all("assignment", account.read_assignment),
-        read_all("profile", account.read_profile),
+        read_all("profile", read_profile),
     )
     for file, log in logs:
         if len(log.nodes) < log.stated_count:
