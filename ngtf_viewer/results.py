@@ -119,6 +119,18 @@ Event = TypedDict("Event", {"pass": str, "event": str})
 Rename = TypedDict("Rename", {"from": str, "to": str})
 
 
+class OpTypeTime(TypedDict):
+    op: str
+    kernels: int
+    time_us: float
+
+
+class Timing(TypedDict):
+    steady_runs: int
+    first_run_us: float | None
+    launch_only: list[str]
+
+
 class SourceLine(TypedDict):
     source: str | None
     time_us: float
@@ -163,6 +175,8 @@ class GraphReport(TypedDict):
     fused: list[Fusion]
     kernels: list[Kernel]
     source_lines: list[SourceLine]
+    op_types: list[OpTypeTime]
+    timing: Timing | None
     flops: int | None
     bytes: int | None
     work_by_line: list[LineWork]

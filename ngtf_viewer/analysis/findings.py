@@ -99,3 +99,8 @@ class Findings(Chain):
             outputs = Listed([each.name for each in self.signature.outputs])
             return f"signature {self.signature.name}, which gives ", outputs
         return (self.compiled.setup,) if self.compiled.setup else describe_purpose(self.graph, self.is_setup)
+
+    @property
+    def has_launch_times(self) -> bool:
+        """Whether some times are only those of launching kernels, so that they show nothing of the cost."""
+        return bool(self.compiled.timing and self.compiled.timing.launch_only)

@@ -40,6 +40,7 @@ def gates(
     required: tuple[str, ...],
     baseline: str | None,
     max_slowdown: float | None,
+    expected: tuple[tuple[str, int], ...],
 ) -> Gates:
     return Gates(
         min_coverage,
@@ -47,6 +48,7 @@ def gates(
         required,
         None if baseline is None else read_baseline(open_source(baseline)),
         max_slowdown,
+        expected,
     )
 
 

@@ -7,6 +7,16 @@ from ngtf_viewer.cli.console import session
 from ngtf_viewer.tolerances import ATOL, RTOL
 
 
+def _op_counts(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> object:
+    counts = []
+    for text in texts:
+        op, _, count = map(str.strip, text.rpartition("="))
+        if not op or not count.isdecimal():
+            raise click.BadParameter(f"{text!r} is not an op type and a number, as in Attention=12")
+        counts.append((op, int(count)))
+    return tuple(counts)
+
+
 @click.command()
 @click.argument("path", type=completion.PATH)
 @options.as_json
@@ -27,6 +37,14 @@ from ngtf_viewer.tolerances import ATOL, RTOL
     multiple=True,
     metavar="OP_OR_LAYER",
     help="Exit with 1 if this op type or layer is on the host. May be repeated.",
+)
+@click.option(
+    "--expect",
+    "expected",
+    multiple=True,
+    metavar="OP=N",
+    callback=_op_counts,
+    help="Exit with 1 unless the graph that ran has N ops of this type. May be repeated.",
 )
 @click.option(
     "--baseline",
@@ -51,6 +69,7 @@ def report(
     min_coverage: float | None,
     max_clusters: int | None,
     required: tuple[str, ...],
+    expected: tuple[tuple[str, int], ...],
     baseline: str | None,
     max_slowdown: float | None,
     graph: str | None,
@@ -71,7 +90,7 @@ def report(
     with session() as out:
         from ngtf_viewer.api import questions
 
-        gates = questions.gates(min_coverage, max_clusters, required, baseline, max_slowdown)
+        gates = questions.gates(min_coverage, max_clusters, required, baseline, max_slowdown, expected)
         loaded = options.open_dump(out, path, **loading).stopped_at(pass_name, graph)
         out.answer(questions.report(loaded, graph, gates, by_layer), as_json, everything)
 

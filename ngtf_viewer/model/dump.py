@@ -120,6 +120,10 @@ class CompiledGraph:
     # FULL if every kernel that ran has its time, on the host too.
     time_evidence: Evidence = Evidence.NONE
     timing: Timing | None = None
+    # Whether the dump shows a run that asked for no accelerator, so that the host is where every op belongs.
+    is_host_run: bool = False
+    # False if the runtime fused ops later, in a way that the dump does not show.
+    has_final_ops: bool = True
     log: PlacementLog | None = None
     # The rules that applied to this graph, where the dump shows more than the producer's usual ones.
     rules: ClusteringRules | None = None

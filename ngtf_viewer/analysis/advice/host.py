@@ -68,6 +68,10 @@ def _on_host(graph: GraphReport, group: HostGroup, total: int) -> Advice:
             remedy += f"; that should bring {gained:,} more nodes into clusters"
         if gained > len(names):
             stake = Stake(gained / len(findings.graph.nodes), "nodes")
-    if findings.compiled.time_evidence is Evidence.FULL and findings.time_us:
+    if (
+        findings.compiled.time_evidence is Evidence.FULL
+        and findings.time_us
+        and not findings.has_launch_times
+    ):
         stake = Stake(sum(times.get(name, 0) for name in names) / findings.time_us, "time")
     return Advice("host", f"{text}: {shorten(describe_reason(reason), _REASON_WIDTH)}", remedy, stake, place)

@@ -40,7 +40,7 @@ def layer_advice(findings: Findings) -> list[Advice]:
 
 def _costliest(findings: Findings, layers: list[Layer]) -> Iterator[Advice]:
     is_noisy = any(0 < each.profiled_runs < _LEAST_RUNS for each in findings.compiled.clusters.values())
-    is_timed = bool(findings.time_us) and not is_noisy
+    is_timed = bool(findings.time_us) and not is_noisy and not findings.has_launch_times
     costs = {each.name: (each.time_us if is_timed else each.work.flops) or 0 for each in layers}
     named = [each for each in layers if each.ops and costs[each.name]]
     if len(named) < 2 or not (is_timed or findings.work.flops):

@@ -1,5 +1,6 @@
 """The checks that make `report` fail in CI. A gate passes only on evidence."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ class Gates(NamedTuple):
     baseline: Baseline | None = None
     # In percent of the baseline's time.
     max_slowdown: float | None = None
+    # Op types, each with the number of such ops that must have run.
+    expected: tuple[tuple[str, int], ...] = ()
 
 
 def failed_gates(report: Report, gates: Gates) -> list[str]:
@@ -36,6 +39,8 @@ def failed_gates(report: Report, gates: Gates) -> list[str]:
         failed += [f"graph {graph.findings.compiled.title}: {text}" for text in _limits(graph, gates)]
     for wanted in gates.required:
         failed += _unmet(report, wanted)
+    for op, count in gates.expected:
+        failed += (f"--expect {op}={count}: {text}" for text in _miscounted(report, op, count))
     if gates.baseline:
         failed += regressions(report, gates.baseline, gates.max_slowdown)
     # This comes last, since working out the rest may be what finds a damaged file.
@@ -60,6 +65,18 @@ def _limits(graph: GraphReport, gates: Gates) -> Iterator[str]:
             yield f"the number of clusters is {count}, over --max-clusters {gates.max_clusters}"
 
 
+def _miscounted(report: Report, op: str, expected: int) -> Iterator[str]:
+    graphs = [each.findings for each in report.working_graphs]
+    if hidden := [e.compiled.title for e in graphs if e.has_closed_clusters or not e.compiled.has_final_ops]:
+        yield f"the dump does not show all the ops that ran in graph {some(hidden)}"
+        return
+    counts = Counter(node.op for findings in graphs for node in findings.graph)
+    if counts[op] != expected:
+        alike = [f"{n:,} {each}" for each, n in counts.items() if each != op and op.lower() in each.lower()]
+        whole = f"the {len(graphs):,} graphs have" if graphs[1:] else "the graph has"
+        yield f"{whole} {counts[op]:,}" + (f", besides {some(alike)}" if alike else "")
+
+
 def _unmet(report: Report, wanted: str) -> list[str]:
     matches = [(graph, ops) for graph in report.working_graphs if (ops := _matching_ops(graph, wanted))]
     if not matches:
@@ -68,6 +85,8 @@ def _unmet(report: Report, wanted: str) -> list[str]:
     for graph, ops in matches:
         findings = graph.findings
         lead = f"graph {findings.compiled.title}: --require {wanted}"
+        if findings.compiled.is_host_run:
+            continue
         if findings.verdict.outcome in (Outcome.UNKNOWN, Outcome.NO_CLUSTERING):
             failed.append(f"{lead}: the dump does not show where it runs")
             continue

@@ -9,6 +9,12 @@ from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.model import Evidence, Kernel, KernelKind, Memory, Widening
 
 
+class OpTypeTime(NamedTuple):
+    op: str
+    kernels: list[Kernel]
+    time_us: float
+
+
 class KernelSummary(NamedTuple):
     kernels: list[Kernel]
     # Generated kernels of a single op that has no other: nothing was fused with it.
@@ -69,3 +75,19 @@ def kernel_summary(findings: Findings) -> KernelSummary | None:
     largest = max(memories, key=lambda each: each.peak_bytes, default=None)
     live = live_at_peak(findings, largest)
     return KernelSummary(kernels, alone, recomputed.most_common(), without_kernel, largest, live)
+
+
+def time_by_op_type(findings: Findings) -> list[OpTypeTime]:
+    """Longest first. Empty where a compiler generated the kernels, since those have no op types of note."""
+    groups: dict[str, list[Kernel]] = {}
+    closed = {node.cluster for node in findings.graph if node.encapsulates}
+    partitions = {
+        id: f"({facts.backend})"
+        for id, facts in findings.compiled.clusters.items()
+        if facts.backend and (facts.kernels or id in closed)
+    }
+    for kernel in () if findings.lowered_clusters else findings.kernels:
+        if kernel.time_us is not None:
+            groups.setdefault(partitions.get(kernel.cluster or "", kernel.op), []).append(kernel)
+    found = (OpTypeTime(op, own, sum(each.time_us or 0 for each in own)) for op, own in groups.items())
+    return sorted(found, key=lambda each: -each.time_us)

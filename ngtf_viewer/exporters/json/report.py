@@ -3,13 +3,14 @@
 from ngtf_viewer import results
 from ngtf_viewer.analysis.advice.finding import Advice
 from ngtf_viewer.analysis.advice.ranking import what_to_change
+from ngtf_viewer.analysis.answers.kernels import time_by_op_type
 from ngtf_viewer.analysis.answers.memory import LiveGroup, live_at_peak
 from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.layers import Layer
 from ngtf_viewer.exporters.json.parts import SCHEMA, coverage_json, fusions_json, kernel_json
 from ngtf_viewer.exporters.json.recompiles import recompile_json
-from ngtf_viewer.model import Basis, Buffer, Signature, TensorSpec
+from ngtf_viewer.model import Basis, Buffer, Signature, TensorSpec, Timing
 from ngtf_viewer.words import plain
 
 
@@ -74,6 +75,11 @@ def _graph(report: GraphReport) -> results.GraphReport:
         "source_lines": [
             {"source": source, "time_us": time} for source, time in findings.line_times_us.items()
         ],
+        "op_types": [
+            {"op": op, "kernels": len(kernels), "time_us": time}
+            for op, kernels, time in time_by_op_type(findings)
+        ],
+        "timing": _timing(compiled.timing) if compiled.timing else None,
         "flops": findings.work.flops,
         "bytes": findings.work.bytes,
         "work_by_line": [
@@ -100,6 +106,11 @@ def _graph(report: GraphReport) -> results.GraphReport:
         "never_run": report.never_run,
         "not_in_graph": report.not_in_graph,
     }
+
+
+def _timing(timing: Timing) -> results.Timing:
+    runs, first, launch_only = timing
+    return {"steady_runs": runs, "first_run_us": first, "launch_only": list(launch_only)}
 
 
 def _signature(signature: Signature) -> results.Signature:

@@ -1,6 +1,6 @@
 """The report's sections on where time and arithmetic go: by layer, by kernel and by source line."""
 
-from ngtf_viewer.analysis.answers.kernels import KernelSummary
+from ngtf_viewer.analysis.answers.kernels import KernelSummary, OpTypeTime, time_by_op_type
 from ngtf_viewer.analysis.answers.report import GraphReport
 from ngtf_viewer.analysis.provenance.layers import Layer
 from ngtf_viewer.analysis.provenance.shares import UNKNOWN_WORK, Work, work_of
@@ -10,13 +10,13 @@ from ngtf_viewer.model import Evidence, Kernel
 from ngtf_viewer.words import Text, byte_size, duration, flop_count, plain, plural, some
 
 
-def cost_sections(graph: GraphReport, most: int, brief: bool) -> list[Section]:
-    """The first is by layer. With a profile they rank by time, and otherwise by arithmetic."""
+def cost_sections(graph: GraphReport, most: int, brief: bool, with_layers: bool) -> list[Section]:
+    """With a profile they rank by time, and otherwise by arithmetic."""
     if not (summary := graph.kernels):
         return []
     if summary.time_us:
-        return _time_sections(graph, summary, most)
-    return _arithmetic_sections(graph, summary, most, brief)
+        return _time_sections(graph, summary, most, with_layers)
+    return _arithmetic_sections(graph, summary, most, brief)[not with_layers :]
 
 
 def _ranked(amount: str, share: float, column: str, name: Text, node: str | None, notes: list[Text]) -> Row:
@@ -36,7 +36,7 @@ def _name_and_note(graph: GraphReport, kernel: Kernel) -> tuple[Text, Text]:
     return (described, ()) if kernel.origins == (kernel.name,) else ((kernel.name,), described)
 
 
-def _time_sections(graph: GraphReport, summary: KernelSummary, most: int) -> list[Section]:
+def _time_sections(graph: GraphReport, summary: KernelSummary, most: int, with_layers: bool) -> list[Section]:
     findings, total = graph.findings, summary.time_us
 
     def timed(time: float, name: Text, node: str | None, *notes: Text) -> Row:
@@ -53,6 +53,11 @@ def _time_sections(graph: GraphReport, summary: KernelSummary, most: int) -> lis
         time, op = kernel.time_us or 0, next(iter(kernel.origins), None)
         return timed(time, name, op, note, (main_rate(work_of([kernel]), time),))
 
+    def type_row(group: OpTypeTime) -> Row:
+        slowest = max(group.kernels, key=lambda each: each.time_us or 0)
+        note = plural(len(group.kernels), "kernel")
+        return timed(group.time_us, (group.op,), next(iter(slowest.origins), None), (note,))
+
     def line_row(line: str | None) -> Row:
         time, work = findings.line_times_us[line], findings.line_work.get(line, UNKNOWN_WORK)
         return timed(time, (line or "(no line)",), None, (describe_work(work, time),))
@@ -60,10 +65,19 @@ def _time_sections(graph: GraphReport, summary: KernelSummary, most: int) -> lis
     layers = sorted((each for each in findings.layers if each.time_us), key=lambda e: -e.share.time_us)
     kernels = sorted((each for each in summary.kernels if each.time_us), key=lambda e: -(e.time_us or 0))
     is_whole = findings.compiled.time_evidence is Evidence.FULL or not graph.host
-    title = f"Time by layer: {duration(total)} a run in {'all' if is_whole else 'clusters'}"
-    lines = list(findings.line_times_us)
+    whole = f": {duration(total)} a run in {'all' if is_whole else 'clusters'}"
+    types, lines = [each for each in time_by_op_type(findings) if each.time_us], list(findings.line_times_us)
+    by_layer = Section("Time by layer", layers, most, "layers", layer_row, "time by layer")
+    by_type = Section("Time by op type", types, most, "op types", type_row, "time by op type")
+    # Without scopes each op is a layer of its own, which says no more than the kernels do.
+    has_scopes = 2 * sum(bool(op.node.scope) for op in findings.ops) > len(findings.ops)
+    is_attributed = 2 * sum(each.share.time_us for each in layers if each.ops) > total
+    first, second = (
+        (by_layer, by_type) if (has_scopes and is_attributed) or not types else (by_type, by_layer)
+    )
+    first.title, first.optional_as = first.title + whole, ""
     return [
-        Section(title, layers, most, "layers", layer_row),
+        *(each for each in (first, second) if with_layers or each is by_type),
         Section("Time by kernel", kernels, most, "kernels", kernel_row, "time by kernel"),
         Section("Time by source line", lines, most, "lines", line_row, "time by source line"),
     ]
@@ -103,6 +117,20 @@ def _arithmetic_sections(graph: GraphReport, summary: KernelSummary, most: int, 
     if brief:
         return [by_line if lines else by_layer]
     return [by_layer, Section("Arithmetic by kernel", kernels, most, "kernels", kernel_row), by_line]
+
+
+def timing_rows(graph: GraphReport) -> list[Row]:
+    """Say which runs the times are of, and which of them are not the device's."""
+    if not (timing := graph.findings.compiled.timing):
+        return []
+    runs, first, launch_only = timing
+    if runs:
+        text = f"Times are means of {runs:,} steady runs" if runs > 1 else "Times are of one steady run"
+        text += "" if first is None else f"; the first run, left out, took {duration(first)}"
+    else:
+        text = "Times are of the first run, warm-up included; run it more than once for steady ones"
+    launches = f"Times on {some(launch_only)} are only launches: the profile has no events of the device"
+    return [item(text), *[item(launches)] * bool(launch_only)]
 
 
 def work_rows(graph: GraphReport) -> list[Row]:

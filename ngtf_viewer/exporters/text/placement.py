@@ -49,7 +49,9 @@ def run_facts(graph: GraphReport, cluster: ClusterSummary) -> list[str]:
     if facts.kernel_evidence is Evidence.FULL and not facts.function:
         parts.append(plural(len(facts.kernels), "kernel"))
     if facts.time_us is not None and not facts.function:
-        parts.append(f"{duration(facts.time_us)} in kernels")
+        timing = graph.findings.compiled.timing
+        is_launch = timing and facts.backend in timing.launch_only
+        parts.append(f"{duration(facts.time_us)} in {'launches' if is_launch else 'kernels'}")
     # The log counts whole milliseconds.
     if facts.compile_ms is not None:
         times = (

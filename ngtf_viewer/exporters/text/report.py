@@ -8,7 +8,7 @@ from itertools import groupby
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.exporters.text import placement
 from ngtf_viewer.exporters.text.advice import advice_section
-from ngtf_viewer.exporters.text.costs import cost_sections, work_rows
+from ngtf_viewer.exporters.text.costs import cost_sections, timing_rows, work_rows
 from ngtf_viewer.exporters.text.kernels import collective_section, kernel_section
 from ngtf_viewer.exporters.text.layers import layer_rows
 from ngtf_viewer.exporters.text.lines import Block, Row, Section, item, row, short_name, short_names
@@ -72,14 +72,15 @@ def graph_blocks(graph: GraphReport, most: int, brief: bool, is_page: bool = Fal
     """The page has room for more, and a table of layers of its own."""
     findings, compute, few = graph.findings, graph.ops, most - 1
     kernels = [
-        *cost_sections(graph, few, brief and not is_page)[is_page:],
+        *cost_sections(graph, few, brief and not is_page, with_layers=not is_page),
         collective_section(graph, few),
         *memory_sections(graph, few, brief),
         kernel_section(graph, few, with_ops=is_page or not brief),
     ]
     ops = [item("Ops: ", tallied(compute, 6))] if compute else []
     devices = max((each.facts.device_count for each in graph.clusters), default=1)
-    work = [item(f"On {devices:,} devices; figures are per device")] * (devices > 1) + work_rows(graph)
+    work = [item(f"On {devices:,} devices; figures are per device")] * (devices > 1)
+    work += work_rows(graph) + timing_rows(graph)
     if graph.function:
         # It has no host and no other cluster, so only its kernels matter.
         facts = (text for each in graph.clusters for text in placement.run_facts(graph, each))

@@ -10,7 +10,7 @@ from ngtf_viewer.files.source import Source
 from ngtf_viewer.model import HostReason, Reason
 
 CPU = "CPUExecutionProvider"
-CONTROL_FLOW = ("If", "Loop", "Scan", "BeamSearch", "GreedySearch", "Sampling")
+CONTROL_FLOW = ("If", "Loop", "Scan", "BeamSearch", "WhisperBeamSearch", "GreedySearch", "Sampling")
 _KEYWORDS = [b"VerifyEachNode", b"Initializing session", b"Op type: ", b"Force fallback to"]
 _KEYWORDS += [b"Session successfully", b"No graph will run", b" Provider: [", b"been placed on"]
 _KEYWORDS += [b"Removing initializer"]

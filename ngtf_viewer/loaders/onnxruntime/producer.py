@@ -77,7 +77,7 @@ def _dump(sessions: list["Session"], context: LoadContext) -> DumpContents:
 def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Session"]:
     from ngtf_viewer.loaders.onnxruntime import account
     from ngtf_viewer.loaders.onnxruntime.graph import tensor_graph
-    from ngtf_viewer.loaders.onnxruntime.profile import read_profile
+    from ngtf_viewer.loaders.onnxruntime.profile import Profile, read_profile
     from ngtf_viewer.loaders.onnxruntime.same_run import accounts_of
     from ngtf_viewer.loaders.onnxruntime.session import Session
 
@@ -138,7 +138,9 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
         apart += [Session("", file.basename, optimised=graph) for file, graph in optimised]
         apart += [Session("", log=log) for _, log in logs]
         apart += [Session("", file.basename, assignment=each) for file, each in assignments]
-        apart += [Session("", file.basename, profile=each) for file, each in profiles]
+        apart += [
+            Session("", file.basename, profile=each.nodes, timing=each.timing) for file, each in profiles
+        ]
         for number, each in enumerate(apart):
             each.id = str(number) if id == "0" and "/" not in files[0].name else f"{id}.{number}"
         return apart
@@ -146,10 +148,8 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
         id, own[0][0].basename if own else None, only("model", own), only("optimised", optimised)
     )
     session.log = only("log", logs)
-    session.assignment, session.profile = (
-        only("assignment", assignments) or [],
-        only("profile", profiles) or [],
-    )
+    session.assignment = only("assignment", assignments) or []
+    session.profile, session.timing = only("profile", profiles) or Profile([])
     for _, described in read_all("session", _read_description):
         session.name, session.providers, session.count = described
     odd = disagreeing_files(accounts_of(session, names), context.add_gap)

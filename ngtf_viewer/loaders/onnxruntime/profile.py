@@ -1,34 +1,114 @@
-"""Reads the runtime's profile of a session."""
+"""Reads the runtime's profile of a session: each node's time in a steady run."""
 
-from collections import Counter
+from bisect import bisect_right
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.loaders.onnxruntime.account import CONTROL_FLOW, Placed
+from ngtf_viewer.loaders.onnxruntime.account import Placed
+from ngtf_viewer.model import Timing
+
+# These queue a kernel and return, so a node's own event is only its launch. TensorRT waits for its engine.
+_ASYNCHRONOUS = {f"{name}ExecutionProvider" for name in ("CUDA", "ROCM", "MIGraphX", "Dml", "WebGpu", "Js")}
 
 
-def read_profile(source: Source) -> list[Placed]:
-    """Return the nodes that ran. A loop's or a branch's time leaves out that of the nodes inside it."""
+class Profile(NamedTuple):
+    nodes: list[Placed]
+    timing: Timing | None = None
+
+
+@dataclass
+class _Span:
+    """One run of the model, or of a node. Times are in microseconds."""
+
+    thread: object
+    start: float
+    end: float
+
+
+@dataclass
+class _Call(_Span):
+    node: Placed
+    position: int | None
+    # The time of the nodes of its subgraphs, and of its kernels on the device.
+    inner_us: float = 0
+    device_us: float | None = None
+
+
+def read_profile(source: Source) -> Profile:
+    """Return the nodes that ran, with their means over the runs after the first, or the only run's times."""
     events = read_json(source)
-    times: dict[Placed, float] = {}
-    positions: dict[Placed, int] = {}
     with well_formed(source, "an ONNX Runtime profile"):
-        runs = Counter(event["name"] for event in events)["model_run"] or 1
-        kernels = [each for each in events if each["name"].endswith("_kernel_time") and each["cat"] == "Node"]
-        around: dict[object, list[tuple[float, Placed]]] = {}
-        for event in sorted(kernels, key=lambda each: (each["ts"], -each["dur"])):
+        runs = [_Span(*_span_of(each)) for each in events if each["name"] == "model_run"]
+        calls = _calls(events)
+    runs.sort(key=lambda run: run.start)
+    _nest(calls)
+    on_device = {call.node.provider for call in calls if call.device_us is not None}
+    steady_runs = max(0, len(runs) - 1)
+    times = dict.fromkeys((call.node for call in calls), 0.0)
+    for call in _after_first_run(calls, runs) if steady_runs else calls:
+        # A node with no kernel on a timed device, such as a copy that waits for others, adds no time.
+        own = call.device_us if call.node.provider in on_device else call.end - call.start - call.inner_us
+        times[call.node] += max(0, own or 0) / max(1, steady_runs)
+    positions = {call.node: call.position for call in calls if call.position is not None}
+    launch_only = ({node.provider for node in times} & _ASYNCHRONOUS) - on_device
+    return Profile(
+        [node._replace(time_us=time, position=positions.get(node)) for node, time in times.items()],
+        Timing(steady_runs, runs[0].end - runs[0].start if steady_runs else None, tuple(sorted(launch_only))),
+    )
+
+
+def _span_of(event: dict[str, Any]) -> tuple[object, float, float]:
+    start, duration = float(event["ts"]), float(event["dur"])
+    if not 0 <= duration < float("inf"):
+        raise ValueError(f"{event['name']} has an impossible duration")
+    return str(event.get("tid")), start, start + duration
+
+
+def _calls(events: list[dict[str, Any]]) -> list[_Call]:
+    """Return the nodes' calls in order of time. A device's events come after the node that launched them."""
+    calls = []
+    # The latest call by event name, and by op type, which is all that early versions give as the parent.
+    latest: dict[str, _Call] = {}
+    for event in events:
+        if event["name"].endswith("_kernel_time") and event["cat"] == "Node":
             name, args = event["name"].removesuffix("_kernel_time"), event["args"]
-            node, time = Placed(name, str(args["op_name"]), str(args["provider"])), float(event["dur"]) / runs
-            if not 0 <= time < float("inf"):
-                raise ValueError(f"{name} has an impossible duration")
-            stack = around.setdefault(event.get("tid"), [])
-            while stack and stack[-1][0] <= event["ts"]:
-                stack.pop()
-            if stack:
-                times[stack[-1][1]] -= time
-            elif str(args.get("node_index")).isdecimal():
-                positions[node] = int(args["node_index"])
-            times[node] = times.get(node, 0) + time
-            if node.op in CONTROL_FLOW:
-                stack.append((event["ts"] + event["dur"], node))
-    return [node._replace(time_us=max(0, time), position=positions.get(node)) for node, time in times.items()]
+            index = str(args.get("node_index"))
+            node = Placed(name, str(args["op_name"]), str(args["provider"]))
+            calls.append(_Call(*_span_of(event), node, int(index) if index.isdecimal() else None))
+            latest[event["name"]] = latest[node.op] = calls[-1]
+        elif event.get("cat") == "Kernel":
+            args = event.get("args") or {}
+            if parent := latest.get(args.get("parent_name") or args.get("op_name") or ""):
+                _, start, end = _span_of(event)
+                parent.device_us = (parent.device_us or 0) + end - start
+    return sorted(calls, key=lambda call: (call.start, -call.end))
+
+
+def _nest(calls: list[_Call]) -> None:
+    """Find the calls made during another, such as a loop's or a beam search's, so that none counts twice."""
+    stacks: dict[object, list[_Call]] = {}
+    for call in calls:
+        stack = stacks.setdefault(call.thread, [])
+        while stack and (stack[-1].end <= call.start or stack[-1].end < call.end):
+            stack.pop()
+        if stack:
+            stack[-1].inner_us += call.end - call.start
+            call.position = None  # A subgraph numbers its nodes from 0 again.
+        stack.append(call)
+
+
+def _after_first_run(calls: list[_Call], runs: list[_Span]) -> list[_Call]:
+    """Leave out the first run's calls, and those of a last run that failed or was cut off."""
+    by_thread: dict[object, list[_Span]] = {}
+    for run in runs:
+        by_thread.setdefault(run.thread, []).append(run)
+
+    def is_steady(call: _Call) -> bool:
+        # Runs on several threads overlap. A worker thread of the parallel executor has no run of its own.
+        own = by_thread.get(call.thread, runs)
+        run = own[max(0, bisect_right(own, call.start, key=lambda each: each.start) - 1)]
+        return run is not runs[0] and run.start <= call.start <= run.end
+
+    return list(filter(is_steady, calls))

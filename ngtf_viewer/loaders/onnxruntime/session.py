@@ -18,7 +18,7 @@ from ngtf_viewer.loaders.onnxruntime.rebuild import (
 )
 from ngtf_viewer.loaders.onnxruntime.rules import rules_of
 from ngtf_viewer.loaders.onnxruntime.vocabulary import VOCABULARY
-from ngtf_viewer.model import Basis, CompiledGraph, Evidence, Graph, Pass, PlacementLog, Role
+from ngtf_viewer.model import Basis, CompiledGraph, Evidence, Graph, Pass, PlacementLog, Role, Timing
 from ngtf_viewer.words import natural, plural
 
 
@@ -31,6 +31,7 @@ class Session:
     log: SessionLog | None = None
     assignment: list[list[Placed]] = field(default_factory=list)
     profile: list[Placed] = field(default_factory=list)
+    timing: Timing | None = None
     # The providers that the script asked for.
     providers: list[str] = field(default_factory=list)
     # How often the script made this same session.
@@ -120,6 +121,9 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         name=session.name,
         remarks=remarks.repeated_session(session.count) + remarks.device_copies(graph) + dropped,
         time_evidence=Evidence.FULL if session.profile else Evidence.NONE,
+        timing=session.timing if session.profile else None,
+        is_host_run=session.is_placed and not session.wants_acceleration,
+        has_final_ops=bool(session.optimised or listed) or not (session.log or session.assignment),
         unanswered=_unanswered(session, bool(compiled)),
     )
 

@@ -58,10 +58,10 @@ def test_fusions_are_in_the_users_names(tmp_path, names):
 @pytest.mark.parametrize("others", [(), ("model.onnx",), ("model.onnx", "log.txt", "truth.json")])
 def test_times_add_up_to_the_profiles(tmp_path, sample, others):
     events = json.loads((sample / "profile.json").read_text())
-    runs = sum(each["name"] == "model_run" for each in events)
-    total = sum(each["dur"] for each in events if each["name"].endswith("_kernel_time")) / runs
+    first, *steady = (n for n, each in enumerate(events) if each["name"] == "model_run")
+    total = sum(each["dur"] for each in events[first:] if each["name"].endswith("_kernel_time")) / len(steady)
     found = graph(subset(tmp_path, sample, "profile.json", *others))
-    for rows in (found["kernels"], found["layers"]):
+    for rows in (found["kernels"], found["layers"], found["op_types"]):
         assert sum(each["time_us"] or 0 for each in rows) == pytest.approx(total, abs=0.1)
 
 
