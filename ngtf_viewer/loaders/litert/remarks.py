@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.formats.tflite.model import ModelFile, Operator, Subgraph, TensorInfo
+from ngtf_viewer.loaders import quantisation
+from ngtf_viewer.loaders.common_ops import is_product_op
 from ngtf_viewer.loaders.litert.graph import ACTIVATION, ModelGraph
 from ngtf_viewer.loaders.litert.names import CONVERSIONS
+from ngtf_viewer.loaders.quantisation import Precision
 from ngtf_viewer.model import Node, Remark, Role
-from ngtf_viewer.words import plural, tally
-
-_QUANTISATION = "Quantisation"
 
 
 def is_flex(operator: Operator) -> bool:
@@ -21,8 +20,6 @@ def model_remarks(model: ModelFile, built: ModelGraph) -> list[Remark]:
     shown = [(model.subgraphs[index], nodes) for index, nodes in built.operators.items()]
     pairs = [pair for subgraph, nodes in shown for pair in zip(subgraph.operators, nodes, strict=True)]
     remarks = list(_quantisation(shown))
-    for subgraph, nodes in shown:
-        remarks += _float_islands(subgraph, nodes)
     needs: dict[str, list[str]] = {}
     for operator, node in pairs:
         if is_flex(operator):
@@ -51,7 +48,7 @@ def _is_quantised(tensor: TensorInfo) -> bool:
     return bool(tensor.scale_count) and "int" in tensor.dtype.name
 
 
-def _precision(operator: Operator, subgraph: Subgraph) -> str | None:
+def _precision(operator: Operator, subgraph: Subgraph) -> Precision | None:
     """Return the type that an operator computes in, or None if it handles only indices and the like."""
     inputs = [subgraph.tensors[at] for at in operator.inputs if at >= 0]
     values = [subgraph.tensors[at] for at in operator.outputs] + [
@@ -59,48 +56,39 @@ def _precision(operator: Operator, subgraph: Subgraph) -> str | None:
     ]
     real = next((each for each in values if _is_float(each) or _is_quantised(each)), None)
     if real and _is_float(real) and (weights := next(filter(_is_quantised, inputs), None)):
-        return f"{real.dtype} with {weights.dtype} weights"
-    return real.dtype.name if real else None
+        return Precision(real.dtype.name, weights.dtype.name)
+    return Precision(real.dtype.name) if real else None
 
 
 def _quantisation(shown: list[tuple[Subgraph, list[Node]]]) -> Iterator[Remark]:
-    precisions: Counter[str] = Counter()
+    counted: list[tuple[Node, Precision]] = []
+    islands: list[Remark] = []
     conversions: Counter[str] = Counter()
     widened: Counter[str] = Counter()
     for subgraph, nodes in shown:
+        precisions: dict[str, Precision] = {}
+        # The type of each constant before it was converted, by the tensor that it became.
+        stored: dict[int, TensorInfo] = {}
         for operator, node in zip(subgraph.operators, nodes, strict=True):
             if operator.op in CONVERSIONS:
-                stored = [subgraph.tensors[at] for at in operator.inputs if at >= 0]
-                if stored and stored[0].has_data:
-                    widened[stored[0].dtype.name] += 1
+                inputs = [subgraph.tensors[at] for at in operator.inputs if at >= 0]
+                if inputs and inputs[0].has_data:
+                    widened[inputs[0].dtype.name] += 1
+                    stored |= dict.fromkeys(operator.outputs if _is_quantised(inputs[0]) else (), inputs[0])
                 else:
                     conversions[operator.op] += 1
-            elif node.role is Role.COMPUTE and (precision := _precision(operator, subgraph)):
-                precisions[precision] += 1
-    if conversions or widened or precisions.keys() - {"float32"}:
-        parts = [f"{plural(count, 'op')} in {precision}" for precision, count in precisions.most_common()]
-        yield Remark(_QUANTISATION, ", ".join(parts + [tally(conversions)] * bool(conversions)) or "no ops")
-    for dtype, count in widened.items():
-        yield Remark(_QUANTISATION, f"{plural(count, 'constant')} stored as {dtype}, and converted to float")
-
-
-def _float_islands(subgraph: Subgraph, nodes: list[Node]) -> Iterator[Remark]:
-    """Find each group of connected float operators, in a subgraph that also has quantised ones."""
-    operators, writers = subgraph.operators, subgraph.writers()
-    sources = [[writers[at] for at in each.inputs if at in writers] for each in operators]
-    readers: list[list[int]] = [[] for _ in operators]
-    for at, own in enumerate(sources):
-        for source in own:
-            readers[source].append(at)
-    working = (at for at, each in enumerate(operators) if each.op not in CONVERSIONS)
-    precisions = {at: _precision(operators[at], subgraph) or "" for at in working}
-    if not any(each.startswith(("int", "uint")) for each in precisions.values()):
-        return
-    floats = {at for at, precision in precisions.items() if "float" in precision}
-    for start in sorted(floats):
-        if start in floats:
-            island = sorted(reachable([start], lambda at: floats.intersection(sources[at] + readers[at])))
-            floats.difference_update(island)
-            ops = tally(Counter(operators[at].op for at in island))
-            text = f"float island in an integer model: {ops}"
-            yield Remark(_QUANTISATION, text, tuple(nodes[at].name for at in island))
+            elif precision := _precision(operator, subgraph):
+                if weights := next(filter(None, map(stored.get, operator.inputs[:2])), None):
+                    precision = precision._replace(weights=weights.dtype.name)
+                precisions[node.name] = precision
+                counted += [(node, precision)] * (node.role is Role.COMPUTE)
+        if not all(each.is_float for each in precisions.values()):
+            islands += quantisation.float_islands(nodes, precisions)
+    if conversions or widened or any(each != Precision("float32") for _, each in counted):
+        yield quantisation.summary((each for _, each in counted), conversions)
+    if any(each.is_quantised for _, each in counted):
+        products = [(node, each) for node, each in counted if is_product_op(node.op)]
+        floats = [node for node, each in products if not each.is_quantised]
+        yield from quantisation.some_products(floats, len(products), "stayed float")
+    yield from quantisation.stored_constants(widened)
+    yield from islands

@@ -8,6 +8,7 @@ from ngtf_viewer.loaders.onnxruntime import partitions, remarks
 from ngtf_viewer.loaders.onnxruntime.account import CPU, Placed, SessionLog
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.optimised import MODULES_QUESTION, trace_optimised
+from ngtf_viewer.loaders.onnxruntime.quantisation import quantisation_remarks
 from ngtf_viewer.loaders.onnxruntime.rebuild import (
     anchor_of,
     rebuild,
@@ -108,6 +109,7 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
     )
     original = Pass("model", lambda: own.graph) if own and graph is not own.graph else None
     dropped = remarks.dropped_ops(own.graph, graph) if own and session.optimised else []
+    quantised = quantisation_remarks(own, session.optimised, graph, listed)
     placement = Evidence.full_if(not (unplaced and session.wants_acceleration))
     return CompiledGraph(
         session.id,
@@ -119,7 +121,7 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         clusters=clusters,
         rules=rules_of([*session.providers, *(each.backend for each in clusters.values())]),
         name=session.name,
-        remarks=remarks.repeated_session(session.count) + remarks.device_copies(graph) + dropped,
+        remarks=remarks.repeated_session(session.count) + remarks.device_copies(graph) + quantised + dropped,
         time_evidence=Evidence.FULL if session.profile else Evidence.NONE,
         timing=session.timing if session.profile else None,
         is_host_run=session.is_placed and not session.wants_acceleration,
