@@ -141,6 +141,8 @@ class CompiledGraph:
     # Whether it is one call of a library function, made outside any function that is compiled.
     is_eager: bool = False
     remarks: list[Remark] = field(default_factory=list)
+    # For nodes of the final pass, why the loader infers that they missed a usual fusion.
+    not_fused: Mapping[str, str] = field(default_factory=dict)
     # Other parts of the model that may have run, and whose placement the dump does not show.
     unplaced_parts: tuple[str, ...] = ()
     # Questions that only the loader knows to be open, each with its key in the producer's `switches`.

@@ -89,7 +89,7 @@ class Storyteller:
         is_compiled = findings.compiled.kind is not GraphKind.MODEL or any(
             n.fused_ops for n in findings.graph
         )
-        return missed_fusions(findings.graph) if is_compiled else {}
+        return {**(missed_fusions(findings.graph) if is_compiled else {}), **findings.compiled.not_fused}
 
     def _agreed_fate(self, start: int, first: Node, told: Fate) -> Fate:
         """Return the chain's fate if it has one, so that `why` agrees with the other outputs."""

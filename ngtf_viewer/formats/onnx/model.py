@@ -50,6 +50,8 @@ class OnnxModel(NamedTuple):
     # By domain, name and overload.
     functions: Mapping[tuple[str, str, str], OnnxGraph]
     domains: frozenset[str]
+    # The tool that saved it last.
+    producer: str
 
 
 def is_onnx(source: Source) -> bool:
@@ -75,7 +77,7 @@ def read_model(source: Source) -> OnnxModel:
             for each in model.functions
         }
         domains = frozenset(_text(each.domain) for each in model.opset_import)
-        return OnnxModel(_graph(model.graph), functions, domains)
+        return OnnxModel(_graph(model.graph), functions, domains, _text(model.producer_name))
     except DecodeError as error:
         raise source.error("not a valid ONNX model: it is damaged") from error
     except ValueError as error:

@@ -73,6 +73,8 @@ class TensorGraph:
     calls: list[Call] = field(default_factory=list)
     # The nodes whose module the exporter noted.
     with_module: set[str] = field(default_factory=set)
+    # Whether it has been through `onnxruntime.transformers.optimizer`.
+    is_fused_offline: bool = False
 
     @cached_property
     def _makers(self) -> Makers:
@@ -119,6 +121,7 @@ class _Flattener:
         numbered = [(node.name, node.op) for node in top.nodes if node.op != "Constant"]
         is_nested = bool(self._model.functions) or any(node.subgraphs for node in top.nodes)
         found = TensorGraph(graph, self._nameless, numbered, is_nested, self._calls, self._with_module)
+        found.is_fused_offline = self._model.producer == "onnxruntime.transformers"
         for name, tensors in self._takes.items():
             edges = (found.makers.get(tensor) or Edge(tensor) for tensor in tensors if tensor)
             self._nodes[name].inputs = tuple(edges)

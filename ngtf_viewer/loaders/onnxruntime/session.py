@@ -18,6 +18,7 @@ from ngtf_viewer.loaders.onnxruntime.rebuild import (
     with_scopes,
 )
 from ngtf_viewer.loaders.onnxruntime.rules import rules_of
+from ngtf_viewer.loaders.onnxruntime.unfused import Unfused, find_unfused
 from ngtf_viewer.loaders.onnxruntime.vocabulary import VOCABULARY
 from ngtf_viewer.model import Basis, CompiledGraph, Evidence, Graph, Pass, PlacementLog, Role, Timing
 from ngtf_viewer.words import natural, plural
@@ -110,6 +111,7 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
     original = Pass("model", lambda: own.graph) if own and graph is not own.graph else None
     dropped = remarks.dropped_ops(own.graph, graph) if own and session.optimised else []
     quantised = quantisation_remarks(own, session.optimised, graph, listed)
+    unfused = _unfused(session, graph, bool(compiled))
     placement = Evidence.full_if(not (unplaced and session.wants_acceleration))
     return CompiledGraph(
         session.id,
@@ -121,13 +123,29 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         clusters=clusters,
         rules=rules_of([*session.providers, *(each.backend for each in clusters.values())]),
         name=session.name,
-        remarks=remarks.repeated_session(session.count) + remarks.device_copies(graph) + quantised + dropped,
+        remarks=[
+            *remarks.repeated_session(session.count),
+            *remarks.device_copies(graph),
+            *quantised,
+            *unfused.remarks,
+            *dropped,
+        ],
+        not_fused=unfused.reasons,
         time_evidence=Evidence.FULL if session.profile else Evidence.NONE,
         timing=session.timing if session.profile else None,
         is_host_run=session.is_placed and not session.wants_acceleration,
         has_final_ops=bool(session.optimised or listed) or not (session.log or session.assignment),
         unanswered=_unanswered(session, bool(compiled)),
     )
+
+
+def _unfused(session: Session, graph: Graph, is_compiled: bool) -> Unfused:
+    """A provider that compiles makes fusions of its own, which the dump does not show."""
+    model = session.model or session.optimised
+    is_optimised = bool(session.model and (session.optimised or session.listed))
+    if not model or is_compiled or not (is_optimised or model.is_fused_offline):
+        return Unfused([], {})
+    return find_unfused(model.graph, graph, model.is_fused_offline)
 
 
 def _inferred_partitions(

@@ -49,11 +49,19 @@ VOCABULARY = Vocabulary(
 
 def label_of(name: str, node: OnnxNode | None = None) -> str:
     """Return a name without the exporter's wrappers, in the module that PyTorch's exporter noted for it."""
-    noted = re.findall(r"'([^']*)'", node.metadata.get(_MODULES, "")) if node else []
-    modules = [each for each in noted[:-1] if each and not each.startswith("_empty_nn_module_stack")]
-    if modules and "/" not in name:
-        return f"{module_path(modules[-1])}/{name}"
+    if node and "/" not in name and (module := _module_of(node)):
+        return f"{module_path(module)}/{name}"
     return _WRAPPER.sub("", name).rstrip("/") or name
+
+
+def _module_of(node: OnnxNode) -> str:
+    """A product that took in a batch norm has the norm's notes. Its weight's name tells its own module."""
+    *scopes, torch_op = re.findall(r"'([^']*)'", node.metadata.get(_MODULES, "")) or [""]
+    modules = [each for each in scopes if each and not each.startswith("_empty_nn_module_stack")]
+    if "batch_norm" in torch_op and is_product_op(node.op):
+        owners = (each.removesuffix(".weight") for each in node.inputs[1:2] if each.endswith(".weight"))
+        return next(owners, modules[-2] if modules[1:] else "")
+    return modules[-1] if modules else ""
 
 
 def without_additions(name: str, known: Container[str] = ()) -> str:
