@@ -449,11 +449,34 @@ class IdenticalTensors(TypedDict):
     cause: str
 
 
+class ComparedOutput(TypedDict):
+    name: str
+    agrees: bool
+    snr_db: float | None
+    max_abs_error: float | None
+
+
+class Culprit(TypedDict):
+    node: str
+    op: str
+    loss_db: float
+
+
+class CauseOfLoss(TypedDict):
+    node: str
+    kind: str
+    text: str
+
+
 class CompareResult(TypedDict):
     """What `compare` returns: each tensor's figures, and where two runs first differ."""
 
     schema: int
     first_divergence: Divergence | None
+    outputs: list[ComparedOutput]
+    culprits: list[Culprit]
+    causes: list[CauseOfLoss]
+    keep_in_float: list[str]
     tensors: list[ComparedTensor]
     only_in_a: list[str]
     only_in_b: list[str]

@@ -1,17 +1,17 @@
 """Opens the runs that `compare` was given, pairs their sessions, and finds a graph for each pair."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from ngtf_viewer.analysis.findings import Findings
-from ngtf_viewer.analysis.tensors.compare import Comparison, Pairing, compare, joined
+from ngtf_viewer.analysis.tensors.compare import Comparison, compare, joined
 from ngtf_viewer.analysis.tensors.locating import Locator, best_locator
-from ngtf_viewer.analysis.tensors.pairing import partners
-from ngtf_viewer.analysis.tensors.quantised import has_quantised_weights, real_values
+from ngtf_viewer.analysis.tensors.outputs import last_rows
 from ngtf_viewer.api.inputs import LoadedDump, Location
+from ngtf_viewer.api.versions import Versions
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.loaders import load_dump
@@ -19,7 +19,7 @@ from ngtf_viewer.loaders.mixed import producers_in
 from ngtf_viewer.loaders.recordings import WHAT_IS_RECORDED, Recording, recordings_in
 from ngtf_viewer.loaders.run_record import is_record, read_record
 from ngtf_viewer.loaders.tensors import read_tensors, tensors_of
-from ngtf_viewer.model import Graph
+from ngtf_viewer.tolerances import ATOL, RTOL
 from ngtf_viewer.words import plural, some
 
 
@@ -57,9 +57,24 @@ def comparison(
     pairs, alone = _paired([run.recordings for run in runs])
     parts = {}
     for pair in pairs:
-        locator, side_located = _locator(pair, side, loaded, graph)
-        pairing = _pairing(runs, pair, side_located)
-        parts[pair[side].session] = compare([each.tensors for each in pair], locator, pairing, rtol, atol)
+        versions = _versions(runs, pair, has_tolerance=(rtol, atol) != (RTOL, ATOL))
+        named_by, graphs = side, loaded
+        if versions and versions.differ_in_precision and not on:
+            # The user knows the float model's names.
+            named_by = versions.exact_side
+            graphs = cast(LoadedDump, runs[named_by].loaded)
+        locator, side_located = _locator(pair, named_by, graphs, graph)
+        pairing = versions.pairing(side_located) if versions else None
+        are_copies = [run.folder is not None for run in runs]
+        part = compare([each.tensors for each in pair], locator, pairing, rtol, atol, are_copies)
+        if versions and pairing:
+            versions.complete(part, pairing)
+        elif len(pair) > 1:
+            part.outputs = last_rows(part)
+        if not part.is_judged_by_outputs and len(pair) > 1:
+            notes = (_rerun_warning(run, each) for run, each in zip(runs, pair, strict=True) if each.rerun)
+            warnings += [note for note in notes if note not in warnings]
+        parts[pair[side].session] = part
     found = joined(parts, show_sessions=any(len(run.recordings) > 1 for run in runs))
     for names, recordings in zip(found.unpaired, alone, strict=False):
         names += [f"{each.session}: {tensor.name}" for each in recordings for tensor in each.tensors]
@@ -96,6 +111,14 @@ def _capture_notes(run: _Run) -> Sequence[str]:
     """Return what `capture` could not record, or recorded only in part."""
     record = next(filter(is_record, run.folder.files), None) if run.folder else None
     return read_record(record)[0].warnings if record else ()
+
+
+def _rerun_warning(run: _Run, recording: Recording) -> str:
+    return (
+        f"{run.label}: in {recording.session or 'the session'}, the output {recording.rerun[0].name} changes "
+        "when every tensor is returned, so the inner tensors may not be those of the script's run; "
+        "suspect a fusion"
+    )
 
 
 def _own_graphs(runs: Sequence[_Run], warnings: list[str]) -> tuple[int, LoadedDump | None]:
@@ -138,40 +161,16 @@ def _locator(
     return locator, min(range(len(pair)), key=lambda each: (lost[each], each != side))
 
 
-def _pairing(runs: Sequence[_Run], pair: Sequence[Recording], side: int) -> Pairing | None:
-    """Pair tensors by place if each run has its own graph, and that names its tensors."""
-    if len(pair) < 2 or not all(
-        each.graph_id is not None and run.folder for run, each in zip(runs, pair, strict=True)
-    ):
-        return None
+def _versions(runs: Sequence[_Run], pair: Sequence[Recording], has_tolerance: bool) -> Versions | None:
+    """Tensors are paired by place if each run has its own graph, and that names its tensors."""
     findings = []
     for run, recording in zip(runs, pair, strict=True):
-        if not isinstance(run.loaded, LoadedDump):
+        if len(pair) < 2 or recording.graph_id is None or not isinstance(run.loaded, LoadedDump):
             return None
         findings.append(_of_session(run.loaded.all_findings(), recording.graph_id)[0])
     if not all(any(node.output_names for node in each.whole_graph) for each in findings):
         return None
-    ours, theirs = ({tensor.name: tensor for tensor in each.tensors} for each in pair)
-
-    def comparable(first: str, second: str) -> bool:
-        one, other = real_values(ours[first]), real_values(theirs[second])
-        return one.shape == other.shape and (one.dtype.kind == "f") == (other.dtype.kind == "f")
-
-    is_lossy = len({has_quantised_weights(each.whole_graph) for each in findings}) > 1
-    return Pairing(partners([list(ours), list(theirs)], _stages(*findings), comparable), side, is_lossy)
-
-
-def _stages(first: Findings, second: Findings) -> Iterator[tuple[Graph, Graph]]:
-    """Yield the two models as they were given to the runtime, and then as it ran them."""
-    ours, theirs = (
-        each.original
-        if each.original and any(node.output_names for node in each.original)
-        else each.whole_graph
-        for each in (first, second)
-    )
-    yield ours, theirs
-    if ours is not first.whole_graph or theirs is not second.whole_graph:
-        yield first.whole_graph, second.whole_graph
+    return Versions(findings, pair, has_tolerance)
 
 
 def _of_session(all_findings: list[Findings], graph_id: str | None) -> list[Findings]:

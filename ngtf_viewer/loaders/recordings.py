@@ -3,6 +3,7 @@
 import json
 import re
 import zipfile
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from ngtf_viewer.files.archive import archive_members, plain_name
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.tensors import read_tensors
-from ngtf_viewer.model.tensors import Quantisation, Recorded
+from ngtf_viewer.model.tensors import Quantisation, Recorded, Weights
 from ngtf_viewer.words import natural
 
 _SESSION_FOLDER = re.compile(r"(?:.*/)?((?:tensorflow|onnxruntime|litert)_\d+)")
@@ -28,6 +29,11 @@ class Recording(NamedTuple):
     session: str
     model: str | None
     tensors: list[Recorded]
+    # By the output of the op that reads them.
+    weights: Mapping[str, Weights] = {}
+    # The outputs of the second run, which gave the inner tensors, where they differ from the script's.
+    rerun: Sequence[Recorded] = ()
+    onnx_file: Source | None = None
 
     @property
     def graph_id(self) -> str | None:
@@ -46,8 +52,18 @@ def recordings_in(folder: Folder) -> list[Recording]:
         if parent and not named:
             continue
         model = _json_object(files.get(f"{parent}session.json")).get("name")
-        tensors = _tensors(file, _quantisations(files.get(f"{parent}quantisation.json")))
-        found.append(Recording(named[1] if named else "", model if isinstance(model, str) else None, tensors))
+        quantisations = _quantisations(files.get(f"{parent}quantisation.json"))
+        rerun = files.get(f"{parent}rerun.npz")
+        found.append(
+            Recording(
+                named[1] if named else "",
+                model if isinstance(model, str) else None,
+                _tensors(file, quantisations),
+                _weights(files.get(f"{parent}weights.json")),
+                _tensors(rerun, quantisations) if rerun else (),
+                files.get(f"{parent}model.onnx"),
+            )
+        )
     return found
 
 
@@ -77,6 +93,18 @@ def _quantisations(source: Source | None) -> dict[str, Quantisation]:
             raise source.error(f"{name!r} needs lists of numbers as `scale` and `zero_point`") from error
         if not scale or len(zero_point) not in (1, len(scale)):
             raise source.error(f"{name!r} needs a scale, and one zero point or one for each scale")
+    return found
+
+
+def _weights(source: Source | None) -> dict[str, Weights]:
+    found = {}
+    for name, entry in _json_object(source).items():
+        figures = [entry.get(key) for key in Weights._fields] if isinstance(entry, dict) else [entry or ""]
+        if source and not all(
+            each is None or (isinstance(each, float) and 0 <= each < 1e150) for each in figures
+        ):
+            raise source.error(f"{name!r} needs numbers as `largest`, `typical` or `step`")
+        found[name] = Weights(*figures)
     return found
 
 

@@ -24,3 +24,20 @@ class Recorded(NamedTuple):
     port: int
     load: Callable[[], Array]
     quantisation: Quantisation | None = None
+
+
+class Weights(NamedTuple):
+    """Figures about one op's weights: the magnitudes of floats, or the scale of quantised ones."""
+
+    largest: float | None = None
+    typical: float | None = None
+    step: float | None = None
+
+
+class FloatList(NamedTuple):
+    """Nodes to leave in float, spelled as the `argument` of `tool` takes them, if there is such a tool."""
+
+    argument: str
+    tool: str
+    names: list[str]
+    caveat: str = ""

@@ -1,10 +1,11 @@
 """Compares the per-node tensors of two runs, or describes those of one."""
 
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ngtf_viewer.analysis.tensors.figures import (
     Errors,
@@ -17,9 +18,14 @@ from ngtf_viewer.analysis.tensors.figures import (
 )
 from ngtf_viewer.analysis.tensors.locating import Locator, Place
 from ngtf_viewer.analysis.tensors.quantised import MIN_SNR_DB, are_quantised_differently, real_values
-from ngtf_viewer.model.tensors import Array, Recorded
+from ngtf_viewer.model.tensors import Array, FloatList, Recorded
 from ngtf_viewer.tolerances import ATOL
 
+if TYPE_CHECKING:
+    from ngtf_viewer.analysis.tensors.culprits import Blame
+
+# In runs of different precision, integers such as class ids agree if no more than this share differs.
+_MOST_FLIPPED = 0.01
 _Key = tuple[str, int, int]
 
 
@@ -40,6 +46,21 @@ class Row:
     session: str | None = None
     # Whether its signal to noise is low but its error within the tolerance, as when it is all but zero.
     is_negligible: bool = False
+    # Whether it is noisy, but little of that noise reaches the outputs.
+    is_harmless: bool = False
+    # Its signal to noise, which `errors` has only where quantisation is involved.
+    snr_db: float = math.inf
+
+
+class Output(NamedTuple):
+    """A tensor that the model returns, under the model's name for it."""
+
+    name: str
+    row: Row
+
+    @property
+    def snr_db(self) -> float:
+        return self.row.snr_db
 
 
 class Identical(NamedTuple):
@@ -60,6 +81,15 @@ class Comparison:
     # Whether the runs are quantised differently, so that signal to noise decides what agrees.
     is_lossy: bool = False
     warnings: list[str] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)
+    # The reference's outputs that have no partner.
+    lone_outputs: list[str] = field(default_factory=list)
+    # Whether the outputs alone decide, as they do for runs of different precision that have graphs.
+    is_judged_by_outputs: bool = False
+    blame: "Blame | None" = None
+    float_list: FloatList | None = None
+    # Whether the run that gave the inner tensors had other outputs than the script's.
+    has_rerun: bool = False
 
     @property
     def first_divergence(self) -> Row | None:
@@ -72,19 +102,27 @@ class Pairing(NamedTuple):
 
     partners: Mapping[str, str]
     side: int
-    # Whether only one model has quantised weights. Its recorded tensors may all be floats.
+    # Whether the models' types differ. Their recorded tensors may still all be float32.
     is_lossy: bool = False
 
 
 def compare(
-    runs: Sequence[Sequence[Recorded]], locator: Locator, pairing: Pairing | None, rtol: float, atol: float
+    runs: Sequence[Sequence[Recorded]],
+    locator: Locator,
+    pairing: Pairing | None,
+    rtol: float,
+    atol: float,
+    are_copies: Sequence[bool] = (False, False),
 ) -> Comparison:
-    """Without a pairing, tensors are paired by their node's name. Only one pair is in memory at a time."""
+    """Without a pairing, tensors are paired by their node's name. Only one pair is in memory at a time.
+
+    `are_copies` says which runs `capture` recorded, since those cannot hold a reused buffer.
+    """
     keyed = _by_partner(runs, locator, pairing) if pairing else [_by_key(run, locator) for run in runs]
     everything = {key: None for run in keyed for key in run}
     is_lossy = are_quantised_differently(runs, pairing.partners if pairing else None)
     comparison = Comparison(locator, is_lossy=is_lossy or bool(pairing and pairing.is_lossy))
-    twins = [_Twins(locator) for _ in runs]
+    twins = [_Twins(locator, is_copy) for _, is_copy in zip(runs, are_copies, strict=False)]
     for key in sorted(everything, key=lambda key: locator.order.get(key[0], len(locator.order))):
         present = [(side, *run[key]) for side, run in enumerate(keyed) if key in run]
         arrays = [real_values(tensor) for _, tensor, _ in present]
@@ -111,10 +149,14 @@ def joined(parts: Mapping[str, Comparison], show_sessions: bool) -> Comparison:
     lead = next((each for each in parts.values() if each.first_divergence), next(iter(parts.values())))
     if not show_sessions:
         return lead
-    whole = Comparison(lead.locator, is_lossy=lead.is_lossy)
+    whole = replace(lead, rows=[], unpaired=([], []), identical=[], outputs=[], lone_outputs=[])
+    if not lead.first_divergence:
+        whole.is_judged_by_outputs = any(each.is_judged_by_outputs for each in parts.values())
     for session, part in parts.items():
         whole.rows += [replace(row, session=session) for row in part.rows]
         whole.identical += part.identical
+        whole.outputs += [Output(f"{session}: {name}", row) for name, row in part.outputs]
+        whole.lone_outputs += [f"{session}: {name}" for name in part.lone_outputs]
         for names, own in zip(whole.unpaired, part.unpaired, strict=True):
             names += [f"{session}: {name}" for name in own]
     return whole
@@ -123,7 +165,7 @@ def joined(parts: Mapping[str, Comparison], show_sessions: bool) -> Comparison:
 def _judge(row: Row, arrays: Sequence[Array], step: float, is_lossy: bool, rtol: float, atol: float) -> None:
     """Fill in the errors and the verdict. `step` is the tensor's scale, or 0 if it is not quantised."""
     if "shape_mismatch" in row.flags:
-        row.agrees = False
+        row.agrees, row.snr_db = False, -math.inf
         return
     reference, other = arrays
     # Two right kernels may round a value to neighbouring steps.
@@ -133,8 +175,13 @@ def _judge(row: Row, arrays: Sequence[Array], step: float, is_lossy: bool, rtol:
         floor = max(floor, rtol * typical_magnitude(reference))
     found = errors(reference, other, rtol, max(atol, floor))
     row.agrees = not found.mismatched and "dtype_mismatch" not in row.flags
-    if (step or is_lossy) and reference.dtype.kind == other.dtype.kind == "f":
-        snr_db = signal_to_noise(reference, other)
+    are_floats = reference.dtype.kind == other.dtype.kind == "f"
+    if are_floats and found.absolute:
+        row.snr_db = signal_to_noise(reference, other)
+    elif is_lossy and reference.dtype.kind in "biu" and "dtype_mismatch" not in row.flags:
+        row.agrees = found.mismatched <= _MOST_FLIPPED * reference.size
+    if (step or is_lossy) and are_floats:
+        snr_db = row.snr_db
         found = found._replace(snr_db=snr_db, steps=found.absolute / step if step else None)
         if is_lossy:
             is_within_tolerance = snr_db < MIN_SNR_DB and not errors(reference, other, rtol, atol).mismatched
@@ -188,8 +235,8 @@ def _flags(figures: Sequence[Statistics]) -> list[str]:
 class _Twins:
     """The tensors of one run that hold exactly the same values."""
 
-    def __init__(self, locator: Locator) -> None:
-        self._locator = locator
+    def __init__(self, locator: Locator, is_copy: bool) -> None:
+        self._locator, self._is_copy = locator, is_copy
         self._groups: dict[bytes, list[tuple[str, Place]]] = {}
         self._with_zeros: set[bytes] = set()
         self.digests: dict[str, bytes] = {}
@@ -215,6 +262,8 @@ class _Twins:
     def _cause(self, earlier: Place, later: Place, digest: bytes, other: "_Twins | None") -> str:
         if earlier.node == later.node and earlier.fused_as != later.fused_as:
             return "fusion"
+        if self._is_copy:
+            return "unchanged"
         if earlier.node in self._locator.nodes and later.node in self._locator.nodes:
             # A fused node has no inner values, so two recorded members of one were not fused in this run.
             is_idle = self._locator.may_be_unchanged(earlier.node, later.node, digest in self._with_zeros)

@@ -58,9 +58,23 @@ def typical_magnitude(array: Array) -> float:
     return float(np.median(sizes)) if sizes.size else 0.0
 
 
+def without_masks(reference: Array, other: Array) -> tuple[Array, Array]:
+    """Set to zero what both runs mask out: one huge negative value, which a narrow type cuts short."""
+    lowest = reference.min(initial=0, where=np.isfinite(reference))
+    if lowest > -_MASK_VALUE:
+        return reference, other
+    is_masked = (reference <= lowest * 0.99) & (other < -_MASK_VALUE)
+    is_gap_clear = not ((reference < -_MASK_VALUE) & (reference > lowest * 0.99)).any()
+    return (
+        (np.where(is_masked, 0, reference), np.where(is_masked, 0, other))
+        if is_gap_clear
+        else (reference, other)
+    )
+
+
 def signal_to_noise(reference: Array, other: Array) -> float:
     """Return the ratio in dB: infinite for equal values, and minus infinity for a new NaN or Inf."""
-    ours, theirs = reference.astype(np.float64).ravel(), other.astype(np.float64).ravel()
+    ours, theirs = without_masks(reference.astype(np.float64).ravel(), other.astype(np.float64).ravel())
     with np.errstate(all="ignore"):
         differing = (ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))
         noise = np.square((ours - theirs)[differing]).sum()

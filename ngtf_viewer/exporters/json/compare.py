@@ -13,9 +13,28 @@ from ngtf_viewer.exporters.json.parts import SCHEMA
 
 def compare_json(comparison: "Comparison") -> results.CompareResult:
     first = comparison.first_divergence
+    culprits = comparison.blame.culprits if comparison.blame else []
     return {
         "schema": SCHEMA,
         "first_divergence": {"node": first.node, "cluster": first.cluster} if first else None,
+        "outputs": [
+            {
+                "name": name,
+                "agrees": bool(row.agrees),
+                "snr_db": _finite(row.snr_db),
+                "max_abs_error": _finite(row.errors.absolute) if row.errors else None,
+            }
+            for name, row in comparison.outputs
+        ],
+        "culprits": [
+            {"node": each.node.name, "op": each.node.op, "loss_db": each.loss_db} for each in culprits
+        ],
+        "causes": [
+            {"node": each.node.name, "kind": kind, "text": text}
+            for each in culprits
+            for kind, text in each.causes
+        ],
+        "keep_in_float": comparison.float_list.names if comparison.float_list else [],
         "tensors": list(map(_compared_tensor, comparison.rows)),
         "only_in_a": comparison.unpaired[0],
         "only_in_b": comparison.unpaired[1],

@@ -26,7 +26,7 @@ def errors_data(comparison: Comparison, graphs: Iterable[Findings]) -> list[tupl
 def comparison_blocks(comparison: Comparison) -> Sequence[Block]:
     """Return the verdict of `compare`, with the size of the first error."""
     lines, first = compare_verdict(comparison), comparison.first_divergence
-    if first and first.errors:
+    if first and first.errors and not comparison.is_judged_by_outputs:
         sizes = f"{first.errors.absolute:.2g} absolute, {first.errors.relative:.2g} relative"
         lines.insert(1, item(f"Its largest error is {sizes} to the tensor's largest value."))
     return lines

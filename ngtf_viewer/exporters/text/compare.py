@@ -7,6 +7,7 @@ from ngtf_viewer.analysis.tensors.figures import Statistics
 from ngtf_viewer.analysis.tensors.quantised import MIN_SNR_DB
 from ngtf_viewer.exporters.text import lines
 from ngtf_viewer.exporters.text.lines import Block, Section, item
+from ngtf_viewer.exporters.text.precision import precision_blocks
 from ngtf_viewer.model import Role, Shape, cluster_title
 from ngtf_viewer.words import Listed, plural, shorten, some
 
@@ -20,6 +21,8 @@ _MOST_ROWS = 25
 
 
 def compare_blocks(comparison: Comparison, brief: bool) -> list[Block]:
+    if brief and comparison.is_judged_by_outputs:
+        return compare_verdict(comparison)
     rows = comparison.rows
     shown = rows
     if brief and len(rows) > _MOST_ROWS + 1:
@@ -47,11 +50,13 @@ def compare_blocks(comparison: Comparison, brief: bool) -> list[Block]:
     ]
 
 
-def compare_verdict(comparison: Comparison) -> list[lines.Row]:
+def compare_verdict(comparison: Comparison) -> list[Block]:
     rows, first = comparison.rows, comparison.first_divergence
     count = plural(len(rows), "tensor")
     broken = [row.name for row in rows if {"nan", "inf"} & set(row.flags)]
     notes = [item("NaN or Inf in ", Listed(broken))] if broken else []
+    if comparison.is_judged_by_outputs:
+        return precision_blocks(comparison)
     if rows[0].agrees is None:
         return [lines.row("verdict", f"{count}, {sum(bool(row.flags) for row in rows):,} flagged."), *notes]
     if first is None:
@@ -60,7 +65,7 @@ def compare_verdict(comparison: Comparison) -> list[lines.Row]:
         if comparison.is_lossy:
             lowest = min(map(_snr, rows))
             agreement = f"{count}, up to quantisation; the lowest signal to noise is {lowest:.1f} dB."
-            notes += [*_negligible(rows), *_largest_losses(comparison, rows[0].session)]
+            notes += _negligible(rows)
         if missing := _missing(comparison):
             return [lines.row("verdict", f"{missing}. Both have, and agree on, {agreement}"), *notes]
         return [lines.row("good", f"The runs agree on {agreement}"), *notes]
@@ -83,7 +88,6 @@ def compare_verdict(comparison: Comparison) -> list[lines.Row]:
     why = _why_first(comparison, first)
     if is_loss:
         why = f"Its signal to noise is {_snr(first):.2f} dB, below the {MIN_SNR_DB:.0f} dB needed. {why}"
-        notes += _largest_losses(comparison, first.session)
     differing = f"{sum(row.agrees is False for row in rows):,} of {count} differ"
     return [lines.row("bad", text, node=first.node), item(f"{why}. {differing}."), *notes]
 
@@ -122,23 +126,6 @@ def _snr(row: Row) -> float:
     return math.inf if row.errors is None or row.errors.snr_db is None else row.errors.snr_db
 
 
-def _largest_losses(comparison: Comparison, session: str | None) -> list[lines.Row]:
-    """Name the nodes whose signal to noise lies furthest below that of their noisiest input."""
-    nodes = comparison.locator.nodes
-    ratios = {row.node: _snr(row) for row in comparison.rows if row.session == session and row.node in nodes}
-    losses = []
-    for name, after in ratios.items():
-        before = min(
-            (ratios.get(edge.source, math.inf) for edge in nodes[name].data_inputs()), default=math.inf
-        )
-        if math.isfinite(before - after) and before - after >= 1:
-            losses.append((before - after, f"{nodes[name].label} ({nodes[name].op})", before, after))
-    return [
-        item(f"{title} loses {loss:.1f} dB, from {before:.1f} to {after:.1f}")
-        for loss, title, before, after in sorted(losses, reverse=True)[:3]
-    ]
-
-
 def _title(row: Row) -> str:
     """A name that is too long, as when it lists all that was fused, gives way to its node's."""
     name = shorten(row.name if len(row.name) <= 56 else min(row.name, row.node, key=len), 56)
@@ -163,7 +150,7 @@ def _figures(row: Row) -> str:
         )
         text = f"{_kind(first)}{spread}"
     else:
-        text = "agrees " if row.agrees else "DIFFERS"
+        text = "noisy  " if row.is_harmless else "agrees " if row.agrees else "DIFFERS"
         if row.errors and row.errors.snr_db is not None:
             text += f"  signal to noise {row.errors.snr_db:5.1f} dB  max error {row.errors.absolute:<8.2g}"
             text += "" if row.errors.steps is None else f" = {row.errors.steps:.1f} steps"

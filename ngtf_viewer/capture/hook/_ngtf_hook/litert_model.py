@@ -75,7 +75,7 @@ class Subgraph:
     def __init__(self, content: bytes, index: int) -> None:
         self._data = bytearray(content)
         model = _Table(self._data, struct.unpack_from("<I", content)[0])
-        self._codes, self._all = model.tables(1), model.tables(2)
+        self._codes, self._all, self._buffers = model.tables(1), model.tables(2), model.tables(4)
         self._own = self._all[index]
         self._tensors = self._own.tables(0)
         self.inputs, self.outputs = self._own.numbers(1, "i"), self._own.numbers(2, "i")
@@ -84,6 +84,17 @@ class Subgraph:
 
     def name(self, tensor: int) -> str:
         return self._tensors[tensor].text(3)
+
+    def shape(self, tensor: int) -> "list[int]":
+        return self._tensors[tensor].numbers(0, "i")
+
+    def float_data(self, tensor: int) -> bytes:
+        """Return the bytes of a float32 constant, and none for any other tensor."""
+        table = self._tensors[tensor]
+        is_plain = not table.number(1, "b") and not table.target(6) and table.number(2, "I")
+        start = self._buffers[table.number(2, "I")].target(0) if is_plain else 0
+        size = struct.unpack_from("<I", self._data, start)[0] if start else 0
+        return bytes(self._data[start + 4 : start + 4 + size])
 
     def quantisation(self, tensor: int) -> "dict[str, Any] | None":
         found = self._tensors[tensor].table(4)

@@ -11,7 +11,7 @@ import zipfile
 from contextlib import suppress
 from typing import Any
 
-from . import dump, litert_folder
+from . import dump, litert_folder, weights
 from .litert_model import Subgraph
 
 
@@ -150,7 +150,7 @@ class FirstCall:
     def _save(self, values: "dict[int, Any]") -> None:
         """A tensor whose name is empty or taken gets `#` and its index after it."""
         numpy, folder = sys.modules["numpy"], self._session.folder
-        taken, quantisation = {""}, {}
+        taken, names, quantisation = {""}, {}, {}
         with zipfile.ZipFile(os.path.join(folder, "tensors.npz"), "w") as archive:
             for tensor, value in values.items():
                 if value.dtype.kind not in "biufc":
@@ -158,9 +158,12 @@ class FirstCall:
                 name = self._graph.name(tensor)
                 name += f"#{tensor}" if name in taken else ""
                 taken.add(name)
+                names[tensor] = name
                 with archive.open(name + ".npy", "w", force_zip64=True) as file:
                     numpy.lib.format.write_array(file, value, allow_pickle=False)
                 if value.dtype.kind in "iu" and self._graph.quantisation(tensor):
                     quantisation[name] = self._graph.quantisation(tensor)
         if quantisation:
             litert_folder.save_json(folder, "quantisation.json", quantisation)
+        with dump.recording(f"the weights' sizes in {self._label}"):
+            litert_folder.save_json(folder, "weights.json", weights.of_litert(self._graph, names))

@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 from typing import Any
 
-from . import dump, onnx_wire, ort_log, ort_options
+from . import dump, onnx_wire, ort_log, ort_options, weights
 from .onnx_wire import Node
 from .ort_second_session import SecondSession
 
@@ -46,8 +46,23 @@ class Tensors:
         with tempfile.TemporaryDirectory() as scratch, ort_log.diverted(os.path.join(scratch, "log.txt")):
             tensors, quantisation = self._compute(nodes, feed)
         names = given["output_names"] or [each.name for each in session.get_outputs()]
-        self._use_results(tensors, dict(zip(names, map(_array, results or ()))))
-        self._write({**feed, **tensors}, quantisation)
+        results = dict(zip(names, map(_array, results or ())))
+        changed = _changed(tensors, results)
+        # Quantised ops round another way when fused. `compare` says so if that matters.
+        if changed and not any("Quantize" in node.op for node in nodes):
+            dump.note(
+                f"in {self._name}, the output {next(iter(changed))} changes when every tensor is returned, "
+                "so the inner tensors may not be those of the script's run; suspect a fusion"
+            )
+        self._write("tensors.npz", {**feed, **tensors, **results})
+        if changed:
+            self._write("rerun.npz", changed)
+        if quantisation:
+            with open(os.path.join(self._folder, "quantisation.json"), "w") as file:
+                json.dump(quantisation, file)
+        with dump.recording(f"the weights' sizes in {self._name}"):
+            figures = weights.of_onnx(self._model, nodes, self._model_folder)
+            dump.write_json(os.path.join(self._folder, "weights.json"), figures)
 
     def _repeatable_nodes(self) -> "list[Node]":
         """Return the nodes that neither have state nor depend on one that has."""
@@ -127,21 +142,7 @@ class Tensors:
             )
         return kept
 
-    def _use_results(self, tensors: "dict[str, Any]", results: "dict[str, Any]") -> None:
-        """Keep what the script got. Returning every tensor prevents fusions, which may hide a fault."""
-        numpy = sys.modules["numpy"]
-        for name, real in results.items():
-            if name in tensors and real.size:
-                ours = tensors[name]
-                margin = 1e-2 * numpy.abs(real[numpy.isfinite(real)].astype(float)).max(initial=0)
-                if ours.shape != real.shape or not numpy.allclose(ours, real, 0, margin, equal_nan=True):
-                    dump.note(
-                        f"in {self._name}, the output {name} changes when every tensor is returned, so the "
-                        "inner tensors may not be those of the script's run; suspect a fusion"
-                    )
-        tensors.update(results)
-
-    def _write(self, tensors: "dict[str, Any]", quantisation: "dict[str, Any]") -> None:
+    def _write(self, file_name: str, tensors: "dict[str, Any]") -> None:
         numpy = sys.modules["numpy"]
         arrays = {
             name: each
@@ -155,10 +156,19 @@ class Tensors:
             for name in kept:
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     numpy.save(member, arrays[name])
-        os.replace(partial, os.path.join(self._folder, "tensors.npz"))
-        if quantisation:
-            with open(os.path.join(self._folder, "quantisation.json"), "w") as file:
-                json.dump(quantisation, file)
+        os.replace(partial, os.path.join(self._folder, file_name))
+
+
+def _changed(tensors: "dict[str, Any]", results: "dict[str, Any]") -> "dict[str, Any]":
+    """Return the outputs that are unlike the script's. Returning every tensor prevents fusions."""
+    numpy, found = sys.modules["numpy"], {}
+    for name, real in results.items():
+        if name in tensors and real.size:
+            ours = tensors[name]
+            margin = 1e-2 * numpy.abs(real[numpy.isfinite(real)].astype(float)).max(initial=0)
+            if ours.shape != real.shape or not numpy.allclose(ours, real, 0, margin, equal_nan=True):
+                found[name] = ours
+    return found
 
 
 def _array(value: Any) -> Any:

@@ -1,0 +1,82 @@
+"""Says why a step adds noise, where its tensors or its weights show that."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ngtf_viewer.analysis.tensors.noise import Pair, typical_weight
+from ngtf_viewer.analysis.tensors.quantised import value_range
+from ngtf_viewer.analysis.tensors.steps import Step
+from ngtf_viewer.model.tensors import Array
+
+# How many times the median magnitude makes an outlier. The largest of a million normal values is 7 times it.
+_OUTLIER = 25
+# A range this many times too wide wastes two bits.
+_TOO_WIDE = 4
+# The share of a step's noise that a cause must account for.
+_LEAST_SHARE = 0.25
+
+
+class Cause(NamedTuple):
+    """`kind` is outlier_weight, outlier_input, outlier_output, clipping, coarse_scale or overflow."""
+
+    kind: str
+    text: str
+
+
+def causes(step: Step, result: Pair, inputs: list[Pair], shares: dict[str, float]) -> list[Cause]:
+    """`shares` divides the step's own noise by what it rounds. The largest cause comes first."""
+    source = max(inputs, key=lambda each: each.values.size, default=None)
+    found = []
+    for part, share in sorted(shares.items(), key=lambda each: -each[1]):
+        if share < _LEAST_SHARE:
+            break
+        if part == "result":
+            found.append(_of_result(step, result))
+        elif part == "input" and source:
+            found.append(_outliers("input", source.values))
+        elif part == "weights":
+            found.append(_of_weights(step, result, source))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _of_result(step: Step, result: Pair) -> Cause | None:
+    values, limits = result.values, value_range(step.stored)
+    if not limits:
+        return None
+    low, high, unit = limits
+    largest, beyond = np.abs(values).max(), values - values.clip(low, high)
+    if not unit:
+        text = f"overflow: its values reach {largest:.3g}, and float16 ends at {high:.0f}"
+        return Cause("overflow", text) if beyond.any() else None
+    span = f"its values run from {values.min():.3g} to {values.max():.3g}"
+    covered = f"{low:.3g} to {high:.3g}"
+    if np.square(beyond).mean() > unit**2 / 12:
+        return Cause("clipping", f"clipping: {span}, but its scale covers only {covered}")
+    if high - low > _TOO_WIDE * (max(values.max(), 0) - min(values.min(), 0)):
+        return Cause("coarse_scale", f"too coarse a scale: it covers {covered}, but {span}")
+    return _outliers("output", values)
+
+
+def _outliers(side: str, values: Array) -> Cause | None:
+    sizes = np.abs(values[values != 0])
+    if not sizes.size or sizes.max() < _OUTLIER * np.median(sizes):
+        return None
+    figures = f"the largest value is {sizes.max():.3g}, a typical one {np.median(sizes):.2g}"
+    return Cause(f"outlier_{side}", f"outliers in its {side}: {figures}")
+
+
+def _of_weights(step: Step, result: Pair, source: Pair | None) -> Cause | None:
+    largest, typical, unit = step.weights
+    if not unit:
+        return None
+    if largest and typical:
+        if largest > _OUTLIER * typical:
+            text = f"an outlier weight: the largest is {largest:.3g}, a typical one {typical:.2g}"
+            return Cause("outlier_weight", text)
+        text = f"too coarse a scale for its weights: a step is {unit:.2g}, a typical weight {typical:.2g}"
+        return Cause("coarse_scale", text) if unit * 2 > typical else None
+    if step.products and source and unit * 2 > (typical := typical_weight(step, result, source)):
+        figures = f"a step of its scale is {unit:.2g}, a typical weight about {typical:.1g}"
+        return Cause("outlier_weight", f"an outlier weight (inferred): {figures}")
+    return None

@@ -1,0 +1,165 @@
+"""Divides the noise in a step's result between the step's own rounding and each of its inputs.
+
+Noise is a sum of squared errors. Tensors of tokens or of features keep one figure per row, since a single
+token with huge values would otherwise hide the noise in all others.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ngtf_viewer.analysis.tensors.figures import without_masks
+from ngtf_viewer.analysis.tensors.quantised import rounded_like
+from ngtf_viewer.analysis.tensors.steps import Step
+from ngtf_viewer.model.tensors import Array
+
+_TINY = 1e-300
+# The standard deviation of normal values, over their median magnitude.
+_SPREAD = 1.48
+# Noise that grows by more than this factor is the step's own. Ops other than products can amplify a lot.
+_PRODUCT_JUMP, _OTHER_JUMP = 4, 100
+
+
+class Pair(NamedTuple):
+    """A float tensor, and the quantised run's error in it."""
+
+    values: Array
+    error: Array
+
+    @classmethod
+    def of(cls, exact: Array, narrow: Array) -> "Pair":
+        """A lost value, an id that differs and a tensor of another shape count as all noise."""
+        if exact.dtype.kind != "f" and exact.shape == narrow.shape:
+            return cls(np.ones(exact.shape), np.asarray(exact != narrow, np.float64))
+        values = np.nan_to_num(exact.astype(np.float64), posinf=0, neginf=0)
+        if exact.shape != narrow.shape:
+            return cls(values, values)
+        values, other = without_masks(values, np.where(np.isfinite(exact), narrow.astype(np.float64), 0))
+        return cls(values, np.where(np.isfinite(other), other - values, np.abs(values).max(initial=1)))
+
+
+class Split(NamedTuple):
+    """Shares of a result's noise, for each row or for the whole. They add up to 1."""
+
+    # By what the step rounds: its result, its input or its weights. The rest of its own is under "".
+    own: dict[str, Array]
+    inherited: dict[str, Array]
+
+
+def row_noise(error: Array) -> Array:
+    squares = np.square(error)
+    return np.ravel(squares.sum(-1) if error.ndim in (2, 3) else squares.sum())
+
+
+def split(step: Step, result: Pair, inputs: dict[str, Pair]) -> Split:
+    noisy = {name: each for name, each in inputs.items() if each.error.any()}
+    has_rows = len(step.weight_shape) < 3 and all(
+        each.values.shape[:-1] == result.values.shape[:-1] for each in noisy.values()
+    )
+
+    def power(array: Array) -> Array:
+        has_own = has_rows and array.shape[:-1] == result.values.shape[:-1]
+        return row_noise(array) if has_own else np.square(array).sum()[None] / len(noise)
+
+    noise = row_noise(result.error) if has_rows else np.square(result.error).sum()[None]
+    signal = power(result.values)
+    if terms := _terms(result, inputs):
+        passed = {name: power(terms[name]) for name in noisy}
+    else:
+        # Most ops keep the ratio of noise to signal.
+        passed = {
+            name: np.minimum(power(each.error) / (power(each.values) + _TINY), 1e6) * (signal + noise)
+            for name, each in noisy.items()
+        }
+    expected = sum(passed.values(), np.zeros_like(noise))
+    own = {"": np.where(expected > 0, 0, noise + _TINY)}
+    if step.weights.step and not step.products and not noisy:
+        # It looks its values up in a table.
+        own = {"weights": own[""]}
+    elif step.rounds:
+        own["result"] = power(_result_rounding(step, result, inputs))
+        if step.products and step.weight_shape and len(floats := _floats(inputs)) == 1:
+            terms_each, count = _terms_per_value(step, floats[0]), result.values.size / floats[0].values.size
+            typical = typical_weight(step, result, floats[0]) * _SPREAD
+            if step.weights.step:
+                per_weight = min(step.weights.step**2 / 12, typical**2)
+                own["weights"] = power(floats[0].values) * count * terms_each * per_weight
+            own["input"] = power(_input_rounding(step, floats[0])) * count * terms_each * typical**2
+        known = sum(own.values(), np.zeros_like(noise))
+        jump = _PRODUCT_JUMP if step.products else _OTHER_JUMP if step.weight_shape else math.inf
+        if noise.sum() / jump > expected.sum():
+            own[""] += np.maximum(noise - expected - known, 0)
+    total = sum(own.values(), np.zeros_like(noise))
+    rest = np.where(expected > 0, np.maximum(noise - total, np.minimum(expected, noise)), 0) + _TINY
+    whole = total + rest * (expected > 0)
+    return Split(
+        {name: each / whole for name, each in own.items()},
+        {name: each / (expected + _TINY) * rest / whole for name, each in passed.items()},
+    )
+
+
+def typical_weight(step: Step, result: Pair, source: Pair) -> float:
+    """Return the weights' median magnitude. If it was not recorded, infer it from the product's gain."""
+    if step.weights.typical:
+        return step.weights.typical
+    length = math.sqrt(_terms_per_value(step, source) * np.square(source.values).mean())
+    return float(np.median(np.abs(result.values))) / (length + _TINY)
+
+
+def _floats(inputs: dict[str, Pair]) -> list[Pair]:
+    """Leave out shapes, which a step may read too."""
+    return [each for each in inputs.values() if each.values.ndim > 1 and each.values.size]
+
+
+def _terms_per_value(step: Step, source: Pair) -> float:
+    """Return how many products are summed for one value. A filter has its output channels first or last."""
+    shape = step.weight_shape
+    return source.values.shape[-1] if len(shape) < 3 else math.prod(shape[1:] if shape[0] > 1 else shape[:-1])
+
+
+def _terms(result: Pair, inputs: dict[str, Pair]) -> dict[str, Array] | None:
+    """Return each input's error as it stands in the result, if that is their sum or their concatenation.
+
+    There a small branch adds little noise, however noisy it is itself.
+    """
+    if len(inputs) < 2:
+        return None
+    values = result.values
+    if sum(each.values.size for each in inputs.values()) == values.size and math.isclose(
+        sum(np.square(each.values).sum() for each in inputs.values()), np.square(values).sum(), rel_tol=1e-4
+    ):
+        return {name: each.error for name, each in inputs.items()}
+    try:
+        first, *others = (np.broadcast_to(each.values, values.shape) for each in inputs.values())
+    except ValueError:
+        return None
+    # A fused activation sets some values to zero.
+    alive = values != 0
+    for total in (first + sum(others), first - sum(others)):
+        if np.isclose(total[alive], values[alive], 1e-3, 0).sum() * 2 > alive.sum():
+            return {name: each.error * alive for name, each in inputs.items()}
+    return None
+
+
+def _result_rounding(step: Step, result: Pair, inputs: dict[str, Pair]) -> Array:
+    """Return the error that storing the float result as the quantised run does would give."""
+    if not step.products and any(_only_moves(each, result) for each in inputs.values()):
+        return np.zeros_like(result.values)
+    return Pair.of(result.values, rounded_like(result.values, step.stored)).error
+
+
+def _only_moves(source: Pair, result: Pair) -> bool:
+    """Whether the quantised run's values all occur in its input, so that they were not rounded again."""
+    before, after = (np.float32(each.values + each.error) for each in (source, result))
+    return bool(np.isin(np.ravel(after)[:: after.size // 256 + 1], before).all())
+
+
+def _input_rounding(step: Step, source: Pair) -> Array:
+    """Return the error from quantising the input within the step, by a stored scale or by its own range."""
+    for each in step.inner:
+        stored = each.load()
+        if stored.shape == source.values.shape and stored.dtype.itemsize < 4 and each is not step.stored:
+            seen = source.values + source.error
+            return Pair.of(seen, rounded_like(seen, each)).error
+    return np.zeros_like(source.values)

@@ -1,0 +1,66 @@
+"""Judges two runs of different precision by their outputs, and finds what spoils those."""
+
+from collections.abc import Mapping
+
+from ngtf_viewer.analysis.tensors.compare import Comparison, Output, Row
+from ngtf_viewer.analysis.tensors.culprits import blame
+from ngtf_viewer.analysis.tensors.steps import Run, steps
+from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.model import Graph, Role
+
+# A noisy tensor is harmless unless this share of the outputs' noise passes through it.
+_LEAST_CARRIED = 0.05
+
+
+def model_outputs(graph: Graph) -> dict[str, str]:
+    """Return the name under which a model gives each tensor that it returns."""
+    given = {
+        edge.source: spec.name for each in graph.signatures for spec in each.outputs for edge in spec.edges
+    }
+    names = Run(graph, {})
+    return {
+        tensor: given.get(node.name, node.name)
+        for node in graph
+        if node.role is Role.OUTPUT and node.inputs and (tensor := names.name_of(node.inputs[0]))
+    }
+
+
+def last_rows(comparison: Comparison) -> list[Output]:
+    """Return the tensors from which no other recorded one is computed, for a graph that names no outputs."""
+    nodes = comparison.locator.nodes
+
+    def sources(name: str) -> list[str]:
+        return [edge.source for edge in nodes[name].data_inputs() if edge.source in nodes]
+
+    rows = [row for row in comparison.rows if row.node in nodes]
+    inner = reachable([each for row in rows for each in sources(row.node)], sources)
+    return [Output(row.name, row) for row in rows if row.node not in inner and sources(row.node)]
+
+
+def judge_by_outputs(
+    comparison: Comparison, runs: tuple[Run, Run], partners: Mapping[str, str], exact_side: int
+) -> None:
+    """Fill in the blame, and clear the inner tensors whose noise does no harm.
+
+    Nothing changes if the runs were given different inputs, since precision then explains nothing.
+    """
+    exact, narrow = runs[exact_side], runs[1 - exact_side]
+    own_name = partners if exact_side else {name: name for name in partners}
+    rows = {own_name[row.name]: row for row in comparison.rows if row.name in own_name}
+    pairs = {b: a for a, b in partners.items()} if exact_side else partners
+
+    def is_other_input(name: str, row: Row) -> bool:
+        is_input = name in exact.writers and exact.writers[name].role is Role.INPUT
+        return is_input and not row.agrees and not narrow.tensors[pairs[name]].quantisation
+
+    if not comparison.outputs or any(is_other_input(*each) for each in rows.items()):
+        return
+    comparison.is_judged_by_outputs = True
+    failing = [own_name[each.row.name] for each in comparison.outputs if not each.row.agrees]
+    carried = {}
+    if failing:
+        comparison.blame = blame(exact, steps(exact, narrow, pairs), failing)
+        carried = comparison.blame.carried
+    for name, row in rows.items():
+        if not row.agrees and name not in failing and carried.get(name, 0) < _LEAST_CARRIED:
+            row.agrees = row.is_harmless = True
