@@ -154,6 +154,20 @@ class Remark(TypedDict):
     nodes: list[str]
 
 
+class ProviderCount(TypedDict):
+    provider: str
+    nodes: int | None
+    total: int | None
+    partitions: int | None
+    all: bool
+
+
+class NotLoaded(TypedDict):
+    provider: str
+    library: str | None
+    message: str
+
+
 class GraphReport(TypedDict):
     id: str
     name: str | None
@@ -172,6 +186,7 @@ class GraphReport(TypedDict):
     coverage: Coverage | None
     clusters: list[Cluster]
     host: list[HostNode]
+    provider_counts: list[ProviderCount]
     fused: list[Fusion]
     kernels: list[Kernel]
     source_lines: list[SourceLine]
@@ -252,6 +267,7 @@ class ReportResult(TypedDict):
     incomplete: list[str]
     failure: Failure | None
     disabled: bool
+    not_loaded: list[NotLoaded]
     unanswered: list[OpenQuestion]
     warnings: list[str]
 

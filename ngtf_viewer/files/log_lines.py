@@ -10,6 +10,8 @@ Keyword = bytes | re.Pattern[bytes]
 
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 _STRAY = bytes([*range(9), 11, 12, *range(14, 32), 127])
+# A console or an editor shows the zero bytes of ONNX Runtime's wide characters as spaces.
+_SPACED = b": o n n x r u n t i m e :"
 _MAX_LINE = 1 << 20
 
 
@@ -39,13 +41,20 @@ def _blocks(source: Source) -> Iterator[bytes]:
     for chunk in source.text_chunks():
         complete, newline, rest = chunk.rpartition(b"\n")
         if newline:
-            yield _without_colour(b"".join((held, complete, newline)))
+            yield _plain(b"".join((held, complete, newline)))
         held = (rest if newline else held + rest)[-_MAX_LINE:]
-    yield _without_colour(held)
+    yield _plain(held)
 
 
-def _without_colour(text: bytes) -> bytes:
+def _plain(text: bytes) -> bytes:
+    if _SPACED in text:
+        text = b"\n".join(map(_unspaced, text.split(b"\n")))
     return _COLOUR.sub(b"", text) if b"\x1b" in text else text
+
+
+def _unspaced(line: bytes) -> bytes:
+    start = line.find(_SPACED)
+    return line if start < 0 else line[start % 2 :: 2]
 
 
 def _clean(line: bytes) -> str:

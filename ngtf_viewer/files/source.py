@@ -19,6 +19,8 @@ from ngtf_viewer.errors import NgtfViewerError
 CHUNK = 1 << 20
 HEAD = 1 << 16
 GZIP_MAGIC = b"\x1f\x8b\x08"
+# On Windows, ONNX Runtime writes wide characters into a stream that the program writes plain ones to.
+_WIDE_LOG = ":onnxruntime:".encode("utf-16-le")
 
 
 @dataclass
@@ -153,6 +155,14 @@ def _unix_lines(data: bytes) -> bytes:
 
 def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Follow a byte-order mark. PowerShell's `>` writes UTF-16."""
+    text = _decoded(chunks)
+    first = next(text, b"")
+    if _WIDE_LOG in first:
+        return (chunk.replace(b"\0", b"") for chunk in chain([first], text))
+    return chain([first], text)
+
+
+def _decoded(chunks: Iterator[bytes]) -> Iterator[bytes]:
     first = next(chunks, b"")
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return (text.encode() for text in codecs.iterdecode(chain([first], chunks), "utf-16", "replace"))

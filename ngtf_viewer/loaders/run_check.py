@@ -64,6 +64,12 @@ def hide_private_text(dump: DumpContents) -> None:
         compiled.remarks = [each._replace(text=public_message(each.text)) for each in compiled.remarks]
         for facts in compiled.clusters.values():
             facts.fallback = facts.fallback and public_message(facts.fallback)
+        compiled.not_loaded = [
+            each._replace(cause=each.cause and public_message(each.cause)) for each in compiled.not_loaded
+        ]
+        if log := compiled.log:
+            log.summary = log.summary and public_message(log.summary)
+            log.refusals = {name: public_message(words) for name, words in log.refusals.items()}
         reasons = compiled.log.node_reasons if compiled.log else {}
         details = {each.detail: public_message(each.detail) for each in set(reasons.values()) if each.detail}
         for name, reason in reasons.items():

@@ -66,7 +66,6 @@ _NOISE = (
 )
 # The lines that a loader turns into findings.
 _UNDERSTOOD = (
-    r"VerifyEachNodeIsAssignedToAnEp\]",
     r"Not a TF-TRT candidate|Compilation failed:.*Falling back to TF",
     r"operations are not supported by GPU delegate|operations will run on the GPU",
     r"Restored original execution plan after delegate application failure",
@@ -79,4 +78,9 @@ _XLA_IS_OFF = "Not using XLA:CPU for cluster"
 
 
 def is_known(text: str, producer: str) -> bool:
+    if producer == "onnxruntime":
+        from ngtf_viewer.loaders.onnxruntime.log_forms import is_understood
+
+        if is_understood(f" {text}"):
+            return True
     return bool(_KNOWN.search(text)) or (_XLA_IS_OFF in text and producer != "xla")

@@ -18,11 +18,13 @@ from ngtf_viewer.model.node import ARGUMENT, CONTROL, Edge, Node, Role
 from ngtf_viewer.model.placement import (
     ClusteringRules,
     HostReason,
+    NotLoaded,
     PlacementLog,
     Reason,
     SizeGrowth,
     Split,
     SplitEdge,
+    StatedCount,
 )
 from ngtf_viewer.model.provenance import (
     STILL_RUNNING,
@@ -71,6 +73,7 @@ __all__ = [
     "MemoryParts",
     "MemoryUse",
     "Node",
+    "NotLoaded",
     "Pass",
     "PlacementLog",
     "Ran",
@@ -83,6 +86,7 @@ __all__ = [
     "SizeGrowth",
     "Split",
     "SplitEdge",
+    "StatedCount",
     "Tensor",
     "TensorSpec",
     "Timing",

@@ -10,7 +10,7 @@ from ngtf_viewer.model.costs import Memory
 from ngtf_viewer.model.evidence import Basis, Evidence
 from ngtf_viewer.model.execution import Compilation, Failure, Ran, RunRecord, Timing
 from ngtf_viewer.model.graph import Graph
-from ngtf_viewer.model.placement import ClusteringRules, PlacementLog
+from ngtf_viewer.model.placement import ClusteringRules, NotLoaded, PlacementLog
 from ngtf_viewer.model.problems import CollectsProblems
 from ngtf_viewer.model.provenance import Kernel
 from ngtf_viewer.model.remarks import Remark
@@ -125,6 +125,7 @@ class CompiledGraph:
     # False if the runtime fused ops later, in a way that the dump does not show.
     has_final_ops: bool = True
     log: PlacementLog | None = None
+    not_loaded: list[NotLoaded] = field(default_factory=list)
     # The rules that applied to this graph, where the dump shows more than the producer's usual ones.
     rules: ClusteringRules | None = None
     clusters: dict[str, ClusterFacts] = field(default_factory=dict)
@@ -166,6 +167,11 @@ class CompiledGraph:
     def settled(self) -> bool:
         """Whether the dump shows the final clusters."""
         return self.placement_evidence is Evidence.FULL
+
+    @property
+    def is_summarised(self) -> bool:
+        """Whether its log tells something of the whole, but not where each node runs."""
+        return bool(self.log and self.log.summary)
 
     @property
     def makes_clusters(self) -> bool:
@@ -244,6 +250,11 @@ class DumpContents(CollectsProblems):
     @property
     def makes_clusters(self) -> bool:
         return any(each.makes_clusters for each in self.graphs)
+
+    @property
+    def not_loaded(self) -> list[NotLoaded]:
+        """The backends that any graph had to do without. A dump with one passes no gate."""
+        return list({each.backend: each for graph in self.graphs for each in graph.not_loaded}.values())
 
     def select_graphs(self, wanted: str | None) -> list[CompiledGraph]:
         """Return the graph with this id, leading zeros aside, or those with this name. By default, all."""

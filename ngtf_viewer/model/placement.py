@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
+from ngtf_viewer.words import plural
+
 
 class Reason(str, Enum):
     """Why a node is in no cluster."""
@@ -20,6 +22,8 @@ class Reason(str, Enum):
     CLUSTER_DROPPED = "cluster_dropped"  # For a reason other than its size.
     UNKNOWN = "unknown"
     NO_CLUSTER = "no_cluster"  # The user's map leaves it out, which says nothing of where it runs.
+    NOT_LOADED = "not_loaded"
+    UNPLACED = "unplaced"  # The log names only some nodes, and not this one.
 
 
 class HostReason(NamedTuple):
@@ -50,6 +54,38 @@ class SplitEdge(NamedTuple):
     target: str
 
 
+class NotLoaded(NamedTuple):
+    """A backend that the user asked for, and that the runtime went on without."""
+
+    backend: str
+    # The library that was missing.
+    library: str | None = None
+    cause: str | None = None
+    # True if it did load, and was given up when a run failed.
+    in_run: bool = False
+
+    def __str__(self) -> str:
+        ending = "failed in a run" if self.in_run else "did not load"
+        return f"{self.backend} was asked for and {ending}" + (f": {self.cause}" if self.cause else "")
+
+
+class StatedCount(NamedTuple):
+    """What a backend says that it took, in its own numbers. They do not tell which nodes."""
+
+    backend: str
+    nodes: int | None = None
+    total: int | None = None
+    partitions: int | None = None
+    is_all: bool = False
+
+    def __str__(self) -> str:
+        share = "every node" if self.is_all else "no node" if self.nodes == 0 else "part of the graph"
+        if self.nodes is not None and self.total:
+            share = f"{self.nodes:,} of {plural(self.total, 'node')}"
+        parts = f", in {plural(self.partitions, 'partition')}" if self.partitions else ""
+        return f"{self.backend} took {share}{parts}"
+
+
 @dataclass
 class PlacementLog:
     """What the compiler itself said about one graph."""
@@ -60,6 +96,12 @@ class PlacementLog:
     split_edges: list[SplitEdge] = field(default_factory=list)
     # The least size of a cluster in this graph, where the log states it.
     min_cluster_size: int | None = None
+    # Why a backend refused a node that another backend took, or may have taken.
+    refusals: dict[str, str] = field(default_factory=dict)
+    counts: list[StatedCount] = field(default_factory=list)
+    # Set if the log does not place every node: what it does say of the graph, as sentences.
+    # Only the nodes in `node_reasons` are then known to be on the host.
+    summary: str | None = None
 
 
 class SizeGrowth(NamedTuple):

@@ -19,9 +19,11 @@ _LEAST_EAGER_OPS = 5
 
 def what_to_change(report: Report) -> list[Advice] | None:
     """Return the findings with the most at stake, or None if the run itself must be put right first."""
-    if run_outcome(report.dump):
+    if run_outcome(report.dump) or report.dump.not_loaded:
         return None
     graph = report.working_graphs[0]
+    if graph.findings.compiled.is_summarised:
+        return None
     if eager := _all_eager(report):
         return [eager]
     # An op on the host also costs the transfers around it, which its own share does not show.

@@ -156,7 +156,8 @@ def _graph_report(findings: Findings) -> GraphReport:
     compute = [node for node in graph if node.role is Role.COMPUTE]
     groups: dict[tuple[HostReason, str], list[str]] = {}
     for node in compute:
-        if node.cluster is None and compiled.makes_clusters:
+        is_outside = node.cluster is None and compiled.makes_clusters
+        if is_outside and findings.host[node.name].code is not Reason.UNPLACED:
             groups.setdefault((findings.host[node.name], node.op), []).append(node.name)
     host = [HostGroup(*key, names) for key, names in groups.items()]
     host.sort(

@@ -23,18 +23,20 @@ _TITLES = {
     Reason.CLUSTER_DROPPED: "its cluster was dropped",
     Reason.UNKNOWN: "reason unknown",
     Reason.NO_CLUSTER: "in no cluster",
+    Reason.NOT_LOADED: "the accelerator did not load",
+    Reason.UNPLACED: "the dump does not show where it runs",
 }
 _REJECTIONS = (Reason.UNSUPPORTED_OP, Reason.FAILED_CONFIRMATION, Reason.FAILED_TYPE_CONSTRAINT)
 
 
 def describe_reason(reason: HostReason) -> str:
-    if reason.inferred and reason.code is Reason.UNSUPPORTED_OP:
+    if reason.inferred and reason.code is Reason.UNSUPPORTED_OP and not reason.detail:
         return "never marked, so probably unsupported"
     return (reason.detail or _TITLES[reason.code]) + (" (inferred)" if reason.inferred else "")
 
 
 def is_on_host(reason: HostReason) -> bool:
-    return reason.code is not Reason.NO_CLUSTER
+    return reason.code not in (Reason.NO_CLUSTER, Reason.UNPLACED)
 
 
 def outside_words(has_given_clusters: bool) -> str:
@@ -63,6 +65,10 @@ def host_reasons(
             return HostReason(Reason.CLUSTER_TOO_SMALL if compiled.settled else Reason.UNKNOWN)
         if node.name in log.node_reasons:
             return log.node_reasons[node.name]
+        if compiled.is_summarised:
+            return HostReason(Reason.UNPLACED)
+        if compiled.not_loaded and not (compiled.clusters or log.node_reasons or log.counts):
+            return HostReason(Reason.NOT_LOADED)
         # A log that names rejected nodes names them all, so any other was accepted and later dropped.
         could_be_rejected = bool(earlier) or not log.node_reasons or Reason.UNSUPPORTED_OP in listed
         possible = [each for each in listed if (could_be_rejected if each in _REJECTIONS else not earlier)]

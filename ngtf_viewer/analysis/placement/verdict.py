@@ -121,9 +121,8 @@ def _outcome(coverage: Coverage, is_shown_to_run: bool) -> Outcome:
 
 def reasons_to_fail_any_gate(dump: DumpContents) -> list[str]:
     """Return the problems that fail every gate, such as a failed run or an incomplete dump."""
-    reasons = ["the run failed"] * bool(dump.failure) + [
-        f"the dump is incomplete: {gap}" for gap in dump.gaps
-    ]
+    reasons = [*map(str, dump.not_loaded), *["the run failed"] * bool(dump.failure)]
+    reasons += [f"the dump is incomplete: {gap}" for gap in dump.gaps]
     if dump.disabled:
         reasons.append(f"the {dump.noun} was disabled")
     functions = (facts for compiled in dump.graphs for facts in compiled.clusters.values() if facts.function)

@@ -27,7 +27,7 @@ def what_if(findings: Findings) -> list[Prediction]:
     graph, rules = findings.graph, findings.dump.rules
     if not rules or not findings.compiled.settled or not graph.edge_count() or findings.has_closed_clusters:
         return []
-    if not findings.compiled.makes_clusters:
+    if not findings.compiled.makes_clusters or findings.compiled.not_loaded:
         return []
     rules = findings.compiled.rules or rules
     if (log := findings.compiled.log) and log.min_cluster_size is not None:

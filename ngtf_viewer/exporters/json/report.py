@@ -10,7 +10,7 @@ from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.layers import Layer
 from ngtf_viewer.exporters.json.parts import SCHEMA, coverage_json, fusions_json, kernel_json
 from ngtf_viewer.exporters.json.recompiles import recompile_json
-from ngtf_viewer.model import Basis, Buffer, Signature, TensorSpec, Timing
+from ngtf_viewer.model import Basis, Buffer, Reason, Signature, TensorSpec, Timing
 from ngtf_viewer.words import plain
 
 
@@ -37,6 +37,10 @@ def report_json(report: Report) -> results.ReportResult:
         if failure
         else None,
         "disabled": dump.disabled,
+        "not_loaded": [
+            {"provider": each.backend, "library": each.library, "message": str(each)}
+            for each in dump.not_loaded
+        ],
         "unanswered": [
             {"question": each.question, "rerun_with": each.rerun_with} for each in report.questions
         ],
@@ -69,6 +73,11 @@ def _graph(report: GraphReport) -> results.GraphReport:
         "host": [
             {"name": name, "op": nodes[name].op, "reason": code.value, "inferred": inferred, "detail": detail}
             for name, (code, inferred, detail) in findings.host.items()
+            if code is not Reason.UNPLACED
+        ],
+        "provider_counts": [
+            {"provider": backend, "nodes": taken, "total": total, "partitions": partitions, "all": is_all}
+            for backend, taken, total, partitions, is_all in (compiled.log.counts if compiled.log else ())
         ],
         "fused": fusions_json(findings.fusions),
         "kernels": list(map(kernel_json, findings.kernels)),

@@ -3,7 +3,7 @@
 from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, HostGroup
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason, is_on_host
 from ngtf_viewer.exporters.text.lines import Row, Section, item, row, short_names
-from ngtf_viewer.model import Basis, Edge, Evidence, Role, cluster_title
+from ngtf_viewer.model import Basis, Edge, Evidence, Reason, Role, cluster_title
 from ngtf_viewer.words import Listed, Text, duration, plural, tallied
 
 
@@ -83,7 +83,11 @@ def host_sections(graph: GraphReport, most: int) -> list[Section]:
             )
         return item(*lead, " (", shown, ")", node=names[0], cells=tuple(cells), caption=(shown,))
 
-    on_host = [each for each in graph.host if is_on_host(each.reason) and graph.findings.compiled.settled]
+    compiled = graph.findings.compiled
+    is_shown = compiled.settled or compiled.is_summarised
+    on_host = [each for each in graph.host if is_on_host(each.reason) and is_shown]
+    # The report's first line has said that.
+    on_host = [each for each in on_host if each.reason.code is not Reason.NOT_LOADED]
     left_out = [each for each in graph.host if not is_on_host(each.reason)]
     return [
         Section("On the host", on_host, most, "kinds of op", group_row),

@@ -4,7 +4,7 @@ from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.placement.verdict import Coverage, Outcome, Standing
 from ngtf_viewer.exporters.text.lines import Block, Row, Section, Style, item, row
 from ngtf_viewer.exporters.text.recompiles import recompile_rows
-from ngtf_viewer.model import ClusterFacts, Failure, Ran, cluster_title
+from ngtf_viewer.model import ClusterFacts, Failure, PlacementLog, Ran, cluster_title
 from ngtf_viewer.words import Listed, plain, plural
 
 _MOST_HEADLINES = 4
@@ -12,6 +12,11 @@ _MOST_DETAILS = 3
 
 
 def verdict_blocks(report: Report, brief: bool = True) -> list[Block]:
+    missing = [row("bad", f"{each}.") for each in report.dump.not_loaded]
+    return [*missing, *_outcome_blocks(report, brief)]
+
+
+def _outcome_blocks(report: Report, brief: bool) -> list[Block]:
     dump, graphs = report.dump, report.working_graphs
     recompiled = Section("", recompile_rows(report.recompiles, brief), _MOST_DETAILS, "recompiled")
     if dump.failure:
@@ -97,6 +102,11 @@ def headline(graph: GraphReport) -> tuple[Style, str]:
         return "verdict", plain(_fusion_verdict([graph])[-1].text)
     counted = plural(sum(map(graph.findings.verdict.counts, graph.findings.clusters)), "cluster")
     if coverage is None:
+        log = graph.findings.compiled.log or PlacementLog()
+        if log.summary:
+            return "verdict", log.summary
+        if log.counts and log.counts[-1].total:
+            return "verdict", f"{log.counts[-1]}, by its own count."
         if not graph.findings.compiled.settled:
             return (
                 "verdict",

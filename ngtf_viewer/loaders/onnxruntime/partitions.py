@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from ngtf_viewer.loaders.onnxruntime.account import CPU, Placed
+from ngtf_viewer.loaders.onnxruntime.account import Placed
 from ngtf_viewer.loaders.onnxruntime.dataflow import in_running_order
+from ngtf_viewer.loaders.onnxruntime.providers import CPU
 from ngtf_viewer.loaders.onnxruntime.vocabulary import DEVICE_COPIES, ROLES, label_of
 from ngtf_viewer.model import CONTROL, ClusterFacts, Edge, Evidence, Graph, Kernel, Node, Ran, Role
 from ngtf_viewer.words import UniqueNames
@@ -62,9 +63,12 @@ def cuts(graph: Graph, providers: Mapping[str, str]) -> dict[str, Partition]:
 
 
 def make_clusters(
-    graph: Graph, places: Mapping[str, Partition], compiled: list[Placed]
+    graph: Graph, places: Mapping[str, Partition], compiled: list[Placed], alone: set[str]
 ) -> dict[str, ClusterFacts]:
-    """Number the partitions, and match each with the node that its provider compiled it to, if any."""
+    """Number the partitions, and match each with the node that its provider compiled it to, if any.
+
+    The nodes in `alone` run by themselves, as DirectML has some do beside its fused ones.
+    """
     members: dict[Partition, list[Node]] = {}
     for node in graph:
         if node.name in places:
@@ -77,16 +81,14 @@ def make_clusters(
         for node in nodes:
             node.cluster = id
         times = [node.time_us for node in nodes]
-        if kernel := next((each for each in waiting if each.provider == partition[0]), None):
+        names = tuple(node.name for node in nodes if node.name not in alone)
+        if names and (kernel := next((each for each in waiting if each.provider == partition[0]), None)):
             waiting.remove(kernel)
-            names = tuple(node.name for node in nodes)
             # The profile does not show how a partition's time divides among its ops.
             facts.partly_timed = set(names) if len(names) > 1 else set()
             facts.kernel_evidence = Evidence.PARTIAL
-            facts.kernels, times = (
-                [Kernel(kernel.name, kernel.op, id, names, kernel.time_us)],
-                [kernel.time_us],
-            )
+            facts.kernels = [Kernel(kernel.name, kernel.op, id, names, kernel.time_us)]
+            times.append(kernel.time_us)
         _add_time(facts, times)
     for kernel in waiting:
         id, name = str(len(clusters)), UniqueNames(set(graph.nodes)).claim(kernel.name)

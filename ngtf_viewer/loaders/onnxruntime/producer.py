@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
-from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.log_lines import lines_with
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.onnx.model import is_onnx, read_model
@@ -26,10 +25,16 @@ _ASSIGNMENT = re.compile(rb'\s*\{.*"assignment"\s*:\s*\[', re.DOTALL)
 _PROFILE = re.compile(
     rb'\s*\[\s*\{.*"(model_loading_\w+|session_initialization|[^"]*_kernel_time)"', re.DOTALL
 )
-_LOG_SIGNS = [b"] Node placements", b"] Initializing session."]
+# The runtime's own lines, and those of its Python binding.
+_LOG_SIGNS = [b":onnxruntime:", b"ExecutionProvider", b"onnxruntime_providers_"]
+_LOG_LINE = re.compile(
+    r"\[[VIWEF]:onnxruntime:|Specified provider '\w+' is not|Falling back to \['|::GetCapability, number of"
+    r"| placed on \[|(?:Failed to load library|LoadLibrary failed|Error loading) .*onnxruntime_providers_"
+)
 # The runtime lists all its own domains in a model that it saves.
 _RUNTIME_DOMAIN = "com.microsoft.nchwc"
 _TENSORFLOW_FILE = re.compile(r"\.(pb|pbtxt|meta)(\.gz)?$|tfevents")
+_OTHERS_FILE = re.compile(rf"{_TENSORFLOW_FILE.pattern}|\.tflite(\.gz)?$")
 
 
 def _kind(file: Source) -> str | None:
@@ -39,8 +44,8 @@ def _kind(file: Source) -> str | None:
         return "assignment"
     if _PROFILE.match(file.text_head[:2048]):
         return "profile"
-    is_log = possible_logs([file]) and b":onnxruntime" in file.text_head
-    return "log" if is_log and any(lines_with(file, _LOG_SIGNS)) else None
+    is_log = possible_logs([file]) and any(map(_LOG_LINE.search, lines_with(file, _LOG_SIGNS)))
+    return "log" if is_log else None
 
 
 def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
@@ -54,8 +59,24 @@ def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
         # A model that was converted from the graph beside it does not make the folder a session's.
         if not kinds or (kinds == {"model"} and any(_TENSORFLOW_FILE.search(file.name) for file in files)):
             return None
-        folders = {"0": files}
-    return _dump([each for id, files in folders.items() for each in _sessions(id, files, context)], context)
+        # Nor does a line of the runtime's in another producer's log.
+        if kinds <= {"model", "log"} and _is_others(files):
+            return None
+        return _dump(_sessions("0", files, context), context)
+    from ngtf_viewer.loaders.onnxruntime.description import add_run_failures
+
+    sessions = [each for id, files in folders.items() for each in _sessions(id, files, context)]
+    add_run_failures(sessions, folder.top_level())
+    return _dump(sessions, context)
+
+
+def _is_others(files: list[Source]) -> bool:
+    """Return whether another producer's graph is here, and no model with a log of its session."""
+    from ngtf_viewer.loaders.onnxruntime.log import read_log
+
+    logs = [file for file in files if _kind(file) == "log"]
+    has_graph = any(_OTHERS_FILE.search(file.name) for file in files)
+    return bool(logs) and has_graph and not (any(map(is_onnx, files)) and any(map(read_log, logs)))
 
 
 def _load_file(source: Source, context: LoadContext) -> DumpContents | None:
@@ -76,8 +97,12 @@ def _dump(sessions: list["Session"], context: LoadContext) -> DumpContents:
 
 def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Session"]:
     from ngtf_viewer.loaders.onnxruntime import account
+    from ngtf_viewer.loaders.onnxruntime.apart import with_their_logs
+    from ngtf_viewer.loaders.onnxruntime.description import read_description
     from ngtf_viewer.loaders.onnxruntime.graph import tensor_graph
+    from ngtf_viewer.loaders.onnxruntime.log import SessionLog, read_log, without_repeats
     from ngtf_viewer.loaders.onnxruntime.profile import Profile, read_profile
+    from ngtf_viewer.loaders.onnxruntime.providers import merged
     from ngtf_viewer.loaders.onnxruntime.same_run import accounts_of
     from ngtf_viewer.loaders.onnxruntime.session import Session
 
@@ -118,7 +143,8 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
         first, second = sorted(optimised, key=lambda pair: _stage(pair[1].graph))
         if _stage(first[1].graph) < _stage(second[1].graph):
             own, optimised = [first], [second]
-    logs = [(file, each) for file, found in read_all("log", account.read_log) for each in found]
+    log_files = read_all("log", read_log)
+    logs = without_repeats([(file, each) for file, found in log_files for each in found])
     assignments, profiles = (
         read_all("assignment", account.read_assignment),
         read_all("profile", read_profile),
@@ -129,14 +155,14 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
         elif log.is_begun and not log.is_initialised and log is logs[-1][1]:
             context.add_gap(f"{file.name} stops before the session is initialised")
     if len(own) > 1 or len(logs) > 1:
-        if optimised or assignments or profiles or (own and logs):
+        apart = [Session("", file.basename, model=graph) for file, graph in own]
+        apart = with_their_logs(apart, [log for _, log in logs])
+        if optimised or assignments or profiles or (logs and not all(each.log for each in apart)):
             context.warn(
                 f"{context.label}: has files of several sessions, which are shown apart; to join them, put "
                 "each session's in a folder named onnxruntime_0, onnxruntime_1 and so on"
             )
-        apart = [Session("", file.basename, model=graph) for file, graph in own]
         apart += [Session("", file.basename, optimised=graph) for file, graph in optimised]
-        apart += [Session("", log=log) for _, log in logs]
         apart += [Session("", file.basename, assignment=each) for file, each in assignments]
         apart += [
             Session("", file.basename, profile=each.nodes, timing=each.timing) for file, each in profiles
@@ -147,15 +173,21 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
     session = Session(
         id, own[0][0].basename if own else None, only("model", own), only("optimised", optimised)
     )
-    session.log = only("log", logs)
+    session.add_log(only("log", logs))
     session.assignment = only("assignment", assignments) or []
     session.profile, session.timing = only("profile", profiles) or Profile([])
-    for _, described in read_all("session", _read_description):
-        session.name, session.providers, session.count = described
+    for _, described in read_all("session", read_description):
+        session.name, session.providers, session.count, lost = described
+        # In the order in which they were asked for.
+        order = [each._replace(library=None, cause=None) for each in lost]
+        session.not_loaded = merged(order + session.not_loaded + lost)
     odd = disagreeing_files(accounts_of(session, names), context.add_gap)
     for part in (part for part, name in names.items() if name in odd):
         setattr(session, part, getattr(Session(id), part))
-    return [session] if session.model or session.optimised or session.is_placed else []
+    if log_files and not (session.has_nodes or session.log or context.gaps):
+        # Its warnings are still worth quoting.
+        session.log = SessionLog()
+    return [session] if session.has_nodes or session.log or session.not_loaded else []
 
 
 def _stage(graph: Graph) -> tuple[int, int]:
@@ -169,13 +201,6 @@ def _expected_kind(file: Source) -> str | None:
     if file.basename.endswith(".onnx"):
         return "model"
     return {"session.json": "session", "profile.json": "profile"}.get(file.basename)
-
-
-def _read_description(source: Source) -> tuple[str | None, list[str], int]:
-    content = read_json(source)
-    with well_formed(source, "a session's description"):
-        providers = list(map(str, content.get("providers") or ()))
-        return content.get("name") and str(content["name"]), providers, int(content.get("sessions", 1))
 
 
 def _trace_to(original: Graph, compiled: CompiledGraph) -> None:

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from ngtf_viewer.loaders.agreement import Account
-from ngtf_viewer.loaders.onnxruntime.account import CONTROL_FLOW, CPU, Placed
+from ngtf_viewer.loaders.onnxruntime.account import CONTROL_FLOW, Placed
 from ngtf_viewer.loaders.onnxruntime.dataflow import Dataflow
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
+from ngtf_viewer.loaders.onnxruntime.providers import CPU, DIRECTML
 from ngtf_viewer.loaders.onnxruntime.session import Session
 from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES
 from ngtf_viewer.model import Role
@@ -84,6 +85,8 @@ def _about_placement(
         if part != "assignment":
             yield _listing(files[part], "the nodes", filter(None, counts), part == "log" and "" not in counts)
     compiled = Counter(each.provider for each in listed.get("log", ()) if each.is_partition)
+    # DirectML is assigned single nodes, and fuses them later.
+    del compiled[DIRECTML]
     assigned = Counter(nodes[0].provider for nodes in session.assignment if nodes)
     for part, counts in (("log", compiled), ("assignment", assigned)) if compiled and assigned else ():
         yield Account(files[part], "the partitions", {name: f"{n:,}" for name, n in counts.items()}, False)
@@ -103,6 +106,12 @@ def _about_models(
             foreign = [name for name in names if "/" in name.strip("/") and not _has_part_in(name, known)]
             yield _listing(files[part], f"the {part}'s nodes", foreign, False)
             yield _listing(files["model" if own else "optimised"], f"the {part}'s nodes", (), True)
+        if own and session.log:
+            judged = (each.name for each in session.log.verdicts.found if "/" in each.name.strip("/"))
+            yield _listing(
+                files["log"], "the nodes judged", (n for n in judged if not _has_part_in(n, known)), False
+            )
+            yield _listing(files["model"], "the nodes judged", (), True)
         unused = session.log.removed_weights if session.log else []
         if own and unused and not any(_has_part_in(name, known) for name in unused):
             yield _listing(files["log"], "the weights", unused, False)

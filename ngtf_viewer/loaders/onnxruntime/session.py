@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 from ngtf_viewer.errors import Warn
 from ngtf_viewer.loaders.common_ops import is_product_op
 from ngtf_viewer.loaders.onnxruntime import partitions, remarks
-from ngtf_viewer.loaders.onnxruntime.account import CPU, Placed, SessionLog
+from ngtf_viewer.loaders.onnxruntime.account import Placed
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
+from ngtf_viewer.loaders.onnxruntime.log import SessionLog
 from ngtf_viewer.loaders.onnxruntime.optimised import MODULES_QUESTION, trace_optimised
+from ngtf_viewer.loaders.onnxruntime.providers import CPU, DIRECTML, NO_ACCELERATORS, merged
 from ngtf_viewer.loaders.onnxruntime.quantisation import quantisation_remarks
+from ngtf_viewer.loaders.onnxruntime.reasons import placement_log
 from ngtf_viewer.loaders.onnxruntime.rebuild import (
     anchor_of,
     rebuild,
@@ -20,7 +23,17 @@ from ngtf_viewer.loaders.onnxruntime.rebuild import (
 from ngtf_viewer.loaders.onnxruntime.rules import rules_of
 from ngtf_viewer.loaders.onnxruntime.unfused import Unfused, find_unfused
 from ngtf_viewer.loaders.onnxruntime.vocabulary import VOCABULARY
-from ngtf_viewer.model import Basis, CompiledGraph, Evidence, Graph, Pass, PlacementLog, Role, Timing
+from ngtf_viewer.model import (
+    Basis,
+    CompiledGraph,
+    Evidence,
+    Graph,
+    NotLoaded,
+    Pass,
+    PlacementLog,
+    Role,
+    Timing,
+)
 from ngtf_viewer.words import natural, plural
 
 
@@ -34,10 +47,15 @@ class Session:
     assignment: list[list[Placed]] = field(default_factory=list)
     profile: list[Placed] = field(default_factory=list)
     timing: Timing | None = None
-    # The providers that the script asked for.
+    # The providers that the session had, and those that the script asked for in vain.
     providers: list[str] = field(default_factory=list)
+    not_loaded: list[NotLoaded] = field(default_factory=list)
     # How often the script made this same session.
     count: int = 1
+
+    def add_log(self, log: SessionLog | None) -> "Session":
+        self.log, self.not_loaded = log, merged(self.not_loaded + (log.not_loaded if log else []))
+        return self
 
     @property
     def listed(self) -> list[Placed]:
@@ -55,10 +73,15 @@ class Session:
         return bool(self.listed or self.assignment or self.only_provider)
 
     @property
+    def has_nodes(self) -> bool:
+        """Whether any file lists the graph's nodes."""
+        return bool(self.model or self.optimised or self.listed or self.assignment)
+
+    @property
     def wants_acceleration(self) -> bool:
         placed = (each.provider for nodes in [self.listed, *self.assignment] for each in nodes)
-        others = {*self.providers, *placed, self.only_provider} - {CPU, None, "AzureExecutionProvider"}
-        return bool(others) or bool(self.log and self.log.tried_another)
+        others = {*self.providers, *placed, self.only_provider} - {*NO_ACCELERATORS, None}
+        return bool(others or self.not_loaded) or bool(self.log and self.log.tried_another)
 
 
 def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
@@ -82,6 +105,10 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
     running = [each for each in listed if not each.is_partition]
     running += [each for each in assigned if each.provider in compilers or not listed]
     graph = _graph_that_ran(session, running, bool(running) and (not compiled or bool(assigned)))
+    unanswered = _unanswered(session, bool(compiled))
+    # DirectML fuses some of its nodes after they are placed, which only matters for their times.
+    if own:
+        compiled = [each for each in compiled if each.provider != DIRECTML or each.time_us is not None]
     for each in listed:
         if each.time_us is not None and each.name in graph.nodes:
             graph.nodes[each.name].time_us = each.time_us
@@ -93,14 +120,17 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         warn(f"graph {session.id}: the provider of {plural(unplaced, 'op')} is not in the dump")
     group = partitions.cuts if rules_of(compilers).in_stretches and not stated else partitions.stretches
     found = group(graph, providers) | stated
-    are_inferred = not stated and any(provider in compilers for provider, _ in found.values())
+    alone = {each.name for each in listed if not each.is_partition}
+    are_inferred = not stated and not {each.provider for each in compiled}.isdisjoint(
+        e[0] for e in found.values()
+    )
     if are_inferred:
         graph, found = _inferred_partitions(
-            graph, found, compiled, lambda text: warn(f"graph {session.id}: {text}")
+            graph, found, compiled, alone, lambda text: warn(f"graph {session.id}: {text}")
         )
     if not (own and (session.optimised or running)):
         graph.fusion_evidence = Evidence.NONE
-    clusters = partitions.make_clusters(graph, found, compiled)
+    clusters = partitions.make_clusters(graph, found, compiled, alone)
     for facts in clusters.values() if are_inferred and len(compiled) > 1 else ():
         facts.basis = Basis.INFERRED if facts.backend in compilers else facts.basis
     if own and graph is not own.graph:
@@ -111,21 +141,29 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
     original = Pass("model", lambda: own.graph) if own and graph is not own.graph else None
     dropped = remarks.dropped_ops(own.graph, graph) if own and session.optimised else []
     quantised = quantisation_remarks(own, session.optimised, graph, listed)
-    unfused = _unfused(session, graph, bool(compiled))
+    unfused = _unfused(session, graph, bool(compilers))
     placement = Evidence.full_if(not (unplaced and session.wants_acceleration))
+    log = _placement_log(session, graph, providers)
+    if log and log.summary:
+        placement = Evidence.PARTIAL
+    elif not session.is_placed:
+        placement = Evidence.NONE
+    copies = (session.log and remarks.logged_copies(session.log, own)) or remarks.device_copies(graph)
     return CompiledGraph(
         session.id,
         [original, final] if original else [final],
         final,
         original,
-        placement_evidence=placement if session.is_placed else Evidence.NONE,
-        log=PlacementLog(node_reasons=session.log.reasons) if session.log else None,
+        placement_evidence=placement,
+        log=log,
+        not_loaded=session.not_loaded,
         clusters=clusters,
         rules=rules_of([*session.providers, *(each.backend for each in clusters.values())]),
         name=session.name,
         remarks=[
+            *(remarks.refusals(log) if log else ()),
             *remarks.repeated_session(session.count),
-            *remarks.device_copies(graph),
+            *copies,
             *quantised,
             *unfused.remarks,
             *dropped,
@@ -135,7 +173,7 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         timing=session.timing if session.profile else None,
         is_host_run=session.is_placed and not session.wants_acceleration,
         has_final_ops=bool(session.optimised or listed) or not (session.log or session.assignment),
-        unanswered=_unanswered(session, bool(compiled)),
+        unanswered=unanswered,
     )
 
 
@@ -148,12 +186,24 @@ def _unfused(session: Session, graph: Graph, is_compiled: bool) -> Unfused:
     return find_unfused(model.graph, graph, model.is_fused_offline)
 
 
+def _placement_log(session: Session, graph: Graph, providers: dict[str, str]) -> PlacementLog | None:
+    if not (session.log or session.not_loaded):
+        return None
+    log = session.log or SessionLog()
+    found = placement_log(log, graph, session.model, providers if session.is_placed else None)
+    if session.wants_acceleration and not (session.is_placed and session.has_nodes):
+        found.summary = remarks.log_summary(log, len(found.node_reasons))
+    return found
+
+
 def _inferred_partitions(
-    graph: Graph, found: dict[str, partitions.Partition], compiled: list[Placed], warn: Warn
+    graph: Graph, found: dict[str, partitions.Partition], compiled: list[Placed], alone: set[str], warn: Warn
 ) -> tuple[Graph, dict[str, partitions.Partition]]:
     """Take the stretches between other providers' nodes for the partitions, if their numbers agree."""
     compilers = {each.provider for each in compiled}
-    inside = {name: place for name, place in found.items() if place[0] in compilers}
+    inside = {name: place for name, place in found.items() if place[0] in compilers and name not in alone}
+    if not inside:
+        return graph, found
     if len(compiled) == 1:
         return graph, found | dict.fromkeys(inside, min(inside.values()))
     if len(compilers) == 1 and len(set(inside.values())) == len(compiled):
@@ -170,6 +220,9 @@ def _graph_that_ran(session: Session, running: list[Placed], is_complete: bool) 
         graph = rebuild(session.model, running, is_complete)
     else:
         graph = session.model.graph if session.model else Graph({}, vocabulary=VOCABULARY)
+    if session.log and not session.has_nodes:
+        refused = {each.label: each for each in session.log.verdicts.found if not each.is_taken}
+        running = [Placed(name, each.op or "Unknown", CPU) for name, each in refused.items()]
     partitions.add_unmatched(graph, running)
     return graph
 
@@ -192,6 +245,7 @@ def _providers(
     rest = session.only_provider or (min(compilers) if compilers and not session.assignment else None)
     # A provider that does not compile has an entry for each node, and those are no partitions.
     grouping = compilers | {nodes[0].provider for nodes in session.assignment if len(nodes) > 1}
+    grouping.discard(DIRECTML)
     if any(not each.name for nodes in session.assignment for each in nodes):
         grouping = set()
     providers, stated = {}, {}
@@ -214,6 +268,7 @@ def _unanswered(session: Session, is_compiled: bool) -> dict[str, str]:
     """Return the questions that the missing files would answer, each with the key of its switch."""
     # A session with a compiling provider fails if it is asked for its optimised model.
     can_save = not is_compiled and all(len(nodes) < 2 for nodes in session.assignment)
+    can_save = can_save and not (session.log and any(each.nodes != 0 for each in session.log.counts))
     exported = [
         node for node in (session.model.graph if session.model else ()) if node.name.startswith("node_")
     ]
@@ -227,7 +282,7 @@ def _unanswered(session: Session, is_compiled: bool) -> dict[str, str]:
         (MODULES_QUESTION, "modules", has_lost_modules),
         ("which of your nodes each kernel is", "model", not session.model),
         ("exactly what was fused and folded", "optimised", can_save and not session.optimised),
-        ("which provider runs each node", "assignment", not session.is_placed),
+        ("which provider runs each node", "reasons" if session.log else "assignment", not session.is_placed),
         ("which nodes each partition has", "assignment", is_compiled and not session.assignment),
         ("where the time went", "profile", not session.profile),
     ]

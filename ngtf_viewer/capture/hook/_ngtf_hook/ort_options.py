@@ -1,6 +1,8 @@
 """Copies ONNX Runtime's SessionOptions, so that the script's own are never changed."""
 
 import functools
+import os
+import tempfile
 import weakref
 from typing import Any
 
@@ -64,7 +66,9 @@ def copy(core: Any, options: Any) -> Any:
     copied.enable_profiling, copied.log_severity_level = own
     for method, args, kwargs in _calls.get(options, []):
         if method.__name__ in _REPEATED_METHODS:
-            method(copied, *args, **kwargs)
+            # The runtime warns that the copy has the provider's settings already.
+            with tempfile.TemporaryDirectory() as scratch, ort_log.diverted(os.path.join(scratch, "log.txt")):
+                method(copied, *args, **kwargs)
     return copied
 
 

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import weakref
 from contextlib import ExitStack, contextmanager
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, NamedTuple
 
 from . import dump, onnx_wire, ort_log, ort_options
 from .counts import Counts
@@ -18,6 +18,15 @@ from .ort_tensors import Tensors
 _NODE_BY_NODE = {f"{name}ExecutionProvider" for name in ("CPU", "CUDA", "ROCM", "Azure")}
 _ASSIGNMENT = "session.record_ep_graph_assignment_info"
 _CHANGED_OPTIONS = ("log_severity_level", "logid", "enable_profiling", "profile_file_prefix")
+
+
+class Failure(NamedTuple):
+    """An attempt to make a session, after which the runtime tries again with fewer providers."""
+
+    requested: "tuple[str, ...]"
+    error: str
+    # Removes what was recorded of the attempt.
+    discard: Callable[[], None]
 
 
 class Recording:
@@ -44,6 +53,10 @@ class Recording:
         self._requested = [each if isinstance(each, str) else each[0] for each in providers or ()]
         has_others = getattr(options, "has_providers", bool)()
         self._may_compile = has_others or not _NODE_BY_NODE.issuperset(self._requested)
+        self._available = list(core.get_available_providers())
+        # The attempt that this session replaces, and this one's own failure.
+        self.replaced: "Failure | None" = None
+        self.failure: "Failure | None" = None
         self._folder, self._directory, self._pid = dump.new_folder("onnxruntime"), os.getcwd(), os.getpid()
         self.name = os.path.basename(self._folder)
         self.counts = Counts(self._file("session.json"))
@@ -66,9 +79,10 @@ class Recording:
 
     def _describe(self, providers: "list[str]") -> None:
         name = os.path.basename(self._path) if self._path else None
-        dump.write_json(
-            self._file("session.json"), {"name": name, "providers": providers, "runs": 0, "sessions": 1}
-        )
+        requested, error = self.replaced[:2] if self.replaced else (self._requested, None)
+        content: "dict[str, Any]" = {"name": name, "providers": providers, "runs": 0, "sessions": 1}
+        content.update(requested=requested, available=self._available, error=error)
+        dump.write_json(self._file("session.json"), content)
 
     @contextmanager
     def creating(self, session: Any) -> Iterator[None]:
@@ -87,7 +101,13 @@ class Recording:
                 yield
         except BaseException as error:
             session._sess_options = self._own_options
-            dump.note(f"ONNX Runtime could not create the session of {self.name}: {error}")
+            take_back = dump.note(f"ONNX Runtime could not create the session of {self.name}: {error}")
+
+            def discard() -> None:
+                take_back()
+                shutil.rmtree(self._folder)
+
+            self.failure = Failure(tuple(self._requested), str(error), discard)
             raise
         with dump.recording(self.name):
             for name, value in self._own_values.items():

@@ -10,11 +10,12 @@ from contextlib import ExitStack, suppress
 from typing import Any, Callable
 
 from . import dump, ort_options
-from .ort_recording import Recording
+from .ort_recording import Failure, Recording
 
 _RUN_METHODS = ("run", "run_async", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector")
 _recordings: "weakref.WeakKeyDictionary[Any, Recording]" = weakref.WeakKeyDictionary()
 _by_fingerprint: "dict[tuple[Any, ...], Recording]" = {}
+_failures: "weakref.WeakKeyDictionary[Any, Failure]" = weakref.WeakKeyDictionary()
 _locks: "dict[tuple[int, Any], Any]" = {}
 # Only a small file can be rewritten without a new modification time, so no more is hashed.
 _MAX_HASHED_FILE = 1 << 20
@@ -56,16 +57,21 @@ def _set_default_severity(original: Any, severity: int) -> None:
 
 
 def _create(core: Any, original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
-    fingerprint = None
+    fingerprint = failure = None
+    # A subclass may be unhashable.
+    with dump.recording("an ONNX Runtime session"), suppress(TypeError):
+        failure = _failures.pop(session, None)
+        if failure:
+            failure.discard()
     # A model that cannot be read has none, and is recorded for the runtime's error.
     with dump.recording("an ONNX Runtime session"), suppress(OSError):
         if not ort_options.has_own_weights(session._sess_options):
-            fingerprint = _fingerprint(session, args, kwargs)
+            fingerprint = (*_fingerprint(session, args, kwargs), failure and failure.requested)
     # Of threads that make the same session at once, only the first records it.
     with _locks.setdefault((os.getpid(), fingerprint), threading.RLock()) if fingerprint else ExitStack():
         earlier = _by_fingerprint.get(fingerprint or ())
         if earlier is None or earlier.needs_own_session:
-            return _create_recorded(core, original, session, fingerprint, args, kwargs)
+            return _create_recorded(core, original, session, fingerprint, failure, args, kwargs)
     result = original(session, *args, **kwargs)
     with dump.recording(earlier.name):
         _recordings[session] = earlier
@@ -73,14 +79,28 @@ def _create(core: Any, original: Any, session: Any, *args: Any, **kwargs: Any) -
     return result
 
 
-def _create_recorded(core: Any, original: Any, session: Any, fingerprint: Any, args: Any, kwargs: Any) -> Any:
+def _create_recorded(
+    core: Any,
+    original: Any,
+    session: Any,
+    fingerprint: Any,
+    replaced: "Failure | None",
+    args: Any,
+    kwargs: Any,
+) -> Any:
     recording = None
     with dump.recording("an ONNX Runtime session"):
         recording = Recording(core, session, *args, **kwargs)
     if recording is None:
         return original(session, *args, **kwargs)
-    with recording.creating(session):
-        result = original(session, *args, **kwargs)
+    recording.replaced = replaced
+    try:
+        with recording.creating(session):
+            result = original(session, *args, **kwargs)
+    finally:
+        if recording.failure:
+            with suppress(TypeError):
+                _failures[session] = recording.failure
     with dump.recording(recording.name):
         _recordings[session] = recording
         recording.start(session)

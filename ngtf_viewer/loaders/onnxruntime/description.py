@@ -1,0 +1,45 @@
+"""Reads what `capture` noted about a session, and joins it with the run's own log."""
+
+from typing import NamedTuple
+
+from ngtf_viewer.files.json_file import read_json, well_formed
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.loaders.log_files import possible_logs
+from ngtf_viewer.loaders.onnxruntime.log import read_log
+from ngtf_viewer.loaders.onnxruntime.providers import NO_ACCELERATORS, NOT_BUILT, merged, not_loaded
+from ngtf_viewer.loaders.onnxruntime.session import Session
+from ngtf_viewer.model import NotLoaded
+
+
+class Description(NamedTuple):
+    name: str | None
+    providers: list[str]
+    sessions: int
+    not_loaded: list[NotLoaded]
+
+
+def read_description(source: Source) -> Description:
+    content = read_json(source)
+    with well_formed(source, "a session's description"):
+        providers, asked, built = (
+            list(map(str, content.get(key) or ())) for key in ("providers", "requested", "available")
+        )
+        lost = [
+            not_loaded(each, str(content.get("error") or "") if each in built else NOT_BUILT)
+            for each in asked
+            if each not in {*providers, *NO_ACCELERATORS}
+        ]
+        name = content.get("name") and str(content["name"])
+        return Description(name, providers, int(content.get("sessions", 1)), lost)
+
+
+def add_run_failures(sessions: list[Session], files: list[Source]) -> None:
+    """Add what the run's log says: the missing libraries, and failures that no session's folder shows."""
+    logged = merged(
+        each for file in possible_logs(files) for log in read_log(file) for each in log.not_loaded
+    )
+    for failure in logged if sessions else ():
+        knowing = [each for each in sessions if any(e.backend == failure.backend for e in each.not_loaded)]
+        lacking = [each for each in sessions if failure.backend not in each.providers]
+        for session in knowing or (lacking or sessions)[:1]:
+            session.not_loaded = merged([*session.not_loaded, failure])

@@ -1,0 +1,85 @@
+"""Collects what providers say of single nodes. A node and its reason are often on different lines."""
+
+import re
+from dataclasses import dataclass, field
+
+from ngtf_viewer.loaders.onnxruntime.log_forms import Says
+from ngtf_viewer.loaders.onnxruntime.providers import TENSORRT, full_name
+
+# These only say that the line before them was the reason.
+_ECHO = re.compile(r"Operator \[\w+\] (?:is not supported by the impl|has unsupported|does not support this)")
+_NO_REASON = re.compile(r"\] was added|is not supported by the op builder factory")
+# Reasons are grouped by their words, so the node's own name is taken out.
+_OWN_NAME = re.compile(r"^Node \[.*?\] type \[\w+\] |\w+ node `.*` will not be assigned.*|^QNN EP: ")
+_SOURCE_PLACE = re.compile(r"^\S+\.(?:cc|cpp|h):\d+ \S+ ")
+_MOST_LINES = 3
+
+
+@dataclass
+class Verdict:
+    """Whether a provider takes a node. `provider` is empty where the log does not name it."""
+
+    provider: str
+    op: str
+    name: str
+    is_taken: bool = False
+    words: str = ""
+    # Other ways in which the log tells the node: its place in the model, an output, or only its op.
+    index: int | None = None
+    tensor: str = ""
+    is_of_every_node: bool = False
+
+    @property
+    def label(self) -> str:
+        """What to call the node if there is no model."""
+        return self.name or self.tensor or (self.op if self.index is None else f"{self.op}_{self.index}")
+
+
+@dataclass
+class Verdicts:
+    found: list[Verdict] = field(default_factory=list)
+    _reasons: list[str] = field(default_factory=list, compare=False)
+    # The provider of the group whose members are being listed, and whether it takes them.
+    _group: tuple[str, bool] | None = field(default=None, compare=False)
+    # The refusals whose reason is still to come.
+    _waiting: list[Verdict] = field(default_factory=list, compare=False)
+    # A node and the quantisers around it are one unit, whose reason is given only once.
+    _unit_reasons: dict[str, str] = field(default_factory=dict, compare=False)
+
+    def read(self, says: Says, said: dict[str, str]) -> None:
+        provider = full_name(said["provider"]) if "provider" in said else ""
+        words = _OWN_NAME.sub("", _SOURCE_PLACE.sub("", said.get("words", ""))).rstrip(". ")
+        verdict = Verdict(provider, said.get("op", ""), said.get("name", ""), "is_taken" in said, words)
+        verdict.index = int(said["index"][:9]) if "index" in said else None
+        verdict.tensor, verdict.is_of_every_node = said.get("tensor", ""), "every" in said
+        if says is Says.REASON_BEFORE:
+            if not _NO_REASON.search(words) and not (self._reasons and _ECHO.match(words)):
+                self._reasons = [*self._reasons[1 - _MOST_LINES :], words]
+        elif says is Says.REASON_AFTER:
+            for each in (each for each in self._waiting if each.provider == provider):
+                each.words = each.words or words
+        elif says is Says.GROUP:
+            self._group, self._waiting = (provider, verdict.is_taken), []
+        elif says is Says.MEMBER and self._group:
+            verdict.provider, verdict.is_taken = self._group
+            self._waiting.append(verdict)
+            self.found.append(verdict)
+        elif says is Says.UNPARSED:
+            verdict.provider, self._waiting = TENSORRT, [verdict]
+            self.found.append(verdict)
+        elif says is Says.REFUSED:
+            self.found.append(verdict)
+        elif says is Says.VERDICT:
+            verdict.words, self._reasons = "; ".join(dict.fromkeys(self._reasons)), []
+            if unit := said.get("unit"):
+                verdict.words = self._unit_reasons.setdefault(unit, verdict.words)
+            self.found.append(verdict)
+
+    def end_with(self, provider: str) -> None:
+        """Several providers word their verdicts alike, so only a later line says whose they are."""
+        for each in reversed(self.found):
+            if each.provider:
+                break
+            if each.index is not None:
+                each.provider = provider
+        self._reasons, self._unit_reasons = [], {}
