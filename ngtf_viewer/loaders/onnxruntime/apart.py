@@ -3,7 +3,7 @@
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.log import SessionLog
 from ngtf_viewer.loaders.onnxruntime.rebuild import anchor_of
-from ngtf_viewer.loaders.onnxruntime.session import Session
+from ngtf_viewer.loaders.onnxruntime.session_parts import Session
 
 
 def with_their_logs(models: list[Session], logs: list[SessionLog]) -> list[Session]:

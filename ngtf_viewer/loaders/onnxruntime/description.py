@@ -7,7 +7,7 @@ from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.log_files import possible_logs
 from ngtf_viewer.loaders.onnxruntime.log import read_log
 from ngtf_viewer.loaders.onnxruntime.providers import NO_ACCELERATORS, NOT_BUILT, merged, not_loaded
-from ngtf_viewer.loaders.onnxruntime.session import Session
+from ngtf_viewer.loaders.onnxruntime.session_parts import Session
 from ngtf_viewer.model import NotLoaded
 
 

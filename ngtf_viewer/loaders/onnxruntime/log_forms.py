@@ -29,6 +29,7 @@ class Says(Enum):
     REASON_BEFORE = auto()  # words
     GROUP = auto()  # provider, is_taken
     MEMBER = auto()  # op, name, index
+    REJECTED = auto()  # provider, name, words
     UNPARSED = auto()  # op, tensor
     REASON_AFTER = auto()  # provider, words
     NOTHING = auto()
@@ -150,6 +151,8 @@ FORMS = (
          _BY_TENSORRT | {"words": "no importer and no plugin for this op", "every": "1"}),
 
     # QNN gives a group's verdict, its members and then the reason. Early versions warn of each node.
+    Form(Says.REJECTED, "core/providers/qnn/builder/qnn_model_wrapper.cc", "ValidateOpConfig() failed for ",
+         r"node `(?P<name>.*)` of type (?P<words>.*)", _BY_QNN),
     Form(Says.GROUP, _QNN, "Validation PASSED for ", rf"{_N} nodes in", _BY_QNN | {"is_taken": "1"}),
     Form(Says.GROUP, _QNN, "Validation FAILED for ", rf"{_N} nodes in", _BY_QNN),
     Form(Says.MEMBER, _QNN, " Node index: ",

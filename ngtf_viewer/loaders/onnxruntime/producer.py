@@ -17,7 +17,7 @@ from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, GraphKind, Rol
 from ngtf_viewer.words import some
 
 if TYPE_CHECKING:
-    from ngtf_viewer.loaders.onnxruntime.session import Session
+    from ngtf_viewer.loaders.onnxruntime.session_parts import Session
 
 T = TypeVar("T")
 _SESSION_FOLDER = re.compile(r"onnxruntime_(\d+)/[^/]+")
@@ -104,7 +104,7 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
     from ngtf_viewer.loaders.onnxruntime.profile import Profile, read_profile
     from ngtf_viewer.loaders.onnxruntime.providers import merged
     from ngtf_viewer.loaders.onnxruntime.same_run import accounts_of
-    from ngtf_viewer.loaders.onnxruntime.session import Session
+    from ngtf_viewer.loaders.onnxruntime.session_parts import Session
 
     kinds = [(_kind(file) or _expected_kind(file), file) for file in files]
 

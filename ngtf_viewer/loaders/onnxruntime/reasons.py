@@ -26,13 +26,16 @@ def placement_log(
 ) -> PlacementLog:
     """`places` has each op's provider, or is None if the dump does not show those."""
     found = PlacementLog(counts=log.counts)
-    for name, verdicts in _by_node(log, graph, own, places).items():
+    by_node, strangers = _by_node(log, graph, own, places)
+    found.refusals = {each.label: str(_reason(each).detail) for each in strangers if not each.is_taken}
+    for name, verdicts in by_node.items():
         place = places.get(name) if places is not None else _place_after(verdicts, log)
         refusals = [each for each in verdicts if not each.is_taken and each.provider != place]
         reasons = [_reason(each) for each in refusals]
         words = "; ".join(dict.fromkeys(str(each.detail) for each in reasons[-_MOST_REASONS:]))
         if refusals and place == CPU:
-            found.node_reasons[name] = reasons[-1]._replace(detail=words)
+            is_inferred = reasons[-1].inferred or (places is None and not refusals[-1].is_final)
+            found.node_reasons[name] = HostReason(reasons[-1].code, is_inferred, words)
         elif refusals:
             found.refusals[name] = words
         elif place == CPU and (taker := verdicts[-1].provider):
@@ -42,6 +45,12 @@ def placement_log(
         reason = HostReason(Reason.EXCLUDED, detail=f"{short_name(provider)} takes no node, because {cause}")
         found.node_reasons |= {name: reason for name, place in (places or {}).items() if place == CPU}
     return found
+
+
+def refused_nodes(log: SessionLog) -> set[str]:
+    """Return the nodes that a provider which judges every node refused in the end."""
+    last = {each.name: each for each in log.verdicts.found if each.index is not None}
+    return {name for name, each in last.items() if not each.is_taken}
 
 
 def _reason(verdict: Verdict) -> HostReason:
@@ -68,21 +77,31 @@ def _place_after(verdicts: list[Verdict], log: SessionLog) -> str | None:
 
 def _by_node(
     log: SessionLog, graph: Graph, own: TensorGraph | None, places: Mapping[str, str] | None
-) -> dict[str, list[Verdict]]:
-    """Return the verdicts on each node of the graph: the last of each provider that says anything new."""
+) -> tuple[dict[str, list[Verdict]], list[Verdict]]:
+    """Return the verdicts on each node of the graph: the last of each provider that says anything new.
+
+    Also return the last verdict on each node that the graph lacks.
+    """
     # The runtime fuses further after the providers have chosen.
     successors = {origin: node.name for node in graph for origin in node.origins} | {
         n: n for n in graph.nodes
     }
     found: dict[str, dict[str, Verdict]] = {}
+    strangers: dict[str, Verdict] = {}
     for verdict in log.verdicts.found:
-        for name in filter(None, map(successors.get, _names(verdict, graph, own, places))):
+        # Each user of a quantised weight gets its own copy of the dequantiser, with its own verdict.
+        if "/duplicated" in verdict.name and verdict.name not in graph.nodes:
+            continue
+        names = list(filter(None, map(successors.get, _names(verdict, graph, own, places))))
+        if not names:
+            strangers[verdict.label] = verdict
+        for name in names:
             known = found.setdefault(name, {})
             earlier = known.get(verdict.provider)
             is_same_node = not earlier or earlier.name == verdict.name or not earlier.name
             if not earlier or earlier.is_taken or (is_same_node and (verdict.is_taken or verdict.words)):
                 known[verdict.provider] = verdict
-    return {name: list(each.values()) for name, each in found.items()}
+    return {name: list(each.values()) for name, each in found.items()}, list(strangers.values())
 
 
 def _names(

@@ -73,7 +73,7 @@ def refusals(log: PlacementLog) -> list[Remark]:
     nodes: dict[str, list[str]] = {}
     for name, words in log.refusals.items():
         nodes.setdefault(words, []).append(name)
-    return [Remark("Left to the next provider", words, tuple(names)) for words, names in nodes.items()]
+    return [Remark("Refused by a provider", words, tuple(names)) for words, names in nodes.items()]
 
 
 def log_summary(log: SessionLog, on_host: int) -> str:

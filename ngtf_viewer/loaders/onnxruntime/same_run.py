@@ -9,7 +9,7 @@ from ngtf_viewer.loaders.onnxruntime.account import CONTROL_FLOW, Placed
 from ngtf_viewer.loaders.onnxruntime.dataflow import Dataflow
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.providers import CPU, DIRECTML
-from ngtf_viewer.loaders.onnxruntime.session import Session
+from ngtf_viewer.loaders.onnxruntime.session_parts import Session
 from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES
 from ngtf_viewer.model import Role
 

@@ -1,17 +1,16 @@
 """Joins whatever files one session left into a compiled graph."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from ngtf_viewer.errors import Warn
 from ngtf_viewer.loaders.common_ops import is_product_op
 from ngtf_viewer.loaders.onnxruntime import partitions, remarks
 from ngtf_viewer.loaders.onnxruntime.account import Placed
-from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.log import SessionLog
 from ngtf_viewer.loaders.onnxruntime.optimised import MODULES_QUESTION, trace_optimised
-from ngtf_viewer.loaders.onnxruntime.providers import CPU, DIRECTML, NO_ACCELERATORS, merged
+from ngtf_viewer.loaders.onnxruntime.providers import CPU, DIRECTML
 from ngtf_viewer.loaders.onnxruntime.quantisation import quantisation_remarks
-from ngtf_viewer.loaders.onnxruntime.reasons import placement_log
+from ngtf_viewer.loaders.onnxruntime.reasons import placement_log, refused_nodes
 from ngtf_viewer.loaders.onnxruntime.rebuild import (
     anchor_of,
     rebuild,
@@ -21,67 +20,19 @@ from ngtf_viewer.loaders.onnxruntime.rebuild import (
     with_scopes,
 )
 from ngtf_viewer.loaders.onnxruntime.rules import rules_of
+from ngtf_viewer.loaders.onnxruntime.session_parts import Session
 from ngtf_viewer.loaders.onnxruntime.unfused import Unfused, find_unfused
-from ngtf_viewer.loaders.onnxruntime.vocabulary import VOCABULARY
+from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES, VOCABULARY
 from ngtf_viewer.model import (
     Basis,
     CompiledGraph,
     Evidence,
     Graph,
-    NotLoaded,
     Pass,
     PlacementLog,
     Role,
-    Timing,
 )
 from ngtf_viewer.words import natural, plural
-
-
-@dataclass
-class Session:
-    id: str
-    name: str | None = None
-    model: TensorGraph | None = None
-    optimised: TensorGraph | None = None
-    log: SessionLog | None = None
-    assignment: list[list[Placed]] = field(default_factory=list)
-    profile: list[Placed] = field(default_factory=list)
-    timing: Timing | None = None
-    # The providers that the session had, and those that the script asked for in vain.
-    providers: list[str] = field(default_factory=list)
-    not_loaded: list[NotLoaded] = field(default_factory=list)
-    # How often the script made this same session.
-    count: int = 1
-
-    def add_log(self, log: SessionLog | None) -> "Session":
-        self.log, self.not_loaded = log, merged(self.not_loaded + (log.not_loaded if log else []))
-        return self
-
-    @property
-    def listed(self) -> list[Placed]:
-        """The nodes that were left after all optimisation. The profile names those that have no name."""
-        timed = {each.name for each in self.profile}
-        logged = self.log.nodes if self.log else []
-        return self.profile + [each for each in logged if each.name not in timed and (each.name or not timed)]
-
-    @property
-    def only_provider(self) -> str | None:
-        return self.log.only_provider if self.log else None
-
-    @property
-    def is_placed(self) -> bool:
-        return bool(self.listed or self.assignment or self.only_provider)
-
-    @property
-    def has_nodes(self) -> bool:
-        """Whether any file lists the graph's nodes."""
-        return bool(self.model or self.optimised or self.listed or self.assignment)
-
-    @property
-    def wants_acceleration(self) -> bool:
-        placed = (each.provider for nodes in [self.listed, *self.assignment] for each in nodes)
-        others = {*self.providers, *placed, self.only_provider} - {*NO_ACCELERATORS, None}
-        return bool(others or self.not_loaded) or bool(self.log and self.log.tried_another)
 
 
 def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
@@ -248,6 +199,11 @@ def _providers(
     grouping.discard(DIRECTML)
     if any(not each.name for nodes in session.assignment for each in nodes):
         grouping = set()
+    # The CPU provider fuses what was refused, often under a new name that does not tell its members.
+    own = session.model.graph.nodes if session.model else {}
+    has_new_names = any(each.name not in own and each.op not in COPIES for each in running)
+    if session.log and rest and has_new_names and {each.provider for each in running} == {CPU}:
+        by_name = dict.fromkeys(refused_nodes(session.log), CPU) | by_name
     providers, stated = {}, {}
     for node in graph:
         if node.role is not Role.COMPUTE:

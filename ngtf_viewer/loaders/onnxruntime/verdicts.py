@@ -8,6 +8,7 @@ from ngtf_viewer.loaders.onnxruntime.providers import TENSORRT, full_name
 
 # These only say that the line before them was the reason.
 _ECHO = re.compile(r"Operator \[\w+\] (?:is not supported by the impl|has unsupported|does not support this)")
+_NOT_ADDED = "Failed to add node"
 _NO_REASON = re.compile(r"\] was added|is not supported by the op builder factory")
 # Reasons are grouped by their words, so the node's own name is taken out.
 _OWN_NAME = re.compile(r"^Node \[.*?\] type \[\w+\] |\w+ node `.*` will not be assigned.*|^QNN EP: ")
@@ -28,6 +29,8 @@ class Verdict:
     index: int | None = None
     tensor: str = ""
     is_of_every_node: bool = False
+    # False if the provider may yet take the node in another form.
+    is_final: bool = True
 
     @property
     def label(self) -> str:
@@ -55,11 +58,18 @@ class Verdicts:
         if says is Says.REASON_BEFORE:
             if not _NO_REASON.search(words) and not (self._reasons and _ECHO.match(words)):
                 self._reasons = [*self._reasons[1 - _MOST_LINES :], words]
+        elif says is Says.REJECTED:
+            verdict.words, verdict.is_final = f"its backend rejects {words}", False
+            self._reasons = [verdict.words]
+            self.found.append(verdict)
         elif says is Says.REASON_AFTER:
+            words = self._reasons[-1] if self._reasons and words == _NOT_ADDED else words
+            self._reasons = []
             for each in (each for each in self._waiting if each.provider == provider):
                 each.words = each.words or words
         elif says is Says.GROUP:
             self._group, self._waiting = (provider, verdict.is_taken), []
+            self._reasons = [] if verdict.is_taken else self._reasons
         elif says is Says.MEMBER and self._group:
             verdict.provider, verdict.is_taken = self._group
             self._waiting.append(verdict)

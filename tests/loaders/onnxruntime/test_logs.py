@@ -360,3 +360,31 @@ def test_a_warning_that_gives_no_finding_is_quoted_once(tmp_path, names):
     words = "CoreML does not support input dim > 16384. Input:x"
     dump_of(tmp_path, *[("W", "helper.cc", words)] * 3, names=names)
     assert answer("report", tmp_path)["warnings"] == [f'log.txt has a warning: "{words}"']
+
+
+def test_qnns_backend_gives_the_reason_that_the_provider_leaves_out(tmp_path):
+    words = "QNN.backendValidateOpConfig() failed for node `/mid/Det` of type `Det` with error code 3110"
+    warning, verdict = (
+        ("W", "wrapper.cc", words),
+        [*qnn("FAILED", "/mid/Det"), "\tREASON : Failed to add node."],
+    )
+    for entries, is_inferred in (([warning], True), ([warning, *verdict], False)):
+        found = host(graph(dump_of(tmp_path, *entries)))["/mid/Det"]
+        assert found["detail"].endswith("with error code 3110") and found["inferred"] == is_inferred
+    assert not host(graph(dump_of(tmp_path, warning, *qnn("PASSED", "/mid/Det"))))
+
+
+def test_a_refused_copy_of_a_node_is_not_the_node(tmp_path):
+    copy = "\tOperator type: Sin Node name: /enc/Sin/duplicated Node index: 7"
+    dump_of(tmp_path, *qnn("PASSED", "/enc/Sin"), *qnn("FAILED", "/mid/Det"), copy, "\tREASON : No")
+    assert list(host(graph(tmp_path))) == ["/mid/Det"]
+
+
+def test_a_refused_node_that_the_cpu_then_fused_is_not_accelerated(tmp_path):
+    dump_of(tmp_path, *qnn("FAILED", "/mid/Det"), "\tREASON : No", *around_det("QNN", CPU=["Gelu (Gelu)"]))
+    assert [each["nodes"] for each in graph(tmp_path)["clusters"]] == [OTHERS[:2], OTHERS[2:]]
+
+
+def test_the_refusal_of_a_node_that_the_runtime_made_is_listed(tmp_path):
+    dump_of(tmp_path, ("W", "qnn.cc", "Transpose node `Transpose_token_3` is not supported: Rank 6"))
+    assert "QNN: Rank 6 (Transpose_token_3)" in run("report", tmp_path).stdout
