@@ -151,34 +151,27 @@ class Matcher:
             )
         if isinstance(form, Part):
             return self._input(form.form, edge, reader, match, f"in {form.name}")
-        if isinstance(form, Same):
-            value = self._value(edge, node)
-            if match.values.get(form.name, value) != value:
-                return match.departing(
-                    reader, part, f"{reader.op} of another value", f"{reader.op} of {form.name}"
-                )
-            return match._replace(values={**match.values, form.name: value})
         if isinstance(form, Op) and node.op == form.type:
             return self._op(form, node, match, part)
         if isinstance(form, Op):
-            return match.departing(
-                node if node.role is Role.COMPUTE else reader, part, self._words(node), form.type
-            )
+            blamed = node if node.role is Role.COMPUTE else reader
+            return match.departing(blamed, part, self._words(node), form.type)
         tensor = self.flow.constant(node.name)
-        if isinstance(form, Weight):
-            fits, words = (
-                tensor and len(tensor.shape.dims or ()) == form.rank,
-                f"a constant of rank {form.rank}",
-            )
+        if isinstance(form, Same):
+            value, words = self._value(edge, node), form.name
+            match = match._replace(values={form.name: value, **match.values})
+            fits = match.values[form.name] == value
+        elif isinstance(form, Weight):
+            words = f"a constant of rank {form.rank}"
+            fits = tensor is not None and len(tensor.shape.dims or ()) == form.rank
         else:
             # Only scalars of the usual types are read, so another constant may well be the right one.
-            fits, words = (
-                tensor and all(form.least <= e <= form.most for e in _numbers(tensor.values)),
-                form.words,
-            )
-        return (
-            match if fits else match.departing(reader, part, f"{reader.op} with {self._words(node)}", words)
-        )
+            words = form.words
+            fits = tensor is not None and all(form.least <= e <= form.most for e in _numbers(tensor.values))
+        if fits:
+            return match
+        found = "another value" if isinstance(form, Same) else self._words(node)
+        return match.departing(reader, part, f"with {found}", f"{reader.op} with {words}")
 
     def _value(self, edge: Edge, node: Node) -> Edge:
         return Edge(self.flow.twins[node.name], edge.port if edge.source == node.name else 0)

@@ -13,7 +13,7 @@ _HERE = Path(__file__).parent
 _MODELS = CACHE / "onnx_models"
 
 
-def _place(model, folder, name="before.onnx"):
+def place(model, folder, name="before.onnx"):
     """Link a model such as "bert.dynamo" into the folder. All treatments share one export."""
     architecture, _, source = model.partition(".")
     if not (_MODELS / f"{model}.onnx").exists():
@@ -30,19 +30,19 @@ def _capture(folder, environment="pytorch", provider="CPU"):
 
 
 def online(model, folder):
-    _place(model, folder)
+    place(model, folder)
     _capture(folder)
 
 
 def offline(model, folder):
-    _place(model, folder)
+    place(model, folder)
     kind = next((each for each in ("gpt2", "vit", "t5", "swin") if model.startswith(each)), "bert")
     arguments = "transformers", "before.onnx", "inputs.npz", "after.onnx", kind
     run_script("pytorch", _HERE / "treat.py", *arguments, folder=folder)
 
 
 def quantised(tool, model, folder):
-    _place(model, folder, "float.onnx")
+    place(model, folder, "float.onnx")
     run_script(
         "pytorch", _HERE / "treat.py", tool, "float.onnx", "inputs.npz", "before.onnx", "", folder=folder
     )
@@ -50,7 +50,7 @@ def quantised(tool, model, folder):
 
 
 def openvino(model, folder):
-    _place(model, folder)
+    place(model, folder)
     _capture(folder, "openvino", "OpenVINO")
     # The provider is given the graph after the basic optimisations, which a session on the CPU can save.
     run_script(
@@ -59,7 +59,7 @@ def openvino(model, folder):
 
 
 def nameless(model, folder):
-    _place(model, folder, "named.onnx")
+    place(model, folder, "named.onnx")
     proto = onnx.load(folder / "named.onnx")
     for node in proto.graph.node:
         node.name = ""

@@ -232,6 +232,9 @@ def layers(nodes, stories):
     for name, node in nodes.items():
         noted = {each.key: each.value for each in node.metadata_props}.get("namespace", "")
         modules = [each.partition(":")[0] for each in noted.split("/")[:-1]]
+        if "batch_norm" in noted.rpartition("/")[2] and node.op_type != "BatchNormalization":
+            # It took in the norm after it, and the norm's notes. Its weight is named after its own module.
+            modules = [node.input[1].removesuffix(".weight")] * node.input[-1].endswith(("weight", "bias"))
         if modules and modules[-1]:
             layer = stories[name]["label"].rpartition("/")[0].replace("/", ".")
             yield claim(LAYER, name, layer == modules[-1] if layer else None, f"{modules[-1]}, not {layer}")
