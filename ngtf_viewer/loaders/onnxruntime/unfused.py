@@ -76,9 +76,12 @@ def _causes(matcher: Matcher, centre: Node, match: Match, is_offline: bool) -> I
     if match.departures:
         # Outside attention a form is one chain, so what follows its first departure shows nothing.
         shown = match.departures[: _MOST_DEPARTURES if is_attention else 1]
-        yield from (_Cause(each.node, _describe(each)) for each in shown)
+        yield from (_Cause(each.node, _describe(each, is_attention)) for each in shown)
     elif not is_attention and (shared := _shared_value(matcher, match)):
         yield shared
+    elif is_attention and (add := _mistaken_for_bias(matcher, match)):
+        text = "the optimiser takes this Add for the bias, as it is first in the residual sum; swap the two"
+        yield _Cause(add.name, text)
     elif is_attention and (reshape := _hides_heads(matcher, match)):
         run = "give" if is_offline else "run"
         text = f"the shape does not state the number of heads: {run} {_OPTIMISER} "
@@ -91,10 +94,12 @@ def _causes(matcher: Matcher, centre: Node, match: Match, is_offline: bool) -> I
         yield _Cause(centre.name, f"the form is one that {_OPTIMISER} accepts, so run that first")
 
 
-def _describe(departure: Departure) -> str:
+def _describe(departure: Departure, is_attention: bool) -> str:
+    """The optimiser has other forms of attention for other model types, so the words say which this is."""
+    subject = "the optimiser's BERT pattern" if is_attention else "the optimiser"
     *others, last = departure.accepted
     wanted = f"{', '.join(others)} or {last}" if others else last
-    return f"the optimiser needs {wanted}{departure.part and ' '}{departure.part}, not {departure.found}"
+    return f"{subject} needs {wanted}{departure.part and ' '}{departure.part}, not {departure.found}"
 
 
 def _shared_value(matcher: Matcher, match: Match) -> _Cause | None:
@@ -109,6 +114,21 @@ def _shared_value(matcher: Matcher, match: Match) -> _Cause | None:
             )
             return _Cause(node.name, f"the value of its {node.op} {use}")
     return None
+
+
+def _mistaken_for_bias(matcher: Matcher, match: Match) -> Node | None:
+    """Return an Add of fixed values, such as positions, if it is the residual sum's first input.
+
+    A sum of two computed values is no obstacle, as it is fused with the layer norm after it first.
+    """
+    last = match.nodes[-1]
+    residual_sum = last if last.op == "SkipLayerNormalization" else match.nodes[-2]
+    first = next(iter(matcher.sources(residual_sum)), last)
+    return (
+        first
+        if first.op == "Add" and first not in match.nodes and not _joins_values(matcher, first)
+        else None
+    )
 
 
 def _hides_heads(matcher: Matcher, match: Match) -> Node | None:

@@ -109,3 +109,16 @@ def test_a_fusions_box_and_why_have_the_time_of_its_reshapes_too(tmp_path):
     (box,) = (line for line in picture.splitlines() if "fused as Gemm" in line)
     assert re.search(r"[\d.]+ [µm]s", box)[0] == duration(sum(times))
     assert [each["time_us"] for each in ngtf_viewer.load(tmp_path).why("fc")["layers"]] == [sum(times)]
+
+
+@pytest.mark.parametrize(("weight", "layer"), [("stem.conv.weight", "stem/conv"), ("val_7", "stem")])
+def test_a_convolution_that_took_in_its_batch_norm_is_in_its_own_module(tmp_path, weight, layer):
+    model = exported(
+        "g (float[1, 4, 4, 4] x) => (float[1, 4, 4, 4] y) { y = Conv(x, w) }", {}, w=(4, 4, 1, 1)
+    )
+    (node,) = model.graph.node
+    node.input[1] = model.graph.initializer[0].name = weight
+    scopes = ["", "stem", "stem.norm", "_native_batch_norm_legit_no_training"]
+    node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=str(scopes))
+    onnx.save(model, tmp_path / "model.onnx")
+    assert scope_of(ngtf_viewer.load(tmp_path / "model.onnx"), "node_y") == layer
