@@ -13,7 +13,6 @@ from ngtf_viewer.words import plural
 _TOPIC = "Not fused (inferred)"
 _OPTIMISER = "onnxruntime.transformers.optimizer"
 _MOST_DEPARTURES = 4
-# PyTorch's scaled_dot_product_attention is the one that tests its softmax for NaN.
 _SDPA = "; export with dynamo=True and opset_version=23, which writes it as one Attention op"
 
 
@@ -59,7 +58,7 @@ def find_unfused(model: Graph, optimised: Graph, is_offline: bool) -> Unfused:
         match = matcher.best(centre, kind.patterns)
         causes = list(_causes(matcher, centre, match, is_offline))
         places = "; ".join(f"at {model.label_of(node)}, {text}" for node, text in causes)
-        remedy = _SDPA * (centre.op == "Softmax" and any(e.op == "IsNaN" for e in matcher.readers(centre)))
+        remedy = _SDPA * (centre.op == "Softmax" and bool(match.departures) and _is_sdpa(matcher, centre))
         for name in [*(node.name for node in match.nodes), *(node for node, _ in causes)]:
             for node in left.get(name, ()):
                 reasons.setdefault(node.name, f"this {kind.noun} was not fused: {places}{remedy}")
@@ -92,6 +91,15 @@ def _causes(matcher: Matcher, centre: Node, match: Match, is_offline: bool) -> I
         )
     else:
         yield _Cause(centre.name, f"the form is one that {_OPTIMISER} accepts, so run that first")
+
+
+def _is_sdpa(matcher: Matcher, softmax: Node) -> bool:
+    """PyTorch's scaled_dot_product_attention tests its softmax for NaN, or scales queries and keys alike."""
+    product = next(filter(_is_product, _nearby(softmax, matcher.sources, 2)), softmax)
+    scaled = [
+        each for each in matcher.sources(product) if each.op == "Mul" and not _joins_values(matcher, each)
+    ]
+    return len(scaled) == 2 or any(each.op == "IsNaN" for each in matcher.readers(softmax))
 
 
 def _describe(departure: Departure, is_attention: bool) -> str:
