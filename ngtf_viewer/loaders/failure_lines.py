@@ -4,6 +4,8 @@ import re
 
 # What a launcher or a CI service puts before every line.
 PREFIX = re.compile(r"(?:[\d-]{10}T[\d:.]+Z |\[[\w ,:.-]+\](?:<\w+>:|: ?| ))*")
+# What Xcode's console puts before a line.
+XCODE = re.compile(r"[\d-]{10} [\d:.+-]+ [^\[]{1,80}\[\d+:\w+\] ")
 NATIVE_LOG = re.compile(
     r"[\d-]{10} [\d:.]+(?:: [IWEF] | \[[VIWEF]:onnxruntime)|[IWEF]\d{4} [\d:.]+ +\d+ \S+\.(?:cc|h):\d+\]"
 )

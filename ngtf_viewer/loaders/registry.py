@@ -67,7 +67,7 @@ ENTRIES = (
         "litert",
         "litert.producer",
         r"litert_\d+/model\.tflite|ops_details\.json",
-        (b"not supported by GPU delegate", b"with delegate (TfLiteGpu"),
+        (b"not supported by GPU delegate", b"with delegate (TfLiteGpu", b"Info for Regular Benchmark Runs"),
         extensions="tflite",
     ),
     Entry("tensorflow", "tensorflow.producer", extensions=r"pb|pbtxt|meta|index|data-\d+-of-\d+|tfevents.*"),

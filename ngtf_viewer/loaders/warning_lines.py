@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ngtf_viewer.files.log_lines import Keyword
-from ngtf_viewer.loaders.failure_lines import PREFIX
+from ngtf_viewer.loaders.failure_lines import PREFIX, XCODE
 
 
 class LogFormat(NamedTuple):
@@ -24,11 +24,15 @@ _ONNX_RUNTIME = LogFormat(
     re.compile(r"\[(?P<level>[WEF]):onnxruntime:[^,]*, (?P<text>.*)"),
 )
 _LITERT = LogFormat(
-    (b"WARNING: ", b"ERROR: "), re.compile(rf"^{PREFIX.pattern}(?P<level>[WE])(?:ARNING|RROR): (?P<text>.*)")
+    (b"WARNING: ", b"WARN: ", b"ERROR: "),
+    re.compile(rf"^{PREFIX.pattern}(?:{XCODE.pattern})?(?P<level>[WE])(?:ARNING|ARN|RROR): (?P<text>.*)"),
 )
 _LOGCAT = LogFormat(
     (b"tflite", b"litert"),
     re.compile(r"\b(?P<level>[WEF])[ /](?:tflite|litert) *(?:\( *\d+\))?: (?P<text>.*)"),
+)
+_ANDROID_STUDIO = LogFormat(
+    (b"tflite", b"litert"), re.compile(r"\d-\d+ +(?:tflite|litert) +\S+ +(?P<level>[WEF]) +(?P<text>.*)")
 )
 _MINDSPORE = LogFormat(
     (b"[WARNING] ", b"[ERROR] ", b"[CRITICAL] ", b"[EXCEPTION] "),
@@ -36,7 +40,7 @@ _MINDSPORE = LogFormat(
 )
 _FORMATS = {
     "onnxruntime": (_ONNX_RUNTIME,),
-    "litert": (_LITERT, _LOGCAT, _TENSORFLOW),
+    "litert": (_LITERT, _LOGCAT, _ANDROID_STUDIO, _TENSORFLOW),
     "mindspore": (_MINDSPORE,),
 }
 
@@ -55,7 +59,7 @@ _NOISE = (
     # Start-up.
     r"Unable to register cu\w+ factory|computation placer already registered",
     r"cpu_feature_guard\.cc|Unknown CPU vendor|All log messages before absl::InitializeLog",
-    r"(?:is|are|will be|has been) deprecated|NPU accelerator could not be loaded",
+    r"(?:is|are|will be|has been) deprecated",
     # The input pipeline: its normal end, and its wait while a step compiles.
     r"(?i:OUT_?OF_?RANGE|Out of range): End of sequence|prefetch_dataset_op\.cc.*STARVATION",
     # Every conversion to LiteRT.
@@ -65,13 +69,7 @@ _NOISE = (
     r"is not used due to OpenVINO optimization",
 )
 # The lines that a loader turns into findings.
-_UNDERSTOOD = (
-    r"Not a TF-TRT candidate|Compilation failed:.*Falling back to TF",
-    r"operations are not supported by GPU delegate|operations will run on the GPU",
-    r"Restored original execution plan after delegate application failure",
-    # An operator that the GPU delegate refused.
-    r"^(?!NNAPI|GPU|XNNPACK)(?:CUSTOM \S+|[A-Z][A-Z0-9_]+):(?: |$)",
-)
+_UNDERSTOOD = (r"Not a TF-TRT candidate|Compilation failed:.*Falling back to TF",)
 _KNOWN = re.compile("|".join(_NOISE + _UNDERSTOOD))
 # TensorFlow writes this even if nobody asked for XLA.
 _XLA_IS_OFF = "Not using XLA:CPU for cluster"
@@ -82,5 +80,10 @@ def is_known(text: str, producer: str) -> bool:
         from ngtf_viewer.loaders.onnxruntime.log_forms import is_understood
 
         if is_understood(f" {text}"):
+            return True
+    if producer == "litert":
+        from ngtf_viewer.loaders.litert import log_forms
+
+        if log_forms.is_understood(text):
             return True
     return bool(_KNOWN.search(text)) or (_XLA_IS_OFF in text and producer != "xla")

@@ -129,6 +129,8 @@ class CompiledGraph:
     # The rules that applied to this graph, where the dump shows more than the producer's usual ones.
     rules: ClusteringRules | None = None
     clusters: dict[str, ClusterFacts] = field(default_factory=dict)
+    # Timed kernels that the dump does not trace to any node, such as a delegate's own.
+    loose_kernels: list[Kernel] = field(default_factory=list)
     # Kernel names in the order they ran.
     run_order: list[str] | None = None
     # The node of each kernel that should have run, by the name that `run_order` would give it.

@@ -120,3 +120,11 @@ tf.lite.Interpreter(model_content=tf.lite.TFLiteConverter.from_keras_model(model
     assert answer("report", tmp_path / "dump")["warnings"] == []
     (story,) = answer("why", tmp_path / "dump", "first/MatMul")["nodes"]
     assert (story["op"], story["cluster"]) == ("MatMul", "0")
+
+
+def test_a_delegate_that_the_script_failed_to_load_comes_first(tmp_path):
+    attempt = "from ai_edge_litert.interpreter import load_delegate\n"
+    attempt += "try: load_delegate('libedgetpu.so.0')\nexcept OSError: pass\n"
+    assert capture_script(tmp_path, attempt + SCRIPT.replace("PATH", repr(str(FLOAT)))).returncode == 0
+    text = run("report", tmp_path / "dump", "--min-coverage", 0, status=1).stdout
+    assert text.startswith("Edge TPU was asked for and did not load: libedgetpu.so.0")

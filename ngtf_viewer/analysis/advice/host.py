@@ -58,7 +58,8 @@ def _on_host(graph: GraphReport, group: HostGroup, total: int) -> Advice:
     worst = max(names, key=lambda name: times.get(name, 0))
     place = place_of(findings, next(iter(findings.origins.get(worst, ())), None))
     text = f"{len(names):,} {op} on the host{place.after(', as in ' if names[1:] else ', in ')}"
-    remedy = _REMEDIES[reason.code]
+    log = findings.compiled.log
+    remedy = (log and log.remedies.get(op)) or _REMEDIES[reason.code]
     stake = Stake(len(names) / total, "ops")
     for _, clusters, nodes in (each for each in graph.what_if if each.op == op):
         gained = nodes - sum(len(each.members) for each in graph.clusters)

@@ -170,7 +170,7 @@ class Chain(OpenedGraphs):
                 found.append(
                     (Kernel(name, node.op, node.cluster, ops_done, node.time_us, sources, kind), [name])
                 )
-        return found
+        return [*found, *((kernel, ()) for kernel in self.compiled.loose_kernels)]
 
     @cached_property
     def kernels(self) -> list[Kernel]:

@@ -22,6 +22,8 @@ def describe_kernel(graph: GraphReport, kernel: Kernel) -> Text:
         kernel.origins, key=lambda e: e in own.nodes and own.vocabulary.is_conversion_op(own.nodes[e].op)
     )
     what: Text = (listed_ops(graph, ops, 1) if ops else "no op of yours",)
+    if kernel in graph.findings.compiled.loose_kernels:
+        what = ("its ops are unknown",)
     if kernel.kind is KernelKind.COPY:
         what = ("a copy for ", *what) if kernel.origins else ("a copy",)
     return *what, f", in {kernel.library}" * bool(kernel.library), *(f", {e}" for e in kernel.sources[:1])

@@ -35,7 +35,8 @@ def report_blocks(report: Report, brief: bool = True, by_layer: bool = False) ->
     # A brief report should fit a screen, so several graphs share the room.
     most = max(2, MOST_ITEMS + 1 - len(shown))
     for each in shown if by_layer or not report.dump.disabled else ():
-        if each.findings.compiled.is_summarised and not each.findings.graph.nodes:
+        compiled = each.findings.compiled
+        if compiled.is_summarised and not (each.findings.graph.nodes or compiled.remarks):
             continue  # The verdict has all that its log says.
         blocks.append(graph_heading(each, brief))
         blocks += layer_rows(each) if by_layer else graph_blocks(each, most, brief)

@@ -1,10 +1,10 @@
-"""A model's subgraphs as one graph: the entry points at the top, and loops and branches as functions."""
+"""A model's subgraphs as one graph: the entry points at the top, and the bodies of other ops as functions."""
 
 from typing import NamedTuple
 
 from ngtf_viewer.formats.tflite.model import ModelFile, Operator, Subgraph, TensorInfo
 from ngtf_viewer.loaders.common_ops import is_product_op, may_keep_values
-from ngtf_viewer.loaders.litert.names import CONVERSIONS, operator_names
+from ngtf_viewer.loaders.litert.names import COMPOSITE, CONVERSIONS, operator_names
 from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY as TENSORFLOW
 from ngtf_viewer.model import CONTROL, AttrValue, Edge, Graph, Node, Role, Signature, TensorSpec, Vocabulary
 from ngtf_viewer.words import UniqueNames
@@ -19,13 +19,14 @@ _ROLES = {
     "CALL_ONCE": Role.CONTROL_FLOW,
     "STABLEHLO_WHILE": Role.CONTROL_FLOW,
     "STABLEHLO_CASE": Role.CONTROL_FLOW,
+    COMPOSITE: Role.CALL,
     "VAR_HANDLE": Role.VARIABLE,
     "READ_VARIABLE": Role.VARIABLE_ACCESS,
     "ASSIGN_VARIABLE": Role.VARIABLE_ACCESS,
 }
 
 
-_VOCABULARY = Vocabulary(
+VOCABULARY = Vocabulary(
     is_product_op=is_product_op,
     call_wrapper=TENSORFLOW.call_wrapper,
     op_scope=TENSORFLOW.op_scope,
@@ -45,11 +46,11 @@ class ModelGraph(NamedTuple):
 
 
 def model_graph(model: ModelFile, only_main: bool = False) -> ModelGraph:
-    """With `only_main`, other entry points are left out, and a loop or a branch is one closed op."""
+    """With `only_main`, other entry points are left out, and an op with a body is one closed op."""
     entries = [0] if only_main else list(dict.fromkeys([0, *(each.subgraph for each in model.signatures)]))
     titles, names = UniqueNames(), UniqueNames()
     functions = [titles.claim(each.name or f"subgraph_{at}") for at, each in enumerate(model.subgraphs)]
-    found = ModelGraph(Graph({}, vocabulary=_VOCABULARY), {})
+    found = ModelGraph(Graph({}, vocabulary=VOCABULARY), {})
     signatures: list[Signature] = []
     for index in entries:
         builder = _Builder(model.subgraphs[index], names, None if only_main else functions)
@@ -146,10 +147,11 @@ class _Builder:
     def _add_operator(self, position: int, name: str, operator: Operator) -> Node:
         node = self._add(name, operator.op, _ROLES.get(operator.op, Role.COMPUTE), operator.outputs)
         node.attrs = {**operator.options, **node.attrs, _POSITION: position}
-        if node.role is Role.CONTROL_FLOW and self._functions:
+        is_caller = node.role in (Role.CONTROL_FLOW, Role.CALL)
+        if is_caller and self._functions and (operator.calls or node.role is not Role.CALL):
             node.calls = tuple(self._functions[at] for at in operator.calls)
             node.first_argument = int(operator.op in ("IF", "STABLEHLO_CASE"))
-        elif node.role is Role.CONTROL_FLOW and operator.op != "CALL_ONCE":
+        elif is_caller and operator.op != "CALL_ONCE":
             node.role = Role.COMPUTE
         return node
 

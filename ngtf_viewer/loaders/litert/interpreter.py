@@ -11,9 +11,12 @@ from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph, is_tflite
 from ngtf_viewer.formats.tflite.reader import read_model
-from ngtf_viewer.loaders.agreement import Account, disagreeing_files
-from ngtf_viewer.loaders.litert.gpu_log import GpuLog, log_remarks, place_by_log, read_gpu_logs
+from ngtf_viewer.loaders import agreement
 from ngtf_viewer.loaders.litert.graph import ModelGraph, model_graph
+from ngtf_viewer.loaders.litert.log import read_logs
+from ngtf_viewer.loaders.litert.log_forms import GPU, ON_CPU, backend_named
+from ngtf_viewer.loaders.litert.logged import add_to_listed, log_remarks, place_by_log
+from ngtf_viewer.loaders.litert.matching import Account, account_of
 from ngtf_viewer.loaders.litert.names import CONVERSIONS
 from ngtf_viewer.loaders.litert.origins import add_origins
 from ngtf_viewer.loaders.litert.partitions import is_operator_list, place, read_partitions
@@ -24,14 +27,13 @@ from ngtf_viewer.loaders.tensorflow.producer import find_original
 from ngtf_viewer.model import (
     Basis,
     ClusterFacts,
-    ClusteringRules,
     CompiledGraph,
     DumpContents,
     Evidence,
     Graph,
     GraphKind,
+    NotLoaded,
     Pass,
-    PlacementLog,
     Ran,
     Role,
 )
@@ -39,14 +41,14 @@ from ngtf_viewer.words import UniqueNames, plural
 
 _OTHER_LIST = re.compile(r"subgraph_(\d{1,9})_ops_details\.json")
 _MOST_UNTRACED = 0.1
-_GPU_RULES = ClusteringRules(1, frozenset(), {}, max_clusters=1, in_waves=True)
+_BENCHMARK = "`benchmark_model --enable_op_profiling=true`, and put its output beside the model"
 
 
 class _Session(NamedTuple):
     name: str | None = None
     backend: str | None = None
     ran: Ran = Ran.UNKNOWN
-    fallback: str | None = None
+    not_loaded: tuple[NotLoaded, ...] = ()
     # The subgraphs that the script ran, in order. None if that was not recorded.
     subgraphs: tuple[int, ...] | None = None
 
@@ -58,7 +60,9 @@ def _read_session(source: Source) -> _Session:
         ran = Ran.UNKNOWN if runs is None else Ran.YES if runs > 0 else Ran.NO
         subgraphs = tuple(map(int, content["runs_by_subgraph"])) if "runs_by_subgraph" in content else None
         backend = " or ".join(map(str, delegates)) or None
-        return _Session(str(name) if name else None, backend, ran, subgraphs=subgraphs)
+        failed = ((str(each["library"]), str(each["error"])) for each in content.get("not_loaded", ()))
+        not_loaded = tuple(NotLoaded(backend_named(library), library, error) for library, error in failed)
+        return _Session(str(name) if name else None, backend, ran, not_loaded, subgraphs)
 
 
 def _with_entry(model: ModelFile, index: int) -> ModelFile:
@@ -74,11 +78,12 @@ class Interpreters:
     """Collects the graphs of a dump. Its folder, if it has one, may hold a log and a SavedModel."""
 
     def __init__(self, context: LoadContext, folder: Folder | None = None) -> None:
-        self._context, self._gpu_logs = context, read_gpu_logs(folder.top_level() if folder else [])
+        self._context, self._logs = context, read_logs(folder.top_level() if folder else [])
         saved = folder.matching(r"saved_model\.pb(txt)?", nested=True) if folder else ()
         self._saved_models = [file for _, file in saved if file.name.count("/") == 1]
         self._ids = UniqueNames()
-        self._has_used_log = False
+        self._used_logs: list[Account] = []
+        self._is_placed_by_log = False
         self.graphs: list[CompiledGraph] = []
 
     def add(self, source: Source, beside: list[Source], number: str | None, is_alone: bool) -> None:
@@ -90,7 +95,7 @@ class Interpreters:
         # By subgraph.
         partitions: dict[int, list[list[int]]] = {}
         for file in others:
-            index = int(found[1]) if (found := _OTHER_LIST.match(file.basename)) else 0
+            index = int(named[1]) if (named := _OTHER_LIST.match(file.basename)) else 0
             try:
                 if is_alone and file.basename.removesuffix(".gz") == "session.json":
                     session = _read_session(file)
@@ -104,73 +109,79 @@ class Interpreters:
         if is_alone and not (original or self._context.has_original) and len(self._saved_models) == 1:
             original = lazy_pass("original", self._saved_models[0], self._context)
         entries = {each.subgraph: each.name for each in model.signatures}
+        found = {index: account_of(self._logs, model, index) for index in sorted({0, *entries})}
+        accounts = {index: each for index, each in found.items() if each}
+        self._used_logs += [each for each in accounts.values() if each.turns or each.table]
         ran = [index for index in session.subgraphs or () if index == 0 or index in entries]
-        # An interpreter's list is only of the first signature, which may not be the one that ran.
-        unseen = sorted(entries.keys() - {0}) if session.subgraphs is None and partitions else []
-        session = session._replace(ran=Ran.UNKNOWN) if unseen else session
+        unseen = []
+        if session.subgraphs is None and partitions:
+            # An interpreter's list is only of the first signature, which may not be the one that ran.
+            unseen = sorted(entries.keys() - {0})
+            session = session._replace(ran=Ran.UNKNOWN) if unseen else session
+        elif session.subgraphs is None and accounts:
+            benchmarked = [
+                at for at, e in accounts.items() if e.table or e.log.signature == entries.get(at, 0)
+            ]
+            ran = benchmarked or list(accounts)
+            is_placed = any(each.turns for each in accounts.values())
+            unseen = sorted(entries.keys() - accounts.keys()) if is_placed and not benchmarked else []
         for index in ran or [0]:
             own = session._replace(name=f"{name}: {entries[index]}" if index else name)
             entered = _with_entry(model, index) if index else model
-            compiled = self._add(entered, partitions.get(index), own, number)
+            compiled = self._add(entered, partitions.get(index), accounts.get(index), own, number)
             compiled.original = original
             compiled.unplaced_parts = tuple(f"signature {entries[each]}" for each in unseen)
 
     def add_listed(self, subgraph: Subgraph, listing: Source) -> None:
-        self._add(ModelFile([subgraph], []), read_partitions(listing, subgraph), _Session(), None)
+        self._add(ModelFile([subgraph], []), read_partitions(listing, subgraph), None, _Session(), None)
 
     def _add(
-        self, model: ModelFile, partitions: list[list[int]] | None, session: _Session, number: str | None
+        self,
+        model: ModelFile,
+        partitions: list[list[int]] | None,
+        account: Account | None,
+        session: _Session,
+        number: str | None,
     ) -> CompiledGraph:
         main, built = model.subgraphs[0], model_graph(model)
         remarks = model_remarks(model, built)
-        gpu_log = self._log_of(main)
-        placed = model_graph(model, only_main=True) if gpu_log or partitions is not None else built
-        nodes = placed.operators[0]
-        log: PlacementLog | None = None
-        rules = None
-        if gpu_log:
-            remarks = log_remarks(gpu_log, nodes) + remarks
-        if partitions is not None and gpu_log and gpu_log.on_gpu and not gpu_log.was_undone:
-            # The GPU has one of the interpreter's partitions, or all of them.
-            listed = [*map(len, partitions), sum(map(len, partitions))]
-            sizes = {
-                "the log": gpu_log.on_gpu,
-                "the list": gpu_log.on_gpu if gpu_log.on_gpu in listed else listed[-1],
-            }
-            accounts = (Account(file, "the GPU", {"operators": f"{n:,}"}, True) for file, n in sizes.items())
-            disagreeing_files(accounts, self._context.add_gap)
-        if partitions is not None:
-            log = place(main, nodes, partitions)
-        elif gpu_log:
-            log, rules = place_by_log(gpu_log, main, nodes), _GPU_RULES
-            session = session._replace(backend="GPU, inferred from the log", ran=Ran.UNKNOWN)
-            if gpu_log.was_undone:
-                session = session._replace(ran=Ran.NO, fallback="was undone, as the delegate failed to start")
-            if not log:
-                self._context.warn(f"{session.name}: the log does not tell which operators the GPU took")
-        if log:
-            built = placed
-            self._warn_of_other_subgraphs(model, session)
+        is_placed = partitions is not None or bool(account and account.tells_placement)
+        built = model_graph(model, only_main=True) if is_placed else built
+        nodes = built.operators[0]
         final = Pass("converted", lambda: self._traced(model, built, compiled.original))
         graph_id = self._ids.claim(number or str(len(self.graphs)))
         compiled: CompiledGraph = CompiledGraph(graph_id, [final], final, name=session.name, remarks=remarks)
-        compiled.log, compiled.rules = log, rules
-        compiled.placement_evidence = Evidence.FULL if log else Evidence.NONE
-        clusters = (node.cluster for node in nodes if node.cluster is not None)
-        compiled.clusters = {
-            id: ClusterFacts(session.backend, session.ran, session.fallback) for id in clusters
-        }
+        compiled.placement_evidence = Evidence.FULL if is_placed else Evidence.NONE
+        compiled.not_loaded = list(session.not_loaded)
+        if partitions is not None:
+            compiled.log = place(main, nodes, partitions)
+            clusters = (node.cluster for node in nodes if node.cluster is not None)
+            compiled.clusters = {id: ClusterFacts(session.backend, session.ran) for id in clusters}
+        if account:
+            compiled.remarks = [*log_remarks(account, nodes), *remarks]
+            compiled.not_loaded += account.not_loaded
+            if account.table and not account.table.is_whole:
+                self._context.leave_out(f"{session.name}: the table of times is cut, so it is left out")
+            if partitions is not None:
+                self._compare_counts(account, partitions)
+                add_to_listed(compiled, account, main, nodes)
+            elif is_placed:
+                place_by_log(compiled, account, main, nodes)
+                self._is_placed_by_log = True
+        if is_placed:
+            self._warn_of_other_subgraphs(model, session)
         self.graphs.append(compiled)
         return compiled
 
-    def _log_of(self, main: Subgraph) -> GpuLog | None:
-        """Return the last log entry that fits this model. An app may load several."""
-        ops = {each.op for each in main.operators}
-        for log in reversed(self._gpu_logs):
-            if log.total in (None, len(main.operators)) and log.refusals.keys() - {"DELEGATE"} <= ops:
-                self._has_used_log = True
-                return log
-        return None
+    def _compare_counts(self, account: Account, partitions: list[list[int]]) -> None:
+        """The GPU has one of the interpreter's partitions, or all of them."""
+        listed = [*map(len, partitions), sum(map(len, partitions))]
+        for taken in (each.taken for each in account.standing if each.backend == GPU and each.taken):
+            sizes = {"the log": taken, "the list": taken if taken in listed else listed[-1]}
+            claims = (
+                agreement.Account(file, "the GPU", {"operators": f"{n:,}"}, True) for file, n in sizes.items()
+            )
+            agreement.disagreeing_files(claims, self._context.add_gap)
 
     def _warn_of_other_subgraphs(self, model: ModelFile, session: _Session) -> None:
         def callees(index: int) -> list[int]:
@@ -179,8 +190,8 @@ class Interpreters:
         inner = reachable([0], callees) if session.subgraphs else range(len(model.subgraphs))
         if count := sum(len(model.subgraphs[index].operators) for index in inner if index):
             self._context.warn(
-                f"{session.name}: partitions are known only for the main subgraph, so a loop or a "
-                f"branch counts as one op; open the model alone to see the {plural(count, 'other operator')}"
+                f"{session.name}: partitions are known only for the main subgraph, so an op with a "
+                f"body counts as one op; open the model alone to see the {plural(count, 'other operator')}"
             )
 
     def _traced(self, model: ModelFile, built: ModelGraph, original: Pass | None) -> Graph:
@@ -205,15 +216,22 @@ class Interpreters:
         return built.graph
 
     def dump(self) -> DumpContents:
-        if self._gpu_logs and not self._has_used_log:
+        placed = [each for log in self._logs for each in log.delegations if each.backend not in ON_CPU]
+        is_listed = any(each.settled for each in self.graphs)
+        has_more = any(log.tables or (log.delegations and not is_listed) for log in self._logs)
+        if (placed or has_more) and not self._used_logs:
             label = self._context.label
-            self._context.leave_out(f"{label}: the GPU delegate's log fits no model here, so it is left out")
+            self._context.leave_out(f"{label}: the delegates' log fits no model here, so it is left out")
+        elif any(log.tables for log in self._logs) and not any(each.table for each in self._used_logs):
+            self._context.warn(
+                f"{self._context.label}: the table of times fits no model here, so it is left out"
+            )
         dump = self._context.dump("litert", self.graphs)
-        if not any(each.settled for each in self.graphs):
+        if not any(each.placement_evidence for each in self.graphs):
             dump.rules = None
             for compiled in self.graphs:
                 compiled.kind = GraphKind.REWRITTEN
-        elif self._has_used_log:
+        elif self._is_placed_by_log:
             # `capture` cannot run on a phone.
-            dump.switches = {key: advice for key, advice in dump.switches.items() if key != "ran"}
+            dump.switches = {**dump.switches, **dict.fromkeys(["clusters", "ran", "times"], _BENCHMARK)}
         return dump

@@ -9,6 +9,7 @@ from ngtf_viewer.formats.tflite.model import Operator, Subgraph
 from ngtf_viewer.words import UniqueNames
 
 CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
+COMPOSITE = "STABLEHLO_COMPOSITE"
 # Operators that take in the bias, the normalisation and the activation after them.
 CONTRACTIONS = ("CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
 _CONTRACTION_NAME = re.compile(r"(?i)(^|/)(conv[23]d(_transpose)?|convolution|depthwise|matmul)[\d_]*$")
@@ -25,6 +26,12 @@ def listed_names(operator: Operator, subgraph: Subgraph) -> list[str]:
 
 def _parts(tensor_name: str) -> list[str]:
     return [part for part in tensor_name.split(";") if part and not _MADE_UP.match(part)]
+
+
+def name_in(tensor_name: str) -> str | None:
+    """Return the node that a tensor is named after, for an operator of which nothing else is known."""
+    parts = _parts(tensor_name)
+    return next(filter(_CONTRACTION_NAME.search, parts), None) or next(iter(parts), None)
 
 
 def operator_names(subgraph: Subgraph, names: UniqueNames) -> list[str]:

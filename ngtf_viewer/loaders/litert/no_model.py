@@ -1,11 +1,26 @@
-"""A phone's log, or an interpreter's list of operators, without the model that it is about."""
+"""A log, or an interpreter's list of operators, without the model that it is about."""
 
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.graphdef.containers import looks_like_graph
-from ngtf_viewer.loaders.litert.gpu_log import log_remarks, read_gpu_logs
+from ngtf_viewer.loaders.litert.graph import VOCABULARY
+from ngtf_viewer.loaders.litert.log import read_logs
+from ngtf_viewer.loaders.litert.logged import add_times, counts_of, log_remarks, summary_of
+from ngtf_viewer.loaders.litert.matching import Account, chains
+from ngtf_viewer.loaders.litert.names import name_in
 from ngtf_viewer.loaders.litert.partitions import is_operator_list, listed_subgraph
+from ngtf_viewer.loaders.litert.run_log import RunLog
 from ngtf_viewer.loaders.producer import LoadContext
-from ngtf_viewer.model import CompiledGraph, DumpContents, Evidence, Graph
+from ngtf_viewer.model import (
+    CompiledGraph,
+    DumpContents,
+    Evidence,
+    Graph,
+    HostReason,
+    Node,
+    PlacementLog,
+    Reason,
+)
+from ngtf_viewer.words import UniqueNames
 
 
 def dump_without_model(files: list[Source], context: LoadContext) -> DumpContents | None:
@@ -16,16 +31,51 @@ def dump_without_model(files: list[Source], context: LoadContext) -> DumpContent
         interpreters = Interpreters(context)
         interpreters.add_listed(listed_subgraph(listing), listing)
         return interpreters.dump()
-    logs = [] if any(map(looks_like_graph, files)) else read_gpu_logs(files)
-    if not logs:
+    logs = [] if any(map(looks_like_graph, files)) else read_logs(files)
+    accounts = [each for log in logs for each in _accounts(log)]
+    if not accounts:
         return None
-    graphs = []
-    for number, log in enumerate(logs):
-        graphs.append(CompiledGraph.of_one_pass(str(number), "log", Graph({})))
-        graphs[-1].placement_evidence, graphs[-1].remarks = Evidence.PARTIAL, log_remarks(log, [])
-    context.gaps.append(
-        "it has the GPU delegate's log but no model; put the .tflite file in one folder with it"
-    )
-    dump = context.dump("litert", graphs)
-    dump.switches = {}
+    if any(each.table and not each.table.is_whole for each in accounts):
+        context.leave_out(f"{context.label}: the table of times is cut, so it is left out")
+    dump = context.dump("litert", [_graph(str(number), each) for number, each in enumerate(accounts)])
+    dump.switches = {"model": "the .tflite file in one folder with the log"}
     return dump
+
+
+def _accounts(log: RunLog) -> list[Account]:
+    """Return one for each subgraph that a delegate had a turn on. An app's repeats count once."""
+    distinct = {
+        repr([(e.backend, e.subgraph, e.taken, e.total, e.failure) for e in c]): c for c in chains(log)
+    }
+    found = [Account(log, chain) for chain in distinct.values()] or [Account(log)]
+    # A loop's row includes the time of its body, which has a table too.
+    index = min(log.tables, default=0)
+    own = [each for each in found if all(turn.subgraph in (None, index) for turn in each.turns)]
+    if log.tables and not own:
+        found += (own := [Account(log)])
+    if log.tables:
+        own[0].table = log.tables[index]
+    return found
+
+
+def _graph(id: str, account: Account) -> CompiledGraph:
+    """The graph has the operators that a table of times shows on the host."""
+    names, nodes = UniqueNames(), list[Node]()
+    positions: list[int | None] = []
+    for at, row in enumerate(account.table.rows if account.table else ()):
+        positions.append(None if row.backend else len(nodes))
+        if not row.backend:
+            name = (
+                name_in(next(iter(row.outputs), ""))
+                or f"{row.op}_{at if row.position is None else row.position}"
+            )
+            nodes.append(Node(names.claim(name), row.op))
+    compiled = CompiledGraph.of_one_pass(id, "log", Graph({n.name: n for n in nodes}, vocabulary=VOCABULARY))
+    compiled.placement_evidence, compiled.not_loaded = Evidence.PARTIAL, account.not_loaded
+    compiled.remarks, compiled.has_final_ops = log_remarks(account, nodes), False
+    compiled.unanswered = {"which operators each delegate took": "model"}
+    reasons = {node.name: HostReason(Reason.UNKNOWN, detail="not taken by a delegate") for node in nodes}
+    summary = summary_of(account, "The dump has no model.")
+    compiled.log = PlacementLog(node_reasons=reasons, counts=counts_of(account), summary=summary)
+    add_times(compiled, account, positions, nodes, [])
+    return compiled

@@ -7,6 +7,7 @@ from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.files.json_file import json_head, read_json, well_formed
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.tflite.model import Operator, Subgraph, TensorInfo
+from ngtf_viewer.loaders.litert.names import COMPOSITE
 from ngtf_viewer.loaders.litert.remarks import is_flex
 from ngtf_viewer.model import DType, HostReason, Node, PlacementLog, Reason, Role, Shape, Split, SplitEdge
 from ngtf_viewer.words import plural, tally
@@ -14,6 +15,10 @@ from ngtf_viewer.words import plural, tally
 _MOST_TENSORS = 10_000_000
 _NOT_TAKEN = HostReason(Reason.UNKNOWN, detail="not taken by the delegate")
 _NOT_AN_OPERATOR = HostReason(Reason.UNKNOWN, detail="not an operator, so in no partition")
+_COMPOSITE = HostReason(Reason.UNKNOWN, detail="not taken whole, though a delegate may run its body")
+_REMEDIES = {
+    COMPOSITE: "convert the model without the composite, so that a delegate can take its ops in line"
+}
 _FLEX = HostReason(Reason.UNSUPPORTED_OP, detail="run by TensorFlow (Flex)")
 
 
@@ -111,10 +116,11 @@ def place(subgraph: Subgraph, nodes: list[Node], partitions: list[list[int]]) ->
     for cluster, members in enumerate(partitions):
         for at in members:
             nodes[at].cluster = str(cluster)
-    log = PlacementLog()
+    log = PlacementLog(remedies=_REMEDIES)
     for operator, node in zip(subgraph.operators, nodes, strict=True):
         if node.cluster is None and node.role is Role.COMPUTE:
-            log.node_reasons[node.name] = _FLEX if is_flex(operator) else _NOT_TAKEN
+            reason = _COMPOSITE if operator.op == COMPOSITE else _NOT_TAKEN
+            log.node_reasons[node.name] = _FLEX if is_flex(operator) else reason
     names = {node.name for node in nodes}
     stored = (edge.source for node in nodes for edge in node.inputs if edge.source not in names)
     log.node_reasons.update(dict.fromkeys(stored, _NOT_AN_OPERATOR))

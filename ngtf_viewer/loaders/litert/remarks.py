@@ -1,4 +1,4 @@
-"""What a model shows by itself: quantisation, fused activations, and ops that need more than the runtime."""
+"""What a model shows by itself: quantisation, composites, fused activations, and custom ops."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,9 +7,10 @@ from ngtf_viewer.formats.tflite.model import ModelFile, Operator, Subgraph, Tens
 from ngtf_viewer.loaders import quantisation
 from ngtf_viewer.loaders.common_ops import is_product_op
 from ngtf_viewer.loaders.litert.graph import ACTIVATION, ModelGraph
-from ngtf_viewer.loaders.litert.names import CONVERSIONS
+from ngtf_viewer.loaders.litert.names import COMPOSITE, CONVERSIONS
 from ngtf_viewer.loaders.quantisation import Precision
 from ngtf_viewer.model import Node, Remark, Role
+from ngtf_viewer.words import tally
 
 
 def is_flex(operator: Operator) -> bool:
@@ -31,6 +32,12 @@ def model_remarks(model: ModelFile, built: ModelGraph) -> list[Remark]:
     remarks += [
         Remark("Not built in", f"{len(names):,} {text}", tuple(names)) for text, names in needs.items()
     ]
+    bodies: dict[str, list[str]] = {}
+    for operator, node in pairs:
+        for body in (model.subgraphs[at] for at in operator.calls if operator.op == COMPOSITE):
+            ops = tally(Counter(each.op for each in body.operators), 6)
+            bodies.setdefault(f"{operator.options.get('name')}, whose body is {ops}", []).append(node.name)
+    remarks += [Remark("Composites", f"{len(n):,} {text}", tuple(n)) for text, n in bodies.items()]
     fused: dict[str, list[str]] = {}
     for _, node in pairs:
         if node.attrs.get(ACTIVATION, "NONE") != "NONE":

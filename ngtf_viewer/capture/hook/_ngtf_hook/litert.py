@@ -44,6 +44,8 @@ def after_import(module: Any) -> None:
 
     module.Interpreter.__init__ = patched_create
     module.Interpreter.allocate_tensors, module.Interpreter.invoke = patched_allocate, patched_invoke
+    if hasattr(module, "Delegate"):
+        _watch_loading(module.Delegate)
     if hasattr(module, "SignatureRunner"):
         call = module.SignatureRunner.__call__
 
@@ -52,6 +54,24 @@ def after_import(module: Any) -> None:
             return _run(getattr(self, "_interpreter", None), self, inputs, lambda: call(self, **inputs))
 
         module.SignatureRunner.__call__ = patched_call
+
+
+def _watch_loading(delegate_class: Any) -> None:
+    """Note each delegate that fails to load, since scripts often catch that and go on with the CPU."""
+    load = delegate_class.__init__
+
+    @functools.wraps(load)
+    def patched_load(delegate: Any, library: Any, *args: Any, **kwargs: Any) -> None:
+        try:
+            load(delegate, library, *args, **kwargs)
+        except (OSError, ValueError, AttributeError) as error:
+            name = os.path.basename(str(library))
+            litert_folder.NOT_LOADED[name] = str(error).strip() or f"{name} found no device"
+            raise
+        # A script may try several libraries until one loads.
+        litert_folder.NOT_LOADED.clear()
+
+    delegate_class.__init__ = patched_load
 
 
 def _start(interpreter: Any, module: Any, arguments: "dict[str, Any]") -> None:

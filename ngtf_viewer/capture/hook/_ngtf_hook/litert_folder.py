@@ -16,6 +16,8 @@ _thread = threading.local()
 _converted: "dict[bytes, str]" = {}
 _unclaimed: "dict[tuple[int, bytes], str]" = {}
 _interpreters: "list[None]" = []
+# The error of each delegate's library that failed to load.
+NOT_LOADED: "dict[str, str]" = {}
 
 
 def is_paused() -> bool:
@@ -63,7 +65,8 @@ def for_interpreter(model: bytes) -> "str | None":
 def save_session(folder: str, name: "str | None", delegates: "list[str]", runs: "dict[int, int]") -> None:
     """`runs` counts by subgraph. Each signature has its own."""
     content = {"name": name, "delegates": delegates, "runs": sum(runs.values()), "runs_by_subgraph": runs}
-    save_json(folder, "session.json", content)
+    failed = [{"library": library, "error": error} for library, error in NOT_LOADED.items()]
+    save_json(folder, "session.json", {**content, "not_loaded": failed} if failed else content)
 
 
 def save_json(folder: str, name: str, value: Any) -> None:

@@ -1,0 +1,47 @@
+"""What a log says of one run, as plain data."""
+
+from dataclasses import dataclass, field
+
+from ngtf_viewer.loaders.litert.log_forms import Kind
+from ngtf_viewer.loaders.litert.times import Table
+from ngtf_viewer.model import NotLoaded
+
+
+@dataclass
+class Delegation:
+    """One delegate's turn on one subgraph. It counts nodes, and an earlier delegate's partition is one."""
+
+    backend: str
+    # How many processes had started before it.
+    start: int = 0
+    subgraph: int | None = None
+    taken: int | None = None
+    total: int | None = None
+    parts: int | None = None
+    is_all: bool = False
+    # Old GPU delegates took only the operators before the first that they refused.
+    takes_first: bool = False
+    # The delegate's words, by op or by the operator's position.
+    refusals: dict[str | int, list[str]] = field(default_factory=dict)
+    failure: NotLoaded | None = None
+    # The kinds of line that told of it. A second line of one kind is about another turn.
+    told_by: set[Kind] = field(default_factory=set)
+
+
+@dataclass
+class RunLog:
+    """One benchmark, or all that an app logged."""
+
+    delegations: list[Delegation] = field(default_factory=list)
+    # The delegates that failed before they had a turn on any model.
+    not_loaded: dict[str, NotLoaded] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)
+    tables: dict[int, Table] = field(default_factory=dict)
+    signature: str | None = None
+    first_run_us: float | None = None
+    mean_run_us: float | None = None
+    runs: int | None = None
+    is_compiled_model: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.delegations or self.not_loaded or self.tables or self.mean_run_us is not None)
