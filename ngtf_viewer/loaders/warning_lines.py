@@ -31,6 +31,9 @@ _LOGCAT = LogFormat(
     (b"tflite", b"litert"),
     re.compile(r"\b(?P<level>[WEF])[ /](?:tflite|litert) *(?:\( *\d+\))?: (?P<text>.*)"),
 )
+_SWIFT = LogFormat(
+    (b"TensorFlow Lite Error: ",), re.compile(r"TensorFlow Lite (?P<level>E)rror: (?P<text>.*)")
+)
 _ANDROID_STUDIO = LogFormat(
     (b"tflite", b"litert"), re.compile(r"\d-\d+ +(?:tflite|litert) +\S+ +(?P<level>[WEF]) +(?P<text>.*)")
 )
@@ -40,7 +43,7 @@ _MINDSPORE = LogFormat(
 )
 _FORMATS = {
     "onnxruntime": (_ONNX_RUNTIME,),
-    "litert": (_LITERT, _LOGCAT, _ANDROID_STUDIO, _TENSORFLOW),
+    "litert": (_LITERT, _LOGCAT, _ANDROID_STUDIO, _SWIFT, _TENSORFLOW),
     "mindspore": (_MINDSPORE,),
 }
 

@@ -53,6 +53,15 @@ class ModelFile(NamedTuple):
     subgraphs: list[Subgraph]
     signatures: list[SignatureDef]
 
+    def called_by(self, entry: int) -> set[int]:
+        """Return the other subgraphs that one runs, directly or not."""
+        found, waiting = {entry}, [entry]
+        while waiting:
+            called = {at for operator in self.subgraphs[waiting.pop()].operators for at in operator.calls}
+            waiting += called - found
+            found |= called
+        return found - {entry}
+
 
 def is_tflite(source: Source) -> bool:
     return source.head[4:8] == b"TFL3"

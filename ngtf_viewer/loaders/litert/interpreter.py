@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.foreign import not_a
@@ -15,7 +14,7 @@ from ngtf_viewer.loaders import agreement
 from ngtf_viewer.loaders.litert.graph import ModelGraph, model_graph
 from ngtf_viewer.loaders.litert.log import read_logs
 from ngtf_viewer.loaders.litert.log_forms import GPU, ON_CPU, backend_named
-from ngtf_viewer.loaders.litert.logged import add_to_listed, log_remarks, place_by_log
+from ngtf_viewer.loaders.litert.logged import add_to_listed, body_remarks, log_remarks, place_by_log
 from ngtf_viewer.loaders.litert.matching import Account, account_of
 from ngtf_viewer.loaders.litert.names import CONVERSIONS
 from ngtf_viewer.loaders.litert.origins import add_origins
@@ -126,9 +125,10 @@ class Interpreters:
             is_placed = any(each.turns for each in accounts.values())
             unseen = sorted(entries.keys() - accounts.keys()) if is_placed and not benchmarked else []
         for index in ran or [0]:
-            own = session._replace(name=f"{name}: {entries[index]}" if index else name)
+            own = session._replace(name=f"{name}: {entries[index]}" if index else name, subgraphs=tuple(ran))
             entered = _with_entry(model, index) if index else model
             compiled = self._add(entered, partitions.get(index), accounts.get(index), own, number)
+            compiled.remarks += body_remarks(self._logs, model, index)
             compiled.original = original
             compiled.unplaced_parts = tuple(f"signature {entries[each]}" for each in unseen)
 
@@ -184,10 +184,7 @@ class Interpreters:
             agreement.disagreeing_files(claims, self._context.add_gap)
 
     def _warn_of_other_subgraphs(self, model: ModelFile, session: _Session) -> None:
-        def callees(index: int) -> list[int]:
-            return [at for operator in model.subgraphs[index].operators for at in operator.calls]
-
-        inner = reachable([0], callees) if session.subgraphs else range(len(model.subgraphs))
+        inner = model.called_by(0) if session.subgraphs else range(len(model.subgraphs))
         if count := sum(len(model.subgraphs[index].operators) for index in inner if index):
             self._context.warn(
                 f"{session.name}: partitions are known only for the main subgraph, so an op with a "

@@ -31,7 +31,8 @@ def read_logs(files: Iterable[Source]) -> list[RunLog]:
     reader = _Reader()
     for file in [*possible_logs(files), *tables]:
         for line in lines_around(file, forms.KEYWORDS, reader.wants_more):
-            reader.read(" ".join(line[:_LONGEST_LINE].split()))
+            if reader.wants_more() or forms.HINT.search(line):
+                reader.read(" ".join(line[:_LONGEST_LINE].split()))
     reader.end()
     for table in (table for log in reader.logs for table in log.tables.values()):
         table.finish()
@@ -158,6 +159,8 @@ class _Reader:
         self._current, self._failed = turn, None
         self._waiting = [each for each in self._waiting if each not in (turn.backend, "EXTERNAL")]
         self._log.not_loaded.pop(turn.backend, None)
+        if turn.backend == NPU:
+            self._causes.pop(NPU, None)
         if kind is Kind.REFUSAL:
             _refuse(turn, numbers["node"] if "node" in numbers else found["op"], found.get("words", ""))
         for name in ("taken", "total", "subgraph", "parts"):
@@ -194,6 +197,9 @@ class _Reader:
         cause = told.get("cause") or (library and f"{library} could not be loaded")
         failure = NotLoaded(backend, library, cause and cause.rstrip(". "))
         self._failed = before if before and before.backend == backend and before.cause else failure
+        # The NPU's compiler and its delegate each log a turn, on graphs of different sizes.
+        for turn in (each for each in self._log.delegations if each.backend == backend == NPU):
+            turn.failure = self._failed
         if self._current:
             self._current.failure = self._failed
         elif backend == XNNPACK and not self._is_benchmark:

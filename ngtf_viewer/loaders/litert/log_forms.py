@@ -269,6 +269,12 @@ KEYWORDS = (
     *(b"TensorFlow Lite", b"compiler plugins", b"ops, from a total", b" environment: ", b"edgetpu"),
     *(b"Hexagon", b"-based API", b"STARTING!", b" signature: ", b"GPU acceleration"),
 )
+# The same for one line. It is checked first, for speed.
+HINT = re.compile(
+    "|".join(re.escape(each.decode()) for each in KEYWORDS)
+    + r"|count=|Warmup |Inference |Signature name|[Oo]peration|subgraph|Tensor|Filter, bias|Open[CG]L|NN API"
+    r"|shared library|libhexagon|compiled_model|Profiling Info|profile:"
+)
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:

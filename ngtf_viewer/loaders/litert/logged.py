@@ -1,14 +1,15 @@
 """Puts what a log says into a graph: its placement, the delegates' words, and the times."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from ngtf_viewer.formats.tflite.model import Subgraph
+from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph
 from ngtf_viewer.loaders.litert.log_forms import FLEX, GPU, ON_CPU, XNNPACK
-from ngtf_viewer.loaders.litert.matching import Account, host_positions
+from ngtf_viewer.loaders.litert.matching import Account, account_of, host_positions
 from ngtf_viewer.loaders.litert.names import COMPOSITE
 from ngtf_viewer.loaders.litert.partitions import place
 from ngtf_viewer.loaders.litert.plan import PRECOMPILED, Partition, Plan, is_unknown_op
-from ngtf_viewer.loaders.litert.run_log import Delegation
+from ngtf_viewer.loaders.litert.run_log import Delegation, RunLog
 from ngtf_viewer.loaders.litert.times import Row
 from ngtf_viewer.model import (
     Basis,
@@ -66,15 +67,28 @@ def _log_lines(account: Account, nodes: list[Node]) -> Iterator[tuple[str, tuple
                 subject = what if isinstance(what, str) else f"operator {what}"
                 yield f"{turn.backend} refused {subject}: {_joined(said)}", names
     yield from ((note, ()) for note in log.notes)
-    if may_inline(account):
-        yield "a CompiledModel may then put a composite's body in its place, and delegate again", ()
     if log.mean_run_us is not None:
         first = "" if log.first_run_us is None else f"; the first took {duration(log.first_run_us)}"
         runs = f" over {plural(log.runs, 'run')}" if log.runs else ""
         yield f"the benchmark measured {duration(log.mean_run_us)} a run{runs}{first}", ()
 
 
+def body_remarks(logs: list[RunLog], model: ModelFile, entry: int) -> list[Remark]:
+    """Say what the delegates took of the loops, branches and composites that a signature calls."""
+    taken, totals = Counter[str](), Counter[str]()
+    for index in sorted(model.called_by(entry)) if any(log.delegations for log in logs) else ():
+        account = account_of(logs, model, index)
+        for turn in account.standing if account else ():
+            taken[turn.backend] += turn.taken or 0
+            totals[turn.backend] += turn.total or 0
+    texts = (f"{backend} took {n:,} of {totals[backend]:,} nodes" for backend, n in taken.items() if n)
+    return [
+        Remark("Inside loops, branches and composites", f"{e} of the bodies that it logged") for e in texts
+    ]
+
+
 def may_inline(account: Account) -> bool:
+    """A CompiledModel puts a refused composite's body in its place, and applies the delegates again."""
     return account.log.is_compiled_model and any(COMPOSITE in each.refusals for each in account.standing)
 
 
@@ -90,10 +104,9 @@ def _plan(account: Account, subgraph: Subgraph) -> Plan | None:
     for turn in turns:
         if PRECOMPILED.get(turn.backend) in {each.op for each in subgraph.operators}:
             turn = Delegation(turn.backend)
-        own = [row for row in rows if row.backend == turn.backend]
         # Beside an accelerator, what XNNPACK takes is on the CPU either way.
         is_needed = turn.backend not in ON_CPU or not account.has_accelerator
-        if not plan.apply(turn, own, on_host, turn is turns[-1]) and is_needed:
+        if not plan.apply(turn, rows, on_host) and is_needed:
             return None
     return None if may_inline(account) or not (rows or turns or account.not_loaded) else plan
 
@@ -151,6 +164,7 @@ def summary_of(account: Account, ending: str) -> str:
     counts = [each for each in counts_of(account) if each.backend != FLEX]
     if not counts:
         return "The log does not tell what the delegates took."
+    ending = "It may have taken more once the composites were inlined." if may_inline(account) else ending
     return f"{'; then '.join(map(str, counts))}. {ending}"
 
 

@@ -9,8 +9,6 @@ from ngtf_viewer.loaders.litert.run_log import Delegation, RunLog
 from ngtf_viewer.loaders.litert.times import Table
 from ngtf_viewer.model import NotLoaded
 
-_MOST_OPEN = 64
-
 
 @dataclass
 class Account:
@@ -62,31 +60,6 @@ class Account:
         return not set(backends) <= set(ON_CPU)
 
 
-def chains(log: RunLog) -> list[list[Delegation]]:
-    """Group the turns on one subgraph: each starts with the nodes that the one before left."""
-    found: list[list[Delegation]] = []
-    for turn in log.delegations:
-        recent = found[-_MOST_OPEN:] if turn.total is not None else found[-1:]
-        if own := next((chain for chain in recent if _continues(chain, turn)), None):
-            own.append(turn)
-        else:
-            found.append([turn])
-    return found
-
-
-def _continues(chain: list[Delegation], turn: Delegation) -> bool:
-    last = chain[-1]
-    if last.start != turn.start or len({each.subgraph for each in (*chain, turn)} - {None}) > 1:
-        return False
-    if any(each.backend == turn.backend for each in chain):
-        return False
-    if turn.total is None or last.total is None:
-        return last.taken is not None or turn.total is None or last.backend not in ON_CPU
-    if last.failure or not last.taken:
-        return turn.total in (last.total, chain[0].total)
-    return 1 <= turn.total - (last.total - last.taken) <= (last.parts or last.taken)
-
-
 def account_of(logs: list[RunLog], model: ModelFile, index: int) -> Account | None:
     """Return the last account that fits a subgraph. In one process, prefer one with an accelerator."""
     subgraph = model.subgraphs[index]
@@ -113,7 +86,7 @@ def account_of(logs: list[RunLog], model: ModelFile, index: int) -> Account | No
 
 
 def _own_chains(log: RunLog, model: ModelFile, index: int) -> list[list[Delegation]]:
-    subgraph, every = model.subgraphs[index], chains(log)
+    subgraph, every = model.subgraphs[index], log.chains
     fitting = [at for at, chain in enumerate(every) if _fits(chain, subgraph, index)]
     # Old releases do not name the subgraph. Those of one size come in the model's order.
     alike = [at for at, each in enumerate(model.subgraphs) if len(each.operators) == len(subgraph.operators)]
@@ -134,7 +107,7 @@ def _own_chains(log: RunLog, model: ModelFile, index: int) -> list[list[Delegati
 def _after_flex(chain: list[Delegation], subgraph: Subgraph) -> list[Delegation]:
     """Flex logs only its first turn in a process, so add that turn if the next delegate's counts show it."""
     first, plan = chain[0], Plan(subgraph)
-    if first.backend == FLEX or not plan.apply(Delegation(FLEX), (), None, False) or not plan.partitions:
+    if first.backend == FLEX or not plan.apply(Delegation(FLEX)) or not plan.partitions:
         return chain
     has_met_flex = any("Flex" in op and op.startswith("DELEGATE") for op in map(str, first.refusals))
     is_shorter = first.total == len(plan.order) != len(subgraph.operators)

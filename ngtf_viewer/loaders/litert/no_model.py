@@ -5,7 +5,7 @@ from ngtf_viewer.formats.graphdef.containers import looks_like_graph
 from ngtf_viewer.loaders.litert.graph import VOCABULARY
 from ngtf_viewer.loaders.litert.log import read_logs
 from ngtf_viewer.loaders.litert.logged import add_times, counts_of, log_remarks, summary_of
-from ngtf_viewer.loaders.litert.matching import Account, chains
+from ngtf_viewer.loaders.litert.matching import Account
 from ngtf_viewer.loaders.litert.names import name_in
 from ngtf_viewer.loaders.litert.partitions import is_operator_list, listed_subgraph
 from ngtf_viewer.loaders.litert.run_log import RunLog
@@ -45,7 +45,7 @@ def dump_without_model(files: list[Source], context: LoadContext) -> DumpContent
 def _accounts(log: RunLog) -> list[Account]:
     """Return one for each subgraph that a delegate had a turn on. An app's repeats count once."""
     distinct = {
-        repr([(e.backend, e.subgraph, e.taken, e.total, e.failure) for e in c]): c for c in chains(log)
+        repr([(e.backend, e.subgraph, e.taken, e.total, e.failure) for e in c]): c for c in log.chains
     }
     found = [Account(log, chain) for chain in distinct.values()] or [Account(log)]
     # A loop's row includes the time of its body, which has a table too.

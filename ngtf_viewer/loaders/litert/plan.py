@@ -53,18 +53,18 @@ class Plan:
         """The operators that no delegate has taken."""
         return [at for at in self.order if at < len(self._owners)]
 
-    def apply(self, turn: Delegation, rows: Sequence[Row], on_host: Set[int] | None, is_last: bool) -> bool:
-        """Return False if what the delegate took is unknown. `rows` and `on_host` are from its times."""
+    def apply(self, turn: Delegation, rows: Sequence[Row] = (), on_host: Set[int] | None = None) -> bool:
+        """Return False if what the delegate took is unknown. `on_host` is from a table with these `rows`."""
         if turn.total not in (None, len(self.order)):
             return False
-        for taken, is_inferred in self._candidates(turn, rows, on_host, is_last):
+        for taken, is_inferred in self._candidates(turn, rows, on_host):
             if turn.taken in (None, len(taken)) and taken.isdisjoint(on_host or ()):
                 self._replace(taken, turn.backend, is_inferred)
                 return True
         return False
 
     def _candidates(
-        self, turn: Delegation, rows: Sequence[Row], on_host: Set[int] | None, is_last: bool
+        self, turn: Delegation, rows: Sequence[Row], on_host: Set[int] | None
     ) -> Iterator[tuple[set[int], bool]]:
         operators, left = self._subgraph.operators, self.left
         if turn.is_all or turn.taken == 0:
@@ -76,16 +76,21 @@ class Plan:
             yield {at for at in left if is_flex(operators[at])}, False
         if compiled := {at for at in left if operators[at].op == PRECOMPILED.get(turn.backend)}:
             yield compiled, False
-        if on_host is not None and is_last:
-            yield set(left) - on_host, False
+        # The table's rows of this delegate and of those that come after it.
+        done = {None, FLEX, *(each.backend for each in self.partitions)}
+        later = [row for row in rows if row.backend not in done]
+        own = [row for row in later if row.backend == turn.backend]
+        if on_host is not None and own == later:
+            yield {at for at in left if not is_flex(operators[at])} - on_host, False
+        # Without a count to confirm it, all that comes before a partition's outputs must be known.
+        elif on_host is not None and own and (turn.taken or own == later[: len(own)]):
+            yield from ((each, False) for each in [self._upstream_of(own, on_host)] if each)
         if turn.taken is None:
             return
         if turn.takes_first:
             yield set(self.order[: turn.taken]), True
         elif turn.refusals and turn.backend != EDGE_TPU:
             yield from ((each, True) for each in self._by_refusals(turn, on_host or set()))
-        if on_host is not None:
-            yield self._upstream_of(rows, on_host), False
 
     def _by_refusals(self, turn: Delegation, on_host: Set[int]) -> Iterator[set[int]]:
         """Try with every operator of a refused type left out. Words about operands may fit only some."""
@@ -130,6 +135,8 @@ class Plan:
         """Return the operators behind the rows' outputs, back to those that the host ran."""
         free, names = set(self.left) - on_host, {name for row in rows for name in row.outputs}
         ends = [at for tensor, at in self._writers.items() if self._subgraph.tensors[tensor].name in names]
+        if len(ends) != len(names):
+            return set()
         return set(reachable(free.intersection(ends), lambda at: free.intersection(self._sources(at))))
 
     def _sources(self, node: int) -> set[int]:

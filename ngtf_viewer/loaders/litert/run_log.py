@@ -1,10 +1,13 @@
 """What a log says of one run, as plain data."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from ngtf_viewer.loaders.litert.log_forms import Kind
+from ngtf_viewer.loaders.litert.log_forms import ON_CPU, Kind
 from ngtf_viewer.loaders.litert.times import Table
 from ngtf_viewer.model import NotLoaded
+
+_MOST_OPEN = 64
 
 
 @dataclass
@@ -45,3 +48,28 @@ class RunLog:
 
     def __bool__(self) -> bool:
         return bool(self.delegations or self.not_loaded or self.tables or self.mean_run_us is not None)
+
+    @cached_property
+    def chains(self) -> list[list[Delegation]]:
+        """Group the turns on one subgraph: each starts with the nodes that the one before left."""
+        found: list[list[Delegation]] = []
+        for turn in self.delegations:
+            recent = found[-_MOST_OPEN:] if turn.total is not None else found[-1:]
+            if own := next((chain for chain in recent if _continues(chain, turn)), None):
+                own.append(turn)
+            else:
+                found.append([turn])
+        return found
+
+
+def _continues(chain: list[Delegation], turn: Delegation) -> bool:
+    last = chain[-1]
+    if last.start != turn.start or len({each.subgraph for each in (*chain, turn)} - {None}) > 1:
+        return False
+    if any(each.backend == turn.backend for each in chain):
+        return False
+    if turn.total is None or last.total is None:
+        return last.taken is not None or turn.total is None or last.backend not in ON_CPU
+    if last.failure or not last.taken:
+        return turn.total in (last.total, chain[0].total)
+    return 1 <= turn.total - (last.total - last.taken) <= (last.parts or last.taken)

@@ -369,3 +369,44 @@ def test_a_failure_on_a_later_subgraph_undoes_the_first(tmp_path):
     model = write_model(tmp_path / "m", [("TANH", [0]), ("ABS", [1])], [("TANH", [0])])
     lines = [REPLACING.format(n, n, "TfLiteGpuDelegateV2", 1, WHOLE) for n in (2, 1)]
     assert first_line(dump(tmp_path, [*lines, RESTORED], model)).startswith("GPU was asked for")
+
+
+def test_the_log_counts_what_was_taken_of_a_composites_body(tmp_path):
+    main, body = [("TANH", [0]), ("STABLEHLO_COMPOSITE", [1]), ("TANH", [2])], [("ABS", [0]), ("TANH", [1])]
+    lines = [REPLACING.format(2, 3, "TfLiteXNNPackDelegate", 3, "subgraph 0")]
+    lines += [REPLACING.format(2, 2, "TfLiteXNNPackDelegate", 1, "subgraph 1")]
+    text = run("report", dump(tmp_path, lines, write_model(tmp_path / "m", main, body)), "--all").stdout
+    assert "XNNPACK took 2 of 2 nodes of the bodies" in text
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_partitions_outputs_tell_it_from_what_xnnpack_took(tmp_path, is_first):
+    inner = (CONV, 1, 1, f"Delegate/{CONV}:0")
+    rows = (
+        [NNAPI_ROWS[0], NNAPI_ROWS[1], inner]
+        if is_first
+        else [inner, ("TfLiteNnapiDelegate", 1, 1, "[norm1]:9")]
+    )
+    found = graph(dump(tmp_path, benchmark(rows)))
+    assert placed(found) == [("NNAPI", ["conv1/Conv2D", "pool1"])] * is_first
+    assert len(times(found)) == len(rows)
+
+
+def test_an_npu_that_compiled_the_model_may_still_fail_to_run_it(tmp_path):
+    lines = [
+        "INFO: Partitioned subgraph<0>, selected 9 ops, from a total of 9 ops. resulted in 1 partitions."
+    ]
+    lines += [REPLACING.format(1, 1, "DispatchDelegate", 1, "subgraph 0")]
+    assert [name for name, _ in placed(graph(dump(tmp_path, lines)))] == ["NPU"]
+    lines += ["ERROR: Failed to create a dispatch delegate kernel: No usable Dispatch runtime found"]
+    assert first_line(dump(tmp_path, lines)).startswith("NPU was asked for and did not load: No usable")
+
+
+@pytest.mark.parametrize(
+    "start", ["TensorFlow Lite Error: ", "2025-05-13 15:32:40.818 14465-14526 tflite   com.app   E  "]
+)
+def test_an_unknown_error_is_quoted_from_any_console(tmp_path, start):
+    found = run(
+        "report", dump(tmp_path, [*GPU, f"{start}Node number 9 (TfLiteGpuDelegateV2) failed to invoke."])
+    )
+    assert "failed to invoke" in found.stderr
