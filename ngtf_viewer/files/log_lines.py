@@ -12,6 +12,8 @@ _COLOUR = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 _STRAY = bytes([*range(9), 11, 12, *range(14, 32), 127])
 # A console or an editor shows the zero bytes of ONNX Runtime's wide characters as spaces.
 _SPACED = b": o n n x r u n t i m e :"
+# As in a log that was copied from a web page.
+_NO_BREAK_SPACE = "\xa0".encode()
 _MAX_LINE = 1 << 20
 
 
@@ -47,6 +49,7 @@ def _blocks(source: Source) -> Iterator[bytes]:
 
 
 def _plain(text: bytes) -> bytes:
+    text = text.replace(_NO_BREAK_SPACE, b" ")
     if _SPACED in text:
         text = b"\n".join(map(_unspaced, text.split(b"\n")))
     return _COLOUR.sub(b"", text) if b"\x1b" in text else text

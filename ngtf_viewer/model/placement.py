@@ -35,6 +35,8 @@ class HostReason(NamedTuple):
     code: Reason
     inferred: bool = False
     detail: str | None = None
+    # One change that cures it for every op, where the loader knows one.
+    remedy: str | None = None
 
 
 class Split(NamedTuple):

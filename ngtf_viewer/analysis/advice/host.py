@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ngtf_viewer.analysis.advice.finding import Advice, Stake, place_of
-from ngtf_viewer.analysis.answers.report import GraphReport, HostGroup
+from ngtf_viewer.analysis.answers.report import GraphReport, HostGroup, joined_groups
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason
 from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.model import Evidence, Reason, Role, cluster_title
@@ -31,7 +31,10 @@ def host_advice(graph: GraphReport) -> Iterator[Advice]:
         for each in graph.host
         if each.reason.code in _REMEDIES and (each.reason.code is not Reason.UNKNOWN or each.op not in taken)
     ]
-    yield from (_on_host(graph, each, total) for each in refused)
+    by_cure: dict[str | int, list[HostGroup]] = {}
+    for number, each in enumerate(refused):
+        by_cure.setdefault(each.reason.remedy or number, []).append(each)
+    yield from (_on_host(graph, joined_groups(each), total) for each in by_cure.values())
     small = [
         name for each in graph.host if each.reason.code is Reason.CLUSTER_TOO_SMALL for name in each.names
     ]
@@ -59,7 +62,7 @@ def _on_host(graph: GraphReport, group: HostGroup, total: int) -> Advice:
     place = place_of(findings, next(iter(findings.origins.get(worst, ())), None))
     text = f"{len(names):,} {op} on the host{place.after(', as in ' if names[1:] else ', in ')}"
     log = findings.compiled.log
-    remedy = (log and log.remedies.get(op)) or _REMEDIES[reason.code]
+    remedy = reason.remedy or (log and log.remedies.get(op)) or _REMEDIES[reason.code]
     stake = Stake(len(names) / total, "ops")
     for _, clusters, nodes in (each for each in graph.what_if if each.op == op):
         gained = nodes - sum(len(each.members) for each in graph.clusters)

@@ -93,8 +93,8 @@ def _placement_ending(findings: Findings, story: Story, first: Node, final: Node
         parts.append(_place_in_cluster(findings, fate.cluster, final))
     elif story.reason and fate.kind is not FateKind.FED:
         parts.append("on the host: " * is_on_host(story.reason) + describe_reason(story.reason))
-    if final and findings.compiled.log and final.name in findings.compiled.log.refusals:
-        parts.append(f"refused ({findings.compiled.log.refusals[final.name]})")
+    if (log := findings.compiled.log) and (refusal := log.refusals.get((final or first).name)):
+        parts.append(f"refused ({refusal})")
     if final and final.name == findings.failed_node and fate.cluster is None:
         parts.append("the run failed at this node")
     if story.device:

@@ -66,6 +66,12 @@ class HostGroup(NamedTuple):
     names: list[str]
 
 
+def joined_groups(groups: list[HostGroup]) -> HostGroup:
+    """Return groups of one reason as one, whose `op` is the word "ops"."""
+    names = [name for each in groups for name in each.names]
+    return groups[0] if len(groups) == 1 else HostGroup(groups[0].reason, "ops", names)
+
+
 @dataclass(eq=False)
 class GraphReport:
     findings: Findings

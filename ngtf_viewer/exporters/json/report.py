@@ -72,7 +72,7 @@ def _graph(report: GraphReport) -> results.GraphReport:
         "clusters": [_cluster(each, findings) for each in report.clusters],
         "host": [
             {"name": name, "op": nodes[name].op, "reason": code.value, "inferred": inferred, "detail": detail}
-            for name, (code, inferred, detail) in findings.host.items()
+            for name, (code, inferred, detail, _) in findings.host.items()
             if code is not Reason.UNPLACED
         ],
         "provider_counts": [

@@ -1,9 +1,9 @@
 """The report's sections on placement: clusters, the host, splits and predictions."""
 
-from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, HostGroup
+from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, HostGroup, joined_groups
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason, is_on_host
 from ngtf_viewer.exporters.text.lines import Row, Section, item, row, short_names
-from ngtf_viewer.model import Basis, Edge, Evidence, Reason, Role, cluster_title
+from ngtf_viewer.model import Basis, Edge, Evidence, HostReason, Reason, Role, cluster_title
 from ngtf_viewer.words import Listed, Text, duration, plural, tallied
 
 
@@ -69,7 +69,7 @@ def run_facts(graph: GraphReport, cluster: ClusterSummary) -> list[str]:
     return list(filter(None, [graph.findings.cluster_trouble(cluster.id), ", ".join(parts)]))
 
 
-def host_sections(graph: GraphReport, most: int) -> list[Section]:
+def host_sections(graph: GraphReport, most: int, brief: bool) -> list[Section]:
     """List the ops on the host, and then those that only the user's map leaves out of the clusters."""
 
     def group_row(group: HostGroup) -> Row:
@@ -88,6 +88,12 @@ def host_sections(graph: GraphReport, most: int) -> list[Section]:
     on_host = [each for each in graph.host if is_on_host(each.reason) and is_shown]
     # The report's first line has said that.
     on_host = [each for each in on_host if each.reason.code is not Reason.NOT_LOADED]
+    if brief:
+        # One row for the many kinds of op that have the same cure, which would hide the other reasons.
+        alike: dict[HostReason | int, list[HostGroup]] = {}
+        for number, each in enumerate(on_host):
+            alike.setdefault(each.reason if each.reason.remedy else number, []).append(each)
+        on_host = list(map(joined_groups, alike.values()))
     left_out = [each for each in graph.host if not is_on_host(each.reason)]
     return [
         Section("On the host", on_host, most, "kinds of op", group_row),

@@ -103,7 +103,7 @@ def graph_blocks(graph: GraphReport, most: int, brief: bool, is_page: bool = Fal
         *work,
         Section("Signatures", _signature_rows(graph, 2 * most), most, "signatures"),
         Section("Devices", _device_rows(graph), 2 * most, "devices"),
-        *placement.host_sections(graph, most + 2),
+        *placement.host_sections(graph, most + 2, brief and not is_page),
         Section("What if (a prediction)", predictions, most - 1, "ops"),
         placement.cluster_section(graph, most, brief),
         Section(

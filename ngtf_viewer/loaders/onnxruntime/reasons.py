@@ -1,6 +1,7 @@
 """Gives the nodes of the graph that ran the reasons that providers logged for refusing them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
@@ -18,6 +19,8 @@ _CODES = {
     ),
     Reason.FAILED_TYPE_CONSTRAINT: re.compile(r"(?i)(?:input|output|data|element) ?type|dtype"),
 }
+_DYNAMIC = re.compile(r"(?i)cannot get shape|dynamic (?:shape|input)|to have fixed values")
+_FIX_SIZES = "give the inputs fixed sizes, with `python -m onnxruntime.tools.make_dynamic_shape_fixed`"
 _MOST_REASONS = 2
 
 
@@ -25,25 +28,32 @@ def placement_log(
     log: SessionLog, graph: Graph, own: TensorGraph | None, places: Mapping[str, str] | None
 ) -> PlacementLog:
     """`places` has each op's provider, or is None if the dump does not show those."""
-    found = PlacementLog(counts=log.counts)
     by_node, strangers = _by_node(log, graph, own, places)
-    found.refusals = {each.label: str(_reason(each).detail) for each in strangers if not each.is_taken}
+    gone = {each.label: _reason(each, own) for each in strangers if not each.is_taken}
+    found = PlacementLog(counts=log.counts, refusals={name: str(each.detail) for name, each in gone.items()})
     for name, verdicts in by_node.items():
         place = places.get(name) if places is not None else _place_after(verdicts, log)
         refusals = [each for each in verdicts if not each.is_taken and each.provider != place]
-        reasons = [_reason(each) for each in refusals]
+        reasons = [_reason(each, own) for each in refusals]
         words = "; ".join(dict.fromkeys(str(each.detail) for each in reasons[-_MOST_REASONS:]))
         if refusals and place == CPU:
             is_inferred = reasons[-1].inferred or (places is None and not refusals[-1].is_final)
-            found.node_reasons[name] = HostReason(reasons[-1].code, is_inferred, words)
+            found.node_reasons[name] = reasons[-1]._replace(inferred=is_inferred, detail=words)
         elif refusals:
             found.refusals[name] = words
         elif place == CPU and (taker := verdicts[-1].provider):
             words = f"{short_name(taker)} supports it, but dropped its partition"
             found.node_reasons[name] = HostReason(Reason.CLUSTER_DROPPED, True, words)
+    on_host = [name for name, place in (places or {}).items() if place == CPU]
+    refused = Counter([*gone.values(), *found.node_reasons.values()]).most_common(1)
+    if own and refused and any(each.index is not None for each in log.verdicts.found):
+        # No provider was asked about a node that the CPU's optimiser made afterwards.
+        reason = refused[0][0]._replace(inferred=True, detail="made from ops that were left on the CPU")
+        made = (name for name in on_host if name not in own.graph.nodes and name not in by_node)
+        found.node_reasons |= dict.fromkeys(made, reason)
     for provider, cause in log.takes_nothing.items():
         reason = HostReason(Reason.EXCLUDED, detail=f"{short_name(provider)} takes no node, because {cause}")
-        found.node_reasons |= {name: reason for name, place in (places or {}).items() if place == CPU}
+        found.node_reasons |= dict.fromkeys(on_host, reason)
     return found
 
 
@@ -53,7 +63,7 @@ def refused_nodes(log: SessionLog) -> set[str]:
     return {name for name, each in last.items() if not each.is_taken}
 
 
-def _reason(verdict: Verdict) -> HostReason:
+def _reason(verdict: Verdict, own: TensorGraph | None) -> HostReason:
     who = short_name(verdict.provider)
     if not verdict.words and verdict.provider == TENSORRT:
         return HostReason(Reason.UNKNOWN, detail=f"{who} could not parse it")
@@ -62,7 +72,13 @@ def _reason(verdict: Verdict) -> HostReason:
         return HostReason(Reason.UNSUPPORTED_OP, True, f"{who or 'the provider'} does not have this op")
     codes = (code for code, pattern in _CODES.items() if pattern.search(verdict.words))
     words = verdict.words if who in verdict.words else f"{who}: {verdict.words}"
-    return HostReason(next(codes, Reason.FAILED_CONFIRMATION), detail=words)
+    remedy = _FIX_SIZES if own and _DYNAMIC.search(words) and _has_free_sizes(own) else None
+    return HostReason(next(codes, Reason.FAILED_CONFIRMATION), detail=words, remedy=remedy)
+
+
+def _has_free_sizes(model: TensorGraph) -> bool:
+    sizes = (size for each in model.graph.signatures[0].inputs for size in each.shape.dims or ())
+    return any(isinstance(size, str) or size < 0 for size in sizes)
 
 
 def _place_after(verdicts: list[Verdict], log: SessionLog) -> str | None:

@@ -10,8 +10,8 @@ SOME = ("W", "session_state.cc", "Some nodes were not assigned to the preferred 
 RERUN = ("W", "session_state.cc", "Rerunning with verbose output on a non-minimal build will show node")
 
 
-def write_model(path, names=tuple(OPS)):
-    text = '<ir_version: 8, opset_import: ["" : 17]> g (float[3,2,2] x) => (float[3] y) '
+def write_model(path, names=tuple(OPS), batch="3"):
+    text = f'<ir_version: 8, opset_import: ["" : 17]> g (float[{batch},2,2] x) => (float[{batch}] y) '
     model = onnx.parser.parse_model(text + "{ a = Abs(x) b = Sin(a) c = Det(b) d = Cos(c) y = Exp(d) }")
     for node, name in zip(model.graph.node, names, strict=True):
         node.name = name

@@ -321,6 +321,7 @@ SHAPES = {
     ),
     "xcode": each_line(lambda each: f"2026-01-05 10:00:00.1+0100 App[12:345] {each}"),
     "windows names": lambda text: text.replace(":12 ", ":12 onnxruntime::").replace("\n", "\r\n").encode(),
+    "web page": lambda text: text.replace(" ", "\xa0").encode(),
     "powershell": lambda text: text.encode("utf-16"),
     "wide": lambda text: f"\x1b[0;93m{text}".encode("utf-16-le"),
     "wide after plain": lambda text: b"Loading\r\n" + text.encode("utf-16-le") + b"Done\r\n",
@@ -383,8 +384,17 @@ def test_a_refused_copy_of_a_node_is_not_the_node(tmp_path):
 def test_a_refused_node_that_the_cpu_then_fused_is_not_accelerated(tmp_path):
     dump_of(tmp_path, *qnn("FAILED", "/mid/Det"), "\tREASON : No", *around_det("QNN", CPU=["Gelu (Gelu)"]))
     assert [each["nodes"] for each in graph(tmp_path)["clusters"]] == [OTHERS[:2], OTHERS[2:]]
+    assert host(graph(tmp_path))["Gelu"]["detail"] == "made from ops that were left on the CPU"
 
 
 def test_the_refusal_of_a_node_that_the_runtime_made_is_listed(tmp_path):
     dump_of(tmp_path, ("W", "qnn.cc", "Transpose node `Transpose_token_3` is not supported: Rank 6"))
     assert "QNN: Rank 6 (Transpose_token_3)" in run("report", tmp_path).stdout
+
+
+@pytest.mark.parametrize("batch", ["3", "N"])
+def test_fixed_sizes_are_advised_once_and_only_if_an_input_has_none(tmp_path, batch):
+    verdicts = [*qnn("FAILED", *OPS), "\tREASON : Cannot get shape"]
+    write_model(dump_of(tmp_path, BEGUN, *verdicts, all_on("CPU"), DONE) / "model.onnx", batch=batch)
+    text = run("report", tmp_path).stdout
+    assert text.count("make_dynamic_shape_fixed") == text.count("Cannot get shape: 5 ops") == (batch == "N")
