@@ -59,6 +59,12 @@ def _compared(first: Choice, second: Choice, is_one_run: bool) -> Diff:
     ):
         # These are the ops as the user wrote them, so none is a fusion or a replacement of the other run's.
         after = after._replace(graph=replace(after.graph, traced_by=Basis.STATED))
+    if first.findings.compiled.is_summarised or second.findings.compiled.is_summarised:
+        # One run does not show where its nodes are, so none is known to have moved.
+        before, after = (
+            each._replace(graph=each.graph.with_nodes(replace(node, cluster=None) for node in each.graph))
+            for each in (before, after)
+        )
     diff = diff_passes(before, after, is_one_run)
     diff.label_of_origin, diff.pass_names = second.findings.label_of, (before.pass_.name, after.pass_.name)
     return diff

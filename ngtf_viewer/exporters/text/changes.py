@@ -152,6 +152,9 @@ def _placement_summary(before: Verdict, after: Verdict) -> str:
     clusters = plural(counts[0], "cluster") + (
         " in both runs" if counts[0] == counts[1] else f" became {counts[1]:,}"
     )
+    for side, each in (("earlier", before), ("later", after)):
+        if not each.coverage and not each.standings:
+            return f"The {side} dump does not show where its nodes run, so only the graphs are compared."
     if not before.coverage or not after.coverage:
         return (
             f"{clusters}; {'the earlier' if after.coverage else 'the later'} dump does not show its coverage."

@@ -398,3 +398,12 @@ def test_fixed_sizes_are_advised_once_and_only_if_an_input_has_none(tmp_path, ba
     write_model(dump_of(tmp_path, BEGUN, *verdicts, all_on("CPU"), DONE) / "model.onnx", batch=batch)
     text = run("report", tmp_path).stdout
     assert text.count("make_dynamic_shape_fixed") == text.count("Cannot get shape: 5 ops") == (batch == "N")
+
+
+def test_no_node_moves_in_a_diff_with_a_run_that_places_none(tmp_path):
+    for name, entries in (("a", around_det("CoreML")), ("b", [summary("CoreML", "CoreML")])):
+        (tmp_path / name).mkdir()
+        dump_of(tmp_path / name, *entries)
+    found = answer("diff", tmp_path / "a", tmp_path / "b")
+    assert found["moved"] == []
+    assert run("diff", tmp_path / "a", tmp_path / "b").stdout.startswith("The later dump does not show where")
