@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ngtf_viewer.loaders.onnxruntime import accepted
+from ngtf_viewer.loaders.onnxruntime import fusion_forms
 from ngtf_viewer.loaders.onnxruntime.dataflow import Dataflow
-from ngtf_viewer.loaders.onnxruntime.forms import Departure, Match, Matcher, Pattern
+from ngtf_viewer.loaders.onnxruntime.form_matcher import Departure, Match, Matcher, Pattern
 from ngtf_viewer.loaders.onnxruntime.ops import family
 from ngtf_viewer.model import Graph, Node, Remark, Role
 from ngtf_viewer.words import plural
@@ -209,8 +209,8 @@ def _axes(matcher: Matcher, mean: Node) -> tuple[object, ...]:
 
 
 _KINDS = {
-    "Softmax": _Kind("attention block", "Attention", _is_attention, accepted.ATTENTION),
-    "Sqrt": _Kind("layer norm", "Norm", _is_layer_norm, accepted.LAYER_NORM),
-    "Erf": _Kind("GELU", "Gelu", _is_gelu, accepted.GELU),
-    "Tanh": _Kind("GELU", "Gelu", _is_gelu, accepted.TANH_GELU),
+    "Softmax": _Kind("attention block", "Attention", _is_attention, fusion_forms.ATTENTION),
+    "Sqrt": _Kind("layer norm", "Norm", _is_layer_norm, fusion_forms.LAYER_NORM),
+    "Erf": _Kind("GELU", "Gelu", _is_gelu, fusion_forms.GELU),
+    "Tanh": _Kind("GELU", "Gelu", _is_gelu, fusion_forms.TANH_GELU),
 }

@@ -7,7 +7,7 @@ from unittest import mock
 import onnx
 
 import ngtf_viewer
-from ngtf_viewer.loaders.onnxruntime import forms, unfused
+from ngtf_viewer.loaders.onnxruntime import form_matcher, unfused
 from tests.zoo.environments import run_script
 from tests.zoo.exhibit import Exhibit, Fault, claim
 from tests.zoo.onnxruntime.builds import place
@@ -107,7 +107,7 @@ FAULTS = [
         "the first form is taken for the nearest",
         "onnxruntime/obstacles/unfused",
         NAMED,
-        lambda: mock.patch.object(forms, "_score", lambda match: (0, 0)),
+        lambda: mock.patch.object(form_matcher, "_score", lambda match: (0, 0)),
     ),
     Fault(
         "the number of heads is taken to be known",

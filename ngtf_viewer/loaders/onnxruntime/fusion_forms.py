@@ -3,7 +3,7 @@
 They are those of version 1.32 for the model type "bert". Each group names its file in that package.
 """
 
-from ngtf_viewer.loaders.onnxruntime.forms import IT, Form, Number, Op, Part, Pattern, Same, Weight
+from ngtf_viewer.loaders.onnxruntime.form_matcher import IT, Form, Number, Op, Part, Pattern, Same, Weight
 
 Add, Mul = Op("Add", commutes=True), Op("Mul", commutes=True)
 Cast, Div, Erf, Expand, MatMul, Pow = map(Op, ["Cast", "Div", "Erf", "Expand", "MatMul", "Pow"])
