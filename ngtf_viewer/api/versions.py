@@ -1,14 +1,16 @@
 """Compares one session of two runs. If their models differ in precision, the outputs decide."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.tensors.compare import Comparison, Output, Pairing
+from ngtf_viewer.analysis.tensors.narrow_pairs import settled
 from ngtf_viewer.analysis.tensors.outputs import judge_by_outputs, model_outputs
 from ngtf_viewer.analysis.tensors.pairing import partners
 from ngtf_viewer.analysis.tensors.quantised import narrow_types, real_values
 from ngtf_viewer.analysis.tensors.steps import Run
 from ngtf_viewer.loaders.float_lists import float_list
+from ngtf_viewer.loaders.onnxruntime.qoperator import as_float_ops
 from ngtf_viewer.loaders.recordings import Recording
 from ngtf_viewer.model import Graph
 
@@ -24,6 +26,7 @@ class Versions:
                 {tensor.name: tensor for tensor in recording.tensors},
                 recording.weights,
                 {tensor.name: tensor for tensor in recording.rerun},
+                requantises=recording.onnx_file is not None,
             )
             for each, recording in zip(findings, pair, strict=True)
         )
@@ -37,22 +40,30 @@ class Versions:
         self.exact_side = int(self._types[1] < self._types[0])
 
     def pairing(self, side: int) -> Pairing:
-        ours, theirs = (run.tensors for run in self._runs)
+        graphs, tensors = [run.graph for run in self._runs], [dict(run.tensors) for run in self._runs]
+        narrow, made_up = 1 - self.exact_side, dict[str, str]()
+        if self.differ_in_precision:
+            graphs[narrow], made_up = as_float_ops(graphs[narrow])
+            own = tensors[narrow]
+            own |= {name: own[real] for name, real in made_up.items() if real in own}
 
         def comparable(first: str, second: str) -> bool:
-            one, other = real_values(ours[first]), real_values(theirs[second])
+            one, other = real_values(tensors[0][first]), real_values(tensors[1][second])
             return one.shape == other.shape and (one.dtype.kind == "f") == (other.dtype.kind == "f")
 
-        return Pairing(
-            partners([list(ours), list(theirs)], self._stages(), comparable), side, self.differ_in_precision
-        )
+        # First the models as they were given to the runtime, and then as it ran them.
+        stages, ran = [(graphs[0], graphs[1])], [each.whole_graph for each in self._findings]
+        if any(run.graph is not graph for run, graph in zip(self._runs, ran, strict=True)):
+            stages.append((ran[0], ran[1]))
+        found = partners([list(each) for each in tensors], stages, comparable)
+        if self.differ_in_precision:
+            exact = self._runs[self.exact_side]
+            found = self._turned(settled(exact, self._runs[narrow], self._turned(found), made_up))
+        return Pairing(found, side, self.differ_in_precision)
 
-    def _stages(self) -> Iterator[tuple[Graph, Graph]]:
-        """Yield the two models as they were given to the runtime, and then as it ran them."""
-        (ours, theirs), (first, second) = (run.graph for run in self._runs), self._findings
-        yield ours, theirs
-        if ours is not first.whole_graph or theirs is not second.whole_graph:
-            yield first.whole_graph, second.whole_graph
+    def _turned(self, pairs: dict[str, str]) -> dict[str, str]:
+        """Turn pairs round if the float model is the second."""
+        return {b: a for a, b in pairs.items()} if self.exact_side else pairs
 
     def complete(self, found: Comparison, pairing: Pairing) -> None:
         """Add the outputs and, if precision spoils those, the culprits and their cure."""

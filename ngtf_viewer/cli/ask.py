@@ -233,15 +233,16 @@ def compare(
     graph: str | None,
     **loading: str | None,
 ) -> None:
-    """Find the first node at which two runs differ.
+    """Find the first node at which two runs differ, or where quantisation loses accuracy.
 
     A and B are dumps made by `capture --tensors`, or hold one tensor per node, as an .npz file or a folder of
     .npy files. A is the reference. With A alone, this gives each tensor's statistics. The exit status is 1
-    if the runs differ.
+    if the runs differ. Models of different precision are judged by their outputs.
 
     \b
     Examples:
       ngtf-viewer compare good_dump bad_dump
+      ngtf-viewer compare float_dump int8_dump
       ngtf-viewer compare tensorflow.npz ngraph.npz --on dump
     """
     with session() as out:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngtf_viewer.analysis.tensors.noise import Pair, typical_weight
-from ngtf_viewer.analysis.tensors.quantised import value_range
+from ngtf_viewer.analysis.tensors.quantised import FLOAT16_LEAST, FLOAT16_MAX, value_range
 from ngtf_viewer.analysis.tensors.steps import Step
 from ngtf_viewer.model.tensors import Array
 
@@ -18,7 +18,7 @@ _LEAST_SHARE = 0.25
 
 
 class Cause(NamedTuple):
-    """`kind` is outlier_weight, outlier_input, outlier_output, clipping, coarse_scale or overflow."""
+    """`kind` is the word for it in the JSON."""
 
     kind: str
     text: str
@@ -35,9 +35,17 @@ def causes(step: Step, result: Pair, inputs: list[Pair], shares: dict[str, float
             found.append(_of_result(step, result))
         elif part == "input" and source:
             found.append(_outliers("input", source.values))
-        elif part == "weights":
+        elif part == "weights" or _are_ruined(step):
             found.append(_of_weights(step, result, source))
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _are_ruined(step: Step) -> bool:
+    """Whether the weights cannot survive rounding, and so account for noise that nothing else explains."""
+    largest, typical, unit = step.weights
+    return bool(
+        largest and typical and unit and (unit > typical or (unit == FLOAT16_LEAST and largest > FLOAT16_MAX))
+    )
 
 
 def _of_result(step: Step, result: Pair) -> Cause | None:
@@ -70,6 +78,13 @@ def _of_weights(step: Step, result: Pair, source: Pair | None) -> Cause | None:
     largest, typical, unit = step.weights
     if not unit:
         return None
+    if largest and typical and unit == FLOAT16_LEAST:
+        if largest > FLOAT16_MAX:
+            return Cause(
+                "overflow", f"overflow: its weights reach {largest:.3g}, and float16 ends at {FLOAT16_MAX}"
+            )
+        text = f"underflow: a typical weight is {typical:.2g}, and float16 starts at {unit:.1g}"
+        return Cause("underflow", text) if unit * 10 > typical else None
     if largest and typical:
         if largest > _OUTLIER * typical:
             text = f"an outlier weight: the largest is {largest:.3g}, a typical one {typical:.2g}"

@@ -22,7 +22,7 @@ from ngtf_viewer.model import Node
 from ngtf_viewer.model.tensors import Array
 
 # Nodes are listed until the rest would leave this signal to noise. No estimate goes above the second.
-_LISTED_TO_DB, _BEST_DB = MIN_SNR_DB + 10, 60
+LISTED_TO_DB, _BEST_DB = MIN_SNR_DB + 10, 60
 _LEAST_SHARE = 0.01
 _MOST_ADVISED = 10
 
@@ -37,6 +37,8 @@ class Culprit(NamedTuple):
     causes: list[Cause]
     # The nodes that must stay in float for that.
     cure: list[Node]
+    # Its result, and that of any activation that was dropped after it.
+    tensors: list[str]
 
 
 @dataclass
@@ -74,34 +76,36 @@ def blame(exact: Run, steps: Sequence[Step], outputs: Sequence[str]) -> Blame:
         owed = {name: _relative_noise(pair(name)) for name in outputs if name in by_tensor}
         total = sum(float(each.sum()) for each in owed.values())
         found = Blame(-10 * math.log10(total / len(owed)) if 0 < total < math.inf else math.inf)
-        if found.snr_db > _LISTED_TO_DB:
+        if found.snr_db > LISTED_TO_DB:
             return found
         owed = {name: each / total for name, each in owed.items()}
         own: dict[str, Counter[str]] = {}
         for step in reversed(steps):
             if step.tensor in owed:
-                found.carried[step.tensor] = float(owed[step.tensor].sum())
+                names = (name for node in step.ops for name in node.output_names if name not in by_tensor)
+                found.carried |= dict.fromkeys([step.tensor, *names], float(owed[step.tensor].sum()))
                 own[step.tensor] = _hand_back(step, owed, pair)
         left = 1.0
         for name, parts in sorted(own.items(), key=lambda each: -each[1].total()):
             step, share = by_tensor[name], float(parts.total())
-            if share < _LEAST_SHARE * left or (found.culprits and _is_enough(found)):
+            if share < _LEAST_SHARE * max(left, _LEAST_SHARE) or (found.culprits and _is_enough(found)):
                 break
-            left -= share
             if len(step.products) > 1:
                 found.unlocated += share
             elif all(each.node is not step.node for each in found.culprits):
+                left -= share
                 shares = {part: each / share for part, each in parts.items()}
                 why = causes(step, pair(name), list(map(pair, step.sources)), shares)
-                cure = _with_readers(step, steps, pair) if shares.get("result", 0) > 0.25 else step.ops
-                culprit = Culprit(step.node, share, 0, why, cure)
+                needs_readers = step.is_requantised or shares.get("result", 0) > 0.25
+                cure = _with_readers(step, steps, pair) if needs_readers else step.ops[::-1]
+                culprit = Culprit(step.node, share, 0, why, cure, [*step.node.output_names[:1], name])
                 loss_db = max(found.snr_without([culprit]) - found.snr_db, 0)
                 found.culprits.append(culprit._replace(loss_db=loss_db))
     return found
 
 
 def _is_enough(found: Blame) -> bool:
-    return found.snr_without(found.culprits) > _LISTED_TO_DB
+    return found.snr_without(found.culprits) > LISTED_TO_DB
 
 
 def _relative_noise(pair: Pair) -> Array:

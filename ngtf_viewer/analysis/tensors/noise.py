@@ -74,7 +74,7 @@ def split(step: Step, result: Pair, inputs: dict[str, Pair]) -> Split:
         }
     expected = sum(passed.values(), np.zeros_like(noise))
     own = {"": np.where(expected > 0, 0, noise + _TINY)}
-    if step.weights.step and not step.products and not noisy:
+    if step.weights.step and not step.products and not noisy and _reads_only_ids(inputs):
         # It looks its values up in a table.
         own = {"weights": own[""]}
     elif step.rounds:
@@ -105,6 +105,11 @@ def typical_weight(step: Step, result: Pair, source: Pair) -> float:
         return step.weights.typical
     length = math.sqrt(_terms_per_value(step, source) * np.square(source.values).mean())
     return float(np.median(np.abs(result.values))) / (length + _TINY)
+
+
+def _reads_only_ids(inputs: dict[str, Pair]) -> bool:
+    """A pair has ones in place of integers."""
+    return all((each.values == 1).all() for each in inputs.values())
 
 
 def _floats(inputs: dict[str, Pair]) -> list[Pair]:

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 
 from ngtf_viewer.analysis.tensors.compare import Comparison, Output, Row
-from ngtf_viewer.analysis.tensors.culprits import blame
+from ngtf_viewer.analysis.tensors.culprits import LISTED_TO_DB, blame
+from ngtf_viewer.analysis.tensors.quantised import MIN_SNR_DB
 from ngtf_viewer.analysis.tensors.steps import Run, steps
 from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.model import Graph, Role
 
 # A noisy tensor is harmless unless this share of the outputs' noise passes through it.
 _LEAST_CARRIED = 0.05
+# Where outputs pass narrowly, a node that costs this much is still worth naming.
+_NOTABLE_DB = 6
 
 
 def model_outputs(graph: Graph) -> dict[str, str]:
@@ -61,6 +64,16 @@ def judge_by_outputs(
     if failing:
         comparison.blame = blame(exact, steps(exact, narrow, pairs), failing)
         carried = comparison.blame.carried
+        # A culprit differs even if outliers make its own ratio look good.
+        for each in comparison.blame.culprits:
+            for name in rows.keys() & each.tensors if each.share >= _LEAST_CARRIED else ():
+                rows[name].agrees = False
+    elif close := [
+        own_name[each.row.name] for each in comparison.outputs if MIN_SNR_DB <= each.snr_db < LISTED_TO_DB
+    ]:
+        found = blame(exact, steps(exact, narrow, pairs), close)
+        found.culprits = [each for each in found.culprits if each.loss_db >= _NOTABLE_DB]
+        comparison.blame = found if found.culprits else None
     for name, row in rows.items():
         if not row.agrees and name not in failing and carried.get(name, 0) < _LEAST_CARRIED:
             row.agrees = row.is_harmless = True

@@ -15,6 +15,7 @@ NARROW_TYPES = frozenset(
     [f"{sign}int{bits}" for sign in ("", "u") for bits in (2, 4, 8, 16)]
     + ["float16", "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "float4e2m1"]
 )
+FLOAT16_MAX, FLOAT16_LEAST = 65504, 2**-24
 _LEAST_WEIGHTS = 64
 
 
@@ -37,7 +38,7 @@ def value_range(tensor: Recorded) -> tuple[float, float, float] | None:
     """Return the least and greatest value that a narrow tensor can hold, and its step, or 0 for a float."""
     dtype, quantisation = tensor.load().dtype, tensor.quantisation
     if dtype == np.float16:
-        return -65504, 65504, 0
+        return -FLOAT16_MAX, FLOAT16_MAX, 0
     if dtype.kind not in "iu" or not quantisation or len(quantisation.scale) > 1:
         return None
     scale, zero_point = quantisation.scale[0], quantisation.zero_point[0]

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.provenance.skeleton import tensor_of
-from ngtf_viewer.analysis.tensors.quantised import NARROW_TYPES
+from ngtf_viewer.analysis.tensors.quantised import FLOAT16_LEAST, NARROW_TYPES
 from ngtf_viewer.analysis.traversal import reachable, topological
 from ngtf_viewer.model import Edge, Graph, Node, Role
 from ngtf_viewer.model.tensors import Recorded, Weights
@@ -22,6 +22,8 @@ class Run:
     weights: Mapping[str, Weights] = field(default_factory=dict)
     # The outputs of the run that gave the inner tensors, where they differ from the script's.
     rerun: Mapping[str, Recorded] = field(default_factory=dict)
+    # Whether the runtime quantises the weights of a float product that stands between conversions.
+    requantises: bool = False
 
     @cached_property
     def writers(self) -> dict[str, Node]:
@@ -35,6 +37,9 @@ class Run:
     @cached_property
     def _readers(self) -> dict[str, list[Node]]:
         return self.graph.consumers()
+
+    def readers_of(self, tensor: str) -> list[Node]:
+        return self._readers[self.writers[tensor].name] if tensor in self.writers else []
 
     def name_of(self, edge: Edge) -> str:
         node = self.graph.nodes.get(edge.source)
@@ -54,12 +59,23 @@ class Run:
 
     def converted(self, tensor: str, taken: Container[str]) -> str:
         """Return the tensor after a conversion to a narrower type, if that is all that reads it."""
-        readers = self._readers[self.writers[tensor].name]
+        readers = self.readers_of(tensor)
         if readers and all(self.graph.vocabulary.is_conversion_op(each.op) for each in readers):
             name = next(iter(readers[0].output_names), "")
             if name in self.writers and name not in taken and self.is_narrow(name):
                 return name
         return tensor
+
+    def is_quantised_into(self, tensor: str, taken: Container[str]) -> bool:
+        """Whether a tensor is only quantised, and that value is one of `taken`."""
+        after = self.converted(tensor, ())
+        return after != tensor and bool(self.tensors[after].quantisation) and self.is_taken(after, taken)
+
+    def is_taken(self, tensor: str, taken: Container[str]) -> bool:
+        """Whether a tensor is one of `taken`, or is quantised and its conversion back is."""
+        readers = self.readers_of(tensor) if self.tensors[tensor].quantisation else []
+        back = (each.output_names[0] for each in readers if self.graph.vocabulary.is_conversion_op(each.op))
+        return any(name in taken for name in (tensor, *back))
 
     def is_narrow(self, tensor: str) -> bool:
         recorded = self.tensors[tensor]
@@ -88,18 +104,22 @@ class Step(NamedTuple):
     products: list[Node]
     weight_shape: tuple[int, ...]
     weights: Weights
+    # Whether the runtime would quantise its weights again, unless its readers stay in float too.
+    is_requantised: bool
 
     @property
     def node(self) -> Node:
         """The op that answers for the step."""
-        return (self.products or self.ops)[0]
+        return self.products[0] if self.products else self.ops[-1]
 
 
 def steps(exact: Run, narrow: Run, partners: Mapping[str, str]) -> list[Step]:
     """Return a step for each pair of tensors, in graph order."""
     pairs = {name: partners[name] for name in exact.writers if partners.get(name) in narrow.writers}
     taken = set(pairs.values())
-    ends = set(taken)
+    # A quantiser drops an activation that only clips. The op before it then answers for both.
+    pairs = {name: partner for name, partner in pairs.items() if not narrow.is_quantised_into(partner, taken)}
+    ends = set(pairs.values())
     found = []
     for name, partner in pairs.items():
         ours, sources = exact.behind(name, pairs)
@@ -124,6 +144,7 @@ def steps(exact: Run, narrow: Run, partners: Mapping[str, str]) -> list[Step]:
                 stored = next(iter(inner), partner)
         ops = [node for node in ours if not exact.tensors.keys().isdisjoint(node.output_names)] or ours[:1]
         weights = exact.weights_of(ours)._replace(step=narrow.weights_of(theirs).step or _step_of(constants))
+        products = [node for node in ours if exact.graph.vocabulary.is_product_op(node.op)]
         found.append(
             Step(
                 name,
@@ -133,9 +154,10 @@ def steps(exact: Run, narrow: Run, partners: Mapping[str, str]) -> list[Step]:
                 rounds,
                 [narrow.tensors[each] for each in inner],
                 narrow.tensors[stored],
-                [node for node in ours if exact.graph.vocabulary.is_product_op(node.op)],
+                products,
                 max(map(_constant_shape, ours), key=len),
                 weights,
+                bool(narrow.requantises and narrow.tensors[stored].quantisation and products),
             )
         )
     return found
@@ -147,8 +169,14 @@ def _constant_shape(node: Node) -> tuple[int, ...]:
 
 
 def _step_of(constants: list[Node]) -> float | None:
-    """Return the weights' scale if the graph shows it: a single float that is named after them."""
-    stems = {node.name.rpartition("_")[0] for node in constants if len(_constant_shape(node)) > 1}
+    """Return the weights' scale if the graph shows it: a single float that is named after them.
+
+    For float16 it is the step between the smallest values.
+    """
+    weights = [node for node in constants if len(_constant_shape(node)) > 1]
+    if weights and all(str(node.dtypes[0]) == "float16" for node in weights):
+        return FLOAT16_LEAST
+    stems = {node.name.rpartition("_")[0] for node in weights}
     for node in constants:
         tensor = tensor_of(node)
         is_named = node.name.rpartition("_")[0] in stems - {""}

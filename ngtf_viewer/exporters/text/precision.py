@@ -3,7 +3,7 @@
 import json
 import math
 
-from ngtf_viewer.analysis.tensors.compare import Comparison, Output
+from ngtf_viewer.analysis.tensors.compare import Comparison, Output, Row
 from ngtf_viewer.analysis.tensors.culprits import Blame
 from ngtf_viewer.analysis.tensors.quantised import MIN_SNR_DB
 from ngtf_viewer.exporters.text import lines
@@ -26,9 +26,19 @@ def precision_blocks(comparison: Comparison) -> list[Block]:
     blocks: list[Block] = [verdict, Section("", outputs, _MOST_OUTPUTS, "outputs", _output_row)]
     if comparison.lone_outputs:
         blocks.append(item("Not compared, as B has no partner: ", Listed(comparison.lone_outputs)))
+    lost = [row.name for row in comparison.rows if _has_lost_values(row)]
+    if lost and not failing:
+        advice = ". A CPU may have computed in float32 what would overflow on a GPU."
+        blocks.append(item("Stored in its narrow type, B has NaN or Inf in ", Listed(lost), advice))
     if comparison.blame:
         blocks += _blame_blocks(comparison, comparison.blame, failing)
     return blocks
+
+
+def _has_lost_values(row: Row) -> bool:
+    """A mask that became minus infinity does not count, as the ratio leaves it out."""
+    first, last = row.statistics
+    return row.snr_db == -math.inf and last.nan + last.inf > first.nan + first.inf
 
 
 def _output_row(output: Output) -> lines.Row:
@@ -50,7 +60,7 @@ def _output_row(output: Output) -> lines.Row:
 
 def _blame_blocks(comparison: Comparison, blame: Blame, failing: list[Output]) -> list[Block]:
     blocks: list[Block] = []
-    if comparison.has_rerun and blame.snr_db - failing[-1].snr_db > _UNSEEN_DB:
+    if failing and comparison.has_rerun and blame.snr_db - failing[-1].snr_db > _UNSEEN_DB:
         figure = f"{blame.snr_db:.1f} dB" if math.isfinite(blame.snr_db) else "no error"
         blocks.append(
             item(
@@ -63,7 +73,7 @@ def _blame_blocks(comparison: Comparison, blame: Blame, failing: list[Output]) -
         text = f"{each.share:4.0%}  {each.loss_db:4.1f} dB  {each.node.label} ({each.node.op})"
         below = [lines.row("detail", cause.text) for cause in each.causes]
         rows.append(item(text, node=each.node.name, below=below))
-    title = "Nodes that cause it: estimated share of the noise, and what each costs"
+    title = "Where the noise arises: each node's share and cost, estimated"
     blocks.append(Section(title, rows, len(blame.worst), "nodes"))
     if blame.unlocated >= 0.05:
         blocks.append(item(f"{blame.unlocated:.0%} of the noise arises where the runs share no tensor."))

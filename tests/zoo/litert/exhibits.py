@@ -99,7 +99,7 @@ FAULTS = [
         "Tensors are paired by name",
         _FLOAT16,
         judges.TENSOR_PAIRS,
-        _replacing("api.comparing._pairing", lambda *arguments: None),
+        _replacing("api.comparing._versions", lambda *arguments, **options: None),
     ),
     Fault(
         "Operators are paired by name",

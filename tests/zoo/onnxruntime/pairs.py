@@ -178,7 +178,7 @@ def _by_name(runs, *rest):
 
 _ONLINE, _STATIC = (f"onnxruntime/resnet.dynamo/{each}" for each in ("online", "static"))
 FAULTS = [
-    Fault("tensors are paired by name", _STATIC, TENSOR_PAIRS, _planted("api.comparing.partners", _by_name)),
+    Fault("tensors are paired by name", _STATIC, TENSOR_PAIRS, _planted("api.versions.partners", _by_name)),
     Fault(
         "a diff pairs nodes by name",
         _ONLINE,

@@ -188,8 +188,11 @@ def _downstream(nodes: "list[Node]", names: "set[str]") -> "set[str]":
 
 def _scales(nodes: "list[Node]") -> "dict[str, tuple[list[str], int]]":
     """Return, for each quantised tensor, the names of its scale and any zero point, and its axis."""
-    found = {}
+    found: "dict[str, tuple[list[str], int]]" = {}
     for node in nodes:
+        if node.op in _SCALE_AT and node.op not in ("QuantizeLinear", "QLinearConcat"):
+            # An op that only moves values, such as a pooling, leaves their scale to its reader to state.
+            found.setdefault(node.inputs[0], (list(filter(None, node.inputs[1:3])), 1))
         if node.op == "DequantizeLinear":
             name, inputs = node.inputs[0], node.inputs[1:3]
         elif node.op in _SCALE_AT:

@@ -1,0 +1,1 @@
+"""Float models against their quantised versions, with and without a planted fault."""
