@@ -81,7 +81,8 @@ class Versions:
         if found.blame and (nodes := [node for each in found.blame.worst for node in each.cure]):
             unique = list({node.name: node for node in nodes}.values())
             model = self._pair[self.exact_side].onnx_file
-            found.float_list = float_list(unique, model, self._runs[narrow].graph, self._types[narrow])
+            pairs = self._turned(dict(pairing.partners))
+            found.float_list = float_list(unique, model, self._runs[narrow].graph, self._types[narrow], pairs)
 
 
 def _as_given(findings: Findings) -> Graph:

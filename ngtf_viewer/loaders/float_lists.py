@@ -1,7 +1,7 @@
 """How each runtime's quantiser is told to leave nodes in float."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.onnx.model import read_model
@@ -9,13 +9,24 @@ from ngtf_viewer.model import Graph, Node, Role
 from ngtf_viewer.model.tensors import FloatList
 
 
-def float_list(nodes: Sequence[Node], model: Source | None, quantised: Graph, types: set[str]) -> FloatList:
-    """`model` is the float model's ONNX file, or None for LiteRT. `types` are the quantised model's."""
+def float_list(
+    nodes: Sequence[Node],
+    model: Source | None,
+    quantised: Graph,
+    types: set[str],
+    partners: Mapping[str, str],
+) -> FloatList:
+    """`model` is the float model's ONNX file, or None for LiteRT.
+
+    `types` are the quantised model's, and `partners` gives its name for the float model's tensors.
+    """
     ops = [node for node in nodes if node.role not in (Role.INPUT, Role.CONSTANT) and node.output_names]
     if model:
         return _onnx_list(ops, model, quantised, types)
-    # The list takes each operator's output tensor. `capture` adds an index to a name that is taken.
-    names = [re.sub(r"#\d+$", "", node.output_names[0]) for node in ops]
+    # The list takes each operator's result, which a conversion for quantising may name in its own way.
+    tensors = (partners.get(node.output_names[0], node.output_names[0]) for node in ops)
+    # `capture` adds an index to a name that is taken.
+    names = [re.sub(r"#\d+$", "", name) for name in tensors]
     if any("scale" in node.attrs for node in quantised if node.role is Role.COMPUTE):
         return FloatList("denylisted_nodes", "tf.lite.experimental.QuantizationDebugOptions", names)
     return FloatList(

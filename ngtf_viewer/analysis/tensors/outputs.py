@@ -54,7 +54,8 @@ def judge_by_outputs(
 
     def is_other_input(name: str, row: Row) -> bool:
         is_input = name in exact.writers and exact.writers[name].role is Role.INPUT
-        return is_input and not row.agrees and not narrow.tensors[pairs[name]].quantisation
+        is_other = not row.agrees or bool(row.errors and row.errors.snr_db is None and row.errors.mismatched)
+        return is_input and is_other and not narrow.tensors[pairs[name]].quantisation
 
     if not comparison.outputs or any(is_other_input(*each) for each in rows.items()):
         return

@@ -47,7 +47,7 @@ def _output_row(output: Output) -> lines.Row:
     if not found:
         return item(f"{output.name}: its shape is {row.statistics[0].shape} in A, but {other.shape} in B")
     if output.snr_db == -math.inf and (other.nan or other.inf):
-        return item(f"{output.name}: {other.nan:,} NaN and {other.inf:,} Inf in B")
+        return item(f"{output.name}: {other.nan + other.inf:,} values are NaN or Inf in B")
     if not found.absolute:
         return item(f"{output.name}: equal")
     if not other.dtype.startswith("float"):
