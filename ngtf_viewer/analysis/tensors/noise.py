@@ -155,9 +155,12 @@ def _result_rounding(step: Step, result: Pair, inputs: dict[str, Pair]) -> Array
 
 
 def _only_moves(source: Pair, result: Pair) -> bool:
-    """Whether the quantised run's values all occur in its input, so that they were not rounded again."""
-    before, after = (np.float32(each.values + each.error) for each in (source, result))
-    return bool(np.isin(np.ravel(after)[:: after.size // 256 + 1], before).all())
+    """Whether in both runs the result's values occur in the input, so that they were not rounded again."""
+    runs = (source.values, result.values), (source.values + source.error, result.values + result.error)
+    return all(
+        np.isin(np.float32(np.ravel(after)[:: after.size // 256 + 1]), np.float32(before)).all()
+        for before, after in runs
+    )
 
 
 def _input_rounding(step: Step, source: Pair) -> Array:
