@@ -11,7 +11,7 @@ from ngtf_viewer.loaders.onnxruntime import ops
 from ngtf_viewer.loaders.onnxruntime.dataflow import Dataflow
 from ngtf_viewer.loaders.onnxruntime.graph import Makers
 from ngtf_viewer.loaders.onnxruntime.inlined import BRANCH_PREFIX
-from ngtf_viewer.loaders.onnxruntime.vocabulary import BLOCKED_LAYOUT, COPIES, without_additions
+from ngtf_viewer.loaders.onnxruntime.vocabulary import BLOCKED_LAYOUT, COPIES, WIDENED, without_additions
 from ngtf_viewer.model import Edge, Node, Role
 
 # The most nodes that one search visits.
@@ -61,8 +61,8 @@ class Anchors:
         return True
 
     def _maker(self, tensor: str) -> Edge | None:
-        # The runtime renames a tensor when it puts a quantiser after it.
-        own = BRANCH_PREFIX.sub("", self._restore(tensor)).removesuffix("_pre_q")
+        # The runtime renames a tensor when it puts a quantiser or a cast after it.
+        own = BRANCH_PREFIX.sub("", self._restore(tensor.removeprefix(WIDENED))).removesuffix("_pre_q")
         return self._makers.get(tensor) or self._makers.get(own)
 
     def _by_tensor_names(self, after: list[Node]) -> None:

@@ -73,6 +73,8 @@ class Match(NamedTuple):
     nodes: tuple[Node, ...] = ()
     departures: tuple[Departure, ...] = ()
     values: Mapping[str, Edge] = {}
+    # How many inputs were the constants and values that the form asks for.
+    fitting_inputs: int = 0
 
     def departing(self, node: Node, part: str, found: str, accepted: str) -> "Match":
         departure = Departure(node.name, part, found, (accepted,))
@@ -169,7 +171,7 @@ class Matcher:
             words = form.words
             fits = tensor is not None and all(form.least <= e <= form.most for e in _numbers(tensor.values))
         if fits:
-            return match
+            return match._replace(fitting_inputs=match.fitting_inputs + 1)
         found = "another value" if isinstance(form, Same) else self._words(node)
         return match.departing(reader, part, f"with {found}", f"{reader.op} with {words}")
 
@@ -196,8 +198,8 @@ def _is_idle(node: Node) -> bool:
     )
 
 
-def _score(match: Match) -> tuple[int, int]:
-    return len(match.nodes), -len(match.departures)
+def _score(match: Match) -> tuple[int, int, int]:
+    return len(match.nodes), match.fitting_inputs, -len(match.departures)
 
 
 def _best(matches: Sequence[Match], earlier_departures: int = 0) -> Match:

@@ -63,15 +63,8 @@ _MASK = Part(
         Where(Expand(Op("GreaterOrEqual")(Unsqueeze(Unsqueeze(Unsqueeze(Op("Range"))))))),
     ],
 )
-_EQUAL_MASK = Part("the mask", [Expand(Reshape(Op("Equal"))), Op("Equal")(_TWO_AXES)])
 _BOTH_SCALED = MatMul(Part(_QUERIES, Op("Mul")(_HEADS, Sqrt)), Part(_KEYS, Op("Mul")(_HEADS, Sqrt)))
-_SCORES: Form = [
-    Add([Div(_PRODUCT), Op("Mul")(_PRODUCT), _BOTH_SCALED], _MASK),
-    Div(_PRODUCT),
-    Where(_EQUAL_MASK, None, MatMul(Part(_QUERIES, Div(_HEADS)), Part(_KEYS, _HEADS))),
-    Op("Add")(Where(_EQUAL_MASK, None, _PRODUCT)),
-]
-_WEIGHTS, _CONTEXT = Softmax(Part("the scores", _SCORES)), [MatMul(IT, Part("the values", _HEADS)), Transpose]
+_CONTEXT = [MatMul(IT, Part("the values", _HEADS)), Transpose]
 # An optimised model has the residual sum, and perhaps the bias, inside its layer norm.
 _ENDINGS = [
     [Op("SkipLayerNormalization")],
@@ -79,8 +72,15 @@ _ENDINGS = [
     [Add, Add, Op("LayerNormalization")],
     [Add, Add, ReduceMean],
 ]
-ATTENTION = [
-    Pattern(_WEIGHTS, [*_CONTEXT, *projection, *ending])
-    for projection in ([Reshape, MatMul], [Op("Einsum")])
-    for ending in _ENDINGS
-]
+
+
+def _attention(scores: Form) -> list[Pattern]:
+    weights = Softmax(Part("the scores", scores))
+    projections = [Reshape, MatMul], [Op("Einsum")]
+    return [Pattern(weights, [*_CONTEXT, *each, *ending]) for each in projections for ending in _ENDINGS]
+
+
+# The source also lists forms with a `Where` on the scores, but then refuses their masks.
+ATTENTION = _attention([Add([Div(_PRODUCT), Op("Mul")(_PRODUCT)], _MASK), Div(_PRODUCT)])
+# As early versions of PyTorch exported scaled_dot_product_attention.
+SCALED_DOT_PRODUCT = _attention(Add(_BOTH_SCALED, _MASK))

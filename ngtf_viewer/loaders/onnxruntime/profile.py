@@ -1,6 +1,7 @@
 """Reads the runtime's profile of a session: each node's time in a steady run."""
 
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -45,17 +46,22 @@ def read_profile(source: Source) -> Profile:
     runs.sort(key=lambda run: run.start)
     _nest(calls)
     on_device = {call.node.provider for call in calls if call.device_us is not None}
-    steady_runs = max(0, len(runs) - 1)
-    times = dict.fromkeys((call.node for call in calls), 0.0)
-    for call in _after_first_run(calls, runs) if steady_runs else calls:
+    steady_runs, run_of = max(0, len(runs) - 1), _run_finder(runs)
+    times, first_run_us = dict.fromkeys((call.node for call in calls), 0.0), 0.0
+    for call in calls:
         # A node with no kernel on a timed device, such as a copy that waits for others, adds no time.
         own = call.device_us if call.node.provider in on_device else call.end - call.start - call.inner_us
-        times[call.node] += max(0, own or 0) / max(1, steady_runs)
+        if not steady_runs:
+            times[call.node] += max(0, own or 0)
+        elif (run := run_of(call)) is runs[0]:
+            first_run_us += max(0, own or 0)
+        elif run:
+            times[call.node] += max(0, own or 0) / steady_runs
     positions = {call.node: call.position for call in calls if call.position is not None}
     launch_only = ({node.provider for node in times} & _ASYNCHRONOUS) - on_device
     return Profile(
         [node._replace(time_us=time, position=positions.get(node)) for node, time in times.items()],
-        Timing(steady_runs, runs[0].end - runs[0].start if steady_runs else None, tuple(sorted(launch_only))),
+        Timing(steady_runs, first_run_us if steady_runs else None, tuple(sorted(launch_only))),
     )
 
 
@@ -95,20 +101,23 @@ def _nest(calls: list[_Call]) -> None:
             stack.pop()
         if stack:
             stack[-1].inner_us += call.end - call.start
-            call.position = None  # A subgraph numbers its nodes from 0 again.
+            # A subgraph numbers its nodes from 0 again, so a nameless one needs the node around it too.
+            if call.node.name == f"{call.node.op}_{call.position}":
+                call.node = call.node._replace(name=f"{stack[-1].node.name}/{call.node.name}")
+            call.position = None
         stack.append(call)
 
 
-def _after_first_run(calls: list[_Call], runs: list[_Span]) -> list[_Call]:
-    """Leave out the first run's calls, and those of a last run that failed or was cut off."""
+def _run_finder(runs: list[_Span]) -> Callable[[_Call], _Span | None]:
+    """Return a function that gives a call's run, or None if that failed or was cut off."""
     by_thread: dict[object, list[_Span]] = {}
     for run in runs:
         by_thread.setdefault(run.thread, []).append(run)
 
-    def is_steady(call: _Call) -> bool:
+    def run_of(call: _Call) -> _Span | None:
         # Runs on several threads overlap. A worker thread of the parallel executor has no run of its own.
         own = by_thread.get(call.thread, runs)
         run = own[max(0, bisect_right(own, call.start, key=lambda each: each.start) - 1)]
-        return run is not runs[0] and run.start <= call.start <= run.end
+        return run if run.start <= call.start <= run.end else None
 
-    return list(filter(is_steady, calls))
+    return run_of

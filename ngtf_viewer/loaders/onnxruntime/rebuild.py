@@ -16,6 +16,8 @@ from ngtf_viewer.words import UniqueNames
 
 # Nodes that the runtime adds beside others, and that do no op's work by themselves.
 _HELPER = re.compile(r"^gemm_(in|out)put_reshape|/duplicated")
+# The attributes that hold subgraphs, as parts of a path.
+_SUBGRAPH = re.compile(r"/(body|\w+_branch|encoder|(init_)?decoder)(?=/)")
 
 
 def anchor_of(name: str, own: TensorGraph) -> str | None:
@@ -48,15 +50,19 @@ def with_names(listed: list[Placed], graph: TensorGraph) -> list[Placed]:
 
 
 def with_scopes(listed: list[Placed], graph: TensorGraph) -> list[Placed]:
-    """The profile names a nameless node without its subgraph. Add that where only one fits."""
-    fitting: dict[str, list[str]] = {}
+    """The profile names a nameless node without its body or branch. Add that where only one fits."""
+    by_path: dict[str, list[str]] = {}
+    by_end: dict[str, list[str]] = {}
     for name in graph.nameless:
-        fitting.setdefault(name.rpartition("/")[2], []).append(name)
-    only = {short: names[0] for short, names in fitting.items() if len(names) == 1}
-    return [
-        each if each.name in graph.graph.nodes else each._replace(name=only.get(each.name, each.name))
-        for each in listed
-    ]
+        if "/" in name:
+            by_path.setdefault(_SUBGRAPH.sub("", name), []).append(name)
+            by_end.setdefault(name.rpartition("/")[2], []).append(name)
+
+    def full_name(name: str) -> str:
+        fitting = by_path.get(_SUBGRAPH.sub("", name)) or by_end.get(name.rpartition("/")[2], [])
+        return fitting[0] if len(fitting) == 1 and name not in graph.graph.nodes else name
+
+    return [each._replace(name=full_name(each.name)) for each in listed]
 
 
 def with_own_names(listed: list[Placed], own: TensorGraph, names: list[str]) -> list[Placed]:
@@ -79,7 +85,7 @@ def with_new_names(listed: list[Placed], optimised: Graph) -> list[Placed]:
             made.setdefault(node.op, []).append(node.name)
 
     def is_new(each: Placed) -> bool:
-        return each.name not in optimised.nodes and each.name.rpartition("_")[0] == each.op
+        return each.name not in optimised.nodes and each.name.rpartition("_")[0].split("/")[-1] == each.op
 
     counts = Counter(each.op for each in listed if is_new(each))
     names = {op: iter(made[op]) for op in made if len(made[op]) == counts[op]}

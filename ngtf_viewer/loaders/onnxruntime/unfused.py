@@ -7,6 +7,7 @@ from ngtf_viewer.loaders.onnxruntime import fusion_forms
 from ngtf_viewer.loaders.onnxruntime.dataflow import Dataflow
 from ngtf_viewer.loaders.onnxruntime.form_matcher import Departure, Match, Matcher, Pattern
 from ngtf_viewer.loaders.onnxruntime.ops import family
+from ngtf_viewer.loaders.onnxruntime.vocabulary import WIDENED
 from ngtf_viewer.model import Graph, Node, Remark, Role
 from ngtf_viewer.words import plural
 
@@ -14,6 +15,10 @@ _TOPIC = "Not fused (inferred)"
 _OPTIMISER = "onnxruntime.transformers.optimizer"
 _MOST_DEPARTURES = 4
 _SDPA = "; export with dynamo=True and opset_version=23, which writes it as one Attention op"
+_WIDENED = (
+    "the optimiser first ran this float16 model on the CPU, which put casts between its ops; "
+    "give it opt_level=0, or the float32 model"
+)
 
 
 class Unfused(NamedTuple):
@@ -38,6 +43,11 @@ class _Kind(NamedTuple):
 
 def find_unfused(model: Graph, optimised: Graph, is_offline: bool) -> Unfused:
     """`optimised` has what is left of `model`. `is_offline` says that the offline optimiser had its turn."""
+    if is_offline and (casts := tuple(name for name in model.nodes if name.startswith(WIDENED))):
+        # The runtime may also have split each softmax into an Exp and other ops.
+        ops = (node.name for node in optimised if node.op in (*_KINDS, "Exp"))
+        reasons = dict.fromkeys(ops, f"not fused: {_WIDENED}")
+        return Unfused([Remark(_TOPIC, _WIDENED, casts)] * bool(reasons), reasons)
     left: dict[str, list[Node]] = {}
     for node in optimised:
         for name in node.origins if node.origins and optimised is not model else (node.name,):
@@ -49,16 +59,17 @@ def find_unfused(model: Graph, optimised: Graph, is_offline: bool) -> Unfused:
     ]
     if not centres:
         return Unfused([], {})
-    matcher, reasons = Matcher(model.once(Dataflow)), dict[str, str]()
+    matcher, reasons = Matcher(model.once(Dataflow)), {}
     groups: dict[tuple[str, str], list[str]] = {}
     for centre in (matcher.flow.nodes[each.name] for each in centres):
         kind = _KINDS[centre.op]
         if not kind.is_centre(matcher, centre):
             continue
-        match = matcher.best(centre, kind.patterns)
+        is_sdpa = centre.op == "Softmax" and _is_sdpa(matcher, centre)
+        match = matcher.best(centre, [*kind.patterns, *fusion_forms.SCALED_DOT_PRODUCT * is_sdpa])
         causes = list(_causes(matcher, centre, match, is_offline))
         places = "; ".join(f"at {model.label_of(node)}, {text}" for node, text in causes)
-        remedy = _SDPA * (centre.op == "Softmax" and bool(match.departures) and _is_sdpa(matcher, centre))
+        remedy = _SDPA * (is_sdpa and bool(match.departures))
         for name in [*(node.name for node in match.nodes), *(node for node, _ in causes)]:
             for node in left.get(name, ()):
                 reasons.setdefault(node.name, f"this {kind.noun} was not fused: {places}{remedy}")
@@ -78,6 +89,9 @@ def _causes(matcher: Matcher, centre: Node, match: Match, is_offline: bool) -> I
         yield from (_Cause(each.node, _describe(each, is_attention)) for each in shown)
     elif not is_attention and (shared := _shared_value(matcher, match)):
         yield shared
+    elif is_attention and [e.op for e in matcher.sources(match.nodes[1])] == ["Mul", "Mul"]:
+        text = "the optimiser cannot tell this Mul from the mask's; divide the scores instead"
+        yield _Cause(match.nodes[2].name, text)
     elif is_attention and (add := _mistaken_for_bias(matcher, match)):
         text = "the optimiser takes this Add for the bias, as it is first in the residual sum; swap the two"
         yield _Cause(add.name, text)

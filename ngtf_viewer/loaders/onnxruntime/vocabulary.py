@@ -18,6 +18,8 @@ ADDITION = re.compile(
 # A node in the blocked layout is named after the tensor that it gave before.
 BLOCKED_LAYOUT = re.compile(r"(.+?)(_bn|_mul)?_nchwc(_token_\d+)?")
 _FUSED = re.compile(r"Attention|(Layer|RMS|Group)Norm|Gelu|^Fused|^Bias|RotaryEmbedding")
+# On the CPU, float16 ops run in float32. This starts the names of those casts, and of the wider tensors.
+WIDENED = "InsertedPrecisionFreeCast_"
 _MODULES = "pkg.torch.onnx.name_scopes"
 # The names of nodes that the quantiser or the optimiser made, and saved in a model.
 _TOOL_MADE = re.compile(r"_(De)?[qQ]uantizeLinear|_quant|_scales_mul|_token_\d|^gemm_(in|out)put_reshape")

@@ -2,8 +2,10 @@
 
 import json
 
+import numpy as np
 import pytest
 
+from tests.loaders.onnxruntime.test_models import parser, run_session
 from tests.support import SAMPLES, answer, run
 
 
@@ -123,3 +125,19 @@ def test_partitions_count_under_their_provider():
         ("(OpenVINOExecutionProvider)", 2),
         ("Det", 1),
     ]
+
+
+def test_nameless_nodes_of_subgraphs_keep_their_own_times(tmp_path):
+    text = """<ir_version: 8, opset_import: ["" : 17]>
+    g (float[64, 64] x, bool go) => (float[64, 64] y) <int64 trips = {20}> {
+        a = MatMul(x, x)
+        y = Loop(trips, go, a) <body =
+        step (int64 i, bool on, float[64, 64] v) => (bool again, float[64, 64] w) {
+            w = MatMul(v, x)
+            again = Identity(on)
+        }>
+    }"""
+    events = run_session(parser.parse_model(text), tmp_path, x=np.eye(64, dtype="f"), go=np.array(True))
+    outer, *inner = (each["dur"] for each in events if each["name"] == "MatMul_0_kernel_time")
+    times = {each["name"]: each["time_us"] for each in answer("report", tmp_path)["graphs"][0]["kernels"]}
+    assert (times["MatMul_0"], times["Loop_1/body/MatMul_0"]) == (outer, sum(inner))

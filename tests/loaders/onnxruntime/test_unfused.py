@@ -54,6 +54,13 @@ def test_nothing_is_said_of_a_fused_block(tmp_path, body, fused):
         (GELU, "Div(x, root)", "Div(x, two)", "d", "needs Div with 1.4142, not with the constant 2"),
         (GELU, "a = Add(e, one)", "z = Relu(e) a = Add(z, one)", "z", "needs Add after Erf, not Relu"),
         (GELU, "y = Mul(h, a)", "z = Mul(h, a) y = Sub(z, e)", "e", "its Erf is also read by a Sub"),
+        (
+            GELU,
+            "h = Mul(x, half) y = Mul(h, a)",
+            "h = Mul(x, a) y = Div(h, two)",
+            "y",
+            "Mul after Mul, not Div",
+        ),
         (NORM, "Pow(c, two)", "Mul(c, c)", "p", "1 layer norm: the optimiser needs Pow, not Mul"),
         (
             NORM,
@@ -107,3 +114,18 @@ def test_only_an_optimised_model_has_missed_fusions(tmp_path):
 
 def test_a_classifiers_softmax_is_no_attention():
     assert not remarks(ngtf_viewer.load(SAMPLES / "onnxruntime/cpu"))
+
+
+def test_a_float16_softmax_that_the_cpu_splits_is_in_no_fusion(tmp_path):
+    model = model_of(
+        "g (float16[4, 4] x) => (float16[4, 4] y) { s = MatMul(x, x) p = Softmax(s) y = MatMul(p, x) }"
+    )
+    for node in model.graph.node:
+        node.name = node.output[0]
+    run_session(model, tmp_path, x=np.ones((4, 4), "float16"))
+    assert not ngtf_viewer.load(tmp_path).report()["graphs"][0]["fused"]
+    widened = onnx.load(tmp_path / "optimized.onnx")
+    widened.producer_name = "onnxruntime.transformers"
+    onnx.save(widened, tmp_path / "offline.onnx")
+    ((text, _),) = remarks(ngtf_viewer.load(tmp_path / "offline.onnx"))
+    assert "opt_level=0" in text

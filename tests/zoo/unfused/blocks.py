@@ -45,7 +45,8 @@ USUAL = {
 OBSTACLES = {
     "normed_queries": ("queries", lambda q: q * q.abs().amax(-1, keepdim=True).reciprocal()),
     "capped_scores": ("scale", lambda scores: scores.tanh()),
-    "masked_fill": ("mask", lambda scores, mask: scores.masked_fill(mask[:, None, None, :] < 1, -1e4)),
+    "multiplied_scores": ("scale", lambda scores: scores * 0.35),
+    "masked_fill": ("mask", lambda scores, mask: scores.masked_fill(mask[:, None, None, :] == 0, -1e4)),
     "logarithmic_mask": ("mask", lambda scores, mask: scores + mask[:, None, None, :].float().log()),
     "clamped_scores": ("scores", lambda scores: scores.clamp(max=50.0)),
     "head_mask": ("weights", lambda weights: weights * torch.tensor([1.0, 0, 1, 1])[:, None, None]),

@@ -107,7 +107,7 @@ FAULTS = [
         "the first form is taken for the nearest",
         "onnxruntime/obstacles/unfused",
         NAMED,
-        lambda: mock.patch.object(form_matcher, "_score", lambda match: (0, 0)),
+        lambda: mock.patch.object(form_matcher, "_score", lambda match: 0),
     ),
     Fault(
         "the number of heads is taken to be known",
