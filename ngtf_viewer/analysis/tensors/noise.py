@@ -78,17 +78,20 @@ def split(step: Step, result: Pair, inputs: dict[str, Pair]) -> Split:
         # It looks its values up in a table.
         own = {"weights": own[""]}
     elif step.rounds:
+        explained = expected.sum()
         own["result"] = power(_result_rounding(step, result, inputs))
         if step.products and step.weight_shape and len(floats := _floats(inputs)) == 1:
             terms_each, count = _terms_per_value(step, floats[0]), result.values.size / floats[0].values.size
             typical = typical_weight(step, result, floats[0]) * _SPREAD
             if step.weights.step:
-                per_weight = min(step.weights.step**2 / 12, typical**2)
+                per_weight = min(np.square(step.weights.step) / 12, np.square(typical))
                 own["weights"] = power(floats[0].values) * count * terms_each * per_weight
-            own["input"] = power(_input_rounding(step, floats[0])) * count * terms_each * typical**2
+            own["input"] = power(_input_rounding(step, floats[0])) * count * terms_each * np.square(typical)
+            # A product may cancel most of its input's signal, but not of its noise.
+            explained = max(explained, np.square(floats[0].error * typical).sum() * count * terms_each)
         known = sum(own.values(), np.zeros_like(noise))
         jump = _PRODUCT_JUMP if step.products else _OTHER_JUMP if step.weight_shape else math.inf
-        if noise.sum() / jump > expected.sum():
+        if noise.sum() / jump > explained:
             own[""] += np.maximum(noise - expected - known, 0)
     total = sum(own.values(), np.zeros_like(noise))
     rest = np.where(expected > 0, np.maximum(noise - total, np.minimum(expected, noise)), 0) + _TINY
@@ -104,7 +107,7 @@ def typical_weight(step: Step, result: Pair, source: Pair) -> float:
     if step.weights.typical:
         return step.weights.typical
     length = math.sqrt(_terms_per_value(step, source) * np.square(source.values).mean())
-    return float(np.median(np.abs(result.values))) / (length + _TINY)
+    return float(np.median(np.abs(result.values))) / length if length else 0.0
 
 
 def _reads_only_ids(inputs: dict[str, Pair]) -> bool:

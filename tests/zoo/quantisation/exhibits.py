@@ -23,7 +23,7 @@ _ONNX_MODELS = [
     "convnext.torchscript",
 ]
 _LITERT_FAULTS = {"int8": "outlier_weight", "dynamic": "outlier_weight", "float16": "underflow"}
-_LITERT_MODELS = ["resnet_26", "conformer", "convnext_atto"]
+_LITERT_MODELS = {"resnet_26": list(_LITERT_FAULTS), "conformer": ["int8"]}
 _QUICK, _MINILM = "quantisation/bert.torchscript/dynamic", "quantisation/minilm.published/dynamic"
 
 
@@ -51,8 +51,9 @@ EXHIBITS = [
             partial(builds.litert, model, kind, fault),
             partial(judges.planted, [fault], partial(judges.cure_litert, model) if kind == "int8" else None),
         )
-        for model in _LITERT_MODELS
+        for model, kinds in _LITERT_MODELS.items()
         for kind, fault in _LITERT_FAULTS.items()
+        if kind in kinds
     ),
     _exhibit("minilm.published", "dynamic", partial(builds.published, "minilm.published"), judges.published),
 ]

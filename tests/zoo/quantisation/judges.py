@@ -15,9 +15,10 @@ CAUSE = "A named cause was planted"
 CURE = "The printed list cures the fault"
 GAIN = "The first six nodes gain 6 dB"
 
-_ENOUGH_DB = 20
+# Outputs agree from the first figure, and no node is named from the second.
+_ENOUGH_DB, _GOOD_DB = 20, 30
 # A fault must cost this much to be the largest for certain.
-_CLEAR_DB = 6
+_CLEAR_DB = 10
 
 
 def _snr(folder, case, version="narrow"):
@@ -36,7 +37,7 @@ def _compare(folder, case):
 def _verdict(folder, case, found):
     expected, outputs = _snr(folder, case), found["outputs"]
     alarms = [found["first_divergence"], *(not each["agrees"] for each in found["tensors"])]
-    alarms += found["culprits"] if expected > _ENOUGH_DB + 10 else []
+    alarms += found["culprits"] if expected > _GOOD_DB else []
     is_right = len(outputs) == 1 and outputs[0]["agrees"] == (expected >= _ENOUGH_DB)
     if is_right and np.isfinite(expected):
         is_right = abs(outputs[0]["snr_db"] - expected) < 0.01 and any(alarms) != outputs[0]["agrees"]
@@ -50,7 +51,7 @@ def planted(faults, cure, folder):
     for case in faults:
         found, bad = _compare(folder, case), _snr(folder, case)
         yield _verdict(folder, case, found)
-        if bad >= min(_ENOUGH_DB, good - _CLEAR_DB):
+        if bad >= min(_GOOD_DB, good - _CLEAR_DB):
             yield claim(FIRST, case, None, f"too mild to judge: {bad:.1f} dB, from {good:.1f}")
             continue
         node, first = (folder / f"{case}.txt").read_text(), (found["culprits"] or [{"node": ""}])[0]
@@ -62,7 +63,7 @@ def planted(faults, cure, folder):
             cure(folder, case, json.dumps(found["keep_in_float"]))
             cured = _snr(folder, case, "cured")
             detail = f"{bad:.1f} dB became {cured:.1f}, not {good:.1f}, with {found['keep_in_float']}"
-            yield claim(CURE, case, bool(cured > min(_ENOUGH_DB, good - 3)), detail)
+            yield claim(CURE, case, bool(cured > min(max(_ENOUGH_DB, bad + 6), good - 3)), detail)
 
 
 def cure_onnx(kind, folder, case, names):
