@@ -1,23 +1,21 @@
 """Compares the per-node tensors of two runs, or describes those of one."""
 
-import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from ngtf_viewer.analysis.tensors.figures import (
     Errors,
     Statistics,
     errors,
-    is_numeric,
     signal_to_noise,
     statistics,
     typical_magnitude,
 )
 from ngtf_viewer.analysis.tensors.locating import Locator, Place
 from ngtf_viewer.analysis.tensors.quantised import MIN_SNR_DB, are_quantised_differently, real_values
+from ngtf_viewer.analysis.tensors.twins import Identical, Twins
 from ngtf_viewer.model.tensors import Array, FloatList, Recorded
 from ngtf_viewer.tolerances import ATOL
 
@@ -61,14 +59,6 @@ class Output(NamedTuple):
     @property
     def snr_db(self) -> float:
         return self.row.snr_db
-
-
-class Identical(NamedTuple):
-    """`cause` is fusion, buffer_reuse, unchanged or unknown."""
-
-    run: str
-    tensors: list[str]
-    cause: str
 
 
 @dataclass
@@ -122,7 +112,7 @@ def compare(
     everything = {key: None for run in keyed for key in run}
     is_lossy = are_quantised_differently(runs, pairing.partners if pairing else None)
     comparison = Comparison(locator, is_lossy=is_lossy or bool(pairing and pairing.is_lossy))
-    twins = [_Twins(locator, is_copy) for _, is_copy in zip(runs, are_copies, strict=False)]
+    twins = [Twins(locator, is_copy) for _, is_copy in zip(runs, are_copies, strict=False)]
     for key in sorted(everything, key=lambda key: locator.order.get(key[0], len(locator.order))):
         present = [(side, *run[key]) for side, run in enumerate(keyed) if key in run]
         arrays = [real_values(tensor) for _, tensor, _ in present]
@@ -230,45 +220,3 @@ def _flags(figures: Sequence[Statistics]) -> list[str]:
         "all_zero": any(each.all_zero for each in figures),
     }
     return [flag for flag, is_raised in raised.items() if is_raised]
-
-
-class _Twins:
-    """The tensors of one run that hold exactly the same values."""
-
-    def __init__(self, locator: Locator, is_copy: bool) -> None:
-        self._locator, self._is_copy = locator, is_copy
-        self._groups: dict[bytes, list[tuple[str, Place]]] = {}
-        self._with_zeros: set[bytes] = set()
-        self.digests: dict[str, bytes] = {}
-
-    def add(self, name: str, place: Place, array: Array) -> None:
-        # Shapes, indices and tensors of one repeated value are equal too often to mean anything.
-        is_shape = array.dtype.kind in "iu" and array.ndim == 1
-        if is_numeric(array) and not is_shape and array.size > 1 and (array != array.flat[0]).any():
-            digest = hashlib.sha1(f"{array.shape}{array.dtype}".encode() + array.tobytes()).digest()
-            self._groups.setdefault(digest, []).append((name, place))
-            self.digests[place.node] = digest
-            if not array.all():
-                self._with_zeros.add(digest)
-
-    def explain(self, run: str, other: "_Twins | None") -> list[Identical]:
-        return [
-            Identical(run, [first, second], self._cause(earlier, later, digest, other))
-            for digest, group in self._groups.items()
-            for (first, earlier), (second, later) in pairwise(group)
-            if earlier != later
-        ]
-
-    def _cause(self, earlier: Place, later: Place, digest: bytes, other: "_Twins | None") -> str:
-        if earlier.node == later.node and earlier.fused_as != later.fused_as:
-            return "fusion"
-        if self._is_copy:
-            return "unchanged"
-        if earlier.node in self._locator.nodes and later.node in self._locator.nodes:
-            # A fused node has no inner values, so two recorded members of one were not fused in this run.
-            is_idle = self._locator.may_be_unchanged(earlier.node, later.node, digest in self._with_zeros)
-            return "unchanged" if is_idle else "buffer_reuse"
-        elsewhere = [other.digests.get(place.node) for place in (earlier, later)] if other else [None]
-        if all(elsewhere):
-            return "unchanged" if elsewhere[0] == elsewhere[1] else "buffer_reuse"
-        return "unknown"

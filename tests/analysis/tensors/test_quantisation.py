@@ -272,3 +272,12 @@ def test_a_loss_that_only_fused_kernels_have_is_not_blamed_on_a_node(jobs, tmp_p
     np.savez(sessions[1] / "tensors.npz", **tensors | {"y": tensors["y"].clip(-0.1, 0.1)})
     assert "the fused kernels lose the rest" in run("compare", *sessions, status=1).stdout
     assert answer("compare", *sessions, status=1)["culprits"] == []
+
+
+def test_a_product_of_zeros_is_traced_without_its_weights_figures(jobs, tmp_path):
+    sessions = copies(jobs, "outlier", tmp_path)
+    for each in sessions:
+        (each / "weights.json").unlink()
+        tensors = dict(np.load(each / "tensors.npz"))
+        np.savez(each / "tensors.npz", **tensors | {"s": tensors["s"] * 0})
+    assert answer("compare", *sessions, status=1)["culprits"][0]["node"] == "n_p"
