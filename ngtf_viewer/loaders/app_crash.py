@@ -22,9 +22,11 @@ def app_crash(log: Source) -> Failure | None:
     # By process id, which is None where the log has none.
     crashes: dict[str | None, str] = {}
     with_runtime: set[str | None] = {None}
+    process: str | None = None
     for line in lines_with(log, [*_OPENINGS, *_RUNTIME_WORDS, b"Exception", b"Error"]):
         found = _PROCESS.search(line, 0, 80)
-        process = found and (found[1] or found[2])
+        # Android Studio indents a message's later lines, and gives them no prefix.
+        process = found[1] or found[2] if found else process if line[:1].isspace() else None
         if _RUNTIME.search(line):
             with_runtime.add(process)
         if _RESTART.search(line):

@@ -84,6 +84,8 @@ class StatedCount(NamedTuple):
         share = "every node" if self.is_all else "no node" if self.nodes == 0 else "part of the graph"
         if self.nodes is not None and self.total:
             share = f"{self.nodes:,} of {plural(self.total, 'node')}"
+        elif self.nodes and not self.is_all:
+            share = plural(self.nodes, "node")
         parts = f", in {plural(self.partitions, 'partition')}" if self.partitions else ""
         return f"{self.backend} took {share}{parts}"
 
@@ -106,6 +108,8 @@ class PlacementLog:
     # Set if the log does not place every node: what it does say of the graph, as sentences.
     # Only the nodes in `node_reasons` are then known to be on the host.
     summary: str | None = None
+    # With a summary: how many clusters ran, if the log shows that.
+    partitions: int | None = None
 
 
 class SizeGrowth(NamedTuple):
@@ -136,6 +140,8 @@ class ClusteringRules(NamedTuple):
     in_waves: bool = False
     # Whether a cluster is a connected part of an unbroken stretch of accepted ops, in depth-first order.
     in_stretches: bool = False
+    # False if the compiler's way is none of these, so that nothing is predicted.
+    is_simulated: bool = True
 
     def least_size(self, sizes: Sequence[int]) -> int:
         """Return how many counted ops a cluster needs, given the sizes of all before any is dropped."""

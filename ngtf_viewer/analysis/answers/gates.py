@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ngtf_viewer.analysis.answers.regressions import regressions
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.answers.search import find_names
-from ngtf_viewer.analysis.placement.host_reasons import describe_reason, outside_words
+from ngtf_viewer.analysis.placement.host_reasons import describe_reason, is_on_host, outside_words
 from ngtf_viewer.analysis.placement.verdict import Outcome, reasons_to_fail_any_gate
 from ngtf_viewer.analysis.provenance.user_ops import UserOp
 from ngtf_viewer.errors import NgtfViewerError
@@ -48,7 +48,8 @@ def failed_gates(report: Report, gates: Gates) -> list[str]:
 
 
 def _limits(graph: GraphReport, gates: Gates) -> Iterator[str]:
-    coverage, count = graph.coverage, len(graph.clusters)
+    coverage = graph.coverage
+    count: int | None = len(graph.clusters)
     if unplaced := graph.findings.compiled.unplaced_parts:
         yield f"the dump does not show whether {some(unplaced)} ran, or where; `capture` records that"
     if gates.min_coverage is not None:
@@ -59,7 +60,12 @@ def _limits(graph: GraphReport, gates: Gates) -> Iterator[str]:
         elif not coverage.percent >= gates.min_coverage:
             yield f"coverage is {coverage}, below --min-coverage {gates.min_coverage:g}"
     if gates.max_clusters is not None:
-        if not graph.findings.compiled.settled:
+        compiled = graph.findings.compiled
+        if compiled.log and compiled.is_summarised and not compiled.settled:
+            count = compiled.log.partitions
+        if count is None:
+            yield "the dump does not show the number of clusters"
+        elif not (compiled.settled or compiled.is_summarised):
             yield "the dump stops before its clusters are final"
         elif count > gates.max_clusters:
             yield f"the number of clusters is {count}, over --max-clusters {gates.max_clusters}"
@@ -79,6 +85,8 @@ def _miscounted(report: Report, op: str, expected: int) -> Iterator[str]:
 
 def _unmet(report: Report, wanted: str) -> list[str]:
     matches = [(graph, ops) for graph in report.working_graphs if (ops := _matching_ops(graph, wanted))]
+    if not matches and not all(each.findings.compiled.has_final_ops for each in report.working_graphs):
+        return [f"--require {wanted}: unknown, since the dump does not show all of the model's ops"]
     if not matches:
         return [f"--require {wanted}: no op of that type, and no layer of that name, runs in this dump"]
     failed = []
@@ -87,12 +95,15 @@ def _unmet(report: Report, wanted: str) -> list[str]:
         lead = f"graph {findings.compiled.title}: --require {wanted}"
         if findings.compiled.is_host_run:
             continue
-        if findings.verdict.outcome in (Outcome.UNKNOWN, Outcome.NO_CLUSTERING):
-            failed.append(f"{lead}: the dump does not show where it runs")
-            continue
-        places = (
+        places = [
             (op, node) for op in ops for node in op.targets if not findings.verdict.counts(node.cluster)
-        )
+        ]
+        if findings.verdict.outcome in (Outcome.UNKNOWN, Outcome.NO_CLUSTERING):
+            # A log that does not place every op may still show some on the host.
+            known = findings.host if findings.compiled.is_summarised else {}
+            places = [(op, n) for op, n in places if n.name in known and is_on_host(known[n.name])]
+            if not places:
+                failed.append(f"{lead}: the dump does not show where it runs")
         on_host = {
             op.node.label: f"{cluster_title(node.cluster)} {findings.cluster_trouble(node.cluster)}"
             if node.cluster

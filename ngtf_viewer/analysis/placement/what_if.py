@@ -29,7 +29,8 @@ def what_if(findings: Findings) -> list[Prediction]:
         return []
     if not findings.compiled.makes_clusters or findings.compiled.not_loaded:
         return []
-    rules = findings.compiled.rules or rules
+    if not (rules := findings.compiled.rules or rules).is_simulated:
+        return []
     if (log := findings.compiled.log) and log.min_cluster_size is not None:
         rules = rules._replace(min_size=log.min_cluster_size, growth=None)
     progress.announce(f"Simulating the clustering of graph {findings.compiled.id}")

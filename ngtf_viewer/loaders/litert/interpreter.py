@@ -11,6 +11,7 @@ from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph, is_tflite
 from ngtf_viewer.formats.tflite.reader import read_model
 from ngtf_viewer.loaders import agreement
+from ngtf_viewer.loaders.litert.ending import failure_of
 from ngtf_viewer.loaders.litert.graph import ModelGraph, model_graph
 from ngtf_viewer.loaders.litert.log import read_logs
 from ngtf_viewer.loaders.litert.log_forms import GPU, ON_CPU, backend_named
@@ -31,6 +32,7 @@ from ngtf_viewer.model import (
     Evidence,
     Graph,
     GraphKind,
+    Node,
     NotLoaded,
     Pass,
     Ran,
@@ -77,13 +79,15 @@ class Interpreters:
     """Collects the graphs of a dump. Its folder, if it has one, may hold a log and a SavedModel."""
 
     def __init__(self, context: LoadContext, folder: Folder | None = None) -> None:
-        self._context, self._logs = context, read_logs(folder.top_level() if folder else [])
+        self._files = folder.top_level() if folder else []
+        self._context, self._logs = context, read_logs(self._files)
         saved = folder.matching(r"saved_model\.pb(txt)?", nested=True) if folder else ()
         self._saved_models = [file for _, file in saved if file.name.count("/") == 1]
         self._ids = UniqueNames()
         self._used_logs: list[Account] = []
         self._is_placed_by_log = False
         self.graphs: list[CompiledGraph] = []
+        self._operators: list[tuple[CompiledGraph, list[Node]]] = []
 
     def add(self, source: Source, beside: list[Source], number: str | None, is_alone: bool) -> None:
         """Add a model's graphs. If its folder has other models, use only operator lists that fit it."""
@@ -171,6 +175,7 @@ class Interpreters:
         if is_placed:
             self._warn_of_other_subgraphs(model, session)
         self.graphs.append(compiled)
+        self._operators.append((compiled, nodes))
         return compiled
 
     def _compare_counts(self, account: Account, partitions: list[list[int]]) -> None:
@@ -224,6 +229,7 @@ class Interpreters:
                 f"{self._context.label}: the table of times fits no model here, so it is left out"
             )
         dump = self._context.dump("litert", self.graphs)
+        dump.failure = failure_of(self._logs, self._files, self._operators)
         if not any(each.placement_evidence for each in self.graphs):
             dump.rules = None
             for compiled in self.graphs:

@@ -5,24 +5,20 @@ from collections.abc import Iterable
 
 from ngtf_viewer.files.log_lines import is_mostly_text, lines_around
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.loaders.failure_lines import PREFIX, XCODE
 from ngtf_viewer.loaders.litert import log_forms as forms
-from ngtf_viewer.loaders.litert.log_forms import GPU, NPU, ON_CPU, UNNAMED, XNNPACK, Form, Kind
+from ngtf_viewer.loaders.litert.log_errors import Errors
+from ngtf_viewer.loaders.litert.log_forms import GPU, NPU, ON_CPU, Form, Kind
+from ngtf_viewer.loaders.litert.messages import Line, parse_line
 from ngtf_viewer.loaders.litert.run_log import Delegation, RunLog
 from ngtf_viewer.loaders.litert.times import TableReader
 from ngtf_viewer.loaders.log_files import possible_logs
-from ngtf_viewer.model import NotLoaded
 
-_LONGEST_LINE = 100_000
-# What comes before a message in logcat's formats, Android Studio's and Xcode's.
-_LOGCAT = re.compile(
-    r"(?:[\d-]{5,10} [\d:.]+ (?:[+-]\d{4} )?)?(?:\d+ \d+ [VDIWEF] (?P<a>[^:]*?) ?:"
-    r"|(?:\d+-\d+/\S+ )?[VDIWEF]/(?P<b>[^:(]*?) ?(?:\( ?\d+\))?:|\d+-\d+ (?P<c>\S+) \S+ [VDIWEF])(?: |$)"
-)
-_OTHER_PREFIX = re.compile(rf"(?:{XCODE.pattern})?(?:(?:VERBOSE|INFO|WARN|WARNING|ERROR): )?")
 _OWN_TAG = re.compile(r"(?i)tflite|litert|AndroidRuntime|System\.err")
-_MENTION = re.compile(r"elegate|TensorFlow|NNAPI|edgetpu")
+_MENTION = re.compile(r"elegate|TensorFlow|NNAPI|edgetpu|given Interpreter|tensor allocations|Node number")
 _COMPILED_MODEL = re.compile(r"\[(?:litert_)?compiled_model\.cc|\(LITERT_")
+# These go to the console even in an app, whose errors go to a buffer that only an exception shows.
+_NEVER_THROWN = (Kind.START, Kind.BENCHMARK, Kind.CREATED, Kind.REPLACED, Kind.KERNELS, Kind.THROWN)
+_WORK = (Kind.START, Kind.BENCHMARK, Kind.CREATED, Kind.REPLACED, Kind.LIST, Kind.COUNTS, Kind.RETRY)
 
 
 def read_logs(files: Iterable[Source]) -> list[RunLog]:
@@ -32,7 +28,7 @@ def read_logs(files: Iterable[Source]) -> list[RunLog]:
     for file in [*possible_logs(files), *tables]:
         for line in lines_around(file, forms.KEYWORDS, reader.wants_more):
             if reader.wants_more() or forms.HINT.search(line):
-                reader.read(" ".join(line[:_LONGEST_LINE].split()))
+                reader.read(parse_line(line))
     reader.end()
     for table in (table for log in reader.logs for table in log.tables.values()):
         table.finish()
@@ -42,86 +38,104 @@ def read_logs(files: Iterable[Source]) -> list[RunLog]:
 class _Reader:
     def __init__(self) -> None:
         self.logs: list[RunLog] = []
-        self._starts, self._is_benchmark = 0, False
+        self._starts, self._is_in_error = 0, False
+        # While within Java's exception: the step that failed, its tag, and the number of turns before it.
+        self._thrown: tuple[str, str | None, int] | None = None
         self._begin()
 
     def _begin(self) -> None:
         self._tables = TableReader()
         self._log = RunLog(tables=self._tables.tables)
+        self._errors = Errors(self._log)
         self.logs.append(self._log)
         self._list: Delegation | None = None
-        # The delegates that were made and have had no turn yet, and the first error of each since its last.
-        self._waiting: list[str] = []
-        self._causes: dict[str, dict[str, str]] = {}
-        # The turn that a failure would be about, and the failure that further lines may repeat.
-        self._current: Delegation | None = None
-        self._failed: NotLoaded | None = None
         # Where the turns start that the benchmark has not yet given an account of.
         self._accounted = 0
 
     def end(self) -> None:
-        """Quote the errors that no failure followed. The NPU's plugins are tried whether asked for or not."""
-        for backend, told in self._causes.items():
-            if backend != NPU and "cause" in told:
-                self._log.notes[f"{backend} logged an error: {told['cause']}"] = None
+        self._end_exception()
+        self._errors.end()
 
     def wants_more(self) -> bool:
-        return self._list is not None or self._tables.is_reading
+        return bool(self._list or self._thrown) or self._tables.is_reading
 
-    def read(self, line: str) -> None:
-        line = line[prefix.end() :] if (prefix := PREFIX.match(line)) else line
-        logcat = _LOGCAT.match(line)
-        message = line[logcat.end() :] if logcat else line
-        message = message[prefix.end() :] if (prefix := _OTHER_PREFIX.match(message)) else message
-        is_own = not logcat or _OWN_TAG.search(logcat["a"] or logcat["b"] or logcat["c"] or "")
+    def read(self, line: Line) -> None:
+        is_thrown = bool(self._thrown and line.tag in (None, self._thrown[1]))
+        is_own = line.tag is None or is_thrown or bool(_OWN_TAG.search(line.tag))
         # An app may log the runtime's exception under a tag of its own.
-        if not (is_own or _MENTION.search(message)):
+        if not (is_own or _MENTION.search(line.text)) or (is_own and self._tables.read(line.text)):
             return
-        if is_own and self._tables.read(message):
-            return
-        self._log.is_compiled_model |= bool(_COMPILED_MODEL.search(message))
-        listed = forms.LISTED_OP.search(message) if self._list and is_own else None
-        if found := None if listed and not listed.start() else forms.match(message):
-            form, groups = found
-            # In an app, errors may go to a buffer, so that the lack of a list shows nothing.
-            if not (form.kind is Kind.KERNEL and logcat):
-                self._take(form, groups)
-            if form.kind is Kind.LIST and self._list and "apply delegate" in message:
-                self._fail(GPU, {})
-        elif listed and self._list:
-            _refuse(self._list, listed["custom"] or listed["op"], listed["words"] or "")
+        if not is_thrown or line.text.startswith("at "):
+            self._end_exception()
+        self._log.is_compiled_model |= bool(_COMPILED_MODEL.search(line.text))
+        for message in (messages := line.messages):
+            listed = forms.LISTED_OP.search(message) if self._list and is_own else None
+            if found := None if listed and not listed.start() else forms.match(message):
+                self._take(*found, line.tag)
+                self._is_in_error = False
+            elif listed and self._list:
+                _refuse(self._list, listed["custom"] or listed["op"], listed["words"] or "")
+            elif self._thrown:
+                # An error may have several lines, and nothing tells where the next starts.
+                if not (self._list or self._is_in_error):
+                    self._errors.said, self._is_in_error = message, True
+            elif ((line.is_error and is_own) or messages[1:]) and not message.endswith((":", "]", ">")):
+                self._errors.said = message
 
-    def _take(self, form: Form, found: dict[str, str]) -> None:
+    def _end_exception(self) -> None:
+        if not self._thrown:
+            return
+        (step, _, count), turns = self._thrown, self._log.delegations
+        self._thrown = self._list = None
+        # It tells again of a turn that the console, or the same exception, has shown already.
+        for late in turns[count:]:
+            if early := next((each for each in reversed(turns[:count]) if each.may_be(late)), None):
+                early.take_in(late)
+                turns[count:] = [each for each in turns[count:] if each is not late]
+                self._errors.current = early
+        self._errors.thrown(step)
+
+    def _take(self, form: Form, found: dict[str, str], tag: str | None) -> None:
         backend = form.backend or forms.backend_named(found.get("backend") or found.get("library", ""))
         found = found | ({"cause": form.meaning} if form.meaning else {})
-        kind, log = form.kind, self._log
+        kind, log, errors = form.kind, self._log, self._errors
+        if kind in _NEVER_THROWN:
+            self._end_exception()
+        if kind in _WORK and not self._thrown:
+            errors.go_on()
         if kind in (Kind.LIST, Kind.COUNTS, Kind.REPLACED, Kind.REFUSAL):
             self._add(self._turn(backend, kind, found), kind, found)
+            errors.said = found.get("words")
         elif kind is Kind.APPLIED:
             self._add(self._applied(backend), kind, found)
-        elif kind is Kind.KERNEL and all(each.backend != GPU for each in log.delegations):
-            # It lists its refusals before it builds anything.
+        elif kind is Kind.KERNEL and tag is None and all(each.backend != GPU for each in log.delegations):
+            # It lists its refusals before it builds anything. In an app, the list may go to the buffer.
             self._add(self._turn(GPU, kind, found), kind, {"all": "yes"})
+        elif kind is Kind.KERNELS and int(found["parts"]) and not errors.failed:
+            if GPU in errors.waiting or all(each.backend != GPU for each in log.delegations):
+                self._add(self._turn(GPU, kind, found), kind, found)
         elif kind is Kind.BENCHMARK:
-            if self._is_benchmark:
+            if errors.is_benchmark:
                 self.end()
                 self._begin()
-            self._is_benchmark = True
+            self._errors.is_benchmark = True
         elif kind is Kind.START:
-            self._starts, self._current, self._failed = self._starts + 1, None, None
+            self._starts, errors.current, errors.failed = self._starts + 1, None, None
         elif kind is Kind.CREATED:
-            self._waiting.append(backend)
-            self._current, self._failed = None, None
-        elif kind is Kind.CAUSE and not (self._causes.get(backend) or {}).get("cause"):
-            self._causes[backend] = found
-        elif kind is Kind.NOTE:
-            cause = self._causes.pop(backend, {}).get("cause")
-            log.notes[found["cause"] + (f": {cause}" if cause else "")] = None
+            errors.waiting.append(backend)
+            errors.current, errors.failed = None, None
+        elif kind is Kind.CAUSE and not errors.causes.get(backend, {}).get("cause"):
+            errors.causes[backend] = found
+        elif kind is Kind.FALLBACK:
+            errors.fall_back(found["cause"])
         elif kind is Kind.NOT_LOADED:
-            self._current = None if self._current and self._current.backend != backend else self._current
-            self._fail(backend, found)
+            errors.fail(backend, found)
         elif kind is Kind.NOT_APPLIED:
-            self._not_applied(backend, found)
+            errors.not_applied(backend, found)
+        elif kind is Kind.FAILED:
+            errors.stopped(found["step"], int(found["node"]), found.get("op", ""))
+        elif kind is Kind.THROWN:
+            self._thrown, errors.said = (found["cause"], tag, len(log.delegations)), None
         elif kind is Kind.SIGNATURE:
             log.signature = found["name"]
         elif kind is Kind.TIMING:
@@ -129,7 +143,7 @@ class _Reader:
 
     def _turn(self, backend: str, kind: Kind, found: dict[str, str]) -> Delegation:
         """Return the turn that a line tells more of, or else a new one."""
-        last = self._current
+        last = self._errors.current
         if last and last.backend == backend and not last.failure and kind is not Kind.LIST:
             # The Edge TPU's compiler has a line for each of its two counts.
             is_new_kind = (
@@ -156,11 +170,12 @@ class _Reader:
         numbers = {name: int(text) for name, text in found.items() if re.fullmatch(r"\d{1,9}", text)}
         turn.told_by.add(kind)
         self._list = turn if kind is Kind.LIST else None
-        self._current, self._failed = turn, None
-        self._waiting = [each for each in self._waiting if each not in (turn.backend, "EXTERNAL")]
+        errors = self._errors
+        errors.current, errors.failed = turn, None
+        errors.waiting = [each for each in errors.waiting if each not in (turn.backend, "EXTERNAL")]
         self._log.not_loaded.pop(turn.backend, None)
         if turn.backend == NPU:
-            self._causes.pop(NPU, None)
+            errors.causes.pop(NPU, None)
         if kind is Kind.REFUSAL:
             _refuse(turn, numbers["node"] if "node" in numbers else found["op"], found.get("words", ""))
         for name in ("taken", "total", "subgraph", "parts"):
@@ -174,39 +189,6 @@ class _Reader:
             turn.parts, turn.total = (1, turn.taken) if subsets == 1 else (subsets // 2, turn.total)
         turn.takes_first |= "first" in found
         turn.is_all |= "all" in found or (bool(turn.taken) and turn.taken == turn.total)
-
-    def _not_applied(self, backend: str, found: dict[str, str]) -> None:
-        if "early" in found:
-            # This check comes before the delegate's turn.
-            self._current = None
-        if self._failed and self._failed.backend != forms.FLEX and backend in (UNNAMED, self._failed.backend):
-            backend = self._failed.backend
-        elif backend in (UNNAMED, "EXTERNAL"):
-            waiting = sorted(self._waiting, key=lambda each: each not in ON_CPU)
-            blamed = [each for each in self._causes if each != NPU]
-            known = [*waiting, *([self._current.backend] if self._current else []), *blamed]
-            backend = known[-1] if known else backend
-        if self._current and self._current.backend != backend:
-            self._current = None
-        self._fail(backend, found)
-
-    def _fail(self, backend: str, found: dict[str, str]) -> None:
-        """Record a failure, or what a further line adds to it."""
-        told, before = found | self._causes.pop(backend, {}), self._failed
-        library = told.get("library")
-        cause = told.get("cause") or (library and f"{library} could not be loaded")
-        failure = NotLoaded(backend, library, cause and cause.rstrip(". "))
-        self._failed = before if before and before.backend == backend and before.cause else failure
-        # The NPU's compiler and its delegate each log a turn, on graphs of different sizes.
-        for turn in (each for each in self._log.delegations if each.backend == backend == NPU):
-            turn.failure = self._failed
-        if self._current:
-            self._current.failure = self._failed
-        elif backend == XNNPACK and not self._is_benchmark:
-            # It is applied by default, so nobody asked for it.
-            self._log.notes["XNNPACK was not applied" + (f": {cause}" if cause else "")] = None
-        else:
-            self._log.not_loaded[backend] = self._failed
 
     def _time(self, found: dict[str, str]) -> None:
         log, times = self._log, {}

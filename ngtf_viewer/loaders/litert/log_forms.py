@@ -22,11 +22,15 @@ class Kind(Enum):
     REPLACED = auto()  # What the interpreter gave it.
     APPLIED = auto()  # The benchmark's account of the same.
     KERNEL = auto()  # The GPU accelerator builds a partition.
+    KERNELS = auto()  # The older GPU delegate has built all of its own.
     REFUSAL = auto()
     CAUSE = auto()  # An error that may explain the next failure.
     NOT_LOADED = auto()
     NOT_APPLIED = auto()
-    NOTE = auto()
+    FALLBACK = auto()
+    FAILED = auto()  # A node's error, which ends the run unless something follows.
+    RETRY = auto()
+    THROWN = auto()  # The heading of Java's exception. Its meaning is the step that failed.
     SIGNATURE = auto()
     TIMING = auto()
     NOISE = auto()
@@ -47,7 +51,7 @@ _TOOL, _TOOL_BASE = "tools/benchmark/benchmark_tflite_model.cc", "tools/benchmar
 _NEW_TOOL, _COMPILED = "litert/tools/benchmark_litert_model.h", "litert/runtime/compiled_model.cc"
 _NNAPI, _XNNPACK = "delegates/nnapi/nnapi_delegate.cc", "delegates/xnnpack/xnnpack_delegate.cc"
 _CORE_ML, _HEXAGON = "delegates/coreml/coreml_delegate.mm", "delegates/hexagon/hexagon_delegate.cc"
-_JAVA = "java/src/main/native/nativeinterpreterwrapper_jni.cc"
+_GPU, _JAVA = "delegates/gpu/delegate.cc", "java/src/main/native/nativeinterpreterwrapper_jni.cc"
 # Its source is not public, so these forms are from published logs.
 _EDGE_TPU = "edgetpu_compiler"
 _PROVIDER = "tools/delegates/{}_delegate_provider.cc".format
@@ -56,17 +60,16 @@ _PROVIDER = "tools/delegates/{}_delegate_provider.cc".format
 FORMS = (
     Form(Kind.START, "core/interpreter.cc", r"Initialized TensorFlow Lite runtime"),
     Form(Kind.BENCHMARK, "tools/benchmark/benchmark_main.cc", r"STARTING!$"),
-    Form(
-        Kind.CREATED, "delegates/gpu/delegate.cc", r"Created TensorFlow Lite delegate for (?P<backend>[\w ]+)"
-    ),
+    Form(Kind.CREATED, _GPU, r"Created TensorFlow Lite delegate for (?P<backend>[\w ]+)"),
     Form(Kind.CREATED, _XNNPACK, r"Created TensorFlow Lite XNNPACK delegate", XNNPACK),
     Form(Kind.CREATED, "tools/delegates/delegate_provider.cc", r"\b(?P<backend>\w+) delegate created\.$"),
+    Form(Kind.CREATED, "vx_delegate_adaptor.cc of VeriSilicon", r"Vx delegate: allowed_", "Vx"),
     # How much each delegate took.
     Form(Kind.LIST, _GPU_LIST, r"operations are not supported by GPU delegate", GPU),
     Form(
         Kind.COUNTS,
         _GPU_LIST,
-        r"(?P<first>First )?\b(?:<taken>|No) operations will run on the GPU, "
+        r"(?P<first>[Ff]irst )?\b(?:<taken>|No) op(?:eration)?s will run on the GPU, "
         r"and (?:the remaining|all) <rest> ",
         GPU,
     ),
@@ -110,11 +113,12 @@ FORMS = (
         r"\] Initializing \w+-based API from",
         GPU,
     ),
+    Form(Kind.KERNELS, _GPU, r"Created <parts> GPU delegate kernels", GPU),
     # Why not the rest.
     Form(
         Kind.REFUSAL,
         _NNAPI,
-        r"Operator (?P<op>\w+) \(v\d+\) refused by NNAPI delegate: (?P<words>.*)",
+        r"Operator (?P<op>\w+) \(v\d+\) refused by NNAPI delegate: ?(?P<words>.*)",
         "NNAPI",
     ),
     Form(
@@ -131,8 +135,17 @@ FORMS = (
         r"(?P<words>(?:Operation|More than one subgraph|Tensor has|Filter, bias) .*)",
         EDGE_TPU,
     ),
+    # A run that fails.
+    Form(Kind.FAILED, _SUBGRAPH, r"Node number <node> \((?P<op>[^)]*)\) failed to (?P<step>prepare|invoke)"),
+    Form(Kind.THROWN, _JAVA, r"(?:Failed to apply|Error applying) delegate:", meaning="apply"),
+    Form(Kind.THROWN, _JAVA, r"Failed to run on the given Interpreter:", meaning="run"),
+    Form(Kind.THROWN, _JAVA, r"Unexpected failure when preparing tensor allocations:", meaning="prepare"),
+    Form(Kind.RETRY, "delegates/interpreter_utils.cc", r"failed in the presence of delegation. Retrying"),
+    # These only follow from the error before them.
+    Form(Kind.NOISE, _GPU, r"[Dd]elegate (?:is|kernel was) not initialized"),
+    Form(Kind.NOISE, _SUBGRAPH, r"^See instructions: "),
     # A delegate that was asked for, and that the runtime went on without.
-    Form(Kind.NOT_APPLIED, _SUBGRAPH, r"Restored original execution plan after delegate application failure"),
+    Form(Kind.NOT_APPLIED, _SUBGRAPH, r"Restored \w+ execution plan after delegate application failure"),
     Form(Kind.NOT_APPLIED, _SUBGRAPH, r"(?P<cause>Cannot allow dynamic tensors due to previous delegation)"),
     Form(
         Kind.NOT_APPLIED,
@@ -141,7 +154,8 @@ FORMS = (
         meaning="it takes only tensors of a static size, and the model has dynamic ones",
     ),
     Form(Kind.NOT_APPLIED, _TOOL, r"Failed to apply (?P<backend>\w+) delegate\."),
-    Form(Kind.NOT_APPLIED, _JAVA, r"(?:Failed to apply|Error applying) delegate(?:: ?(?P<cause>.*))?"),
+    Form(Kind.NOT_APPLIED, _JAVA, r"(?:Failed to apply|Error applying) delegate"),
+    Form(Kind.NOT_APPLIED, _GPU, r"(?:Gpu|Metal)Delegate (?:Init|Prepare)[^:]*: (?P<cause>.*)", GPU),
     Form(Kind.NOT_LOADED, "python/interpreter.py", r"Failed to load delegate from (?P<library>\S+)"),
     Form(
         Kind.NOT_LOADED,
@@ -216,13 +230,13 @@ FORMS = (
         r"(?:: (?P<cause>.*))?",
         GPU,
     ),
+    Form(Kind.CAUSE, _GPU, r"(?:Gpu|Metal)Delegate Invoke: (?P<cause>.*)", GPU),
     Form(
         Kind.CAUSE,
-        "delegates/gpu/delegate.cc",
-        r"TfLite(?:Gpu|Metal)Delegate (?:Init|Prepare)[^:]*: (?P<cause>.*)",
+        "delegates/gpu/cl/opencl_wrapper.cc",
+        r"(?P<cause>(?:Can not open OpenCL library|OpenCL library not loaded).*)",
         GPU,
     ),
-    Form(Kind.CAUSE, "delegates/gpu/cl/opencl_wrapper.cc", r"(?P<cause>Can not open OpenCL library.*)", GPU),
     Form(Kind.CAUSE, _NNAPI, r"(?P<cause>NN API returned error \w+.*)", "NNAPI"),
     Form(
         Kind.CAUSE,
@@ -230,16 +244,7 @@ FORMS = (
         r"Could not load shared library \S+: (?P<cause>(?P<library>[^\s:]+): cannot open.*)",
         NPU,
     ),
-    Form(
-        Kind.CAUSE, _SUBGRAPH, r"Node number \d+ \((?P<backend>\w*Delegate\w*|LITERT_\w+)\) failed to prepare"
-    ),
-    Form(
-        Kind.NOTE,
-        "delegates/gpu/delegate.cc",
-        r"Falling back to OpenGL",
-        GPU,
-        "GPU fell back from OpenCL to OpenGL",
-    ),
+    Form(Kind.FALLBACK, _GPU, r"Falling back to OpenGL", GPU, "GPU fell back from OpenCL to OpenGL"),
     # Benchmarks. Their tables are read by `times.py`.
     Form(Kind.SIGNATURE, _TOOL, r"(?:Using signature|Signature name): (?P<name>.+)"),
     Form(
@@ -268,12 +273,13 @@ KEYWORDS = (
     *(b"elegate", b"Edge TPU", b"Run Order", b"node #", b"timings in us", b"BENCHMARK RES", b"NNAPI"),
     *(b"TensorFlow Lite", b"compiler plugins", b"ops, from a total", b" environment: ", b"edgetpu"),
     *(b"Hexagon", b"-based API", b"STARTING!", b" signature: ", b"GPU acceleration"),
+    *(b"Node number", b"given Interpreter", b"tensor allocations", b"back to OpenGL"),
 )
 # The same for one line. It is checked first, for speed.
 HINT = re.compile(
     "|".join(re.escape(each.decode()) for each in KEYWORDS)
     + r"|count=|Warmup |Inference |Signature name|[Oo]peration|subgraph|Tensor|Filter, bias|Open[CG]L|NN API"
-    r"|shared library|libhexagon|compiled_model|Profiling Info|profile:"
+    r"|shared library|libhexagon|compiled_model|Profiling Info|profile:|ERROR|Error|tflite|litert|\.cc:"
 )
 
 
@@ -309,6 +315,11 @@ def is_understood(text: str) -> bool:
     """Whether a warning or an error is told in other words."""
     found = match(" ".join(text.split()))
     return bool(found) or bool(LISTED_OP.match(text) and not text.startswith(("NNAPI", "GPU", "XNNPACK")))
+
+
+def backend_of_node(op: str) -> str | None:
+    """Return the delegate whose partition a node is, or None for an operator."""
+    return backend_named(op) if re.search(r"(?i)delegate|^LITERT_", op) else None
 
 
 def backend_named(name: str) -> str:

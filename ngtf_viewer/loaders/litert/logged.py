@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph
-from ngtf_viewer.loaders.litert.log_forms import FLEX, GPU, ON_CPU, XNNPACK
+from ngtf_viewer.loaders.litert.log_forms import FLEX, GPU, ON_CPU, XNNPACK, Kind
 from ngtf_viewer.loaders.litert.matching import Account, account_of, host_positions
 from ngtf_viewer.loaders.litert.names import COMPOSITE
 from ngtf_viewer.loaders.litert.partitions import place
@@ -33,13 +33,21 @@ _ONE_PARTITION = ClusteringRules(1, frozenset(), {}, max_clusters=1, in_waves=Tr
 _DROPPED = HostReason(
     Reason.CLUSTER_DROPPED, True, "outside the largest partitions, which the delegate takes"
 )
+_AFTER_REFUSAL = HostReason(
+    Reason.CLUSTER_DROPPED, detail="after the first refused operator, where this old delegate stops"
+)
 _WIDENING = HostReason(Reason.FEED_OR_FETCH, detail="widens float16 weights, which the GPU reads as they are")
 
 
 def counts_of(account: Account) -> list[StatedCount]:
-    told = (each for each in account.standing if each.taken is not None or each.parts or each.is_all)
+    table = account.table
+    timed = {row.backend for row in table.rows} if table and table.is_whole else set()
     return [
-        StatedCount(e.backend, e.taken, e.total, e.parts if e.taken != 0 else None, e.is_all) for e in told
+        StatedCount(
+            e.backend, e.taken, e.total, e.parts if e.taken != 0 else None, e.is_all or timed == {e.backend}
+        )
+        for e in account.standing
+        if e.taken is not None or e.parts or e.is_all or e.backend in timed
     ]
 
 
@@ -59,10 +67,10 @@ def _log_lines(account: Account, nodes: list[Node]) -> Iterator[tuple[str, tuple
             share = f"{turn.taken:,}" + (f" of {turn.total:,}" if turn.total else "")
             text = f"{share} operators were given to {'the GPU' if turn.backend == GPU else turn.backend}"
             text += f", in {plural(turn.parts, 'partition')}" if turn.parts and turn.taken else ""
-            yield text + (", but then the delegate failed to start" if turn.failure else ""), ()
+            yield text + (", but then the delegate failed" if turn.failure else ""), ()
         for what, said in turn.refusals.items():
-            # The GPU gives no reason for leaving float16 weights, or another delegate's partition.
-            if any(said) and not str(what).startswith("DELEGATE"):
+            # Another delegate's partition is no loss.
+            if not str(what).startswith("DELEGATE"):
                 names = tuple(node.name for at, node in enumerate(nodes) if what in (at, node.op))
                 subject = what if isinstance(what, str) else f"operator {what}"
                 yield f"{turn.backend} refused {subject}: {_joined(said)}", names
@@ -93,7 +101,7 @@ def may_inline(account: Account) -> bool:
 
 
 def _joined(said: list[str]) -> str:
-    return "; ".join(filter(None, said))
+    return "; ".join(filter(None, said)) or "no reason given"
 
 
 def _plan(account: Account, subgraph: Subgraph) -> Plan | None:
@@ -117,9 +125,7 @@ def place_by_log(compiled: CompiledGraph, account: Account, subgraph: Subgraph, 
     if not plan:
         positions = host_positions(account.table, subgraph) if account.table else []
         timed = {nodes[at].name: HostReason(Reason.UNKNOWN) for at in positions if at is not None}
-        compiled.log = PlacementLog(
-            node_reasons=timed, summary=summary_of(account, "The log does not tell which.")
-        )
+        compiled.log = summarised(account, timed, "The log does not tell which.")
         compiled.placement_evidence = Evidence.PARTIAL
         _add_refusals(compiled.log, account, nodes, None)
         add_times(compiled, account, positions, nodes, [])
@@ -134,7 +140,9 @@ def place_by_log(compiled: CompiledGraph, account: Account, subgraph: Subgraph, 
                 each.backend, Ran.YES if has_run else Ran.UNKNOWN
             )
             facts.basis = Basis.INFERRED if each.is_inferred else Basis.STATED
-        if len(partitions) == 1 and partitions[0].backend == GPU:
+        if any(each.takes_first for each in account.standing):
+            compiled.rules = _ONE_PARTITION._replace(is_simulated=False)
+        elif len(partitions) == 1 and partitions[0].backend == GPU:
             compiled.rules = _ONE_PARTITION
         if account.not_loaded and not partitions:
             compiled.log = PlacementLog()
@@ -160,12 +168,23 @@ def add_to_listed(compiled: CompiledGraph, account: Account, subgraph: Subgraph,
         add_times(compiled, account, host_positions(account.table, subgraph), nodes, partitions)
 
 
-def summary_of(account: Account, ending: str) -> str:
-    counts = [each for each in counts_of(account) if each.backend != FLEX]
-    if not counts:
-        return "The log does not tell what the delegates took."
+def summarised(account: Account, reasons: dict[str, HostReason], ending: str) -> PlacementLog:
+    """Say what a log shows that does not place every operator. `reasons` has the host's rows of its table."""
+    found, table = PlacementLog(node_reasons=reasons), account.table
+    texts = [str(each) for each in counts_of(account) if each.backend != FLEX]
+    if not table and any(each.told_by == {Kind.KERNELS} for each in account.standing):
+        texts = [each.replace("part of", "part or all of") for each in texts]
+    texts = ["; then ".join(texts)] if texts else []
+    if table and table.is_whole and not table.is_cumulative:
+        texts += [f"{plural(len(reasons), 'operator')} ran outside any delegate"] * bool(reasons)
+        hosts = ON_CPU if account.has_accelerator else (FLEX,)
+        rows = [row for row in table.rows if row.backend and row.backend not in hosts]
+        found.partitions = None if any(row.is_inner for row in rows) else len(rows)
     ending = "It may have taken more once the composites were inlined." if may_inline(account) else ending
-    return f"{'; then '.join(map(str, counts))}. {ending}"
+    found.summary = (
+        f"{'. '.join(texts)}. {ending}" if texts else "The log does not tell what the delegates took."
+    )
+    return found
 
 
 def _add_refusals(log: PlacementLog, account: Account, nodes: list[Node], plan: Plan | None) -> None:
@@ -177,13 +196,16 @@ def _add_refusals(log: PlacementLog, account: Account, nodes: list[Node], plan: 
         is_unknown = any(map(is_unknown_op, said))
         if plan and at in plan.widening and any(each.backend == GPU and each.taken for each in turns):
             log.node_reasons[node.name] = _WIDENING
-        elif any(said) and (node.name in log.node_reasons or (is_unknown and len(turns) == 1)):
+        elif plan and at in plan.dropped and node.name in log.node_reasons and not any(said):
+            log.node_reasons[node.name] = _DROPPED
+        elif said and (node.name in log.node_reasons or (is_unknown and len(turns) == 1)):
             # Words about operands may be about another operator of the type.
             is_alone = any(at in each.refusals for each in turns) or sum(n.op == node.op for n in nodes) == 1
             code = Reason.UNSUPPORTED_OP if is_unknown or node.op == COMPOSITE else Reason.FAILED_CONFIRMATION
-            log.node_reasons[node.name] = HostReason(code, not (is_unknown or is_alone), _joined(said))
-        elif plan and at in plan.dropped and node.name in log.node_reasons:
-            log.node_reasons[node.name] = _DROPPED
+            words = _joined(said) if any(said) else "refused with no reason given"
+            log.node_reasons[node.name] = HostReason(code, not (is_unknown or is_alone), words)
+        elif node.name in log.node_reasons and any(each.takes_first and each.refusals for each in turns):
+            log.node_reasons[node.name] = _AFTER_REFUSAL
 
 
 def add_times(

@@ -45,6 +45,8 @@ class Account:
             for each in turns
         ]
         turns += [Delegation(each) for each in timed if all(turn.backend != each for turn in turns)]
+        if self.table and self.table.is_whole:
+            turns = [_with_table(each, self.table) for each in turns]
         return sorted(turns, key=lambda each: each.backend != FLEX or each.total is not None)
 
     @property
@@ -58,6 +60,12 @@ class Account:
         """Whether a delegate was asked for that does not run on the CPU."""
         backends = [each.backend for each in (*self.turns, *self.standing)] + list(self.log.not_loaded)
         return not set(backends) <= set(ON_CPU)
+
+
+def _with_table(turn: Delegation, table: Table) -> Delegation:
+    """Each partition has a row, unless XNNPACK times its kernels instead."""
+    parts = sum(row.backend == turn.backend and not row.is_inner for row in table.rows)
+    return replace(turn, parts=parts or turn.parts)
 
 
 def account_of(logs: list[RunLog], model: ModelFile, index: int) -> Account | None:

@@ -2,9 +2,10 @@
 
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.graphdef.containers import looks_like_graph
+from ngtf_viewer.loaders.litert.ending import failure_of
 from ngtf_viewer.loaders.litert.graph import VOCABULARY
 from ngtf_viewer.loaders.litert.log import read_logs
-from ngtf_viewer.loaders.litert.logged import add_times, counts_of, log_remarks, summary_of
+from ngtf_viewer.loaders.litert.logged import add_times, counts_of, log_remarks, summarised
 from ngtf_viewer.loaders.litert.matching import Account
 from ngtf_viewer.loaders.litert.names import name_in
 from ngtf_viewer.loaders.litert.partitions import is_operator_list, listed_subgraph
@@ -17,7 +18,6 @@ from ngtf_viewer.model import (
     Graph,
     HostReason,
     Node,
-    PlacementLog,
     Reason,
 )
 from ngtf_viewer.words import UniqueNames
@@ -38,6 +38,7 @@ def dump_without_model(files: list[Source], context: LoadContext) -> DumpContent
     if any(each.table and not each.table.is_whole for each in accounts):
         context.leave_out(f"{context.label}: the table of times is cut, so it is left out")
     dump = context.dump("litert", [_graph(str(number), each) for number, each in enumerate(accounts)])
+    dump.failure = failure_of(logs, files, [])
     dump.switches = {"model": "the .tflite file in one folder with the log"}
     return dump
 
@@ -75,7 +76,7 @@ def _graph(id: str, account: Account) -> CompiledGraph:
     compiled.remarks, compiled.has_final_ops = log_remarks(account, nodes), False
     compiled.unanswered = {"which operators each delegate took": "model"}
     reasons = {node.name: HostReason(Reason.UNKNOWN, detail="not taken by a delegate") for node in nodes}
-    summary = summary_of(account, "The dump has no model.")
-    compiled.log = PlacementLog(node_reasons=reasons, counts=counts_of(account), summary=summary)
+    compiled.log = summarised(account, reasons, "The dump has no model.")
+    compiled.log.counts = counts_of(account)
     add_times(compiled, account, positions, nodes, [])
     return compiled

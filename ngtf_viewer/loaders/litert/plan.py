@@ -96,6 +96,8 @@ class Plan:
         """Try with every operator of a refused type left out. Words about operands may fit only some."""
         operators = self._subgraph.operators
         by_type: dict[str, list[int]] = {}
+        # Float16 weights are refused without words.
+        explained = {operators[at].op for at in self.widening}
         refused = {
             at for at in self.left if at in turn.refusals or (turn.backend == GPU and at in self.widening)
         }
@@ -103,7 +105,11 @@ class Plan:
             words = list(filter(None, turn.refusals.get(operators[at].op, ())))
             if any(map(is_unknown_op, words)):
                 refused.add(at)
-            elif at not in refused and operators[at].op in turn.refusals and (words or not self.widening):
+            elif (
+                at not in refused
+                and operators[at].op in turn.refusals
+                and (words or operators[at].op not in explained)
+            ):
                 by_type.setdefault(operators[at].op, []).append(at)
         doubtful = list(chain.from_iterable(by_type.values()))
         accepted = set(self.left) - refused - set(doubtful)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from ngtf_viewer.loaders.litert.log_forms import ON_CPU, Kind
 from ngtf_viewer.loaders.litert.times import Table
@@ -30,6 +31,28 @@ class Delegation:
     # The kinds of line that told of it. A second line of one kind is about another turn.
     told_by: set[Kind] = field(default_factory=set)
 
+    def may_be(self, other: "Delegation") -> bool:
+        """Whether a later account, which may be cut short, could be of this same turn."""
+        counts = ((self.taken, other.taken), (self.total, other.total))
+        is_alike = (self.backend, self.start) == (other.backend, other.start) and not self.is_all
+        return is_alike and all(None in pair or pair[0] == pair[1] for pair in counts)
+
+    def take_in(self, other: "Delegation") -> None:
+        self.refusals, self.told_by = other.refusals | self.refusals, self.told_by | other.told_by
+        self.taken, self.total = other.taken if self.taken is None else self.taken, self.total or other.total
+        self.takes_first, self.failure = self.takes_first or other.takes_first, other.failure or self.failure
+
+
+class Stop(NamedTuple):
+    """The last error of a log, and the node that it names."""
+
+    message: str
+    number: int | None = None
+    op: str = ""
+    in_run: bool = False
+    # False if the runtime could go on, so that only a crash shows that the app did not.
+    is_final: bool = True
+
 
 @dataclass
 class RunLog:
@@ -45,9 +68,11 @@ class RunLog:
     mean_run_us: float | None = None
     runs: int | None = None
     is_compiled_model: bool = False
+    stop: Stop | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.delegations or self.not_loaded or self.tables or self.mean_run_us is not None)
+        told = (self.delegations, self.not_loaded, self.tables, self.notes, self.stop)
+        return any(told) or self.mean_run_us is not None
 
     @cached_property
     def chains(self) -> list[list[Delegation]]:

@@ -406,7 +406,4 @@ def test_an_npu_that_compiled_the_model_may_still_fail_to_run_it(tmp_path):
     "start", ["TensorFlow Lite Error: ", "2025-05-13 15:32:40.818 14465-14526 tflite   com.app   E  "]
 )
 def test_an_unknown_error_is_quoted_from_any_console(tmp_path, start):
-    found = run(
-        "report", dump(tmp_path, [*GPU, f"{start}Node number 9 (TfLiteGpuDelegateV2) failed to invoke."])
-    )
-    assert "failed to invoke" in found.stderr
+    assert "the moon is full" in run("report", dump(tmp_path, [*GPU, f"{start}the moon is full"])).stderr
