@@ -41,8 +41,8 @@ EXHIBITS = [
         )
         for model in _ONNX_MODELS
         for kind, faults in _ONNX_FAULTS.items()
-        # The weight-only quantiser takes only MatMul, which these lack.
-        if kind != "weights" or not model.startswith(("resnet", "gpt2"))
+        # The weight-only quantiser takes only MatMul, and in these the fault goes into another op.
+        if kind != "weights" or not model.startswith(("resnet", "gpt2", "convnext"))
     ),
     *(
         _exhibit(
