@@ -61,7 +61,8 @@ def _module_of(node: OnnxNode) -> str:
     *scopes, torch_op = re.findall(r"'([^']*)'", node.metadata.get(_MODULES, "")) or [""]
     modules = [each for each in scopes if each and not each.startswith("_empty_nn_module_stack")]
     if "batch_norm" in torch_op and is_product_op(node.op):
-        owners = (each.removesuffix(".weight") for each in node.inputs[1:2] if each.endswith(".weight"))
+        # A quantiser adds to that name.
+        owners = (each.rpartition(".weight")[0] for each in node.inputs[1:2] if ".weight" in each)
         return next(owners, modules[-2] if modules[1:] else "")
     return modules[-1] if modules else ""
 

@@ -111,7 +111,10 @@ def test_a_fusions_box_and_why_have_the_time_of_its_reshapes_too(tmp_path):
     assert [each["time_us"] for each in ngtf_viewer.load(tmp_path).why("fc")["layers"]] == [sum(times)]
 
 
-@pytest.mark.parametrize(("weight", "layer"), [("stem.conv.weight", "stem/conv"), ("val_7", "stem")])
+@pytest.mark.parametrize(
+    ("weight", "layer"),
+    [("stem.conv.weight", "stem/conv"), ("stem.conv.weight_quantized", "stem/conv"), ("val_7", "stem")],
+)
 def test_a_convolution_that_took_in_its_batch_norm_is_in_its_own_module(tmp_path, weight, layer):
     model = exported(
         "g (float[1, 4, 4, 4] x) => (float[1, 4, 4, 4] y) { y = Conv(x, w) }", {}, w=(4, 4, 1, 1)

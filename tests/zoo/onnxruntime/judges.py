@@ -234,7 +234,7 @@ def layers(nodes, stories):
         modules = [each.partition(":")[0] for each in noted.split("/")[:-1]]
         if "batch_norm" in noted.rpartition("/")[2] and node.op_type != "BatchNormalization":
             # It took in the norm after it, and the norm's notes. Its weight is named after its own module.
-            modules = [node.input[1].removesuffix(".weight")] * node.input[-1].endswith(("weight", "bias"))
+            modules = [node.input[1].rpartition(".weight")[0]]
         if modules and modules[-1]:
             layer = stories[name]["label"].rpartition("/")[0].replace("/", ".")
             yield claim(LAYER, name, layer == modules[-1] if layer else None, f"{modules[-1]}, not {layer}")
