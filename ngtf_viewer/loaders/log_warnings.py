@@ -1,7 +1,7 @@
 """Quotes the warnings and errors in a producer's log that nothing else in the report explains."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -35,10 +35,14 @@ class _Logged(NamedTuple):
         return (place and self.text[place.end() :]) or self.text.rstrip("] ")
 
 
-def quote_warnings(dump: DumpContents, logs: list[Source]) -> None:
-    """Quote a few, errors first, and count the rest. The error that ended the run is reported already."""
+def quote_warnings(dump: DumpContents, logs: list[Source], errors: Sequence[tuple[str, str]] = ()) -> None:
+    """Quote a few, errors first, and count the rest. The error that ended the run is reported already.
+
+    `errors` are those that the loader found, each as its file and its words.
+    """
     found = list(islice(_unknown_kinds(logs, dump.producer), _MOST_KINDS))
     left = [each for each in found if not (dump.failure and _is_repeated(each.message, dump.failure.message))]
+    left[:0] = {_VARYING.sub("", words): _Logged(file, True, words) for file, words in errors}.values()
     left.sort(key=lambda each: not each.is_error)
     for each in left[:_MOST_QUOTES]:
         # Secrets are hidden first, since one that is cut short may no longer look like one.

@@ -59,6 +59,9 @@ class Producer:
     noun: str = "compiler"
     # Gives a graph's nodes their origins in an original that the user named, if that is this producer's too.
     trace_to: Callable[[Graph, CompiledGraph], None] | None = None
+    # Has the last word on the dump's failure, given the run's files. Returns the other errors to quote,
+    # each as its file and its words.
+    judge_ending: Callable[[DumpContents, list[Source]], list[tuple[str, str]]] | None = None
 
 
 @dataclass

@@ -19,7 +19,7 @@ _IN_SESSION_FOLDER = re.compile(r"[a-z]+_\d+/[^/]+")
 def check_file(dump: DumpContents, source: Source, context: LoadContext) -> None:
     if dump.failure or is_run_log(source):
         _judge_ending(dump, [source], context)
-        quote_warnings(dump, run_logs([source]))
+        quote_warnings(dump, run_logs([source]), _own_errors(dump, [source], context))
 
 
 def check_folder(dump: DumpContents, folders: list[Folder], context: LoadContext) -> None:
@@ -41,7 +41,10 @@ def check_folder(dump: DumpContents, folders: list[Folder], context: LoadContext
             break
     else:
         apply_outer_record(folders[0], dump)
-    quote_warnings(dump, [*run_logs((inner or loaded).top_level()), *sessions])
+    top = (inner or loaded).top_level()
+    in_sessions = [file for file in loaded.files if _IN_SESSION_FOLDER.fullmatch(file.name)]
+    errors = _own_errors(dump, list({file.name: file for file in top + in_sessions}.values()), context)
+    quote_warnings(dump, [*run_logs(top), *sessions], errors)
     # If the program caught the compiler's error, a good ending no longer shows that every cluster ran.
     if not (dump.can_fall_back or dump.failure) and has_compiler_error(loaded.top_level()):
         dump.can_fall_back = True
@@ -53,6 +56,12 @@ def _judge_ending(dump: DumpContents, files: list[Source], context: LoadContext)
         dump.failure = confirmed(dump.failure, files)
     elif not context.has_read_ending:
         dump.failure = failure_in(files)
+
+
+def _own_errors(dump: DumpContents, files: list[Source], context: LoadContext) -> list[tuple[str, str]]:
+    """Let the producer judge the errors that only it knows. Return those that did not end the run."""
+    judge = next((each.judge_ending for each in context.producers() if each.name == dump.producer), None)
+    return judge(dump, files) if judge else []
 
 
 def hide_private_text(dump: DumpContents) -> None:

@@ -23,6 +23,9 @@ _ONNX_RUNTIME = LogFormat(
     (b"[W:onnxruntime", b"[E:onnxruntime", b"[F:onnxruntime"),
     re.compile(r"\[(?P<level>[WEF]):onnxruntime:[^,]*, (?P<text>.*)"),
 )
+_RUST_ORT = LogFormat(
+    (b"WARN ort", b"ERROR ort"), re.compile(r"\b(?P<level>[WE])(?:ARN|RROR) ort\b.*?: (?!ort::)(?P<text>.*)")
+)
 _LITERT = LogFormat(
     (b"WARNING: ", b"WARN: ", b"ERROR: "),
     re.compile(rf"^{PREFIX.pattern}(?:{XCODE.pattern})?(?P<level>[WE])(?:ARNING|ARN|RROR): (?P<text>.*)"),
@@ -42,7 +45,7 @@ _MINDSPORE = LogFormat(
     re.compile(r"\[(?P<level>[WEC])(?:ARNING|RROR|RITICAL|XCEPTION)\] \w+\(.*?\):\S+ \[(?P<text>.*)"),
 )
 _FORMATS = {
-    "onnxruntime": (_ONNX_RUNTIME,),
+    "onnxruntime": (_ONNX_RUNTIME, _RUST_ORT),
     "litert": (_LITERT, _LOGCAT, _ANDROID_STUDIO, _SWIFT, _TENSORFLOW),
     "mindspore": (_MINDSPORE,),
 }

@@ -14,11 +14,18 @@ def working_graphs(graphs: Sequence[Findings]) -> list[Findings]:
     if len(graphs) == 1:
         return list(graphs)
     working = [each for each in graphs if not each.is_setup] or list(graphs)
-    sizes = [sum(node.role is Role.COMPUTE for node in each.graph) for each in working]
+    sizes = list(map(_size, working))
     major = [each for each, size in zip(working, sizes, strict=True) if size >= _MAJOR_SHARE * max(sizes)]
     main = _most_profiled(working) or _typical(major)
     by_size = sorted(zip(working, sizes, strict=True), key=lambda pair: -pair[1])
     return [main, *(each for each, _ in by_size if each is not main)]
+
+
+def _size(findings: Findings) -> int:
+    """A log may count the nodes that it does not list."""
+    log = findings.compiled.log
+    stated = [each.total or 0 for each in log.counts] if log and log.summary else []
+    return max([sum(node.role is Role.COMPUTE for node in findings.graph), *stated])
 
 
 def _most_profiled(graphs: Sequence[Findings]) -> Findings | None:

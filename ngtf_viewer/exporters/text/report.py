@@ -35,20 +35,24 @@ def report_blocks(report: Report, brief: bool = True, by_layer: bool = False) ->
     # A brief report should fit a screen, so several graphs share the room.
     most = max(2, MOST_ITEMS + 1 - len(shown))
     for each in shown if by_layer or not report.dump.disabled else ():
-        compiled = each.findings.compiled
-        if compiled.is_summarised and not (each.findings.graph.nodes or compiled.remarks):
-            continue  # The verdict has all that its log says.
-        blocks.append(graph_heading(each, brief))
-        blocks += layer_rows(each) if by_layer else graph_blocks(each, most, brief)
-    if rest := [each for each in everything if each not in shown]:
+        body: Sequence[Block] = layer_rows(each) if by_layer else graph_blocks(each, most, brief)
+        # Of a log alone, the verdict may have all that there is to say.
+        if each.findings.graph.nodes or any(isinstance(e, Row) or e.rows for e in body):
+            blocks += [graph_heading(each, brief), *body]
+    if rest := [each for each in everything if each not in shown and not _is_only_a_summary(each)]:
         blocks.append(row("heading", "Also: graph ", Listed(rest, 2, _one_line)))
     return [*blocks, questions_section(report)]
+
+
+def _is_only_a_summary(graph: GraphReport) -> bool:
+    return graph.findings.compiled.is_summarised and not graph.findings.graph.nodes
 
 
 def graph_heading(graph: GraphReport, brief: bool) -> Row:
     """A function's name says more than what it returns."""
     findings = graph.findings
-    if brief and findings.compiled.name and not findings.is_setup and not findings.signature:
+    is_named = brief and findings.compiled.name and not findings.is_setup and not findings.signature
+    if is_named or not (findings.graph.nodes or findings.is_setup):
         return row("heading", f"Graph {findings.compiled.title}")
     purpose = (e if isinstance(e, str) else replace(e, words_of=short_name) for e in graph.findings.purpose)
     return row("heading", f"Graph {graph.findings.compiled.title}: ", *purpose)
@@ -91,7 +95,7 @@ def graph_blocks(graph: GraphReport, most: int, brief: bool, is_page: bool = Fal
         return [*ops, *work, *(item(text[0].upper() + text[1:]) for text in facts), *kernels]
     apart = ", ".join(plural(count, kind) for kind, count in graph.apart.most_common())
     counts = f"{plural(len(findings.graph.nodes), 'node')}: {plural(compute.total(), 'compute op')}"
-    rows = [item(counts + (f"; apart from those, {apart}" if apart else ""))]
+    rows = [item(counts + (f"; apart from those, {apart}" if apart else ""))] * bool(findings.graph.nodes)
     if functions := findings.compiled.final.graph.functions:
         inside = plural(sum(len(body.nodes) for body in functions.values()), "node")
         rows.append(item(f"The file has {plural(len(functions), 'function')}, with {inside}"))

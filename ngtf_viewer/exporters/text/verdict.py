@@ -21,7 +21,9 @@ def _outcome_blocks(report: Report, brief: bool) -> list[Block]:
     recompiled = Section("", recompile_rows(report.recompiles, brief), _MOST_DETAILS, "recompiled")
     if dump.failure:
         gaps = Section("", dump.gaps, _MOST_DETAILS, "gaps", item)
-        return [failure_row(report, dump.failure), gaps, recompiled]
+        logs = (each.findings.compiled.log for each in graphs)
+        summaries = [row("note", each.summary) for each in logs if each and each.summary and each.counts]
+        return [failure_row(report, dump.failure), gaps, recompiled, *summaries[:1]]
     if report.outcome is Outcome.INCOMPLETE:
         gaps = Section("", dump.gaps[1:], _MOST_DETAILS - 1, "gaps", item)
         return [row("bad", f"The dump is incomplete: {dump.gaps[0]}."), gaps]
@@ -137,6 +139,8 @@ def _fusion_verdict(graphs: list[GraphReport]) -> list[Row]:
     # The runtime will make clusters, but the dump has only the model.
     is_shown = all(graph.findings.graph.fusion_evidence for graph in graphs)
     is_unplaced = is_shown and not any(graph.findings.compiled.placement_evidence for graph in graphs)
+    if not any(graph.findings.graph.nodes or graph.findings.graph.fusion_evidence for graph in graphs):
+        return [row("verdict", "The dump does not show the graph's nodes, or where they ran.")]
     if not fusions:
         nodes = sum(len(graph.findings.graph.nodes) for graph in graphs)
         ops = sum(graph.ops.total() for graph in graphs)

@@ -6,7 +6,13 @@ from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.log_files import possible_logs
 from ngtf_viewer.loaders.onnxruntime.log import read_log
-from ngtf_viewer.loaders.onnxruntime.providers import NO_ACCELERATORS, NOT_BUILT, merged, not_loaded
+from ngtf_viewer.loaders.onnxruntime.providers import (
+    NO_ACCELERATORS,
+    NOT_BUILT,
+    lost_in_fallback,
+    merged,
+    not_loaded,
+)
 from ngtf_viewer.loaders.onnxruntime.session_parts import Session
 from ngtf_viewer.model import NotLoaded
 
@@ -16,6 +22,11 @@ class Description(NamedTuple):
     providers: list[str]
     sessions: int
     not_loaded: list[NotLoaded]
+    # How many runs returned.
+    runs: int
+    # The first error in making or running it.
+    failure: str
+    is_made: bool
 
 
 def read_description(source: Source) -> Description:
@@ -24,13 +35,17 @@ def read_description(source: Source) -> Description:
         providers, asked, built = (
             list(map(str, content.get(key) or ())) for key in ("providers", "requested", "available")
         )
+        tried = [each for each in asked if each in built]
+        failed = {e.backend: e for e in lost_in_fallback(tried, providers, str(content.get("error") or ""))}
         lost = [
-            not_loaded(each, str(content.get("error") or "") if each in built else NOT_BUILT)
+            failed.get(each) or not_loaded(each, NOT_BUILT)
             for each in asked
             if each not in {*providers, *NO_ACCELERATORS}
         ]
         name = content.get("name") and str(content["name"])
-        return Description(name, providers, int(content.get("sessions", 1)), lost)
+        sessions, runs = int(content.get("sessions", 1)), int(content.get("runs", 0))
+        failure = str(content.get("creation_error") or content.get("run_error") or "")
+        return Description(name, providers, sessions, lost, runs, failure, "creation_error" not in content)
 
 
 def add_run_failures(sessions: list[Session], files: list[Source]) -> None:

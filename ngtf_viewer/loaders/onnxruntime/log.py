@@ -5,16 +5,22 @@ from dataclasses import dataclass, field, replace
 
 from ngtf_viewer.files.log_lines import lines_with
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.loaders.onnxruntime import providers
+from ngtf_viewer.loaders.onnxruntime import error_lines, providers
 from ngtf_viewer.loaders.onnxruntime.account import Placed
 from ngtf_viewer.loaders.onnxruntime.log_forms import KEYWORDS, Says, read_line
 from ngtf_viewer.loaders.onnxruntime.verdicts import Verdicts
 from ngtf_viewer.model import NotLoaded, StatedCount
 
+CUT_SHORT = "stops before the session is initialised"
 _QUOTED_PROVIDER = re.compile(r"'(\w+ExecutionProvider)'")
 # They are asked again once the layout is changed, and never about a subgraph.
 _ASKED_TWICE = ("NnapiExecutionProvider", "QNNExecutionProvider")
-_OF_LOADING = (Says.NO_LIBRARY, Says.NOT_CREATED, Says.NOT_BUILT, Says.PYTHON_ERROR, Says.FALLBACK)
+# Changing the layout adds at most two nodes for each one.
+_MOST_GROWTH = 3
+_OF_LOADING = (
+    *(Says.NO_LIBRARY, Says.SOME_LIBRARY, Says.NOT_CREATED, Says.NOT_BUILT),
+    *(Says.PYTHON_ERROR, Says.FALLBACK),
+)
 # Other programs write such lines too, or they add to the line before.
 _NO_SIGN_OF_A_SESSION = (Says.NOTHING, Says.REASON_BEFORE, Says.REASON_AFTER, Says.MEMBER)
 
@@ -29,7 +35,7 @@ class SessionLog:
     stated_count: int = 0
     removed_weights: list[str] = field(default_factory=list)
     verdicts: Verdicts = field(default_factory=Verdicts)
-    # The main graph's comes last, after those of its subgraphs.
+    # The main graph's comes after those of its subgraphs. Warnings alone do not tell sessions apart.
     counts: list[StatedCount] = field(default_factory=list)
     # Why a provider took no node at all.
     takes_nothing: dict[str, str] = field(default_factory=dict)
@@ -42,13 +48,14 @@ class SessionLog:
     # Whether the log has the start of the session's initialisation, and its end.
     is_begun: bool = False
     is_initialised: bool = False
+    # Whether an error reached the program.
+    has_failed: bool = False
 
     @property
     def tried_another(self) -> bool:
         """Whether a provider other than the CPU's looked at the graph."""
-        return bool(
-            self.verdicts.found or self.counts or self.copies or self.copied or self.has_some_elsewhere
-        )
+        has_verdicts = self.verdicts.found or self.verdicts.of_no_node
+        return bool(has_verdicts or self.counts or self.copies or self.copied or self.has_some_elsewhere)
 
     @property
     def has_findings(self) -> bool:
@@ -60,8 +67,11 @@ class SessionLog:
 def read_log(source: Source) -> list[SessionLog]:
     """Return each session of a log."""
     reader = _Reader()
-    for read in filter(None, map(read_line, lines_with(source, KEYWORDS))):
-        reader.read(*read)
+    for line in lines_with(source, KEYWORDS + error_lines.KEYWORDS):
+        if read := read_line(line):
+            reader.read(*read)
+        elif error_lines.is_fatal(line[: error_lines.LONGEST_LINE]):
+            reader.sessions[-1].has_failed = True
     return [each for each in reader.sessions if each.has_findings or each.not_loaded]
 
 
@@ -73,6 +83,10 @@ class _Reader:
         self._python_error: dict[str, str] = {}
         # The error of the library that all providers share, which does not name the one that needed it.
         self._shared_error = ""
+        # The error of a library whose provider the next line names.
+        self._library_error = ""
+        # The count of a provider that will be asked again.
+        self._first_count: StatedCount | None = None
 
     def read(self, says: Says, said: dict[str, str]) -> None:
         if self._starts_session(says, said):
@@ -107,9 +121,9 @@ class _Reader:
             session.copied.append((f"Memcpy{said['op']}Host", said.get("tensor", "")))
         elif says is Says.TAKES_NOTHING:
             session.takes_nothing[provider] = said.get("words", "")
-            _add_count(session, provider, {"partitions": "0"})
+            self._add_count(session, provider, {"partitions": "0"})
         elif says is Says.COUNT:
-            _add_count(session, provider, said)
+            self._add_count(session, provider, said)
         else:
             session.verdicts.read(says, said)
 
@@ -119,11 +133,15 @@ class _Reader:
         if says in _NO_SIGN_OF_A_SESSION:
             return False
         if says is Says.BEGUN:
-            # Python tries again if a provider fails, and only that attempt counts.
-            is_retried = session.is_begun and session.not_loaded and not session.is_initialised
-            return session.has_findings and not is_retried
+            # A program may try again if a provider fails, and only that attempt counts.
+            has_failed = session.not_loaded or session.has_failed
+            return session.has_findings and not (
+                has_failed and session.is_begun and not session.is_initialised
+            )
         if session.is_begun:
             return session.is_initialised and says is not Says.REMOVED_WEIGHT
+        if session.has_failed and session.has_findings and says not in _OF_LOADING:
+            return True
         if says is Says.COPIES and session.copies:
             first = session.copies[0][:2]
             return session.has_some_elsewhere or first == (said["provider"], said.get("graph", ""))
@@ -136,10 +154,15 @@ class _Reader:
             return []
         if says is Says.FALLBACK:
             error, self._python_error = self._python_error, {}
-            left = providers.NO_ACCELERATORS | set(_QUOTED_PROVIDER.findall(said.get("left", "")))
-            lost = [each for each in _QUOTED_PROVIDER.findall(error.get("asked", "")) if each not in left]
+            asked, left = (
+                _QUOTED_PROVIDER.findall(e) for e in (error.get("asked", ""), said.get("left", ""))
+            )
             words = self._shared_error or error.get("words", "")
-            return [providers.not_loaded(each, words)._replace(in_run="in_run" in error) for each in lost]
+            return providers.lost_in_fallback(asked, left, words, "in_run" in error)
+        if says is Says.SOME_LIBRARY:
+            self._library_error = words
+            return []
+        words, self._library_error = self._library_error or words, ""
         if said["provider"] == "shared":
             self._shared_error = words
             return []
@@ -148,17 +171,26 @@ class _Reader:
         words = providers.NOT_BUILT if says is Says.NOT_BUILT else self._shared_error or words
         return [providers.not_loaded(provider, words)]
 
+    def _add_count(self, session: SessionLog, provider: str, said: dict[str, str]) -> None:
+        partitions, nodes, total = (
+            int(said[key]) if key in said else None for key in ("partitions", "nodes", "total")
+        )
+        nodes = 0 if partitions == 0 else nodes
+        count = StatedCount(
+            provider, nodes, total, partitions, "all" in said or bool(total and nodes == total)
+        )
+        if provider in _ASKED_TWICE:
+            first, self._first_count = self._first_count, count
+            if first and first in session.counts and (session.is_begun or _is_same_graph(first, count)):
+                session.counts.remove(first)
+                self._first_count = count if session.is_begun else None
+        session.counts.append(count)
+        session.verdicts.end_with(provider)
 
-def _add_count(session: SessionLog, provider: str, said: dict[str, str]) -> None:
-    partitions, nodes, total = (
-        int(said[key]) if key in said else None for key in ("partitions", "nodes", "total")
-    )
-    nodes = 0 if partitions == 0 else nodes
-    is_all = "all" in said or bool(total and nodes == total)
-    if provider in _ASKED_TWICE:
-        session.counts = [each for each in session.counts if each.backend != provider]
-    session.counts.append(StatedCount(provider, nodes, total, partitions, is_all))
-    session.verdicts.end_with(provider)
+
+def _is_same_graph(first: StatedCount, second: StatedCount) -> bool:
+    small, large = sorted((first.total or 0, second.total or 0))
+    return first.backend == second.backend and (not small or large <= _MOST_GROWTH * small)
 
 
 def without_repeats(logs: list[tuple[Source, SessionLog]]) -> list[tuple[Source, SessionLog]]:

@@ -4,6 +4,8 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
+from ngtf_viewer.loaders.onnxruntime.error_lines import LONGEST_LINE, has_error
+
 
 class Says(Enum):
     """What a line tells. The comments name the groups that its pattern may have."""
@@ -20,11 +22,13 @@ class Says(Enum):
     COUNT = auto()  # provider, partitions, total, nodes, all
     TAKES_NOTHING = auto()  # provider, words
     NO_LIBRARY = auto()  # provider, words
+    SOME_LIBRARY = auto()  # words
     NOT_CREATED = auto()  # provider, words
     NOT_BUILT = auto()  # provider
     PYTHON_ERROR = auto()  # words, asked, in_run
     FALLBACK = auto()  # left
     REFUSED = auto()  # provider, op, name, words, every
+    REFUSED_LIST = auto()  # provider, nodes
     VERDICT = auto()  # is_taken, op, index, name, unit
     REASON_BEFORE = auto()  # words
     GROUP = auto()  # provider, is_taken
@@ -56,7 +60,7 @@ class Form(NamedTuple):
 
 
 _SESSION, _STATE = "core/session/inference_session.cc", "core/framework/session_state.cc"
-_MEMCPY = "core/optimizer/transformer_memcpy.cc"
+_MEMCPY, _BRIDGE = "core/optimizer/transformer_memcpy.cc", "core/session/provider_bridge_ort.cc"
 _BINDING, _PYTHON = "python/onnxruntime_pybind_state.cc", "python/onnxruntime_inference_collection.py"
 _CUDA = "core/providers/cuda/cuda_execution_provider.cc"
 _TENSORRT = "core/providers/tensorrt/tensorrt_execution_provider.cc"
@@ -110,6 +114,14 @@ FORMS = (
          rf"(?P<words>@.*?{_LIBRARY}.*)"),
     Form(Says.NO_LIBRARY, "core/platform/windows/dll_load_error.cc", 'Error loading "',
          rf"(?P<words>@.*?{_LIBRARY}.*)"),
+    # Early versions name the provider only in the next line, and the library nowhere.
+    Form(Says.SOME_LIBRARY, _BRIDGE, "Failed to load library, error code: ", r"(?P<words>@\d+)"),
+    Form(Says.NOT_CREATED, _BRIDGE, ": Failed to load shared library",
+         r"AppendExecutionProvider_(?P<provider>[A-Za-z]+)\w*@", {"words": "its library failed to load"}),
+    Form(Says.NOT_BUILT, "core/session/provider_registration.cc", " execution provider is not ",
+         r"\b(?P<provider>\w+)@(?:enabled|supported) in this build"),
+    Form(Says.NOT_CREATED, "ort: src/execution_providers/mod.rs", "when attempting to register `",
+         rf"{_PROVIDER}`: (?P<words>.*)"),
     Form(Says.NOT_CREATED, _BINDING, "Failed to create ",
          rf"{_PROVIDER}\.? ?(?P<words>Require.*?\*(?=\. |\.$))?"),
 
@@ -158,6 +170,7 @@ FORMS = (
     Form(Says.MEMBER, _QNN, " Node index: ",
          r"Operator type: (?P<op>\S+) Node name: ?(?P<name>.*)@(?P<index>\d+)"),
     Form(Says.REASON_AFTER, _QNN, "REASON : ", r"(?P<words>.*)", _BY_QNN),
+    Form(Says.REFUSED_LIST, _QNN, "Unsupported nodes in QNN EP: ", r"(?P<nodes>\{ name: .*)", _BY_QNN),
     Form(Says.REFUSED, _QNN, " are not supported by QNN EP.",
          r"(?P<words>Operators of type `(?P<op>\w+)`@)\w+ node `(?P<name>.*)`", _BY_QNN),
     Form(Says.REFUSED, _QNN, "` is not supported: ",
@@ -177,14 +190,14 @@ FORMS = (
 )
 # fmt: on
 KEYWORDS = list({form.keyword.encode(): None for form in FORMS})
-_LONGEST_LINE = 4000
+_LISTS = (Says.PLACED_LIST, Says.REFUSED_LIST)
 
 
 def read_line(line: str) -> tuple[Says, dict[str, str]] | None:
-    # Only an early version's list of nodes is longer, and other patterns are slow on such a line.
-    start = line[:_LONGEST_LINE]
+    # Only a list of nodes is longer, and other patterns are slow on such a line.
+    start = line[:LONGEST_LINE]
     for form in FORMS:
-        if (found := form.read(line if form.says is Says.PLACED_LIST else start)) is not None:
+        if (found := form.read(line if form.says in _LISTS else start)) is not None:
             return form.says, found
     return None
 
@@ -192,4 +205,10 @@ def read_line(line: str) -> tuple[Says, dict[str, str]] | None:
 def is_understood(line: str) -> bool:
     """A reason is not, since its verdict is logged only at the verbose level. So a warning is quoted."""
     read = read_line(line)
-    return read is not None and read[0] is not Says.REASON_BEFORE
+    return has_error(line) or (read is not None and read[0] not in (Says.REASON_BEFORE, Says.SOME_LIBRARY))
+
+
+def is_about_loading(line: str) -> bool:
+    """Whether the line names a provider that did not load."""
+    read = read_line(line)
+    return read is not None and read[0] in (Says.NO_LIBRARY, Says.NOT_CREATED, Says.NOT_BUILT)

@@ -11,6 +11,7 @@ from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.onnx.model import is_onnx, read_model
 from ngtf_viewer.loaders.agreement import disagreeing_files
 from ngtf_viewer.loaders.log_files import possible_logs
+from ngtf_viewer.loaders.onnxruntime import error_lines
 from ngtf_viewer.loaders.onnxruntime.rules import RULES
 from ngtf_viewer.loaders.producer import LoadContext, Producer, Recipe
 from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, GraphKind, Role
@@ -26,10 +27,17 @@ _PROFILE = re.compile(
     rb'\s*\[\s*\{.*"(model_loading_\w+|session_initialization|[^"]*_kernel_time)"', re.DOTALL
 )
 # The runtime's own lines, and those of its Python binding.
-_LOG_SIGNS = [b":onnxruntime:", b"ExecutionProvider", b"onnxruntime_providers_"]
+_LOG_SIGNS = [
+    b":onnxruntime:",
+    b"ExecutionProvider",
+    b"onnxruntime_providers_",
+    b"ort::",
+    *error_lines.KEYWORDS,
+]
 _LOG_LINE = re.compile(
     r"\[[VIWEF]:onnxruntime:|Specified provider '\w+' is not|Falling back to \['|::GetCapability, number of"
     r"| placed on \[|(?:Failed to load library|LoadLibrary failed|Error loading) .*onnxruntime_providers_"
+    r"|AppendExecutionProvider_\w+: Failed| ort::(?:logging|execution_providers|ep): "
 )
 # The runtime lists all its own domains in a model that it saves.
 _RUNTIME_DOMAIN = "com.microsoft.nchwc"
@@ -44,7 +52,8 @@ def _kind(file: Source) -> str | None:
         return "assignment"
     if _PROFILE.match(file.text_head[:2048]):
         return "profile"
-    is_log = possible_logs([file]) and any(map(_LOG_LINE.search, lines_with(file, _LOG_SIGNS)))
+    lines = lines_with(file, _LOG_SIGNS) if possible_logs([file]) else ()
+    is_log = any(_LOG_LINE.search(line) or error_lines.has_error(line) for line in lines)
     return "log" if is_log else None
 
 
@@ -100,7 +109,7 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
     from ngtf_viewer.loaders.onnxruntime.apart import with_their_logs
     from ngtf_viewer.loaders.onnxruntime.description import read_description
     from ngtf_viewer.loaders.onnxruntime.graph import tensor_graph
-    from ngtf_viewer.loaders.onnxruntime.log import SessionLog, read_log, without_repeats
+    from ngtf_viewer.loaders.onnxruntime.log import CUT_SHORT, SessionLog, read_log, without_repeats
     from ngtf_viewer.loaders.onnxruntime.profile import Profile, read_profile
     from ngtf_viewer.loaders.onnxruntime.providers import merged
     from ngtf_viewer.loaders.onnxruntime.same_run import accounts_of
@@ -153,7 +162,7 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
         if len(log.nodes) < log.stated_count:
             context.leave_out(f"the log lists {len(log.nodes):,} of {log.stated_count:,} placed nodes")
         elif log.is_begun and not log.is_initialised and log is logs[-1][1]:
-            context.add_gap(f"{file.name} stops before the session is initialised")
+            context.add_gap(f"{file.name} {CUT_SHORT}")
     if len(own) > 1 or len(logs) > 1:
         apart = [Session("", file.basename, model=graph) for file, graph in own]
         apart = with_their_logs(apart, [log for _, log in logs])
@@ -177,7 +186,7 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
     session.assignment = only("assignment", assignments) or []
     session.profile, session.timing = only("profile", profiles) or Profile([])
     for _, described in read_all("session", read_description):
-        session.name, session.providers, session.count, lost = described
+        session.name, session.providers, session.count, lost, *_ = described
         # In the order in which they were asked for.
         order = [each._replace(library=None, cause=None) for each in lost]
         session.not_loaded = merged(order + session.not_loaded + lost)
@@ -209,6 +218,12 @@ def _trace_to(original: Graph, compiled: CompiledGraph) -> None:
     trace_to_original(original, compiled)
 
 
+def _judge_ending(dump: DumpContents, files: list[Source]) -> list[tuple[str, str]]:
+    from ngtf_viewer.loaders.onnxruntime.ending import judge_ending
+
+    return judge_ending(dump, files)
+
+
 PRODUCER = Producer(
     "onnxruntime",
     _load_folder,
@@ -225,4 +240,5 @@ PRODUCER = Producer(
     rules=RULES,
     noun="runtime",
     trace_to=_trace_to,
+    judge_ending=_judge_ending,
 )

@@ -8,11 +8,12 @@ from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.log import SessionLog
 from ngtf_viewer.loaders.onnxruntime.providers import CPU, TENSORRT, short_name
 from ngtf_viewer.loaders.onnxruntime.rebuild import anchor_of
-from ngtf_viewer.loaders.onnxruntime.verdicts import Verdict
+from ngtf_viewer.loaders.onnxruntime.verdicts import NO_REASON_GIVEN, Verdict
 from ngtf_viewer.model import Graph, HostReason, PlacementLog, Reason, Role
 
 # The first that fits a provider's words gives their code. Any others are about an attribute or an input.
 _CODES = {
+    Reason.UNKNOWN: re.compile(NO_REASON_GIVEN),
     Reason.SLOW_OP: re.compile("on purpose"),
     Reason.UNSUPPORTED_OP: re.compile(
         r"no kernel for|Operators of type|(?i:no importer|plugin not found)|support MLProgram|for opset"

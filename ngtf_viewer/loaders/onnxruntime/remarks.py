@@ -7,7 +7,7 @@ from ngtf_viewer.loaders.onnxruntime.graph import TensorGraph
 from ngtf_viewer.loaders.onnxruntime.log import SessionLog
 from ngtf_viewer.loaders.onnxruntime.providers import short_name
 from ngtf_viewer.loaders.onnxruntime.vocabulary import DEVICE_COPIES
-from ngtf_viewer.model import Evidence, Graph, PlacementLog, Remark, Role
+from ngtf_viewer.model import Evidence, Graph, PlacementLog, Remark, Role, StatedCount
 from ngtf_viewer.words import plural, some, tally
 
 DROPPED = "Optimised away"
@@ -68,20 +68,30 @@ def logged_copies(log: SessionLog, own: TensorGraph | None) -> list[Remark]:
     return remarks
 
 
-def refusals(log: PlacementLog) -> list[Remark]:
+def refusals(log: PlacementLog, session: SessionLog | None) -> list[Remark]:
     """List the nodes that one provider refused, and that are not known to be on the host."""
-    nodes: dict[str, list[str]] = {}
+    nodes: dict[str, list[str]] = {words: [] for words in (session.verdicts.of_no_node if session else ())}
     for name, words in log.refusals.items():
         nodes.setdefault(words, []).append(name)
     return [Remark("Refused by a provider", words, tuple(names)) for words, names in nodes.items()]
+
+
+def _counts_words(counts: list[StatedCount], is_one_session: bool) -> str:
+    """Give one provider's count of the largest graph, then its others. The main graph's is the last."""
+    first, *rest = sorted(dict.fromkeys(reversed(counts)), key=lambda each: -(each.total or 0))
+    others = some((f"{each.nodes:,} of {each.total:,}" for each in rest if each.total), 3)
+    graphs = "the session's other graphs" if is_one_session else "other sessions or subgraphs"
+    return f"{first}, by its own count." + f" In {graphs} it took {others}." * bool(others)
 
 
 def log_summary(log: SessionLog, on_host: int) -> str:
     """Say what a log tells of the whole graph, where it does not list the nodes."""
     if log.only_provider:
         return f"Every node was placed on {log.only_provider}. The log does not list them."
-    last = {each.backend: each for each in log.counts}
-    said = [f"{each}, by its own count." for each in last.values()]
+    counts: dict[str, list[StatedCount]] = {}
+    for each in log.counts:
+        counts.setdefault(each.backend, []).append(each)
+    said = [_counts_words(each, log.is_begun) for each in counts.values()]
     said += [f"{short_name(each)} takes no node, because {why}." for each, why in log.takes_nothing.items()]
     if on_host:
         said.append(f"At least {plural(on_host, 'node')} stayed on the CPU.")

@@ -112,7 +112,7 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         rules=rules_of([*session.providers, *(each.backend for each in clusters.values())]),
         name=session.name,
         remarks=[
-            *(remarks.refusals(log) if log else ()),
+            *(remarks.refusals(log, session.log) if log else ()),
             *remarks.repeated_session(session.count),
             *copies,
             *quantised,

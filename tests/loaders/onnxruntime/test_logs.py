@@ -407,3 +407,33 @@ def test_no_node_moves_in_a_diff_with_a_run_that_places_none(tmp_path):
     found = answer("diff", tmp_path / "a", tmp_path / "b")
     assert found["moved"] == []
     assert run("diff", tmp_path / "a", tmp_path / "b").stdout.startswith("The later dump does not show where")
+
+
+@pytest.mark.parametrize("provider", ["CoreML", "Nnapi"])
+@pytest.mark.parametrize("between", [[], [SOME]])
+def test_the_largest_session_leads_wherever_it_is_in_the_log(tmp_path, provider, between):
+    small = [e for total in range(5, 11) for e in (*between, summary(provider, provider, total=total))]
+    dump_of(tmp_path, summary(provider, provider, 64, 900, 200), *small, names=None)
+    assert "took 200 of 900 nodes" in first_line(tmp_path)
+
+
+def test_a_quantiser_is_refused_with_its_unit(tmp_path):
+    found = host(graph(dump_of(tmp_path, nnapi("/enc/Sin"), nnapi("/mid/Det"))))
+    assert found["/enc/Sin"]["detail"] == "refused as part of a quantised Det"
+    assert found["/mid/Det"]["reason"] == "unsupported_op"
+
+
+def test_qnns_list_of_refused_nodes_keeps_their_earlier_reasons(tmp_path):
+    rejected = "QNN.backendValidateOpConfig() failed for node `/mid/Det` of type `D` with error code 3110"
+    listed = "Unsupported nodes in QNN EP: { name: /mid/Det, type: Det }{ name: /dec/Exp, type: Exp }"
+    found = host(graph(dump_of(tmp_path, ("W", "qnn.cc", rejected), ("E", "qnn.cc", listed))))
+    assert "3110" in found["/mid/Det"]["detail"] and not found["/mid/Det"]["inferred"]
+    assert found["/dec/Exp"]["reason"] == "unknown" and len(found) == 2
+
+
+@pytest.mark.parametrize("options", [(), ("--all",)])
+def test_a_log_without_nodes_shows_no_empty_graph(tmp_path, options):
+    for entry in (("W", "a.cc", "Odd"), tensorrt("[8] Assertion failed: odd")):
+        done = run("report", dump_of(tmp_path, entry, names=None), *options)
+        assert "0 nodes" not in done.stdout and ": graph" not in done.stdout
+        assert "odd" in (done.stdout + done.stderr).lower()

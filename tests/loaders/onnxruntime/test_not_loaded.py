@@ -170,3 +170,44 @@ def test_capture_compares_what_was_asked_for_with_what_the_session_has(tmp_path,
     (found,) = report["not_loaded"]
     assert found["provider"] == f"{provider}ExecutionProvider" and words in found["message"]
     assert [each["verdict"] for each in report["graphs"]] == ["not_accelerated"] and not report["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("entries", "words"),
+    [
+        (
+            [
+                ("E", "provider_bridge_ort.cc", "Failed to load library, error code: 126"),
+                "OrtSessionOptionsAppendExecutionProvider_Cuda: Failed to load shared library",
+            ],
+            "its DLL or a library that it needs is missing (error 126)",
+        ),
+        (["CUDA execution provider is not enabled in this build.", NO_CUDA], "does not have it"),
+        (
+            [
+                "ERROR ort::ep: An error occurred when attempting to register `CUDAExecutionProvider`: no driver"
+            ],
+            "no driver",
+        ),
+    ],
+)
+def test_the_forms_of_other_languages(tmp_path, entries, words):
+    (found,) = answer("report", dump_of(tmp_path, *entries, names=None))["not_loaded"]
+    assert found["provider"] == "CUDAExecutionProvider" and found["message"].endswith(words)
+
+
+@pytest.mark.parametrize(
+    ("words", "of_tensorrt", "of_cuda"),
+    [
+        ("Please install TensorRT", "load: Please install TensorRT", "dropped it when TensorRT failed"),
+        ("CUDA failure 35", "dropped it when CUDA failed", "load: CUDA failure 35"),
+        ("No memory", "dropped it after an error: No memory", "dropped it after an error: No memory"),
+    ],
+)
+def test_a_provider_that_was_dropped_with_another_does_not_get_its_cause(
+    tmp_path, words, of_tensorrt, of_cuda
+):
+    asked = ["TensorrtExecutionProvider", "CUDAExecutionProvider"]
+    dump_of(tmp_path, f"EP Error {words} when using {asked}", fallback("CPU"))
+    tensorrt, cuda = (each["message"] for each in answer("report", tmp_path)["not_loaded"])
+    assert tensorrt.endswith(of_tensorrt) and cuda.endswith(of_cuda)

@@ -33,6 +33,16 @@ class Counts:
             if self.totals[name] <= _SAVED_AT_ONCE or time.monotonic() > self._saved_at + 1:
                 self._save()
 
+    def set_once(self, name: str, text: str) -> None:
+        """Keep a text beside the counts, unless one of that name is there."""
+        if self._process != os.getpid():
+            self._start_in_this_process()
+        with self._lock:
+            with open(self._path) as file:
+                saved = json.load(file)
+            if name not in saved:
+                dump.write_json(self._path, {**saved, name: text})
+
     def _save(self) -> None:
         if self._process != os.getpid() or not self._unsaved:
             return

@@ -101,6 +101,8 @@ class Recording:
                 yield
         except BaseException as error:
             session._sess_options = self._own_options
+            with dump.recording(f"the error of {self.name}"):
+                self.counts.set_once("creation_error", str(error) or type(error).__name__)
             take_back = dump.note(f"ONNX Runtime could not create the session of {self.name}: {error}")
 
             def discard() -> None:

@@ -140,7 +140,15 @@ def _end_profiling(original: Any, session: Any) -> Any:
 
 
 def _run(original: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
-    results = original(session, *args, **kwargs)
+    try:
+        results = original(session, *args, **kwargs)
+    except Exception as error:
+        # The script may catch it, and the runtime does not log every error.
+        recording = _recording_of(session)
+        if recording:
+            with dump.recording(f"the error of {recording.name}"):
+                recording.counts.set_once("run_error", str(error) or type(error).__name__)
+        raise
     recording = _recording_of(session)
     if recording:
         with dump.recording(f"the runs of {recording.name}"):
