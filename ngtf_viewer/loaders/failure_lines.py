@@ -12,7 +12,7 @@ NATIVE_LOG = re.compile(
 # What shows that a file is the log of a run, whatever its name.
 IN_A_LOG = re.compile(
     rf"{NATIVE_LOG.pattern}|TensorFlow Lite |GPU delegate|\btflite *[:(]|Finished XLA compil"
-    r"|:onnxruntime:|ONNXRuntimeError|OnnxRuntimeException|Ort(?:::)?Exception|Non-zero status code| ort::"
+    r"|:onnxruntime:| ort::"
 )
 
 KERNEL_ERROR = re.compile(r"OP_REQUIRES failed at (\S*(?:encapsulate|xla_ops)\S*?):\d+ ?: (.*)")

@@ -194,9 +194,13 @@ def _ending(log: Source) -> Failure | None:
     return watch.failure
 
 
+def is_notes(file: Source) -> bool:
+    return bool(_NOTES_NAME.search(file.basename))
+
+
 def is_run_log(file: Source) -> bool:
     """Return whether a file is named or reads like a log."""
-    if not possible_logs([file]) or _NOTES_NAME.search(file.basename):
+    if not possible_logs([file]) or is_notes(file):
         return False
     return bool(_LOG_NAME.search(file.basename) or lines.IN_A_LOG.search(_start(file)))
 

@@ -17,9 +17,11 @@ _IN_SESSION_FOLDER = re.compile(r"[a-z]+_\d+/[^/]+")
 
 
 def check_file(dump: DumpContents, source: Source, context: LoadContext) -> None:
+    logs = []
     if dump.failure or is_run_log(source):
         _judge_ending(dump, [source], context)
-        quote_warnings(dump, run_logs([source]), _own_errors(dump, [source], context))
+        logs = run_logs([source])
+    quote_warnings(dump, logs, _own_errors(dump, [source], context))
 
 
 def check_folder(dump: DumpContents, folders: list[Folder], context: LoadContext) -> None:

@@ -17,7 +17,7 @@ def advice_section(report: Report) -> Section:
         )
         for number, each in enumerate(advice or (), 1)
     ]
-    if advice == []:
+    if advice == [] and any(each.findings.graph.nodes for each in report.graphs):
         has_trouble = report.recompiles or report.working_graphs[0].host
         words = "has both a known cause and enough at stake" if has_trouble else "stands out"
         rows = [item(f"Nothing in this dump {words}.")]

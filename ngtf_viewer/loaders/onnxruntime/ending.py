@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.log_lines import lines_around
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.loaders.failure_log import failure_in, is_run_log
+from ngtf_viewer.loaders.failure_log import failure_in, is_notes
+from ngtf_viewer.loaders.log_files import possible_logs
 from ngtf_viewer.loaders.onnxruntime import error_lines
 from ngtf_viewer.loaders.onnxruntime.description import Description, read_description
 from ngtf_viewer.loaders.onnxruntime.log import CUT_SHORT
@@ -49,7 +50,7 @@ class _Error:
 
 def judge_ending(dump: DumpContents, files: list[Source]) -> list[tuple[str, str]]:
     """Set the dump's failure. Return the other errors, each as its file and its words."""
-    logs = [file for file in files if is_run_log(file)]
+    logs = [file for file in possible_logs(files) if not is_notes(file)]
     # A provider that Python gave up leads the report already, with the cause.
     lost = [short_name(each.backend).lower() for each in dump.not_loaded]
     errors = [
@@ -123,7 +124,7 @@ def _errors_in(log: Source) -> list[_Error]:
     standing: list[_Error] = []
     unfinished = None
     keywords = [*error_lines.KEYWORDS, _RETRY.encode()]
-    for line in lines_around(log, keywords, lambda: bool(standing or unfinished)):
+    for line in lines_around(log, keywords, lambda: bool(standing)):
         if not (line := line[: error_lines.LONGEST_LINE]):
             continue
         error, unfinished = unfinished, None

@@ -68,7 +68,7 @@ def test_a_failed_run_leads_with_its_node_and_cause(tmp_path, entries):
             START + "Is() was false",
         ),
         (
-            rf"[ErrorCode:RuntimeException] {START}D:\a\b.cpp(24)\c.dll!07F: (caller: 07F) Exception(3) tid(a) Bad",
+            rf"[ErrorCode:RuntimeException] {START}b.cpp(2)\c.dll!7: (caller: 7) Exception(3) tid(a) Bad",
             START + "Bad",
         ),
         (("E", "qnn_model.cc", "Failed to finalize QNN graph."), "Failed to finalize QNN graph"),

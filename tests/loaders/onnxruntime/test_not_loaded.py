@@ -184,9 +184,7 @@ def test_capture_compares_what_was_asked_for_with_what_the_session_has(tmp_path,
         ),
         (["CUDA execution provider is not enabled in this build.", NO_CUDA], "does not have it"),
         (
-            [
-                "ERROR ort::ep: An error occurred when attempting to register `CUDAExecutionProvider`: no driver"
-            ],
+            ["ERROR ort::ep: An error when attempting to register `CUDAExecutionProvider`: no driver"],
             "no driver",
         ),
     ],
