@@ -15,8 +15,8 @@ _OTHER_PREFIX = re.compile(
     rf"(?:{XCODE.pattern})?(?:(?:VERBOSE|INFO|WARN|WARNING|ERROR|TensorFlow Lite Error|RuntimeError): )?"
 )
 _ERROR_PREFIX = re.compile(r"\bE[ /]|ERROR|Error")
-# How a kernel reports a failed check. A message's later lines may have no prefix.
-_FAILED_CHECK = re.compile(r"\S+\.cc:\d+ ")
+# Errors that show without a prefix, which a message's later lines and a printed exception lack.
+_FAILED_CHECK = re.compile(r"\S+\.cc:\d+ |Encountered unresolved custom op")
 # An exception has a heading, and then the runtime's errors, which Python joins with nothing between.
 _SEAM = re.compile(
     r"(?<=apply delegate:)|(?<=applying delegate:)|(?<=given Interpreter:)|(?<=tensor allocations:)"

@@ -162,3 +162,11 @@ def test_xnnpacks_kernels_do_not_show_its_partitions(tmp_path):
     dump(tmp_path, benchmark([(CONV, 1, 2, f"Delegate/{CONV}:0")]), None)
     assert first_line(tmp_path).startswith("XNNPACK took every node")
     assert "does not show the number" in run("report", tmp_path, "--max-clusters", 9, status=1).stderr
+
+
+def test_a_printed_exception_may_have_its_cause_on_an_earlier_line(tmp_path):
+    lines = [
+        "Encountered unresolved custom op: Mine.",
+        "See instructions: x Node number 2 (Mine) failed to prepare.",
+    ]
+    assert failure(dump(tmp_path, lines, None))["message"].endswith("unresolved custom op: Mine")
