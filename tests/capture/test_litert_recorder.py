@@ -5,6 +5,7 @@ import pytest
 
 import ngtf_viewer
 from tests.capture.support import capture_script
+from tests.loaders.litert.support import write_model
 from tests.support import ROOT, answer, run
 
 litert = pytest.importorskip("ai_edge_litert.interpreter")
@@ -128,3 +129,20 @@ def test_a_delegate_that_the_script_failed_to_load_comes_first(tmp_path):
     assert capture_script(tmp_path, attempt + SCRIPT.replace("PATH", repr(str(FLOAT)))).returncode == 0
     text = run("report", tmp_path / "dump", "--min-coverage", 0, status=1).stdout
     assert text.startswith("Edge TPU was asked for and did not load: libedgetpu.so.0")
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_a_caught_error_fails_the_run_unless_an_interpreter_ran(tmp_path, goes_on):
+    model = write_model(tmp_path / "m.tflite", [("Mine", [0])])
+    script = SCRIPT.replace("PATH", repr(str(FLOAT))) * goes_on
+    script += f"""
+from ai_edge_litert.interpreter import Interpreter
+try:
+    Interpreter({str(model)!r}).allocate_tensors()
+except RuntimeError as error:
+    print(error)
+"""
+    assert capture_script(tmp_path, script).returncode == 0
+    found = run("report", tmp_path / "dump")
+    assert found.stdout.startswith("The run failed") != goes_on
+    assert "unresolved custom op: Mine" in (found.stderr if goes_on else found.stdout)

@@ -1,10 +1,27 @@
 """The error in which a log ends, and where in the model that is."""
 
+from contextlib import suppress
+
+from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.failure_log import failure_in
+from ngtf_viewer.loaders.litert.log import read_logs
 from ngtf_viewer.loaders.litert.log_forms import backend_of_node
 from ngtf_viewer.loaders.litert.run_log import RunLog
-from ngtf_viewer.model import CompiledGraph, Failure, Node
+from ngtf_viewer.loaders.litert.session import read_session
+from ngtf_viewer.model import CompiledGraph, DumpContents, Failure, Node, Ran
+
+
+def judge_caught_error(dump: DumpContents, files: list[Source]) -> list[tuple[str, str]]:
+    """A captured script may print an error and end well. It is only quoted if an interpreter did run."""
+    if dump.failure or not dump.record or not (failure := failure_of(read_logs(files), files, [])):
+        return []
+    for file in (each for each in files if each.basename == "session.json"):
+        with suppress(NgtfViewerError):  # The loader has reported it.
+            if read_session(file).ran is Ran.YES:
+                return [("the log", failure.message)]
+    dump.failure = failure
+    return []
 
 
 def failure_of(

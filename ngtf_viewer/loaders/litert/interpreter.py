@@ -1,12 +1,10 @@
 """One graph for each model: its operators, their origins, and where they were placed."""
 
 import re
-from typing import NamedTuple
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.folder import Folder
 from ngtf_viewer.files.foreign import not_a
-from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph, is_tflite
 from ngtf_viewer.formats.tflite.reader import read_model
@@ -14,13 +12,14 @@ from ngtf_viewer.loaders import agreement
 from ngtf_viewer.loaders.litert.ending import failure_of
 from ngtf_viewer.loaders.litert.graph import ModelGraph, model_graph
 from ngtf_viewer.loaders.litert.log import read_logs
-from ngtf_viewer.loaders.litert.log_forms import GPU, ON_CPU, backend_named
+from ngtf_viewer.loaders.litert.log_forms import GPU, ON_CPU
 from ngtf_viewer.loaders.litert.logged import add_to_listed, body_remarks, log_remarks, place_by_log
 from ngtf_viewer.loaders.litert.matching import Account, account_of
 from ngtf_viewer.loaders.litert.names import CONVERSIONS
 from ngtf_viewer.loaders.litert.origins import add_origins
 from ngtf_viewer.loaders.litert.partitions import is_operator_list, place, read_partitions
 from ngtf_viewer.loaders.litert.remarks import model_remarks
+from ngtf_viewer.loaders.litert.session import Session, read_session
 from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.tensorflow.graph_file import lazy_pass
 from ngtf_viewer.loaders.tensorflow.producer import find_original
@@ -33,7 +32,6 @@ from ngtf_viewer.model import (
     Graph,
     GraphKind,
     Node,
-    NotLoaded,
     Pass,
     Ran,
     Role,
@@ -43,27 +41,6 @@ from ngtf_viewer.words import UniqueNames, plural
 _OTHER_LIST = re.compile(r"subgraph_(\d{1,9})_ops_details\.json")
 _MOST_UNTRACED = 0.1
 _BENCHMARK = "`benchmark_model --enable_op_profiling=true`, and put its output beside the model"
-
-
-class _Session(NamedTuple):
-    name: str | None = None
-    backend: str | None = None
-    ran: Ran = Ran.UNKNOWN
-    not_loaded: tuple[NotLoaded, ...] = ()
-    # The subgraphs that the script ran, in order. None if that was not recorded.
-    subgraphs: tuple[int, ...] | None = None
-
-
-def _read_session(source: Source) -> _Session:
-    content = read_json(source)
-    with well_formed(source, "the record of an interpreter"):
-        name, delegates, runs = content.get("name"), content.get("delegates") or (), content.get("runs")
-        ran = Ran.UNKNOWN if runs is None else Ran.YES if runs > 0 else Ran.NO
-        subgraphs = tuple(map(int, content["runs_by_subgraph"])) if "runs_by_subgraph" in content else None
-        backend = " or ".join(map(str, delegates)) or None
-        failed = ((str(each["library"]), str(each["error"])) for each in content.get("not_loaded", ()))
-        not_loaded = tuple(NotLoaded(backend_named(library), library, error) for library, error in failed)
-        return _Session(str(name) if name else None, backend, ran, not_loaded, subgraphs)
 
 
 def _with_entry(model: ModelFile, index: int) -> ModelFile:
@@ -93,7 +70,7 @@ class Interpreters:
         """Add a model's graphs. If its folder has other models, use only operator lists that fit it."""
         if not is_tflite(source):
             raise not_a(source, "a LiteRT (TensorFlow Lite) model")
-        model, session = read_model(source), _Session()
+        model, session = read_model(source), Session()
         others = [file for file in beside if not is_tflite(file)]
         # By subgraph.
         partitions: dict[int, list[list[int]]] = {}
@@ -101,7 +78,7 @@ class Interpreters:
             index = int(named[1]) if (named := _OTHER_LIST.match(file.basename)) else 0
             try:
                 if is_alone and file.basename.removesuffix(".gz") == "session.json":
-                    session = _read_session(file)
+                    session = read_session(file)
                 elif index not in partitions and index < len(model.subgraphs) and is_operator_list(file):
                     partitions[index] = read_partitions(file, model.subgraphs[index])
             except NgtfViewerError as error:
@@ -137,14 +114,14 @@ class Interpreters:
             compiled.unplaced_parts = tuple(f"signature {entries[each]}" for each in unseen)
 
     def add_listed(self, subgraph: Subgraph, listing: Source) -> None:
-        self._add(ModelFile([subgraph], []), read_partitions(listing, subgraph), None, _Session(), None)
+        self._add(ModelFile([subgraph], []), read_partitions(listing, subgraph), None, Session(), None)
 
     def _add(
         self,
         model: ModelFile,
         partitions: list[list[int]] | None,
         account: Account | None,
-        session: _Session,
+        session: Session,
         number: str | None,
     ) -> CompiledGraph:
         main, built = model.subgraphs[0], model_graph(model)
@@ -188,7 +165,7 @@ class Interpreters:
             )
             agreement.disagreeing_files(claims, self._context.add_gap)
 
-    def _warn_of_other_subgraphs(self, model: ModelFile, session: _Session) -> None:
+    def _warn_of_other_subgraphs(self, model: ModelFile, session: Session) -> None:
         inner = model.called_by(0) if session.subgraphs else range(len(model.subgraphs))
         if count := sum(len(model.subgraphs[index].operators) for index in inner if index):
             self._context.warn(

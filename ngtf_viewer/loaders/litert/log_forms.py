@@ -279,7 +279,8 @@ KEYWORDS = (
 HINT = re.compile(
     "|".join(re.escape(each.decode()) for each in KEYWORDS)
     + r"|count=|Warmup |Inference |Signature name|[Oo]peration|subgraph|Tensor|Filter, bias|Open[CG]L|NN API"
-    r"|shared library|libhexagon|compiled_model|Profiling Info|profile:|ERROR|Error|unresolved|tflite|litert|\.cc:"
+    r"|shared library|libhexagon|compiled_model|Profiling Info|profile:"
+    r"|ERROR|Error|unresolved|tflite|litert|\.cc:"
 )
 
 

@@ -75,6 +75,12 @@ def _without_model(files: list[Source], context: LoadContext) -> DumpContents | 
     return dump_without_model(files, context)
 
 
+def _judge_ending(dump: DumpContents, files: list[Source]) -> list[tuple[str, str]]:
+    from ngtf_viewer.loaders.litert.ending import judge_caught_error
+
+    return judge_caught_error(dump, files)
+
+
 PRODUCER = Producer(
     "litert",
     load_folder,
@@ -89,4 +95,5 @@ PRODUCER = Producer(
     recipe=Recipe({}, {}),
     can_fall_back=False,
     noun="delegate",
+    judge_ending=_judge_ending,
 )
