@@ -12,7 +12,13 @@ _MOST_DETAILS = 3
 
 
 def verdict_blocks(report: Report, brief: bool = True) -> list[Block]:
-    missing = [row("bad", f"{each}.") for each in report.dump.not_loaded]
+    # Where the run ended of the same cause, nothing went on without the backend, so the failure leads.
+    ending = report.dump.failure.message if report.dump.failure else ""
+    missing = [
+        row("bad", f"{each}.")
+        for each in report.dump.not_loaded
+        if each.library or not (each.cause and each.cause in ending)
+    ]
     return [*missing, *_outcome_blocks(report, brief)]
 
 

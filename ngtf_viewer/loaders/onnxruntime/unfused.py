@@ -155,7 +155,7 @@ def _mistaken_for_bias(matcher: Matcher, match: Match) -> Node | None:
 
 def _hides_heads(matcher: Matcher, match: Match) -> Node | None:
     """Return the queries' reshape, unless it states both the number of heads and their size."""
-    reshape = next(node for node in match.nodes if node.op == "Reshape")
+    reshape = next((node for node in match.nodes if node.op == "Reshape"), match.nodes[0])
     sizes: list[object] = []
     for shape in matcher.sources(reshape)[1:2]:
         for part in matcher.sources(shape) if shape.op == "Concat" else [shape]:

@@ -102,7 +102,7 @@ def test_opencl_is_the_cause_only_if_there_is_no_opengl(tmp_path, error, cause):
     lines = [*FALLBACK, f"TfLiteGpuDelegate Init: {error}"]
     lines += ["TfLiteGpuDelegate Prepare: delegate is not initialized"]
     dump(tmp_path, crash("Failed to apply delegate", lines), None)
-    assert first_line(tmp_path) == f"GPU was asked for and did not load: {cause}."
+    assert run("report", tmp_path).stdout.splitlines()[1] == f"  The delegate could not be applied: {cause}"
     assert failure(tmp_path)["message"].endswith(f"applied: {cause}")
 
 
@@ -127,7 +127,9 @@ def test_an_exception_is_about_the_interpreter_before_it(tmp_path, before, repea
     thrown = crash("Failed to apply delegate", [HEADING.removeprefix("ERROR: "), *GPU[1:], "too late"])
     said = remarks(dump(tmp_path, [CREATED, *before, *thrown * repeats], None))
     assert said[0].startswith("6 of 9 operators") and said[1].startswith(f"GPU refused {LRN}")
-    assert first_line(tmp_path) == "GPU was asked for and did not load: too late."
+    assert run("report", tmp_path).stdout.startswith(
+        "The run failed.\n  The delegate could not be applied: too late"
+    )
 
 
 def test_a_refusal_without_words_is_kept(tmp_path):
