@@ -72,7 +72,7 @@ def _shown_nodes(scene: Scene, names: Mapping[str, str]) -> Iterator[Node]:
     has_host = scene.has_host and not scene.is_one_function
     for node in scene.graph:
         added: dict[str, AttrValue] = {}
-        is_on_host = node.name in scene.reasons if scene.graph.has_given_clusters else has_host
+        is_on_host = has_host if scene.is_outside_on_host else node.name in scene.reasons
         device = node.device or ("/device:CPU:0" if is_on_host and not scene.is_gone(node.name) else "")
         if node.cluster is not None:
             added["_XlaCluster"], device = (

@@ -164,9 +164,7 @@ class _Builder:
         return [
             new_group("cluster", cluster_title(str(keys[lane[0]])), lane)
             if place % 2
-            else new_group(
-                "host", self._scene.outside if self._scene.graph.has_given_clusters else "host", lane
-            )
+            else new_group("host", "host" if self._scene.is_outside_on_host else self._scene.outside, lane)
             for place, lane in sorted(lanes.items())
         ]
 

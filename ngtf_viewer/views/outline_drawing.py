@@ -57,7 +57,7 @@ def group_box(outline: Outline, group: Group) -> Box:
     lines += [f"the run failed at {failed.label}"] if failed and has_failure else []
     lines += ["differs from the repeated ones"] * group.differs
     if len(clusters) > 1:
-        rest = " and other nodes" if scene.graph.has_given_clusters else " and host"
+        rest = " and host" if scene.is_outside_on_host else " and other nodes"
         lines.append(plural(len(clusters - {None}), "cluster") + rest * (None in clusters))
     if devices := {scene.devices[head.name] for head in heads if head.name in scene.devices}:
         lines.append(f"on {some(sorted(devices, key=natural))}")

@@ -28,6 +28,7 @@ def pass_scene(findings: Findings, pass_: Pass) -> Scene:
     nodes, is_final = scene.graph.nodes, pass_ is compiled.final
     if is_final:
         scene.has_host |= findings.compiled.makes_clusters
+        scene.has_unplaced = findings.compiled.is_summarised
         outside = findings.whole_graph.nodes.keys() - findings.graph.nodes.keys()
         scene.fates = dict.fromkeys(outside, Fate(FateKind.UNNEEDED))
         for name in outside:
@@ -61,6 +62,7 @@ def original_scene(graphs: Sequence[Findings]) -> Scene:
         last.compiled.makes_clusters,
         last.graph.has_given_clusters,
     )
+    scene.has_unplaced = last.compiled.is_summarised
     for node, fate in zip(nodes.values(), scene.fates.values(), strict=True):
         if node.cluster != fate.cluster:
             scene.own_copy(node.name).cluster = fate.cluster

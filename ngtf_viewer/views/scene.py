@@ -45,6 +45,8 @@ class Scene:
     # Why a node is on the host.
     reasons: dict[str, str] = field(default_factory=dict)
     has_host: bool = False
+    # Whether a log places only some nodes, so that only those with a reason are known to be on the host.
+    has_unplaced: bool = False
     # For each cluster that fell back or failed, words that complete "cluster 0 ...".
     cluster_troubles: dict[str, str] = field(default_factory=dict)
     # The same for what is no fault, such as a branch that was not taken.
@@ -88,7 +90,13 @@ class Scene:
     @property
     def outside(self) -> str:
         """What may be said of all the nodes outside the clusters, such as "on the host"."""
-        return outside_words(self.graph.has_given_clusters)
+        return (
+            "unplaced, unless marked" if self.has_unplaced else outside_words(self.graph.has_given_clusters)
+        )
+
+    @property
+    def is_outside_on_host(self) -> bool:
+        return not (self.has_unplaced or self.graph.has_given_clusters)
 
     def own_copy(self, name: str) -> Node:
         """Replace a node by a copy that may be changed, and return that."""

@@ -1,5 +1,6 @@
 """Advice on the work that the accelerator did not take."""
 
+import textwrap
 from collections.abc import Iterator
 
 from ngtf_viewer.analysis.advice.finding import Advice, Stake, place_of
@@ -7,7 +8,7 @@ from ngtf_viewer.analysis.answers.report import GraphReport, HostGroup, joined_g
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason
 from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.model import Evidence, Reason, Role, cluster_title
-from ngtf_viewer.words import plural, shorten
+from ngtf_viewer.words import plural
 
 _REMEDIES = {
     Reason.UNSUPPORTED_OP: "write it with ops that the accelerator has",
@@ -17,7 +18,7 @@ _REMEDIES = {
     Reason.EXCLUDED: "remove the setting that excludes it",
     Reason.UNKNOWN: "the accelerator took no op of this type, so try others that do the same",
 }
-_REASON_WIDTH = 50
+_REASON_WIDTH = 60
 
 
 def host_advice(graph: GraphReport) -> Iterator[Advice]:
@@ -78,4 +79,5 @@ def _on_host(graph: GraphReport, group: HostGroup, total: int) -> Advice:
         and not findings.has_launch_times
     ):
         stake = Stake(sum(times.get(name, 0) for name in names) / findings.time_us, "time")
-    return Advice("host", f"{text}: {shorten(describe_reason(reason), _REASON_WIDTH)}", remedy, stake, place)
+    why = textwrap.shorten(describe_reason(reason), _REASON_WIDTH, placeholder="…")
+    return Advice("host", f"{text}: {why}", remedy, stake, place)

@@ -270,6 +270,13 @@ def test_default_warnings_tell_of_copies(tmp_path):
     run("report", tmp_path, "--require", "Abs", status=1)
 
 
+def test_a_picture_puts_no_unplaced_node_on_the_host(tmp_path):
+    dump = dump_of(tmp_path, BEGUN, NO_KERNEL, copies(2), SOME, RERUN, DONE)
+    run("export", dump, "-o", tmp_path / "picture.dot")
+    drawn = (tmp_path / "picture.dot").read_text()
+    assert "on the host" not in drawn and "host: CUDA" in drawn
+
+
 def test_an_info_log_names_the_copied_tensors(tmp_path):
     added = [
         ("I", "t.cc", f"Add Memcpy{each} for CUDAExecutionProvider")

@@ -123,10 +123,12 @@ function changesIn(view, item) {
 
 /**
  * A reason without the producer's own words, which follow a colon. The panel has those.
+ * One word before the colon is a provider's name.
  * @param {string} reason
  */
 function brief(reason) {
-  return /^(host: )?[^:]*/.exec(reason)?.[0] ?? reason;
+  const worded = reason.replace(/^(host: )?([A-Z]\w*): /, "$1refused by $2: ");
+  return /^(host: )?[^:]*/.exec(worded)?.[0] ?? reason;
 }
 
 /**
