@@ -54,7 +54,15 @@ def convolutions(path, activation="b = Relu(a)"):
     return save(path, body, **dict.fromkeys(["w_1", "w_2", "w_3"], (16, 16, 1, 1)))
 
 
-def test_a_dropped_relu_is_paired_with_the_quantised_value(tmp_path):
+def with_short_biases(path):
+    """Quantised, a bias of 16 values is a short list of integers, as a shape is."""
+    body = "a = Conv(x, w_1, b_1) b = Relu(a) c = Conv(b, w_2, b_2) d = Relu(c) y = Conv(d, w_3, b_3)"
+    weights = dict.fromkeys(["w_1", "w_2", "w_3"], (16, 16, 1, 1))
+    return save(path, body, **weights, **dict.fromkeys(["b_1", "b_2", "b_3"], (16,)))
+
+
+@pytest.mark.parametrize("make", [convolutions, with_short_biases])
+def test_a_dropped_relu_is_paired_with_the_quantised_value(tmp_path, make):
     from onnxruntime import quantization
 
     class Reader(quantization.CalibrationDataReader):
@@ -63,7 +71,7 @@ def test_a_dropped_relu_is_paired_with_the_quantised_value(tmp_path):
         def get_next(self):
             return next(self.batches, None)
 
-    model, quantised = convolutions(tmp_path / "float.onnx"), tmp_path / "int8.onnx"
+    model, quantised = make(tmp_path / "float.onnx"), tmp_path / "int8.onnx"
     kind = quantization.QuantType.QUInt8
     quantization.quantize_static(model, quantised, Reader(), activation_type=kind, reduce_range=True)
     assert "Relu" not in {node.op_type for node in onnx.load(quantised).graph.node}

@@ -59,8 +59,13 @@ class Skeleton:
 
     def settings(self, name: str) -> tuple[Hashable, ...]:
         """Return which inputs vary, the values of small constants such as axes, and the shapes of weights."""
-        tensors = map(tensor_of, self.constants(name))
-        return *self.inputs[name], *(each and (each.shape, repr(each.values)) for each in tensors)
+        # A short quantised bias has values like an axis. It is told by the scale that it is converted with.
+        converted = (edge for edge in self.ops[name].inputs if edge.source in self.roots)
+        helpers = (each for edge in converted for each in self.helpers(edge))
+        scaled = {each.inputs[0].source for each in helpers if each.inputs[1:]}
+        tensors = ((node.name, tensor_of(node)) for node in self.constants(name))
+        found = (each and (each.shape, repr(() if own in scaled else each.values)) for own, each in tensors)
+        return *self.inputs[name], *found
 
 
 def plain_shapes(node: Node) -> tuple[Shape, ...]:
