@@ -478,6 +478,11 @@ class Culprit(TypedDict):
     loss_db: float
 
 
+class ShareOfNoise(TypedDict):
+    node: str
+    share: float
+
+
 class CauseOfLoss(TypedDict):
     node: str
     kind: str
@@ -491,8 +496,11 @@ class CompareResult(TypedDict):
     first_divergence: Divergence | None
     outputs: list[ComparedOutput]
     culprits: list[Culprit]
+    shares: list[ShareOfNoise]
     causes: list[CauseOfLoss]
     keep_in_float: list[str]
+    estimated_snr_db: float | None
+    overflows: list[str]
     tensors: list[ComparedTensor]
     only_in_a: list[str]
     only_in_b: list[str]

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from ngtf_viewer.analysis.findings import Findings
-from ngtf_viewer.analysis.tensors.compare import Comparison, compare, joined
+from ngtf_viewer.analysis.tensors.compare import Comparison, compare, joined, turned_round
 from ngtf_viewer.analysis.tensors.locating import Locator, best_locator
 from ngtf_viewer.analysis.tensors.outputs import last_rows
 from ngtf_viewer.api.inputs import LoadedDump, Location
@@ -52,6 +52,18 @@ def comparison(
         first = runs[0].recordings[0].tensors[0]
         for run in runs:
             run.recordings[0].tensors[0] = first._replace(load=run.recordings[0].tensors[0].load)
+    has_tolerance = (rtol, atol) != (RTOL, ATOL)
+    pairs, _ = _paired([run.recordings for run in runs])
+    models = filter(None, (_versions(runs, pair, has_tolerance) for pair in pairs))
+    if {each.exact_side for each in models if each.differ_in_precision} == {1}:
+        # The float run is the reference, whichever comes first.
+        return turned_round(_compared(runs[::-1], on, graph, rtol, atol))
+    return _compared(runs, on, graph, rtol, atol)
+
+
+def _compared(
+    runs: Sequence[_Run], on: LoadedDump | None, graph: str | None, rtol: float, atol: float
+) -> Comparison:
     warnings = [f"{run.label}: {note}" for run in runs for note in _capture_notes(run)]
     side, loaded = (len(runs) - 1, on) if on else _own_graphs(runs, warnings)
     pairs, alone = _paired([run.recordings for run in runs])

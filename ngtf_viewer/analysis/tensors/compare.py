@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from ngtf_viewer.analysis.tensors.channels import Wiped
 from ngtf_viewer.analysis.tensors.figures import (
     Errors,
     Statistics,
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from ngtf_viewer.analysis.tensors.culprits import Blame
 
 # In runs of different precision, integers such as class ids agree if no more than this share differs.
-_MOST_FLIPPED = 0.01
+MOST_FLIPPED = 0.01
 _Key = tuple[str, int, int]
 
 
@@ -48,6 +49,12 @@ class Row:
     is_harmless: bool = False
     # Its signal to noise, which `errors` has only where quantisation is involved.
     snr_db: float = math.inf
+    # Set for an output that fails, whatever its signal to noise, because whole channels are rounded away.
+    wiped: Wiped | None = None
+
+    @property
+    def is_float(self) -> bool:
+        return self.statistics[0].dtype.startswith("float")
 
 
 class Output(NamedTuple):
@@ -80,6 +87,29 @@ class Comparison:
     float_list: FloatList | None = None
     # Whether the run that gave the inner tensors had other outputs than the script's.
     has_rerun: bool = False
+    # Whether the list to leave in float has every quantised op with weights.
+    lists_all_weights: bool = False
+    # Whether B is the float run, and so the reference.
+    is_reversed: bool = False
+
+    @property
+    def is_blamed_in_db(self) -> bool:
+        """Decibels mean nothing if only integers, such as class ids, are wrong."""
+        failing = [row for _, row in self.outputs if not row.agrees]
+        return not failing or any(row.is_float for row in failing)
+
+    @property
+    def estimated_snr_db(self) -> float | None:
+        """What the outputs would reach with the list left in float."""
+        is_known = self.float_list and self.is_blamed_in_db and not self.lists_all_weights
+        return self.blame.snr_without(self.blame.worst) if self.blame and is_known else None
+
+    @property
+    def overflows(self) -> list[str]:
+        """The tensors with new NaN or Inf in the narrow run. A mask has a finite ratio, so is left out."""
+        lost = [row for row in self.rows if self.is_judged_by_outputs and row.snr_db == -math.inf]
+        counts = {row.name: [each.nan + each.inf for each in row.statistics] for row in lost}
+        return [name for name, (a, b) in counts.items() if (a > b if self.is_reversed else b > a)]
 
     @property
     def first_divergence(self) -> Row | None:
@@ -152,6 +182,14 @@ def joined(parts: Mapping[str, Comparison], show_sessions: bool) -> Comparison:
     return whole
 
 
+def turned_round(comparison: Comparison) -> Comparison:
+    """Call the runs A and B as the user did, who gave the float one second."""
+    for row in comparison.rows:
+        row.statistics.reverse()
+    identical = [each._replace(run="b" if each.run == "a" else "a") for each in comparison.identical]
+    return replace(comparison, unpaired=comparison.unpaired[::-1], identical=identical, is_reversed=True)
+
+
 def _judge(row: Row, arrays: Sequence[Array], step: float, is_lossy: bool, rtol: float, atol: float) -> None:
     """Fill in the errors and the verdict. `step` is the tensor's scale, or 0 if it is not quantised."""
     if "shape_mismatch" in row.flags:
@@ -169,7 +207,7 @@ def _judge(row: Row, arrays: Sequence[Array], step: float, is_lossy: bool, rtol:
     if are_floats and found.absolute:
         row.snr_db = signal_to_noise(reference, other)
     elif is_lossy and reference.dtype.kind in "biu" and "dtype_mismatch" not in row.flags:
-        row.agrees = found.mismatched <= _MOST_FLIPPED * reference.size
+        row.agrees = found.mismatched <= MOST_FLIPPED * reference.size
     if (step or is_lossy) and are_floats:
         snr_db = row.snr_db
         found = found._replace(snr_db=snr_db, steps=found.absolute / step if step else None)

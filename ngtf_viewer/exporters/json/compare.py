@@ -29,12 +29,15 @@ def compare_json(comparison: "Comparison") -> results.CompareResult:
         "culprits": [
             {"node": each.node.name, "op": each.node.op, "loss_db": each.loss_db} for each in culprits
         ],
+        "shares": [{"node": each.node.name, "share": each.share} for each in culprits],
         "causes": [
             {"node": each.node.name, "kind": kind, "text": text}
             for each in culprits
             for kind, text in each.causes
         ],
         "keep_in_float": comparison.float_list.names if comparison.float_list else [],
+        "estimated_snr_db": _finite(comparison.estimated_snr_db),
+        "overflows": comparison.overflows,
         "tensors": list(map(_compared_tensor, comparison.rows)),
         "only_in_a": comparison.unpaired[0],
         "only_in_b": comparison.unpaired[1],

@@ -81,8 +81,9 @@ class PageContent:
 
             lines = rows_data(comparison_blocks(comparison), self._store, self._names)
             errors = self._store(errors_data(comparison, (each.findings for each in report.working_graphs)))
+        has_alarm = bool(comparison and comparison.first_divergence)
         for entry, each in zip(graphs, report.graphs, strict=True):
-            own = rows_data(graph_report(report, each), self._store, self._names)
+            own = rows_data(graph_report(report, each, has_alarm), self._store, self._names)
             entry |= {"report": self._store(own), "layers": self._store(layers_data(each))}
         return {
             "title": title,

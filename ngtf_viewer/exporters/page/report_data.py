@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ngtf_viewer.analysis.advice.ranking import what_to_change
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.verdict import Standing
@@ -16,7 +17,7 @@ from ngtf_viewer.exporters.text.verdict import failure_row, headline, verdict_bl
 _MOST_OTHER_GRAPHS = 4
 
 
-def graph_report(report: Report, graph: GraphReport) -> list[Block]:
+def graph_report(report: Report, graph: GraphReport, follows_alarm: bool = False) -> list[Block]:
     """Return the report on this graph alone, then a link to each other graph that does work."""
     dump, findings, working = report.dump, graph.findings, report.working_graphs
     recompiles = [e for e in report.recompiles if e.graph == findings.compiled.id or graph is working[0]]
@@ -29,7 +30,9 @@ def graph_report(report: Report, graph: GraphReport) -> list[Block]:
         lead = f"Graph {findings.compiled.id}{' only sets up.' if is_idle and findings.is_setup else ':'} "
         first.style, first.text = "verdict" if is_idle else first.style, (lead, *first.text)
     if not dump.disabled and not (dump.gaps and findings.is_setup):
-        if graph is working[0] and (advice := advice_section(report)).rows:
+        # After a failed comparison, it would be wrong to say that nothing stands out.
+        is_advised = graph is working[0] and (not follows_alarm or what_to_change(report))
+        if is_advised and (advice := advice_section(report)).rows:
             # The page puts its table of layers before the first heading, and this belongs above that.
             blocks += [row("note", f"{advice.title}:"), *advice.rows]
         blocks += [graph_heading(graph, True), *graph_blocks(graph, MOST_ITEMS, brief=True, is_page=True)]

@@ -81,7 +81,7 @@ def compare_verdict(comparison: Comparison) -> list[Block]:
             if is_itself
             else f", fused with {some(others)} into {first.fused_as}"
         )
-    is_loss = comparison.is_lossy and math.isfinite(_snr(first))
+    is_loss = comparison.is_lossy and -math.inf < _snr(first) < MIN_SNR_DB
     text = f"{'Accuracy is first lost at' if is_loss else 'First divergence:'} {subject}{where}."
     if missing := _missing(comparison):
         text += f" {missing}."

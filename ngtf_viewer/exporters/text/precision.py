@@ -2,8 +2,9 @@
 
 import json
 import math
+from functools import partial
 
-from ngtf_viewer.analysis.tensors.compare import Comparison, Output, Row
+from ngtf_viewer.analysis.tensors.compare import MOST_FLIPPED, Comparison, Output
 from ngtf_viewer.analysis.tensors.culprits import Blame
 from ngtf_viewer.analysis.tensors.quantised import MIN_SNR_DB
 from ngtf_viewer.exporters.text import lines
@@ -20,34 +21,40 @@ def precision_blocks(comparison: Comparison) -> list[Block]:
     failing = [each for each in outputs if not each.row.agrees]
     if failing:
         counted = f"{len(failing)} of {len(outputs)} outputs" if len(outputs) > 1 else "the output"
-        verdict = lines.row("bad", f"Accuracy is lost in {counted}; {MIN_SNR_DB:.0f} dB is needed.")
+        verdict = lines.row("bad", f"Accuracy is lost in {counted}; {_needed(failing)}.")
     else:
         verdict = lines.row("good", "The outputs agree, up to quantisation.")
-    blocks: list[Block] = [verdict, Section("", outputs, _MOST_OUTPUTS, "outputs", _output_row)]
+    narrow = "A" if comparison.is_reversed else "B"
+    describe = partial(_output_row, narrow=narrow)
+    blocks: list[Block] = [verdict, Section("", outputs, _MOST_OUTPUTS, "outputs", describe)]
+    if comparison.is_reversed:
+        blocks.append(item("The float run was given second, and is taken as the reference."))
     if comparison.lone_outputs:
-        blocks.append(item("Not compared, as B has no partner: ", Listed(comparison.lone_outputs)))
-    lost = [row.name for row in comparison.rows if _has_lost_values(row)]
-    if lost and not failing:
+        blocks.append(item(f"Not compared, as {narrow} has no partner: ", Listed(comparison.lone_outputs)))
+    if (lost := comparison.overflows) and not failing:
         advice = ". A CPU may have computed in float32 what would overflow on a GPU."
-        blocks.append(item("Stored in its narrow type, B has NaN or Inf in ", Listed(lost), advice))
+        blocks.append(item(f"Stored in its narrow type, {narrow} has NaN or Inf in ", Listed(lost), advice))
     if comparison.blame:
         blocks += _blame_blocks(comparison, comparison.blame, failing)
     return blocks
 
 
-def _has_lost_values(row: Row) -> bool:
-    """A mask that became minus infinity does not count, as the ratio leaves it out."""
-    first, last = row.statistics
-    return row.snr_db == -math.inf and last.nan + last.inf > first.nan + first.inf
+def _needed(failing: list[Output]) -> str:
+    if any(each.row.is_float and (each.snr_db < MIN_SNR_DB or not each.row.wiped) for each in failing):
+        return f"{MIN_SNR_DB:.0f} dB is needed"
+    if any(each.row.wiped for each in failing):
+        return "whole channels are rounded away"
+    return f"{1 - MOST_FLIPPED:.0%} of integers must be equal"
 
 
-def _output_row(output: Output) -> lines.Row:
+def _output_row(output: Output, narrow: str) -> lines.Row:
     row, found = output.row, output.row.errors
-    other = row.statistics[-1]
+    other = row.statistics["AB".index(narrow)]
     if not found:
-        return item(f"{output.name}: its shape is {row.statistics[0].shape} in A, but {other.shape} in B")
+        first, last = row.statistics
+        return item(f"{output.name}: its shape is {first.shape} in A, but {last.shape} in B")
     if output.snr_db == -math.inf and (other.nan or other.inf):
-        return item(f"{output.name}: {other.nan + other.inf:,} values are NaN or Inf in B")
+        return item(f"{output.name}: {other.nan + other.inf:,} values are NaN or Inf in {narrow}")
     if not found.absolute:
         return item(f"{output.name}: equal")
     if not other.dtype.startswith("float"):
@@ -55,11 +62,19 @@ def _output_row(output: Output) -> lines.Row:
             f"{output.name}: {found.mismatched:,} of {plural(math.prod(other.shape), 'value')} differ"
         )
     ratio = "all but zero" if row.is_negligible else f"signal to noise {output.snr_db:.1f} dB"
-    return item(f"{output.name}: {ratio}, largest error {found.absolute:.2g}")
+    below = []
+    if wiped := row.wiped:
+        text = (
+            f"{wiped.lost:,} of {wiped.total:,} channels on axis {wiped.axis} run from {wiped.low:.2g} to "
+            f"{wiped.high:.2g}, but a step of the shared scale is {wiped.step:.2g}"
+        )
+        below = [lines.row("detail", text)]
+    return item(f"{output.name}: {ratio}, largest error {found.absolute:.2g}", below=below)
 
 
 def _blame_blocks(comparison: Comparison, blame: Blame, failing: list[Output]) -> list[Block]:
     blocks: list[Block] = []
+    in_db = comparison.is_blamed_in_db
     if failing and comparison.has_rerun and blame.snr_db - failing[-1].snr_db > _UNSEEN_DB:
         figure = f"{blame.snr_db:.1f} dB" if math.isfinite(blame.snr_db) else "no error"
         blocks.append(
@@ -70,19 +85,29 @@ def _blame_blocks(comparison: Comparison, blame: Blame, failing: list[Output]) -
         )
     rows = []
     for each in blame.culprits:
-        text = f"{each.share:4.0%}  {each.loss_db:4.1f} dB  {each.node.label} ({each.node.op})"
+        cost = f"{each.loss_db:4.1f} dB  " if in_db else ""
+        text = f"{each.share:4.0%}  {cost}{each.node.label} ({each.node.op})"
         below = [lines.row("detail", cause.text) for cause in each.causes]
         rows.append(item(text, node=each.node.name, below=below))
-    title = "Where the noise arises: each node's share and cost, estimated"
+    title = f"Where the noise arises: each node's share{' and cost' if in_db else ''}, estimated"
     blocks.append(Section(title, rows, len(blame.worst), "nodes"))
     if blame.unlocated >= 0.05:
         blocks.append(item(f"{blame.unlocated:.0%} of the noise arises where the runs share no tensor."))
-    if cure := comparison.float_list:
-        names = json.dumps(cure.names, ensure_ascii=False)
-        gain = blame.snr_without(blame.worst)
-        aim = f"an estimated {gain:.0f} dB" if gain < 30 else "an estimated 30 dB or more"
-        where = f"Pass this to {cure.tool}" if cure.tool else "Keep these in float"
-        texts = [f"{cure.argument}={names}" if cure.argument else names] if cure.names else []
-        texts += [f"{cure.caveat}."] if cure.caveat else []
-        blocks.append(Section(f"{where}, for {aim}", list(map(item, texts))))
-    return blocks
+    return blocks + _list_blocks(comparison)
+
+
+def _list_blocks(comparison: Comparison) -> list[Block]:
+    cure, gain = comparison.float_list, comparison.estimated_snr_db
+    if not cure:
+        return []
+    texts = [f"{cure.caveat}."] if cure.caveat else []
+    if not cure.names:
+        return [Section("To leave these in float", list(map(item, texts)))]
+    names = json.dumps(cure.names, ensure_ascii=False)
+    title = f"Pass this to {cure.tool}" if cure.tool else "Keep these in float"
+    if gain is not None:
+        title += f", for an estimated {gain:.0f} dB" if gain < 29.5 else ", for an estimated 30 dB or more"
+    texts.insert(0, f"{cure.argument}={names}" if cure.argument else names)
+    if comparison.lists_all_weights:
+        texts.insert(0, "This lists every quantised op with weights, so no weights would stay quantised.")
+    return [Section(title, list(map(item, texts)))]

@@ -3,6 +3,7 @@
 import json
 import shutil
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import onnx
@@ -120,6 +121,18 @@ def _cases():
         ),
         "clipping": (chain, static({"b": 0.3})),
         "coarse_scale": (chain, static({"b": 500}, quant_format=quantization.QuantFormat.QOperator)),
+        "detector": (
+            model_of(
+                "x",
+                "a = MatMul(x, w) s = Sigmoid(a) b = Mul(s, size) c = Concat<axis = 1>(b, s) "
+                "y = Unsqueeze(c, first)",
+                "float[?, ?, ?]",
+                first=[0],
+                w=weights(64, 12),
+                size=np.float32(640),
+            ),
+            static(),
+        ),
         "half": (chain, float16),
         "overflow": (
             model_of("x", "a = MatMul(x, w) y = Mul(a, a)", w=weights(64, 8) * 1000),
@@ -165,12 +178,14 @@ class Jobs:
     def dumps(self, case):
         return [self._folder / f"{case}.{side}" for side in "ab"]
 
-    def snr(self, case, excluded=None):
+    def snr(self, case, excluded=None, part=...):
         """Quantise again, and return the output's signal to noise."""
         source, target = self._folder / f"{case}.a.onnx", self._folder / "again.onnx"
         self._cases[case][1](source, target, excluded)
         sessions = [onnxruntime.InferenceSession(each) for each in (source, target)]
-        a, b = (each.run(None, {i.name: FEED[i.name] for i in each.get_inputs()})[0] for each in sessions)
+        a, b = (
+            each.run(None, {i.name: FEED[i.name] for i in each.get_inputs()})[0][part] for each in sessions
+        )
         return 10 * np.log10(np.sum(a**2) / (np.sum((a - b) ** 2) + 1e-20))
 
 
@@ -222,12 +237,53 @@ def test_a_mean_near_zero_is_not_blamed_beside_a_real_fault(jobs):
 
 
 def test_the_float_model_may_come_second(jobs):
-    found = answer("compare", *reversed(jobs.dumps("outlier")), status=1)
-    assert [each["node"] for each in found["culprits"]] == found["keep_in_float"] == ["n_p"]
+    dumps = jobs.dumps("convolution")
+    right, found = (answer("compare", *each, status=1) for each in (dumps, dumps[::-1]))
+    for key in ("outputs", "culprits", "keep_in_float", "first_divergence"):
+        assert found[key] == right[key]
+    assert found["only_in_a"] == right["only_in_b"] != right["only_in_a"]
+    assert found["tensors"][-1]["a"] == right["tensors"][-1]["b"] != right["tensors"][-1]["a"]
+    assert "The float run was given second" in run("compare", *dumps[::-1], status=1).stdout
+    assert "A has NaN or Inf in b." in run("compare", *jobs.dumps("spared")[::-1]).stdout
+
+
+def test_scores_that_share_a_scale_with_boxes_are_lost_until_the_list_is_used(jobs):
+    found = answer("compare", *jobs.dumps("detector"), status=1)
+    assert found["outputs"][0]["snr_db"] > 30 and not found["outputs"][0]["agrees"]
+    assert [(each["node"], each["kind"]) for each in found["causes"]] == [("n_c", "coarse_scale")]
+    assert "12 of 24 channels on axis 2" in run("compare", *jobs.dumps("detector"), status=1).stdout
+    scores = np.s_[..., 12:]
+    assert jobs.snr("detector", part=scores) < 1 and jobs.snr("detector", found["keep_in_float"], scores) > 30
+
+
+def test_the_json_has_the_figures_of_the_text(jobs):
+    found, told = (each("compare", *jobs.dumps("clipping"), status=1) for each in (answer, run))
+    assert set(found["culprits"][0]) == {"node", "op", "loss_db"}
+    assert found["shares"][0]["node"] == "n_b" and f"{found['shares'][0]['share']:.0%}  " in told.stdout
+    assert f"an estimated {min(found['estimated_snr_db'], 30):.0f} dB" in told.stdout
+    assert answer("compare", *jobs.dumps("spared"))["overflows"] == ["b"]
+
+
+@pytest.mark.parametrize(("case", "is_all"), [("gemm", True), ("clipping", False)])
+def test_a_list_that_leaves_no_weights_quantised_says_so(jobs, case, is_all):
+    told = run("compare", *jobs.dumps(case), status=1).stdout
+    assert ("no weights would stay quantised" in told) == is_all == ("an estimated" not in told)
+
+
+def test_the_page_does_not_follow_an_alarm_with_an_all_clear(jobs):
+    from ngtf_viewer.exporters.page import content
+
+    dumps = jobs.dumps("clipping")
+    for other, is_said in zip(dumps, (True, False), strict=True):
+        with patch.object(content, "rows_data", wraps=content.rows_data) as rows:
+            run("view", dumps[0], "--compare", dumps[0], other, "-o", dumps[0].parent / "page.html")
+        assert ("stands out" in str(rows.call_args_list)) == is_said
 
 
 def test_flipped_classes_are_traced_too(jobs):
     assert answer("compare", *jobs.dumps("classes"), status=1)["culprits"][0]["node"] == "n_a"
+    told = run("compare", *jobs.dumps("classes"), status=1).stdout
+    assert "99% of integers must be equal" in told and "dB" not in told
 
 
 def test_float16_overflow_is_named(jobs):
@@ -242,7 +298,7 @@ def test_an_overflow_that_spares_the_outputs_is_only_noted(jobs):
 
 def test_nameless_nodes_cannot_be_listed(jobs):
     told = run("compare", *jobs.dumps("nameless"), status=1).stdout
-    assert "nameless nodes" in told and "nodes_to_exclude" not in told
+    assert "nameless nodes" in told and "nodes_to_exclude" not in told and "Pass this" not in told
 
 
 def copies(jobs, case, folder):

@@ -65,7 +65,9 @@ export async function showFindings(here) {
   if (shownFor !== fragmentOf(base)) {
     shownFor = fragmentOf(base);
     const lines = [...manifest.comparison, ...report];
-    const heading = lines.findIndex((line) => line.style === "heading");
+    // The table of layers comes after the whole comparison.
+    const compared = manifest.comparison.length;
+    const heading = lines.findIndex((line, at) => at >= compared && line.style === "heading");
     const [verdict, rest] = heading < 0 ? [lines, []] : [lines.slice(0, heading), lines.slice(heading)];
     // Only the first picture and the final assignment are sure to have each layer and cluster.
     const isWhole = [here.graph.mainView, here.graph.finalView].includes(here.step);
