@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngtf_viewer.analysis.tensors.noise import Pair, typical_weight
+from ngtf_viewer.analysis.tensors.noise import OUTLIER, Pair, typical_weight
 from ngtf_viewer.analysis.tensors.quantised import FLOAT16_LEAST, FLOAT16_MAX, value_range
 from ngtf_viewer.analysis.tensors.steps import Step
 from ngtf_viewer.model.tensors import Array
 
-# How many times the median magnitude makes an outlier. The largest of a million normal values is 7 times it.
-_OUTLIER = 25
 # A range this many times too wide wastes two bits.
 _TOO_WIDE = 4
 # The share of a step's noise that a cause must account for.
@@ -59,6 +57,9 @@ def _of_result(step: Step, result: Pair) -> Cause | None:
         return Cause("overflow", text) if beyond.any() else None
     span = f"its values run from {values.min():.3g} to {values.max():.3g}"
     covered = f"{low:.3g} to {high:.3g}"
+    if result.mask and low < result.mask / 2:
+        others = f"the others run from {values.min():.3g} to {values.max():.3g}"
+        return Cause("mask", f"a mask stretches its scale: some values are {result.mask:.3g}, {others}")
     if np.square(beyond).mean() > unit**2 / 12:
         return Cause("clipping", f"clipping: {span}, but its scale covers only {covered}")
     if high - low > _TOO_WIDE * (max(values.max(), 0) - min(values.min(), 0)):
@@ -68,7 +69,7 @@ def _of_result(step: Step, result: Pair) -> Cause | None:
 
 def _outliers(side: str, values: Array) -> Cause | None:
     sizes = np.abs(values[values != 0])
-    if not sizes.size or sizes.max() < _OUTLIER * np.median(sizes):
+    if not sizes.size or sizes.max() < OUTLIER * np.median(sizes):
         return None
     figures = f"the largest value is {sizes.max():.3g}, a typical one {np.median(sizes):.2g}"
     return Cause(f"outlier_{side}", f"outliers in its {side}: {figures}")
@@ -86,7 +87,7 @@ def _of_weights(step: Step, result: Pair, source: Pair | None) -> Cause | None:
         text = f"underflow: a typical weight is {typical:.2g}, and float16 starts at {unit:.1g}"
         return Cause("underflow", text) if unit * 10 > typical else None
     if largest and typical:
-        if largest > _OUTLIER * typical:
+        if largest > OUTLIER * typical:
             text = f"an outlier weight: the largest is {largest:.3g}, a typical one {typical:.2g}"
             return Cause("outlier_weight", text)
         text = f"too coarse a scale for its weights: a step is {unit:.2g}, a typical weight {typical:.2g}"

@@ -19,6 +19,8 @@ _TINY = 1e-300
 _SPREAD = 1.48
 # Noise that grows by more than this factor is the step's own. Ops other than products can amplify a lot.
 _PRODUCT_JUMP, _OTHER_JUMP = 4, 100
+# How many times the median magnitude makes an outlier. The largest of a million normal values is 7 times it.
+OUTLIER = 25
 
 
 class Pair(NamedTuple):
@@ -26,6 +28,8 @@ class Pair(NamedTuple):
 
     values: Array
     error: Array
+    # The huge value of a mask, if both runs have one. `values` has zeros there.
+    mask: float = 0.0
 
     @classmethod
     def of(cls, exact: Array, narrow: Array) -> "Pair":
@@ -35,8 +39,9 @@ class Pair(NamedTuple):
         values = np.nan_to_num(exact.astype(np.float64), posinf=0, neginf=0)
         if exact.shape != narrow.shape:
             return cls(values, values)
-        values, other = without_masks(values, np.where(np.isfinite(exact), narrow.astype(np.float64), 0))
-        return cls(values, np.where(np.isfinite(other), other - values, np.abs(values).max(initial=1)))
+        kept, other = without_masks(values, np.where(np.isfinite(exact), narrow.astype(np.float64), 0))
+        error = np.where(np.isfinite(other), other - kept, np.abs(kept).max(initial=1))
+        return cls(kept, error, 0.0 if kept is values else float((values - kept).min()))
 
 
 class Split(NamedTuple):
@@ -78,8 +83,13 @@ def split(step: Step, result: Pair, inputs: dict[str, Pair]) -> Split:
         # It looks its values up in a table.
         own = {"weights": own[""]}
     elif step.rounds:
-        explained = expected.sum()
-        own["result"] = power(_result_rounding(step, result, inputs))
+        explained = explained_by_ratio = expected.sum()
+        rounding = _result_rounding(step, result, inputs)
+        own["result"] = power(rounding)
+        # Where the error is just that of rounding the right value, the inputs' noise did not get through.
+        through = np.minimum(power(result.error - rounding) / (expected + _TINY), 1)
+        scale = np.where(own["result"] > noise / 2, through, 1)
+        passed, expected = {name: each * scale for name, each in passed.items()}, expected * scale
         if step.products and step.weight_shape and len(floats := _floats(inputs)) == 1:
             terms_each, count = _terms_per_value(step, floats[0]), result.values.size / floats[0].values.size
             typical = typical_weight(step, result, floats[0]) * _SPREAD
@@ -89,6 +99,13 @@ def split(step: Step, result: Pair, inputs: dict[str, Pair]) -> Split:
             own["input"] = power(_input_rounding(step, floats[0])) * count * terms_each * np.square(typical)
             # A product may cancel most of its input's signal, but not of its noise.
             explained = max(explained, np.square(floats[0].error * typical).sum() * count * terms_each)
+            ordinary = power(_error_beside_outliers(floats[0])) * count * terms_each * np.square(typical)
+            if len(passed) == 1 and ordinary.sum() > _PRODUCT_JUMP * explained_by_ratio:
+                # Outliers made the input's ratio look good. Their weights may be exact, its noise is certain.
+                expected = np.maximum(expected, np.minimum(ordinary, noise))
+                passed = dict.fromkeys(passed, expected)
+                if "weights" in own:
+                    own["weights"] = np.minimum(own["weights"], np.maximum(noise - expected, 0))
         known = sum(own.values(), np.zeros_like(noise))
         jump = _PRODUCT_JUMP if step.products else _OTHER_JUMP if step.weight_shape else math.inf
         if noise.sum() / jump > explained:
@@ -108,6 +125,14 @@ def typical_weight(step: Step, result: Pair, source: Pair) -> float:
         return step.weights.typical
     length = math.sqrt(_terms_per_value(step, source) * np.square(source.values).mean())
     return float(np.median(np.abs(result.values))) / length if length else 0.0
+
+
+def _error_beside_outliers(source: Pair) -> Array:
+    """Return the error in a tensor's ordinary values, if outliers hold most of its signal. Else zeros."""
+    sizes = np.abs(source.values)
+    is_ordinary = sizes <= OUTLIER * (np.median(sizes[sizes > 0]) if sizes.any() else 0)
+    is_dwarfed = np.square(sizes[is_ordinary]).sum() * 2 < np.square(sizes).sum()
+    return np.asarray(source.error * is_ordinary * is_dwarfed)
 
 
 def _reads_only_ids(inputs: dict[str, Pair]) -> bool:

@@ -69,7 +69,7 @@ _LAST_NODE = _replacing(
 FAULTS = [
     Fault("Outputs need 90 dB", _QUICK, judges.VERDICT, _replacing("compare.MIN_SNR_DB", 90)),
     Fault("The last node takes all blame", _QUICK, judges.FIRST, _LAST_NODE),
-    Fault("No weight is an outlier", _QUICK, judges.CAUSE, _replacing("causes._OUTLIER", 1e9)),
+    Fault("No weight is an outlier", _QUICK, judges.CAUSE, _replacing("causes.OUTLIER", 1e9)),
     Fault("The list is empty", _QUICK, judges.CURE, _replacing("culprits.Blame.worst", [])),
     Fault("The last node takes all blame", _MINILM, judges.GAIN, _LAST_NODE),
 ]
