@@ -103,7 +103,7 @@ def _weights(source: Source | None) -> dict[str, Weights]:
         if source and not all(
             each is None or (isinstance(each, float) and 0 <= each < 1e150) for each in figures
         ):
-            raise source.error(f"{name!r} needs numbers as `largest`, `typical` or `step`")
+            raise source.error(f"{name!r} needs numbers, such as `largest`, `typical` or `step`")
         found[name] = Weights(*figures)
     return found
 

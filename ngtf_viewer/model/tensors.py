@@ -32,6 +32,10 @@ class Weights(NamedTuple):
     largest: float | None = None
     typical: float | None = None
     step: float | None = None
+    # How many scales they have.
+    scales: float | None = None
+    # The energy that the op lost as its sums saturated, as a share of its output's.
+    saturation: float | None = None
 
 
 class FloatList(NamedTuple):

@@ -22,6 +22,9 @@ class Cause(NamedTuple):
     text: str
 
 
+_SATURATION = Cause("saturation", "saturation: its sums overflow on this CPU")
+
+
 def causes(step: Step, result: Pair, inputs: list[Pair], shares: dict[str, float]) -> list[Cause]:
     """`shares` divides the step's own noise by what it rounds. The largest cause comes first."""
     source = max(inputs, key=lambda each: each.values.size, default=None)
@@ -33,6 +36,10 @@ def causes(step: Step, result: Pair, inputs: list[Pair], shares: dict[str, float
             found.append(_of_result(step, result))
         elif part == "input" and source:
             found.append(_outliers("input", source.values))
+        elif part == "saturation":
+            found.append(_SATURATION)
+        elif part == "state":
+            found.append(_of_weights(step._replace(weights=step.state_weights), result, None))
         elif part == "weights" or _are_ruined(step):
             found.append(_of_weights(step, result, source))
     return list(dict.fromkeys(filter(None, found)))
@@ -40,7 +47,7 @@ def causes(step: Step, result: Pair, inputs: list[Pair], shares: dict[str, float
 
 def _are_ruined(step: Step) -> bool:
     """Whether the weights cannot survive rounding, and so account for noise that nothing else explains."""
-    largest, typical, unit = step.weights
+    largest, typical, unit, *_ = step.weights
     return bool(
         largest and typical and unit and (unit > typical or (unit == FLOAT16_LEAST and largest > FLOAT16_MAX))
     )
@@ -76,7 +83,7 @@ def _outliers(side: str, values: Array) -> Cause | None:
 
 
 def _of_weights(step: Step, result: Pair, source: Pair | None) -> Cause | None:
-    largest, typical, unit = step.weights
+    largest, typical, unit, scales, _ = step.weights
     if not unit:
         return None
     if largest and typical and unit == FLOAT16_LEAST:
@@ -87,8 +94,12 @@ def _of_weights(step: Step, result: Pair, source: Pair | None) -> Cause | None:
         text = f"underflow: a typical weight is {typical:.2g}, and float16 starts at {unit:.1g}"
         return Cause("underflow", text) if unit * 10 > typical else None
     if largest and typical:
-        if largest > OUTLIER * typical:
-            text = f"an outlier weight: the largest is {largest:.3g}, a typical one {typical:.2g}"
+        # A single scale for 8 bits could not be this fine.
+        has_several = (scales or 1) > 1 or largest > 256 * unit
+        # With several scales, an outlier harms only its own channel or block.
+        if largest > OUTLIER * typical and (not has_several or unit * 2 > typical):
+            despite = ", despite a scale per channel or block" if has_several else ""
+            text = f"an outlier weight{despite}: the largest is {largest:.3g}, a typical one {typical:.2g}"
             return Cause("outlier_weight", text)
         text = f"too coarse a scale for its weights: a step is {unit:.2g}, a typical weight {typical:.2g}"
         return Cause("coarse_scale", text) if unit * 2 > typical else None

@@ -102,7 +102,7 @@ class Comparison:
     def estimated_snr_db(self) -> float | None:
         """What the outputs would reach with the list left in float."""
         is_known = self.float_list and self.is_blamed_in_db and not self.lists_all_weights
-        return self.blame.snr_without(self.blame.worst) if self.blame and is_known else None
+        return self.blame.estimate_db if self.blame and is_known else None
 
     @property
     def overflows(self) -> list[str]:

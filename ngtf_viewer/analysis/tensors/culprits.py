@@ -50,6 +50,20 @@ class Blame:
     carried: dict[str, float] = field(default_factory=dict)
     # The share that arises among several products whose tensors have no partner.
     unlocated: float = 0.0
+    # The share that arises as integer sums saturate.
+    saturated: float = 0.0
+    # The signal to noise of the script's outputs against those of the run that gave the inner tensors.
+    fused_db: float = math.inf
+
+    @property
+    def estimate_db(self) -> float | None:
+        """What leaving the worst in float should give, unless noise that was not traced could outweigh that.
+
+        Fused kernels may add such noise, and clipping hides any that came before it.
+        """
+        found = self.snr_without(self.worst)
+        clips = any(cause.kind == "clipping" for each in self.worst for cause in each.causes)
+        return None if clips or self.fused_db < min(found, LISTED_TO_DB) else found
 
     @property
     def worst(self) -> list[Culprit]:
@@ -78,6 +92,7 @@ def blame(exact: Run, steps: Sequence[Step], outputs: Sequence[str]) -> Blame:
         found = Blame(-10 * math.log10(total / len(owed)) if 0 < total < math.inf else math.inf)
         if found.snr_db > LISTED_TO_DB:
             return found
+        found.fused_db = min(_fused_db(by_tensor[name]) for name in owed)
         owed = {name: each / total for name, each in owed.items()}
         own: dict[str, Counter[str]] = {}
         for step in reversed(steps):
@@ -85,6 +100,7 @@ def blame(exact: Run, steps: Sequence[Step], outputs: Sequence[str]) -> Blame:
                 names = (name for node in step.ops for name in node.output_names if name not in by_tensor)
                 found.carried |= dict.fromkeys([step.tensor, *names], float(owed[step.tensor].sum()))
                 own[step.tensor] = _hand_back(step, owed, pair)
+        found.saturated = float(sum(parts["saturation"] for parts in own.values()))
         left = 1.0
         for name, parts in sorted(own.items(), key=lambda each: -each[1].total()):
             step, share = by_tensor[name], float(parts.total())
@@ -97,11 +113,19 @@ def blame(exact: Run, steps: Sequence[Step], outputs: Sequence[str]) -> Blame:
                 shares = {part: each / share for part, each in parts.items()}
                 why = causes(step, pair(name), list(map(pair, step.sources)), shares)
                 needs_readers = step.is_requantised or shares.get("result", 0) > 0.25
-                cure = _with_readers(step, steps, pair) if needs_readers else step.ops[::-1]
+                has_outliers = any(each.kind == "outlier_output" for each in why)
+                cure = _with_readers(step, steps, pair, has_outliers) if needs_readers else step.ops[::-1]
                 culprit = Culprit(step.node, share, 0, why, cure, [*step.node.output_names[:1], name])
                 loss_db = max(found.snr_without([culprit]) - found.snr_db, 0)
                 found.culprits.append(culprit._replace(loss_db=loss_db))
     return found
+
+
+def _fused_db(step: Step) -> float:
+    if not step.fused:
+        return math.inf
+    pair = Pair.of(real_values(step.partner), real_values(step.fused))
+    return float(-10 * np.log10(_relative_noise(pair).sum()))
 
 
 def _is_enough(found: Blame) -> bool:
@@ -125,17 +149,28 @@ def _hand_back(step: Step, owed: dict[str, Array], pair: Callable[[str], Pair]) 
     return Counter({part: np.nansum(debt * share) for part, share in shares.own.items()})
 
 
-def _with_readers(first: Step, steps: Sequence[Step], pair: Callable[[str], Pair]) -> list[Node]:
-    """A tensor stays float only if its readers do, and theirs for as long as they keep its range."""
+def _with_readers(
+    first: Step, steps: Sequence[Step], pair: Callable[[str], Pair], has_outliers: bool
+) -> list[Node]:
+    """A tensor stays float only if its readers do, and theirs for as long as they keep its range.
+
+    A float op that hands outliers on only has them rounded again by its own readers.
+    """
     by_tensor, limits = {step.tensor: step for step in steps}, value_range(first.stored)
 
+    def keeps_outliers(step: Step) -> bool:
+        ours, theirs = (np.abs(pair(each.tensor).values).max(initial=0) for each in (first, step))
+        return has_outliers and bool(ours / 2 < theirs)
+
     def readers(name: str) -> list[str]:
-        if name != first.tensor:
+        if name != first.tensor and by_tensor[name].rounds:
             if not limits or value_range(by_tensor[name].stored) != limits:
                 return []
             _, high, unit = limits
             if not unit and np.abs(pair(name).values).max(initial=0) <= high:
                 return []
-        return [step.tensor for step in steps if name in step.sources and step.rounds]
+        found = (step for step in steps if name in step.sources)
+        return [step.tensor for step in found if step.rounds or keeps_outliers(step)]
 
-    return [node for name in reachable([first.tensor], readers) for node in reversed(by_tensor[name].ops)]
+    kept = (by_tensor[name] for name in reachable([first.tensor], readers))
+    return [node for step in kept if step.rounds or step is first for node in reversed(step.ops)]

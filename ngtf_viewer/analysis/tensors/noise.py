@@ -47,7 +47,7 @@ class Pair(NamedTuple):
 class Split(NamedTuple):
     """Shares of a result's noise, for each row or for the whole. They add up to 1."""
 
-    # By what the step rounds: its result, its input or its weights. The rest of its own is under "".
+    # By what the step rounds (result, input, weights, state) or saturates. The rest of its own is under "".
     own: dict[str, Array]
     inherited: dict[str, Array]
 
@@ -58,6 +58,46 @@ def row_noise(error: Array) -> Array:
 
 
 def split(step: Step, result: Pair, inputs: dict[str, Pair]) -> Split:
+    """Saturation was measured, so it takes its share first. Estimates divide the rest."""
+    noise = np.square(result.error).sum()
+    lost = (step.weights.saturation or 0) * np.square(result.values + result.error).sum()
+    share = min(lost / (noise + _TINY), 1)
+    rest = Pair(result.values, result.error * math.sqrt(max(1 - share, 1e-6))) if share else result
+    found = _of_recurrence(step, rest, inputs) or _of_rounding(step, rest, inputs)
+    own, inherited = ({name: each * (1 - share) for name, each in part.items()} for part in found)
+    return Split(own | {"saturation": np.array([share])}, inherited)
+
+
+def _of_recurrence(step: Step, result: Pair, inputs: dict[str, Pair]) -> Split | None:
+    """Divide the noise as it enters a recurrent op's gates. What they do to it is the same for every part."""
+    state, weights = step.state_weights, step.weights
+    if not (state.step and state.typical and weights.step and weights.typical and inputs):
+        return None
+    typical, state_typical = weights.typical * _SPREAD, state.typical * _SPREAD
+
+    def per_row(array: Array) -> float:
+        return float(np.square(array).sum(-1).mean()) if array.ndim and array.size else 0.0
+
+    # The others are its first state, which counts for one of the sequence's steps.
+    first = next(iter(inputs))
+    sequence = inputs[first].values
+    if sequence.ndim < 2 or not sequence.size:
+        return None
+    passed = {
+        name: per_row(each.error) * (typical**2 if name == first else state_typical**2 / len(sequence))
+        for name, each in inputs.items()
+        if each.error.any()
+    }
+    own = {
+        "weights": per_row(sequence) * min(weights.step**2 / 12, typical**2),
+        "state": per_row(result.values) * min(state.step**2 / 12, state_typical**2),
+        "input": sequence.shape[-1] * (np.ptp(sequence) / 255 * typical) ** 2 / 12,
+    }
+    total = sum(own.values()) + sum(passed.values()) + _TINY
+    return Split(*({name: np.array([each / total]) for name, each in part.items()} for part in (own, passed)))
+
+
+def _of_rounding(step: Step, result: Pair, inputs: dict[str, Pair]) -> Split:
     noisy = {name: each for name, each in inputs.items() if each.error.any()}
     has_rows = len(step.weight_shape) < 3 and all(
         each.values.shape[:-1] == result.values.shape[:-1] for each in noisy.values()
@@ -86,10 +126,10 @@ def split(step: Step, result: Pair, inputs: dict[str, Pair]) -> Split:
         explained = explained_by_ratio = expected.sum()
         rounding = _result_rounding(step, result, inputs)
         own["result"] = power(rounding)
-        # Where the error is just that of rounding the right value, the inputs' noise did not get through.
-        through = np.minimum(power(result.error - rounding) / (expected + _TINY), 1)
-        scale = np.where(own["result"] > noise / 2, through, 1)
-        passed, expected = {name: each * scale for name, each in passed.items()}, expected * scale
+        if own["result"].sum() > noise.sum() / 2 and _beside_outliers(result).any():
+            # Outliers swell the signal, but not the inputs' noise. That is at most what rounding leaves over.
+            scale = np.minimum(power(result.error - rounding) / (expected + _TINY), 1)
+            passed, expected = {name: each * scale for name, each in passed.items()}, expected * scale
         if step.products and step.weight_shape and len(floats := _floats(inputs)) == 1:
             terms_each, count = _terms_per_value(step, floats[0]), result.values.size / floats[0].values.size
             typical = typical_weight(step, result, floats[0]) * _SPREAD
@@ -99,13 +139,13 @@ def split(step: Step, result: Pair, inputs: dict[str, Pair]) -> Split:
             own["input"] = power(_input_rounding(step, floats[0])) * count * terms_each * np.square(typical)
             # A product may cancel most of its input's signal, but not of its noise.
             explained = max(explained, np.square(floats[0].error * typical).sum() * count * terms_each)
-            ordinary = power(_error_beside_outliers(floats[0])) * count * terms_each * np.square(typical)
+            ordinary = power(_beside_outliers(floats[0])) * count * terms_each * np.square(typical)
             if len(passed) == 1 and ordinary.sum() > _PRODUCT_JUMP * explained_by_ratio:
                 # Outliers made the input's ratio look good. Their weights may be exact, its noise is certain.
                 expected = np.maximum(expected, np.minimum(ordinary, noise))
                 passed = dict.fromkeys(passed, expected)
                 if "weights" in own:
-                    own["weights"] = np.minimum(own["weights"], np.maximum(noise - expected, 0))
+                    own["weights"] = np.minimum(own["weights"], np.maximum(noise - 2 * expected, 0))
         known = sum(own.values(), np.zeros_like(noise))
         jump = _PRODUCT_JUMP if step.products else _OTHER_JUMP if step.weight_shape else math.inf
         if noise.sum() / jump > explained:
@@ -127,7 +167,7 @@ def typical_weight(step: Step, result: Pair, source: Pair) -> float:
     return float(np.median(np.abs(result.values))) / length if length else 0.0
 
 
-def _error_beside_outliers(source: Pair) -> Array:
+def _beside_outliers(source: Pair) -> Array:
     """Return the error in a tensor's ordinary values, if outliers hold most of its signal. Else zeros."""
     sizes = np.abs(source.values)
     is_ordinary = sizes <= OUTLIER * (np.median(sizes[sizes > 0]) if sizes.any() else 0)

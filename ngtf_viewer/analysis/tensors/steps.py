@@ -81,8 +81,8 @@ class Run:
         recorded = self.tensors[tensor]
         return bool(recorded.quantisation) or recorded.load().dtype.name in NARROW_TYPES
 
-    def weights_of(self, nodes: list[Node]) -> Weights:
-        names = (name for node in nodes for name in node.output_names[:1])
+    def weights_of(self, nodes: list[Node], suffix: str = "") -> Weights:
+        names = (name + suffix for node in nodes for name in node.output_names)
         return next((self.weights[name] for name in names if name in self.weights), Weights())
 
 
@@ -106,6 +106,10 @@ class Step(NamedTuple):
     weights: Weights
     # Whether the runtime would quantise its weights again, unless its readers stay in float too.
     is_requantised: bool
+    # The weights that a recurrent op applies to its own state.
+    state_weights: Weights
+    # What the script's own call gave, if that differs from `partner`.
+    fused: Recorded | None
 
     @property
     def node(self) -> Node:
@@ -143,7 +147,10 @@ def steps(exact: Run, narrow: Run, partners: Mapping[str, str]) -> list[Step]:
             if is_conversion(narrow.writers[partner].op) and not narrow.is_narrow(partner):
                 stored = next(iter(inner), partner)
         ops = [node for node in ours if not exact.tensors.keys().isdisjoint(node.output_names)] or ours[:1]
-        weights = exact.weights_of(ours)._replace(step=narrow.weights_of(theirs).step or _step_of(constants))
+        weights, state_weights = (
+            _joined(exact.weights_of(ours, suffix), narrow.weights_of(theirs, suffix))
+            for suffix in ("", "#state")
+        )
         products = [node for node in ours if exact.graph.vocabulary.is_product_op(node.op)]
         found.append(
             Step(
@@ -156,11 +163,17 @@ def steps(exact: Run, narrow: Run, partners: Mapping[str, str]) -> list[Step]:
                 narrow.tensors[stored],
                 products,
                 max(map(_constant_shape, ours), key=len),
-                weights,
+                weights._replace(step=weights.step or _step_of(constants)),
                 bool(narrow.requantises and narrow.tensors[stored].quantisation and products),
+                state_weights,
+                narrow.tensors[partner] if partner in narrow.rerun else None,
             )
         )
     return found
+
+
+def _joined(exact: Weights, narrow: Weights) -> Weights:
+    return narrow._replace(largest=exact.largest, typical=exact.typical)
 
 
 def _constant_shape(node: Node) -> tuple[int, ...]:

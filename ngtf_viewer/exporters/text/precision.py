@@ -13,7 +13,8 @@ from ngtf_viewer.words import Listed, plural
 
 _MOST_OUTPUTS = 5
 # The script's run must be this much noisier than the recorded one for that to be worth saying.
-_UNSEEN_DB = 3
+_UNSEEN_DB = 1
+_LEAST_SATURATED = 0.2
 
 
 def precision_blocks(comparison: Comparison) -> list[Block]:
@@ -93,6 +94,13 @@ def _blame_blocks(comparison: Comparison, blame: Blame, failing: list[Output]) -
     blocks.append(Section(title, rows, len(blame.worst), "nodes"))
     if blame.unlocated >= 0.05:
         blocks.append(item(f"{blame.unlocated:.0%} of the noise arises where the runs share no tensor."))
+    if blame.saturated >= _LEAST_SATURATED:
+        blocks.append(
+            item(
+                f"{blame.saturated:.0%} of the noise arises as integer sums saturate, as they do on an x86 "
+                "CPU without VNNI. First try quantising with reduce_range=True."
+            )
+        )
     return blocks + _list_blocks(comparison)
 
 

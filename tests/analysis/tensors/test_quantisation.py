@@ -158,8 +158,8 @@ for name in NAMES:
 class Jobs:
     """All cases are captured in one process, and each session then gets a dump of its own."""
 
-    def __init__(self, folder):
-        self._folder, self._cases = folder, _cases()
+    def __init__(self, folder, cases):
+        self._folder, self._cases = folder, cases
         for case, (model, quantise) in self._cases.items():
             onnx.save(model, folder / f"{case}.a.onnx")
             quantise(folder / f"{case}.a.onnx", folder / f"{case}.b.onnx")
@@ -171,7 +171,7 @@ class Jobs:
             name = json.loads((session / "session.json").read_text())["name"]
             shutil.copytree(session, folder / name.removesuffix(".onnx") / "onnxruntime_0")
         for case, twin in (("coarse_scale", "clipping"), ("half", "clipping"), ("operators", "convolution")):
-            if not (folder / f"{case}.a").exists():
+            if case in cases and not (folder / f"{case}.a").exists():
                 # Equal models are recorded once.
                 shutil.copytree(folder / f"{twin}.a", folder / f"{case}.a")
 
@@ -191,7 +191,7 @@ class Jobs:
 
 @pytest.fixture(scope="module")
 def jobs(tmp_path_factory):
-    return Jobs(tmp_path_factory.mktemp("quantised"))
+    return Jobs(tmp_path_factory.mktemp("quantised"), _cases())
 
 
 @pytest.mark.parametrize("case", ["relu", "mean", "half"])
@@ -257,14 +257,14 @@ def test_scores_that_share_a_scale_with_boxes_are_lost_until_the_list_is_used(jo
 
 
 def test_the_json_has_the_figures_of_the_text(jobs):
-    found, told = (each("compare", *jobs.dumps("clipping"), status=1) for each in (answer, run))
+    found, told = (each("compare", *jobs.dumps("coarse_scale"), status=1) for each in (answer, run))
     assert set(found["culprits"][0]) == {"node", "op", "loss_db"}
     assert found["shares"][0]["node"] == "n_b" and f"{found['shares'][0]['share']:.0%}  " in told.stdout
     assert f"an estimated {min(found['estimated_snr_db'], 30):.0f} dB" in told.stdout
     assert answer("compare", *jobs.dumps("spared"))["overflows"] == ["b"]
 
 
-@pytest.mark.parametrize(("case", "is_all"), [("gemm", True), ("clipping", False)])
+@pytest.mark.parametrize(("case", "is_all"), [("gemm", True), ("coarse_scale", False)])
 def test_a_list_that_leaves_no_weights_quantised_says_so(jobs, case, is_all):
     told = run("compare", *jobs.dumps(case), status=1).stdout
     assert ("no weights would stay quantised" in told) == is_all == ("an estimated" not in told)

@@ -4,7 +4,7 @@ from typing import Any, Iterator
 
 # Field numbers, from onnx.proto.
 MODEL_GRAPH, MODEL_FUNCTION = 7, 25
-GRAPH_NODE, GRAPH_INITIALIZER, GRAPH_OUTPUT = 1, 5, 12
+GRAPH_NODE, GRAPH_INITIALIZER, GRAPH_INPUT, GRAPH_OUTPUT = 1, 5, 11, 12
 _TENSOR_VALUES = (4, 5, 6, 7, 9, 10, 11)
 # Smaller constants are kept: they hold shapes, axes and scales.
 _WEIGHT_BYTES = 4096
@@ -67,6 +67,11 @@ class Node:
     def integer(self, attribute: str, default: int) -> int:
         found: "list[int]" = values(self._attributes.get(attribute, b""), 3)
         return (found[0] + 2**63) % 2**64 - 2**63 if found else default
+
+
+def initializers(model: bytes) -> "dict[str, memoryview]":
+    graphs = values(model, MODEL_GRAPH)
+    return {"".join(texts(each, 8)): each for graph in graphs for each in values(graph, GRAPH_INITIALIZER)}
 
 
 def functions(model: bytes) -> "dict[tuple[str, str], list[Node]]":

@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 from typing import Any
 
-from . import dump, onnx_wire, ort_log, ort_options, weights
+from . import dump, onnx_wire, ort_log, ort_options, ort_saturation, weights
 from .onnx_wire import Node
 from .ort_second_session import SecondSession
 
@@ -45,6 +45,10 @@ class Tensors:
         nodes = self._repeatable_nodes()
         with tempfile.TemporaryDirectory() as scratch, ort_log.diverted(os.path.join(scratch, "log.txt")):
             tensors, quantisation = self._compute(nodes, feed)
+            lost: "dict[str, float]" = {}
+            with dump.recording(f"the saturation of sums in {self._name}"):
+                known = {**feed, **tensors}
+                lost = ort_saturation.measure(self._model, nodes, known, quantisation, self._open_unsaturated)
         names = given["output_names"] or [each.name for each in session.get_outputs()]
         results = dict(zip(names, map(_array, results or ())))
         changed = _changed(tensors, results)
@@ -62,6 +66,8 @@ class Tensors:
                 json.dump(quantisation, file)
         with dump.recording(f"the weights' sizes in {self._name}"):
             figures = weights.of_onnx(self._model, nodes, self._model_folder)
+            for name, share in lost.items():
+                figures.setdefault(name, {})["saturation"] = share
             dump.write_json(os.path.join(self._folder, "weights.json"), figures)
 
     def _repeatable_nodes(self) -> "list[Node]":
@@ -119,15 +125,24 @@ class Tensors:
                 }
         return {name: found[name] for name in fitting}, quantisation
 
-    def _open(self, nodes: "list[Node]", outputs: "list[str]") -> Any:
+    def _options(self) -> Any:
         options = self._second.options()
         if self._model_folder:
             ort_options.set_default(
                 options, "session.model_external_initializers_file_folder_path", self._model_folder
             )
-        return self._second.create(
-            options, onnx_wire.with_graph(self._model, nodes, list(dict.fromkeys(outputs)))
-        )
+        return options
+
+    def _open(self, nodes: "list[Node]", outputs: "list[str]") -> Any:
+        model = onnx_wire.with_graph(self._model, nodes, list(dict.fromkeys(outputs)))
+        return self._second.create(self._options(), model)
+
+    def _open_unsaturated(self, model: bytes) -> Any:
+        options = self._options()
+        ort_options.set_default(options, ort_saturation.SETTING, "1")
+        # The setting takes effect from this level.
+        options.graph_optimization_level = type(options.graph_optimization_level).ORT_ENABLE_EXTENDED
+        return self._second.create(options, model)
 
     def _within_limit(self, names: "list[str]", sizes: "dict[str, int]") -> "list[str]":
         kept, room = [], dump.MAX_TENSOR_BYTES

@@ -10,6 +10,8 @@ from .litert_model import Subgraph
 _MOST_SAMPLED = 100000
 # ONNX's codes of the float types that NumPy has.
 _ONNX_FLOATS = {1: "<f4", 10: "<f2", 11: "<f8"}
+# Ends the key of the weights that a recurrent op applies to its own state.
+_STATE = "#state"
 # Which inputs of an op are quantised weights and their scales.
 _SCALED_AT = {"DequantizeLinear": (0, 1), "GatherBlockQuantized": (0, 2), "MatMulNBits": (1, 2)}
 _SCALED_AT.update(dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), (3, 4)))
@@ -26,10 +28,10 @@ def _of_floats(values: Any) -> "dict[str, float]":
 
 
 def _of_scales(scales: Any) -> "dict[str, float]":
-    """`step` is their root mean square, since noise grows with the square."""
+    """`step` is their root mean square, since noise grows with the square. `scales` counts them."""
     numpy = sys.modules["numpy"]
     step = float(numpy.sqrt(numpy.square(numpy.asarray(scales, "f8")).mean()))
-    return {"step": step} if numpy.isfinite(step) else {}
+    return {"step": step, "scales": float(numpy.size(scales))} if numpy.isfinite(step) else {}
 
 
 def of_litert(graph: Subgraph, names: "dict[int, str]") -> "dict[str, dict[str, float]]":
@@ -48,24 +50,23 @@ def of_litert(graph: Subgraph, names: "dict[int, str]") -> "dict[str, dict[str, 
 
 def of_onnx(model: bytes, nodes: "list[onnx_wire.Node]", folder: str) -> "dict[str, dict[str, float]]":
     """Key the figures by the output of the op that reads the weights. `folder` holds any external data."""
-    constants = {
-        "".join(onnx_wire.texts(each, 8)): each
-        for graph in onnx_wire.values(model, onnx_wire.MODEL_GRAPH)
-        for each in onnx_wire.values(graph, onnx_wire.GRAPH_INITIALIZER)
-    }
+    constants = onnx_wire.initializers(model)
     found = {}
     for node in nodes:
         scaled = [node.inputs[at] for at in _SCALED_AT.get(node.op, ()) if at < len(node.inputs)]
-        for name in scaled[:1] or node.inputs:
+        # A recurrent op has weights for its input and for its state, and then biases.
+        is_recurrent = node.op.endswith(("LSTM", "GRU", "RNN"))
+        for at, name in enumerate(scaled[:1] or node.inputs[: 3 if is_recurrent else None]):
             if name in constants and node.outputs and _rank(constants[name]) > 1:
                 # Dynamic quantisation applies the scale later, and names it after the weights.
                 scale = scaled[-1] if scaled else name.rpartition("_quantized")[0] + "_scale"
                 values = _onnx_floats(constants[name], folder)
                 scales = _onnx_floats(constants.get(scale, b""), folder)
+                key = next(filter(None, node.outputs), "") + (_STATE if is_recurrent and at == 2 else "")
                 if values is not None:
-                    found[node.outputs[0]] = _of_floats(values)
+                    found[key] = _of_floats(values)
                 elif scales is not None:
-                    found[node.outputs[0]] = _of_scales(scales)
+                    found[key] = _of_scales(scales)
     return found
 
 
