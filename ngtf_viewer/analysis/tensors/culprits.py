@@ -52,7 +52,7 @@ class Blame:
     unlocated: float = 0.0
     # The share that arises as integer sums saturate.
     saturated: float = 0.0
-    # The signal to noise of the script's outputs against those of the run that gave the inner tensors.
+    # The signal over the noise that the script's outputs have beyond those of that run.
     fused_db: float = math.inf
 
     @property
@@ -92,7 +92,7 @@ def blame(exact: Run, steps: Sequence[Step], outputs: Sequence[str]) -> Blame:
         found = Blame(-10 * math.log10(total / len(owed)) if 0 < total < math.inf else math.inf)
         if found.snr_db > LISTED_TO_DB:
             return found
-        found.fused_db = min(_fused_db(by_tensor[name]) for name in owed)
+        found.fused_db = min(_fused_db(exact, by_tensor[name], pair(name)) for name in owed)
         owed = {name: each / total for name, each in owed.items()}
         own: dict[str, Counter[str]] = {}
         for step in reversed(steps):
@@ -121,11 +121,12 @@ def blame(exact: Run, steps: Sequence[Step], outputs: Sequence[str]) -> Blame:
     return found
 
 
-def _fused_db(step: Step) -> float:
+def _fused_db(exact: Run, step: Step, traced: Pair) -> float:
     if not step.fused:
         return math.inf
-    pair = Pair.of(real_values(step.partner), real_values(step.fused))
-    return float(-10 * np.log10(_relative_noise(pair).sum()))
+    fused = Pair.of(real_values(exact.tensors[step.tensor]), real_values(step.fused))
+    added = _relative_noise(fused).sum() - _relative_noise(traced).sum()
+    return -10 * math.log10(added) if added > 0 else math.inf
 
 
 def _is_enough(found: Blame) -> bool:

@@ -128,11 +128,11 @@ def test_nothing_is_promised_behind_clipping(jobs):
     assert "nodes_to_exclude" in told and "for an estimated" not in told
 
 
-def test_nothing_is_promised_if_fused_kernels_give_other_outputs(jobs, tmp_path):
+def test_nothing_is_promised_if_fused_kernels_add_noise(jobs, tmp_path):
     assert "for an estimated" in run("compare", *jobs.dumps("channel"), status=1).stdout
     sessions = copies(jobs, "channel", tmp_path)
     tensors = dict(np.load(sessions[1] / "tensors.npz"))
     np.savez(sessions[1] / "rerun.npz", y=tensors["y"])
-    np.savez(sessions[1] / "tensors.npz", **tensors | {"y": tensors["y"] * np.float32(0.8)})
+    np.savez(sessions[1] / "tensors.npz", **tensors | {"y": tensors["y"] + tensors["y"].std() / 2})
     told = run("compare", *sessions, status=1).stdout
     assert "nodes_to_exclude" in told and "for an estimated" not in told
