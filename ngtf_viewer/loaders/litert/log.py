@@ -101,7 +101,10 @@ class _Reader:
         kind, log, errors = form.kind, self._log, self._errors
         if kind in _NEVER_THROWN:
             self._end_exception()
-        if kind in _WORK and not self._thrown:
+        # XNNPACK is made once, before any operator can fail. After an operator's error, its line is only
+        # late, as when a script prints the error on stdout and the two streams are joined.
+        is_late = kind is Kind.CREATED and backend == forms.XNNPACK and not errors.blames_delegate
+        if kind in _WORK and not self._thrown and not is_late:
             errors.go_on()
         if kind in (Kind.LIST, Kind.COUNTS, Kind.REPLACED, Kind.REFUSAL):
             self._add(self._turn(backend, kind, found), kind, found)

@@ -21,6 +21,11 @@ class Errors:
         self.said: str | None = None
         self._opencl: str | None = None
 
+    @property
+    def blames_delegate(self) -> bool:
+        stop = self._log.stop
+        return bool(self.failed or self.causes or (stop and backend_of_node(stop.op)))
+
     def fall_back(self, note: str) -> None:
         """OpenCL's error explains no later failure, unless there is no OpenGL to fall back to."""
         self._opencl, self.said = self.causes.pop(GPU, {}).get("cause") or self.said, None

@@ -172,3 +172,14 @@ def test_a_printed_exception_may_have_its_cause_on_an_earlier_line(tmp_path):
         "See instructions: x Node number 2 (Mine) failed to prepare.",
     ]
     assert failure(dump(tmp_path, lines, None))["message"].endswith("unresolved custom op: Mine")
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_a_printed_error_is_read_wherever_the_other_stream_cuts_in(tmp_path, place):
+    lines = [
+        "Encountered unresolved custom op: Mine.",
+        "See instructions: https://www.tensorflow.org/lite/guide/ops_custom "
+        "Node number 0 (Mine) failed to prepare.",
+    ]
+    lines.insert(place, "INFO: Created TensorFlow Lite XNNPACK delegate for CPU.")
+    assert "unresolved custom op: Mine" in answer("report", dump(tmp_path, lines, None))["failure"]["message"]
