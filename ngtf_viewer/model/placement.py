@@ -100,8 +100,6 @@ class PlacementLog:
     split_edges: list[SplitEdge] = field(default_factory=list)
     # The least size of a cluster in this graph, where the log states it.
     min_cluster_size: int | None = None
-    # What to do about an op that is on the host, where the usual advice would not work.
-    remedies: Mapping[str, str] = field(default_factory=dict)
     # Why a backend refused a node that another backend took, or may have taken.
     refusals: dict[str, str] = field(default_factory=dict)
     counts: list[StatedCount] = field(default_factory=list)

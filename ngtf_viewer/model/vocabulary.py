@@ -70,7 +70,7 @@ class Vocabulary:
     # The layer of each node, in a graph that states it. Otherwise layers are inferred from scopes.
     stated_layer: Callable[[Node], str] | None = None
 
-    # How the framework's users cure each kind of finding, and avoid each kind of collective.
+    # How the framework's users cure each kind of finding, and avoid an op that is costly or on the host.
     remedy_for: Callable[[str], str | None] = lambda kind: None
 
     def lasting_name(self, name: str) -> str | None:

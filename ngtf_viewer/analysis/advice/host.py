@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from ngtf_viewer.analysis.advice.finding import Advice, Stake, place_of
-from ngtf_viewer.analysis.answers.report import GraphReport, HostGroup, joined_groups
+from ngtf_viewer.analysis.answers.report import GraphReport, HostGroup, joined_by_cure
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason
 from ngtf_viewer.analysis.placement.verdict import Standing
 from ngtf_viewer.model import Evidence, Reason, Role, cluster_title
@@ -32,10 +32,7 @@ def host_advice(graph: GraphReport) -> Iterator[Advice]:
         for each in graph.host
         if each.reason.code in _REMEDIES and (each.reason.code is not Reason.UNKNOWN or each.op not in taken)
     ]
-    by_cure: dict[str | int, list[HostGroup]] = {}
-    for number, each in enumerate(refused):
-        by_cure.setdefault(each.reason.remedy or number, []).append(each)
-    yield from (_on_host(graph, joined_groups(each), total) for each in by_cure.values())
+    yield from (_on_host(graph, each, total) for each in joined_by_cure(refused))
     small = [
         name for each in graph.host if each.reason.code is Reason.CLUSTER_TOO_SMALL for name in each.names
     ]
@@ -62,8 +59,7 @@ def _on_host(graph: GraphReport, group: HostGroup, total: int) -> Advice:
     worst = max(names, key=lambda name: times.get(name, 0))
     place = place_of(findings, next(iter(findings.origins.get(worst, ())), None))
     text = f"{len(names):,} {op} on the host{place.after(', as in ' if names[1:] else ', in ')}"
-    log = findings.compiled.log
-    remedy = reason.remedy or (log and log.remedies.get(op)) or _REMEDIES[reason.code]
+    remedy = reason.remedy or findings.graph.vocabulary.remedy_for(op) or _REMEDIES[reason.code]
     stake = Stake(len(names) / total, "ops")
     for _, clusters, nodes in (each for each in graph.what_if if each.op == op):
         gained = nodes - sum(len(each.members) for each in graph.clusters)

@@ -66,10 +66,15 @@ class HostGroup(NamedTuple):
     names: list[str]
 
 
-def joined_groups(groups: list[HostGroup]) -> HostGroup:
-    """Return groups of one reason as one, whose `op` is the word "ops"."""
-    names = [name for each in groups for name in each.names]
-    return groups[0] if len(groups) == 1 else HostGroup(groups[0].reason, "ops", names)
+def joined_by_cure(groups: list[HostGroup]) -> list[HostGroup]:
+    """Join the groups whose reason has one cure for every op. A joined group's `op` is the word "ops"."""
+    alike: dict[str | int, list[HostGroup]] = {}
+    for number, each in enumerate(groups):
+        alike.setdefault(each.reason.remedy or number, []).append(each)
+    return [
+        HostGroup(own[0].reason, "ops", [name for each in own for name in each.names]) if own[1:] else own[0]
+        for own in alike.values()
+    ]
 
 
 @dataclass(eq=False)

@@ -1,9 +1,9 @@
 """The report's sections on placement: clusters, the host, splits and predictions."""
 
-from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, HostGroup, joined_groups
+from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, HostGroup, joined_by_cure
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason, is_on_host
 from ngtf_viewer.exporters.text.lines import Row, Section, item, row, short_names
-from ngtf_viewer.model import Basis, Edge, Evidence, HostReason, Reason, Role, cluster_title
+from ngtf_viewer.model import Basis, Edge, Evidence, Reason, Role, cluster_title
 from ngtf_viewer.words import Listed, Text, duration, plural, tallied
 
 
@@ -90,10 +90,7 @@ def host_sections(graph: GraphReport, most: int, brief: bool) -> list[Section]:
     on_host = [each for each in on_host if each.reason.code is not Reason.NOT_LOADED]
     if brief:
         # One row for the many kinds of op that have the same cure, which would hide the other reasons.
-        alike: dict[HostReason | int, list[HostGroup]] = {}
-        for number, each in enumerate(on_host):
-            alike.setdefault(each.reason if each.reason.remedy else number, []).append(each)
-        on_host = list(map(joined_groups, alike.values()))
+        on_host = joined_by_cure(on_host)
     left_out = [each for each in graph.host if not is_on_host(each.reason)]
     return [
         Section("On the host", on_host, most, "kinds of op", group_row),

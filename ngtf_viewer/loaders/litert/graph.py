@@ -26,7 +26,11 @@ _ROLES = {
 }
 
 
+_REMEDIES = {
+    COMPOSITE: "convert the model without the composite, so that a delegate can take its ops in line"
+}
 VOCABULARY = Vocabulary(
+    remedy_for=_REMEDIES.get,
     is_product_op=is_product_op,
     call_wrapper=TENSORFLOW.call_wrapper,
     op_scope=TENSORFLOW.op_scope,

@@ -16,9 +16,6 @@ _MOST_TENSORS = 10_000_000
 _NOT_TAKEN = HostReason(Reason.UNKNOWN, detail="not taken by the delegate")
 _NOT_AN_OPERATOR = HostReason(Reason.UNKNOWN, detail="not an operator, so in no partition")
 _COMPOSITE = HostReason(Reason.UNKNOWN, detail="not taken whole, though a delegate may run its body")
-_REMEDIES = {
-    COMPOSITE: "convert the model without the composite, so that a delegate can take its ops in line"
-}
 _FLEX = HostReason(Reason.UNSUPPORTED_OP, detail="run by TensorFlow (Flex)")
 
 
@@ -116,7 +113,7 @@ def place(subgraph: Subgraph, nodes: list[Node], partitions: list[list[int]]) ->
     for cluster, members in enumerate(partitions):
         for at in members:
             nodes[at].cluster = str(cluster)
-    log = PlacementLog(remedies=_REMEDIES)
+    log = PlacementLog()
     for operator, node in zip(subgraph.operators, nodes, strict=True):
         if node.cluster is None and node.role is Role.COMPUTE:
             reason = _COMPOSITE if operator.op == COMPOSITE else _NOT_TAKEN

@@ -55,6 +55,7 @@ class Dataflow:
     def __init__(self, graph: Graph) -> None:
         self.order = in_order(graph)
         self.nodes = {node.name: node for node in self.order}
+        self.positions = {name: at for at, name in enumerate(self.nodes)}
         self.consumers = Graph(self.nodes).consumers()
         # The nodes that depend on the values of the model's inputs, and not only on their shapes.
         self.varying: set[str] = set()

@@ -1,6 +1,7 @@
 """Joins whatever files one session left into a compiled graph."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from ngtf_viewer.errors import Warn
 from ngtf_viewer.loaders.common_ops import is_product_op
@@ -25,6 +26,7 @@ from ngtf_viewer.loaders.onnxruntime.unfused import Unfused, find_unfused
 from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES, VOCABULARY
 from ngtf_viewer.model import (
     Basis,
+    ClusterFacts,
     CompiledGraph,
     Evidence,
     Graph,
@@ -35,65 +37,31 @@ from ngtf_viewer.model import (
 from ngtf_viewer.words import natural, plural
 
 
+class _Placement(NamedTuple):
+    """The graph that ran, with its clusters."""
+
+    graph: Graph
+    clusters: dict[str, ClusterFacts]
+    # Each op's provider.
+    providers: dict[str, str]
+    # Whether the dump has every op's provider, as far as that matters.
+    is_whole: bool
+
+
 def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
-    own, listed = session.model, session.listed
-    compiled = [each for each in listed if each.is_partition]
-    compiled.sort(key=lambda each: natural(each.name.rpartition("_")[2]))
-    assigned = [each for nodes in session.assignment for each in nodes]
-    if named := session.optimised or own:
-        if own and session.optimised:
-            trace_optimised(own, session.optimised)
-        listed, assigned = with_names(with_scopes(listed, named), named), with_names(assigned, own or named)
-        if session.optimised:
-            listed = with_new_names(listed, session.optimised.graph)
-        else:
-            names = [each.name for each in listed + assigned]
-            listed, assigned = with_own_names(listed, named, names), with_own_names(assigned, named, names)
-    numbers = (number for number, nodes in enumerate(session.assignment) for _ in nodes)
-    places = {each.name: (each.provider, n) for each, n in zip(assigned, numbers, strict=True) if each.name}
-    # The assignment is from before the providers' own fusions, so it only fills in what the others lack.
-    compilers = {each.provider for each in compiled}
-    running = [each for each in listed if not each.is_partition]
-    running += [each for each in assigned if each.provider in compilers or not listed]
-    graph = _graph_that_ran(session, running, bool(running) and (not compiled or bool(assigned)))
-    unanswered = _unanswered(session, bool(compiled))
-    # DirectML fuses some of its nodes after they are placed, which only matters for their times.
-    if own:
-        compiled = [each for each in compiled if each.provider != DIRECTML or each.time_us is not None]
-    for each in listed:
-        if each.time_us is not None and each.name in graph.nodes:
-            graph.nodes[each.name].time_us = each.time_us
-    if own:
-        places = {anchor_of(name, own) or name: place for name, place in places.items()} | places
-    providers, stated = _providers(session, graph, running, places, compilers)
-    unplaced = sum(node.role is Role.COMPUTE and node.name not in providers for node in graph)
-    if unplaced and session.is_placed and session.wants_acceleration:
-        warn(f"graph {session.id}: the provider of {plural(unplaced, 'op')} is not in the dump")
-    group = partitions.cuts if rules_of(compilers).in_stretches and not stated else partitions.stretches
-    found = group(graph, providers) | stated
-    alone = {each.name for each in listed if not each.is_partition}
-    are_inferred = not stated and not {each.provider for each in compiled}.isdisjoint(
-        e[0] for e in found.values()
+    own, is_compiled = session.model, any(each.is_partition for each in session.listed)
+    listed, assigned = _in_models_names(session)
+    graph, clusters, providers, is_whole = _place(
+        session, listed, assigned, lambda text: warn(f"graph {session.id}: {text}")
     )
-    if are_inferred:
-        graph, found = _inferred_partitions(
-            graph, found, compiled, alone, lambda text: warn(f"graph {session.id}: {text}")
-        )
-    if not (own and (session.optimised or running)):
-        graph.fusion_evidence = Evidence.NONE
-    clusters = partitions.make_clusters(graph, found, compiled, alone)
-    for facts in clusters.values() if are_inferred and len(compiled) > 1 else ():
-        facts.basis = Basis.INFERRED if facts.backend in compilers else facts.basis
-    if own and graph is not own.graph:
-        partitions.keep_loose_ends(graph)
     final = Pass(
         "optimized" if session.optimised else "placed" if session.is_placed else "model", lambda: graph
     )
     original = Pass("model", lambda: own.graph) if own and graph is not own.graph else None
     dropped = remarks.dropped_ops(own.graph, graph) if own and session.optimised else []
     quantised = quantisation_remarks(own, session.optimised, graph, listed)
-    unfused = _unfused(session, graph, bool(compilers))
-    placement = Evidence.full_if(not (unplaced and session.wants_acceleration))
+    unfused = _unfused(session, graph, is_compiled)
+    placement = Evidence.full_if(is_whole)
     log = _placement_log(session, graph, providers)
     if log and log.summary:
         placement = Evidence.PARTIAL
@@ -124,8 +92,63 @@ def compiled_graph(session: Session, warn: Warn) -> CompiledGraph:
         timing=session.timing if session.profile else None,
         is_host_run=session.is_placed and not session.wants_acceleration,
         has_final_ops=bool(session.optimised or listed) or not (session.log or session.assignment),
-        unanswered=unanswered,
+        unanswered=_unanswered(session, is_compiled),
     )
+
+
+def _in_models_names(session: Session) -> tuple[list[Placed], list[Placed]]:
+    """Return the nodes that the profile or the log lists, and those of the runtime's assignment."""
+    own, listed = session.model, session.listed
+    assigned = [each for nodes in session.assignment for each in nodes]
+    if not (named := session.optimised or own):
+        return listed, assigned
+    if own and session.optimised:
+        trace_optimised(own, session.optimised)
+    listed, assigned = with_names(with_scopes(listed, named), named), with_names(assigned, own or named)
+    if session.optimised:
+        return with_new_names(listed, session.optimised.graph), assigned
+    names = [each.name for each in listed + assigned]
+    return with_own_names(listed, named, names), with_own_names(assigned, named, names)
+
+
+def _place(session: Session, listed: list[Placed], assigned: list[Placed], warn: Warn) -> _Placement:
+    own, compiled = session.model, [each for each in session.listed if each.is_partition]
+    compiled.sort(key=lambda each: natural(each.name.rpartition("_")[2]))
+    numbers = (number for number, nodes in enumerate(session.assignment) for _ in nodes)
+    places = {each.name: (each.provider, n) for each, n in zip(assigned, numbers, strict=True) if each.name}
+    # The assignment is from before the providers' own fusions, so it only fills in what the others lack.
+    compilers = {each.provider for each in compiled}
+    running = [each for each in listed if not each.is_partition]
+    running += [each for each in assigned if each.provider in compilers or not listed]
+    graph = _graph_that_ran(session, running, bool(running) and (not compiled or bool(assigned)))
+    # DirectML fuses some of its nodes after they are placed, which only matters for their times.
+    if own:
+        compiled = [each for each in compiled if each.provider != DIRECTML or each.time_us is not None]
+    for each in listed:
+        if each.time_us is not None and each.name in graph.nodes:
+            graph.nodes[each.name].time_us = each.time_us
+    if own:
+        places = {anchor_of(name, own) or name: place for name, place in places.items()} | places
+    providers, stated = _providers(session, graph, running, places, compilers)
+    unplaced = sum(node.role is Role.COMPUTE and node.name not in providers for node in graph)
+    if unplaced and session.is_placed and session.wants_acceleration:
+        warn(f"the provider of {plural(unplaced, 'op')} is not in the dump")
+    group = partitions.cuts if rules_of(compilers).in_stretches and not stated else partitions.stretches
+    found = group(graph, providers) | stated
+    alone = {each.name for each in listed if not each.is_partition}
+    are_inferred = not stated and not {each.provider for each in compiled}.isdisjoint(
+        e[0] for e in found.values()
+    )
+    if are_inferred:
+        graph, found = _inferred_partitions(graph, found, compiled, alone, warn)
+    if not (own and (session.optimised or running)):
+        graph.fusion_evidence = Evidence.NONE
+    clusters = partitions.make_clusters(graph, found, compiled, alone)
+    for facts in clusters.values() if are_inferred and len(compiled) > 1 else ():
+        facts.basis = Basis.INFERRED if facts.backend in compilers else facts.basis
+    if own and graph is not own.graph:
+        partitions.keep_loose_ends(graph)
+    return _Placement(graph, clusters, providers, not (unplaced and session.wants_acceleration))
 
 
 def _unfused(session: Session, graph: Graph, is_compiled: bool) -> Unfused:

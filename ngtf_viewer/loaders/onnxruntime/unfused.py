@@ -127,7 +127,7 @@ def _describe(departure: Departure, is_attention: bool) -> str:
 def _shared_value(matcher: Matcher, match: Match) -> _Cause | None:
     """A fused op stores no value but its last, so anything else that reads one prevents it."""
     inside = {matcher.flow.twins[node.name] for node in match.nodes}
-    last = max(match.nodes, key=matcher.flow.order.index)
+    last = max(match.nodes, key=lambda node: matcher.flow.positions[node.name])
     for node in match.nodes:
         readers = (each for each in matcher.readers(node) if matcher.flow.twins[each.name] not in inside)
         if node is not last and (other := next(readers, None)):
