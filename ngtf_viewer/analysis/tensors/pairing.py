@@ -180,7 +180,10 @@ class _Pairer:
         return not (names[0] and names[1]) or self._comparable(names[0], names[1])
 
     def _pair_places(self, here: Edge, there: Edge) -> None:
-        """Pair two values and their conversions. Namesakes come first, as an output may be converted."""
+        """Pair two values and their conversions.
+
+        If only one is converted, as an output may be, namesakes come first. Else their forms pair in turn.
+        """
         first, second = self._first, self._second
         if here in first.taken or there in second.taken:
             return
@@ -189,7 +192,10 @@ class _Pairer:
             return
         ours, theirs = first.forms(here), second.forms(there)
         named = {second.names[each]: each for each in theirs if each in second.names}
-        for each in ours:
+        steps = [
+            [each.op for each in side.converted.get(at, ())] for side, at in ((first, here), (second, there))
+        ]
+        for each in ours if steps[0] != steps[1] else ():
             if namesake := named.get(first.names.get(each, "")):
                 self._pair_tensors(each, namesake)
         self._pair_tensors(here, there)

@@ -60,8 +60,22 @@ def pairs_of(first, second):
             "x Placeholder; z Placeholder; a Exp x; b Neg z; t Sin b",
             "a b x z",
         ),
+        (
+            "x Placeholder; a Mean x; b DQ a; y Square b",
+            "x Placeholder; b Mean x; a DQ b; y Square a",
+            "a=b b=a x y",
+        ),
     ],
-    ids=["shifted", "siblings", "dropped relu", "dropped layer", "fused", "two edits", "name elsewhere"],
+    ids=[
+        "shifted",
+        "siblings",
+        "dropped relu",
+        "dropped layer",
+        "fused",
+        "two edits",
+        "name elsewhere",
+        "names swapped across a conversion",
+    ],
 )
 def test_tensors_are_paired_by_place(first, second, expected):
     assert pairs_of(first, second) == expected
