@@ -74,6 +74,7 @@ class Cluster(TypedDict):
     scopes: list[str]
     inputs: list[str]
     outputs: list[str]
+    calls: int | None
 
 
 class HostNode(TypedDict):
@@ -110,6 +111,7 @@ class Kernel(TypedDict):
     bytes: int | None
     repeated_flops: int | None
     widened: Widening | None
+    backward: bool
 
 
 # `from` and `pass` are keywords, so the types with those keys cannot be written as classes.
@@ -129,6 +131,7 @@ class Timing(TypedDict):
     steady_runs: int
     first_run_us: float | None
     launch_only: list[str]
+    eager_share: float | None
 
 
 class SourceLine(TypedDict):
@@ -201,6 +204,7 @@ class GraphReport(TypedDict):
     execution_order: list[str] | None
     never_run: list[str]
     not_in_graph: list[str]
+    process: str | None
 
 
 class Failure(TypedDict):
@@ -231,6 +235,7 @@ class Recompile(TypedDict):
     causes: list[Cause]
     gave_up: bool
     source: str | None
+    lost_ms: float | None
 
 
 class Run(TypedDict):
@@ -253,6 +258,21 @@ class Advice(TypedDict):
     source: str | None
 
 
+class Break(TypedDict):
+    source: str
+    reason: str
+    layer: str | None
+    code: str
+    explanation: str
+    hints: list[str]
+    called_from: str | None
+    eager_function: str | None
+    wholly_eager: bool
+    graph: str
+    node: str
+    clusters_without: int
+
+
 class ReportResult(TypedDict):
     """What `Dump.report` returns: the findings about each graph."""
 
@@ -263,6 +283,8 @@ class ReportResult(TypedDict):
     advice: list[Advice]
     graphs: list[GraphReport]
     recompiles: list[Recompile]
+    breaks: list[Break]
+    ranks_differ: list[str]
     run: Run | None
     incomplete: list[str]
     failure: Failure | None

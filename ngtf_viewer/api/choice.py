@@ -49,7 +49,7 @@ def choose(
     wanted = cluster_spellings(cluster) if cluster else set()
     findings = next((each for each in candidates if wanted and each.clusters.keys() & wanted), main)
     if pass_name:
-        wanted = {pass_name.removeprefix("cluster_"), pass_name.split("/")[0]}
+        wanted = {pass_name.removeprefix("cluster_"), pass_name.split("/")[0], pass_name.rpartition("/")[0]}
         findings = next((each for each in candidates if each.compiled.clusters.keys() & wanted), findings)
         return Choice(findings, findings.compiled.find_pass(pass_name))
     for name in (each for each in nodes if each not in findings.users_graph.nodes):

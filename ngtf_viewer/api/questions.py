@@ -41,6 +41,7 @@ def gates(
     baseline: str | None,
     max_slowdown: float | None,
     expected: tuple[tuple[str, int], ...],
+    max_breaks: int | None,
 ) -> Gates:
     return Gates(
         min_coverage,
@@ -49,6 +50,7 @@ def gates(
         None if baseline is None else read_baseline(open_source(baseline)),
         max_slowdown,
         expected,
+        max_breaks,
     )
 
 

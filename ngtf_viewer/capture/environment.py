@@ -31,6 +31,7 @@ def recipe_of(producer: str) -> Recipe:
         scattered="|".join(each.scattered for each in recipes.values() if each.scattered),
         scattered_signs=tuple(sign for each in recipes.values() for sign in each.scattered_signs),
         lists={name: value for each in recipes.values() for name, value in each.lists.items()},
+        defaults=tuple(name for each in recipes.values() for name in each.defaults),
     )
 
 
@@ -43,7 +44,7 @@ def switches_for(recipe: Recipe, work: Path, disable: bool) -> dict[str, str]:
     for name, separator in recipe.lists.items():
         if name in switches and (own := os.environ.get(name)):
             switches[name] = (_joined_levels if separator == "," else _joined_flags)(own, switches[name])
-    return switches
+    return switches | {name: own for name in recipe.defaults if (own := os.environ.get(name))}
 
 
 def with_folder(switches: Mapping[str, str], recipe: Recipe, work: Path) -> dict[str, str]:

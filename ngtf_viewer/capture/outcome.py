@@ -10,6 +10,7 @@ from ngtf_viewer.loaders.mixed import producers_in
 from ngtf_viewer.words import shorten
 
 _HOW_TO_COMPILE = (
+    "PyTorch compiles only what is called through torch.compile. "
     "XLA compiles only what has jit_compile=True or jax.jit (Keras sets neither for TensorFlow on a CPU), "
     "or what `--producer xla` clusters"
 )

@@ -19,6 +19,9 @@ from ngtf_viewer.loaders.mixed import producers_in
 from ngtf_viewer.loaders.run_record import LOG_NAME, RECORD_NAME, WORK_FOLDER, record_bytes
 from ngtf_viewer.model import RunRecord
 
+# The producers that often run beside another, and then get a subfolder of their own.
+_GUESTS = {"pytorch": "torch.compile", xla_files.PART: "XLA"}
+
 
 class Request(NamedTuple):
     command: tuple[str, ...]
@@ -103,16 +106,16 @@ def capture(request: Request, folder: Path | None, warn: Warn) -> Result:
 def _move_out_of_work_folder(folder: Path, log: Path, producer: str, warnings: list[str]) -> set[str]:
     """Move every producer's files up into the dump folder, replacing nothing. Return their names there."""
     work, moved = folder / WORK_FOLDER, [log]
-    xla = work / xla_files.PART
-    for part in sorted(path for path in work.glob("[!.]*") if path != xla and path.is_dir()):
+    for part in sorted(path for path in work.glob("[!.]*") if path.name not in _GUESTS and path.is_dir()):
         moved += [destination.move_into(folder, path) for path in sorted(part.iterdir())]
-    xla_paths = sorted(xla.iterdir()) if xla.is_dir() else []
-    if xla_paths and producer != "xla" and producers_in(destination.listing(folder)).keys() - {"xla"}:
-        shutil.copy(log, xla / LOG_NAME)
-        moved.append(destination.move_into(folder, xla))
-        warnings.append(f"XLA ran too; for its part, report on the subfolder {moved[-1].name}")
-    else:
-        moved += [destination.move_into(folder, path) for path in xla_paths]
+    for name, title in _GUESTS.items():
+        paths = sorted((work / name).iterdir()) if (work / name).is_dir() else []
+        if paths and producer != name and producers_in(destination.listing(folder)).keys() - {name}:
+            shutil.copy(log, work / name / LOG_NAME)
+            moved.append(destination.move_into(folder, work / name))
+            warnings.append(f"{title} ran too; for its part, report on the subfolder {moved[-1].name}")
+        else:
+            moved += [destination.move_into(folder, path) for path in paths]
     shutil.rmtree(work, ignore_errors=True)
     return {path.name for path in moved}
 

@@ -32,6 +32,9 @@ def _op_counts(_context: click.Context, _option: click.Parameter, texts: tuple[s
     "--max-clusters", type=click.IntRange(0), metavar="N", help="Exit with 1 if a graph has more clusters."
 )
 @click.option(
+    "--max-breaks", type=click.IntRange(0), metavar="N", help="Exit with 1 if graphs break at more places."
+)
+@click.option(
     "--require",
     "required",
     multiple=True,
@@ -68,6 +71,7 @@ def report(
     by_layer: bool,
     min_coverage: float | None,
     max_clusters: int | None,
+    max_breaks: int | None,
     required: tuple[str, ...],
     expected: tuple[tuple[str, int], ...],
     baseline: str | None,
@@ -90,7 +94,9 @@ def report(
     with session() as out:
         from ngtf_viewer.api import questions
 
-        gates = questions.gates(min_coverage, max_clusters, required, baseline, max_slowdown, expected)
+        gates = questions.gates(
+            min_coverage, max_clusters, required, baseline, max_slowdown, expected, max_breaks
+        )
         loaded = options.open_dump(out, path, **loading).stopped_at(pass_name, graph)
         out.answer(questions.report(loaded, graph, gates, by_layer), as_json, everything)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.model import Fusion, Kernel, KernelKind
+from ngtf_viewer.model import Break, Fusion, Kernel, KernelKind
 from ngtf_viewer.model.baseline import Baseline, BaselineGraph
 
 
@@ -17,8 +17,16 @@ def read_baseline(source: Source) -> Baseline:
         main = report.get("main_graph", working[-1]["id"])
         graphs = sorted(map(_graph, working), key=lambda each: each.id != main)
         counts = {str(each["name"]): int(each["count"]) for each in report.get("recompiles", ())}
+        breaks = [
+            Break(str(each["source"]), str(each["reason"]), code=str(each.get("code") or ""))
+            for each in report.get("breaks", ())
+        ]
         return Baseline(
-            source.label, graphs, counts if "recompiles" in report else None, "main_graph" not in report
+            source.label,
+            graphs,
+            counts if "recompiles" in report else None,
+            "main_graph" not in report,
+            breaks if "breaks" in report else None,
         )
 
 

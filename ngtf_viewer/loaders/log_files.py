@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ngtf_viewer.files.log_lines import is_mostly_text, lines_with
 from ngtf_viewer.files.source import Source
-from ngtf_viewer.loaders.registry import ENTRIES
+from ngtf_viewer.loaders.registry import ENTRIES, is_torch_trace
 
 _COMMON_EXTENSIONS = "dot|json|np[yz]|pkl|pyc?|ipynb|sh|md|csv|html|svg|png|jpg|pdf|zip|tar|xz|so"
 _EXTENSIONS = "|".join([_COMMON_EXTENSIONS, *(each.extensions for each in ENTRIES if each.extensions)])
@@ -15,6 +15,7 @@ _NOT_LOGS = re.compile(rf"\.({_EXTENSIONS})(\.gz)?$")
 def possible_logs(files: Iterable[Source]) -> list[Source]:
     """Return the files that are mostly text and not named like something else, `log.txt` first."""
     logs = [file for file in files if not _NOT_LOGS.search(file.name) and is_mostly_text(file)]
+    logs = [file for file in logs if not is_torch_trace(file)]
     return sorted(logs, key=lambda file: file.basename != "log.txt")
 
 

@@ -28,6 +28,8 @@ class Recipe(NamedTuple):
     files: Mapping[str, str] = {}
     # Variables that hold several settings, and the separator with which to add to the user's own.
     lists: Mapping[str, str] = {}
+    # Variables for which a value of the user's own stays.
+    defaults: tuple[str, ...] = ()
 
 
 class Convention(NamedTuple):

@@ -1,9 +1,11 @@
 """The table of producers and their files. A producer's module is imported only when it is needed."""
 
+import re
 from collections.abc import Iterator
 from importlib import import_module
 from typing import NamedTuple
 
+from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.producer import Convention, Producer
 
 
@@ -25,6 +27,7 @@ class Entry(NamedTuple):
 _BRIDGE_PASS = r"(precapture|unmarked|marked|(de)?clustered|encapsulated)(_\d{4,})+\.pbtxt"
 # The first that recognises an input loads it.
 ENTRIES = (
+    Entry("pytorch", "pytorch.producer", r"dedicated_log_torch_trace_[^/]*\.log"),
     Entry(
         "xla",
         "xla.producer",
@@ -73,6 +76,13 @@ ENTRIES = (
     Entry("tensorflow", "tensorflow.producer", extensions=r"pb|pbtxt|meta|index|data-\d+-of-\d+|tfevents.*"),
 )
 MODEL_PRODUCERS = [each.name for each in ENTRIES if not each.own_names]
+_TORCH_TRACE = re.compile(rb'\s*(?:\[rank\d+\]:)?V\d{4} [\d:.]+ +\d+ \S+\.py:\d+\] \{"')
+_MAYBE_TRACE = re.compile(r"(?:.*\.(?:log|txt|trace|out)|[^.]*)(?:\.gz)?")
+
+
+def is_torch_trace(source: Source) -> bool:
+    """It looks like a log, and quotes tracebacks, but none of its lines tells how the run went."""
+    return bool(_MAYBE_TRACE.fullmatch(source.basename) and _TORCH_TRACE.match(source.text_head))
 
 
 def _producer(entry: Entry) -> Producer:

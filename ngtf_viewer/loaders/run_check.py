@@ -10,7 +10,7 @@ from ngtf_viewer.loaders.mixed import mixture_in
 from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.recording_graphs import mark_recording_graphs
 from ngtf_viewer.loaders.run_record import apply_outer_record, apply_record, is_record
-from ngtf_viewer.model import DumpContents
+from ngtf_viewer.model import Break, Cause, DumpContents
 from ngtf_viewer.privacy import public_message
 
 _IN_SESSION_FOLDER = re.compile(r"[a-z]+_\d+/[^/]+")
@@ -73,6 +73,11 @@ def hide_private_text(dump: DumpContents) -> None:
     dump.gaps[:], dump.warnings[:] = map(public_message, dump.gaps), map(public_message, dump.warnings)
     for compiled in dump.graphs:
         compiled.remarks = [each._replace(text=public_message(each.text)) for each in compiled.remarks]
+        compiled.breaks = list(map(_public_break, compiled.breaks))
+        compiled.compilations = {
+            name: [each._replace(causes=tuple(map(_public_cause, each.causes or ()))) for each in own]
+            for name, own in compiled.compilations.items()
+        }
         for facts in compiled.clusters.values():
             facts.fallback = facts.fallback and public_message(facts.fallback)
         compiled.not_loaded = [
@@ -86,3 +91,20 @@ def hide_private_text(dump: DumpContents) -> None:
         for name, reason in reasons.items():
             if reason.detail and details[reason.detail] != reason.detail:
                 reasons[name] = reason._replace(detail=details[reason.detail])
+
+
+def _public_break(found: Break) -> Break:
+    reason, code, explanation, *hints = map(
+        public_message, (found.reason, found.code, found.explanation, *found.hints)
+    )
+    return found._replace(reason=reason, code=code, explanation=explanation, hints=tuple(hints))
+
+
+def _public_cause(cause: Cause) -> Cause:
+    """A value is hidden if its variable's name is that of a secret."""
+    lead = f"{cause.input}="
+    values = (
+        public_message(lead + each).removeprefix(lead) if isinstance(each, str) else each
+        for each in cause.values
+    )
+    return cause._replace(values=tuple(values), subject=public_message(cause.subject))

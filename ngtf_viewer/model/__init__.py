@@ -1,5 +1,6 @@
 """The graph model: plain typed data, with no I/O and no protobuf."""
 
+from ngtf_viewer.model.breaks import Break
 from ngtf_viewer.model.costs import Buffer, Cost, LiveValue, Memory, MemoryParts, MemoryUse, Widening
 from ngtf_viewer.model.dump import ClusterFacts, CompiledGraph, DumpContents, GraphKind, Pass
 from ngtf_viewer.model.evidence import Basis, Evidence
@@ -45,6 +46,7 @@ __all__ = [
     "STILL_RUNNING",
     "AttrValue",
     "Basis",
+    "Break",
     "Buffer",
     "Cause",
     "CauseKind",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ngtf_viewer.model.breaks import Break
 from ngtf_viewer.model.provenance import Fusion, Kernel
 
 
@@ -35,3 +36,5 @@ class Baseline(NamedTuple):
     recompiles: dict[str, int] | None
     # Whether a graph without coverage may be only a pass of another, as in a report that names no main graph.
     may_list_passes: bool = False
+    # None if the report has no such list.
+    breaks: list[Break] | None = None

@@ -6,6 +6,7 @@ from enum import Enum
 from functools import cached_property
 
 from ngtf_viewer.errors import NgtfViewerError
+from ngtf_viewer.model.breaks import Break
 from ngtf_viewer.model.costs import Memory
 from ngtf_viewer.model.evidence import Basis, Evidence
 from ngtf_viewer.model.execution import Compilation, Failure, Ran, RunRecord, Timing
@@ -95,6 +96,7 @@ class GraphKind(Enum):
     REWRITTEN = "rewritten"  # Fused and simplified, with no accelerator asked to run it.
     PARTITIONED = "partitioned"  # Divided between clusters and the host.
     FUNCTION = "function"  # Compiled whole, as one cluster.
+    TRACED = "traced"  # A function of Python's, which its breaks cut into clusters.
 
 
 @dataclass
@@ -154,6 +156,15 @@ class CompiledGraph:
     is_from_kernels: bool = False
     # Returns the graph as its kernels alone would show it, to compare with one that is known only so.
     from_kernels: "Callable[[], CompiledGraph] | None" = None
+    breaks: list[Break] = field(default_factory=list)
+    # Whether code runs around the clusters whose ops the dump does not show, so that coverage is unknown.
+    has_eager_code: bool = False
+    # Whether it is only the part of its function that had to be compiled again.
+    is_part: bool = False
+    # The time to compile all of it, where that is more than its clusters' together.
+    compile_ms: float | None = None
+    # The compilations of functions that span clusters, by each one's name, if it had several.
+    compilations: Mapping[str, list[Compilation]] = field(default_factory=dict)
 
     @classmethod
     def of_one_pass(cls, graph_id: str, name: str, graph: Graph) -> "CompiledGraph":
@@ -178,7 +189,7 @@ class CompiledGraph:
     @property
     def makes_clusters(self) -> bool:
         """Whether an accelerator was asked to run it, so that a node in no cluster was left on the host."""
-        return self.kind in (GraphKind.PARTITIONED, GraphKind.FUNCTION)
+        return self.kind in (GraphKind.PARTITIONED, GraphKind.FUNCTION, GraphKind.TRACED)
 
     @property
     def whole_function(self) -> ClusterFacts | None:
@@ -214,7 +225,9 @@ class CompiledGraph:
         named |= {name: each for name, (_, each) in self.module_passes().items()}
         if name not in named and name in self.clusters and self.clusters[name].passes:
             return self.clusters[name].passes[-1]
-        cluster, _, own = name.partition("/")
+        # A cluster's id may have a slash of its own.
+        cluster = next((id for id in self.clusters if name.startswith(f"{id}/")), "")
+        own = name[len(cluster) + 1 :]
         if own and cluster in self.clusters:
             named = {f"{cluster}/{each.name}": each for each in self.clusters[cluster].passes}
         part = own if own and cluster in self.clusters else name
@@ -238,6 +251,8 @@ class DumpContents(CollectsProblems):
     record: RunRecord | None = None
     # What is missing, cut or from another run, each as a clause. A dump with a gap passes no gate.
     gaps: list[str] = field(default_factory=list)
+    # How processes that should have compiled the same differ, each as a clause.
+    disagreements: list[str] = field(default_factory=list)
     # Whether a cluster can run on the host without any error.
     can_fall_back: bool = True
     # Whether the compiler's log is there. None for a lone graph, which is not the dump of a run.
@@ -257,6 +272,12 @@ class DumpContents(CollectsProblems):
     def not_loaded(self) -> list[NotLoaded]:
         """The backends that any graph had to do without. A dump with one passes no gate."""
         return list({each.backend: each for graph in self.graphs for each in graph.not_loaded}.values())
+
+    @property
+    def given_up(self) -> list[str]:
+        """The functions that the compiler has stopped compiling. A dump with one passes no gate."""
+        stated = (pair for graph in self.graphs for pair in graph.compilations.items())
+        return list({name: None for name, own in stated if any(each.is_last_allowed for each in own)})
 
     def select_graphs(self, wanted: str | None) -> list[CompiledGraph]:
         """Return the graph with this id, leading zeros aside, or those with this name. By default, all."""

@@ -101,3 +101,6 @@ class Timing(NamedTuple):
     first_run_us: float | None = None
     # The backends whose times are those of launching kernels, not of running them.
     launch_only: tuple[str, ...] = ()
+    # The share of the profiled time that was in no compiled graph, and the ops there with their shares.
+    eager_share: float | None = None
+    eager_ops: tuple[tuple[str, float], ...] = ()

@@ -23,6 +23,7 @@ class Reason(str, Enum):
     UNKNOWN = "unknown"
     NO_CLUSTER = "no_cluster"  # The user's map leaves it out, which says nothing of where it runs.
     NOT_LOADED = "not_loaded"
+    GRAPH_BREAK = "graph_break"
     UNPLACED = "unplaced"  # The log names only some nodes, and not this one.
 
 

@@ -75,6 +75,8 @@ class Kernel(NamedTuple):
     cost: Cost | None = None
     # The further time that it went on in other threads, if the profile misses much of that.
     missed_us: float = 0
+    # Whether it computes the gradients of its origins, where those have no ops of their own.
+    is_backward: bool = False
 
     @property
     def written_origins(self) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ngtf_viewer.analysis.advice.breaks import break_advice
 from ngtf_viewer.analysis.advice.finding import LEAST_SHARE, Advice, Place, Stake
 from ngtf_viewer.analysis.advice.host import host_advice
 from ngtf_viewer.analysis.advice.kernels import kernel_advice
@@ -27,7 +28,7 @@ def what_to_change(report: Report) -> list[Advice] | None:
     if eager := _all_eager(report):
         return [eager]
     # An op on the host also costs the transfers around it, which its own share does not show.
-    found, measured = list(host_advice(graph)), list(_recompiles(report))
+    found, measured = [*break_advice(report), *host_advice(graph)], list(_recompiles(report))
     if summary := graph.kernels:
         measured += [*memory_advice(graph.findings, summary), *kernel_advice(graph.findings, summary)]
     found += [each for each in measured if _is_worth_it(each)]
@@ -61,15 +62,15 @@ def _recompiles(report: Report) -> Iterator[Advice]:
     clusters = [facts for each in report.working_graphs for facts in each.findings.compiled.clusters.values()]
     profiled = sum((facts.time_us or 0) * facts.profiled_runs for facts in clusters) / 1000
     total = profiled + sum(each.time_ms or 0 for facts in clusters for each in facts.compilations or ())
+    total += sum(each.findings.compiled.compile_ms or 0 for each in report.working_graphs)
     for each in report.recompiles:
         if each.cause_text and each.remedy:
-            lost = each.time_ms and each.time_ms - (each.compilations[0].time_ms or 0)
-            count, place = len(each.compilations), Place(source=each.source)
+            lost, count, place = each.lost_ms, len(each.compilations), Place(source=each.source)
             text = f"{each.name}{place.after(' at ')} was compiled {count:,} times: {each.cause_text}"
             text += ", among other causes" * (len(clauses(each.causes)) > 1)
             stake = (
                 Stake(min(1, lost / total), "compile and run time" if profiled else "compile time")
-                if lost and total
+                if lost and total and each.name not in report.dump.given_up
                 else None
             )
             yield Advice("recompile", text, each.remedy, stake, place, is_one_off=count == 2)

@@ -26,6 +26,7 @@ class Gates(NamedTuple):
     max_slowdown: float | None = None
     # Op types, each with the number of such ops that must have run.
     expected: tuple[tuple[str, int], ...] = ()
+    max_breaks: int | None = None
 
 
 def failed_gates(report: Report, gates: Gates) -> list[str]:
@@ -41,6 +42,8 @@ def failed_gates(report: Report, gates: Gates) -> list[str]:
         failed += _unmet(report, wanted)
     for op, count in gates.expected:
         failed += (f"--expect {op}={count}: {text}" for text in _miscounted(report, op, count))
+    if gates.max_breaks is not None:
+        failed += _too_many_breaks(report, gates.max_breaks)
     if gates.baseline:
         failed += regressions(report, gates.baseline, gates.max_slowdown)
     # This comes last, since working out the rest may be what finds a damaged file.
@@ -71,6 +74,14 @@ def _limits(graph: GraphReport, gates: Gates) -> Iterator[str]:
             yield f"the number of clusters is {count}, over --max-clusters {gates.max_clusters}"
 
 
+def _too_many_breaks(report: Report, most: int) -> Iterator[str]:
+    if not any(each.is_traced for each in report.graphs):
+        yield "--max-breaks: this compiler has no graph breaks; use --max-clusters"
+    elif len(report.breaks) > most:
+        places = some(each.place.source for each in report.breaks)
+        yield f"{plural(len(report.breaks), 'graph break')} ({places}), over --max-breaks {most}"
+
+
 def _miscounted(report: Report, op: str, expected: int) -> Iterator[str]:
     graphs = [each.findings for each in report.working_graphs]
     if hidden := [e.compiled.title for e in graphs if e.has_closed_clusters or not e.compiled.has_final_ops]:
@@ -95,6 +106,11 @@ def _unmet(report: Report, wanted: str) -> list[str]:
         lead = f"graph {findings.compiled.title}: --require {wanted}"
         if findings.compiled.is_host_run:
             continue
+        names = {op.node.name for op in ops}
+        layers = [each.name for each in findings.layers if all(op.node.name in names for op in each.ops)]
+        is_layer = all(op.node.op != wanted for op in ops)
+        if inside := [each.source for each in findings.compiled.breaks if is_layer and each.layer in layers]:
+            failed.append(f"{lead}: it has a graph break at {some(inside)}")
         places = [
             (op, node) for op in ops for node in op.targets if not findings.verdict.counts(node.cluster)
         ]
@@ -123,7 +139,8 @@ def _matching_ops(graph: GraphReport, wanted: str) -> list[UserOp]:
         return of_type
     if as_compiled := [op for op in ops if any(wanted == node.op for node in op.targets)]:
         return as_compiled
-    if layers := [layer for layer in graph.findings.layers if layer.is_named(wanted)]:
+    # Where layers are modules, one holds those whose names go on from its own.
+    if layers := [e for e in graph.findings.layers if e.is_named(wanted) or e.name.startswith(f"{wanted}.")]:
         return [op for layer in layers for op in layer.ops]
     by_name = {op.node.name: op for op in ops}
     try:

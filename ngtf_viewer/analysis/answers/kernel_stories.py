@@ -102,6 +102,7 @@ def _uses(findings: Findings, layer: Layer, whole: Layer, backward: set[str]) ->
     for kernel in (each for each in layer.kernels if each.cluster in findings.lowered_clusters):
         own, found = [name for name in kernel.origins if name in labels], labelled(findings, kernel)
         direction = "forward" if backward.isdisjoint(own) else "backward" if backward >= {*own} else "both"
+        direction = "backward" if kernel.is_backward else direction
         others = [name for name in found.layers if name != whole.name]
         others += [f"the rest of {whole.name}"] if rest.intersection(kernel.origins) else []
         yield KernelUse(found, list({labels[name]: None for name in own}), direction, others)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ngtf_viewer.analysis.findings import Findings
-from ngtf_viewer.model import Role
+from ngtf_viewer.model import GraphKind, Role
 
 # A graph with fewer ops than this share of the largest's is a side matter, like evaluation in training.
 _MAJOR_SHARE = 0.5
@@ -29,11 +29,12 @@ def _size(findings: Findings) -> int:
 
 
 def _most_profiled(graphs: Sequence[Findings]) -> Findings | None:
-    """Return the whole function in which the profile shows the most time, counting all its runs."""
+    """Return the function in which the profile shows the most time, counting all its runs."""
 
     def total_time(graph: Findings) -> float:
-        function = graph.compiled.whole_function
-        return (function.time_us or 0) * function.profiled_runs if function else 0
+        is_function = graph.compiled.kind in (GraphKind.FUNCTION, GraphKind.TRACED)
+        clusters = graph.compiled.clusters.values() if is_function else ()
+        return sum((each.time_us or 0) * each.profiled_runs for each in clusters)
 
     return max(filter(total_time, graphs), key=total_time, default=None)
 

@@ -56,6 +56,11 @@ class Recompile(NamedTuple):
         times = [each.time_ms for each in self.compilations]
         return None if None in times else sum(filter(None, times))
 
+    @property
+    def lost_ms(self) -> float | None:
+        """The time of all but the first."""
+        return self.time_ms and self.time_ms - (self.compilations[0].time_ms or 0)
+
 
 def find_recompiles(graphs: Sequence[Findings]) -> list[Recompile]:
     """Return the costliest first. Each process compiles for itself, so only its own compilations add up."""
@@ -80,6 +85,11 @@ def _of_one_process(graphs: Sequence[Findings]) -> list[Recompile]:
                     compilations=first.compilations + facts.compilations, calls=first.calls + facts.calls
                 )
     repeated = [each for each in found.values() if len(each.compilations) > 1]
+    for compiled in (each.compiled for each in graphs):
+        cluster = next(iter(compiled.clusters), "")
+        repeated += [
+            Recompile(name, compiled.id, cluster, own, 0, []) for name, own in compiled.compilations.items()
+        ]
     return [
         each._replace(varied=list(_variations(each.compilations)), causes=_causes(each.compilations))
         for each in repeated

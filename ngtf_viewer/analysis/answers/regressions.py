@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from ngtf_viewer.analysis.answers.breaks import new_breaks
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.placement.verdict import Coverage
 from ngtf_viewer.model import Fusion, KernelKind
@@ -22,11 +23,15 @@ def regressions(report: Report, baseline: Baseline, max_slowdown: float | None) 
             continue
         elif not any(_is_same_graph(old, each) for each in report.graphs):
             yield f"graph {old.name or old.id} of {baseline.label} ({old.purpose}) is not in this dump"
+    graphs = [each.findings.compiled for each in report.graphs]
+    functions = {name for each in graphs for name in (each.name, *each.compilations)}
     for each in report.recompiles if baseline.recompiles is not None else ():
         # Cluster ids change between runs, so clusters are compared in their graphs, and only functions here.
         before, now = (baseline.recompiles or {}).get(each.name, 1), len(each.compilations)
-        if now > before and any(each.name == graph.findings.compiled.name for graph in report.graphs):
+        if now > before and functions.intersection([each.name, each.name.rpartition(" in ")[0]]):
             yield f"{each.name} was compiled {now:,} times, up from {before:,}"
+    for found in new_breaks(baseline.breaks, report.breaks) if baseline.breaks is not None else ():
+        yield f"a new graph break at {found.where}: {found.place.reason}"
 
 
 def describe_pairing(report: Report, baseline: Baseline) -> str:

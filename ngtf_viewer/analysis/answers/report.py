@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from ngtf_viewer.analysis.answers.breaks import FoundBreak, find_breaks
 from ngtf_viewer.analysis.answers.kernels import KernelSummary, kernel_summary
 from ngtf_viewer.analysis.answers.main_graph import working_graphs
 from ngtf_viewer.analysis.answers.open_questions import OpenQuestion, open_questions
@@ -17,6 +18,7 @@ from ngtf_viewer.model import (
     ClusterFacts,
     DumpContents,
     Edge,
+    GraphKind,
     HostReason,
     Node,
     Reason,
@@ -95,9 +97,9 @@ class GraphReport:
     @cached_property
     def ops(self) -> Counter[str]:
         """The compute ops that the graph runs, by type."""
-        return Counter(
-            node.op for node in self.findings.graph if node.role is Role.COMPUTE and not node.encapsulates
-        )
+        breaks = {each.node for each in self.findings.compiled.breaks}
+        nodes = (node for node in self.findings.graph if node.name not in breaks)
+        return Counter(node.op for node in nodes if node.role is Role.COMPUTE and not node.encapsulates)
 
     @cached_property
     def what_if(self) -> list[Prediction]:
@@ -110,6 +112,10 @@ class GraphReport:
     @property
     def function(self) -> ClusterFacts | None:
         return self.findings.compiled.whole_function
+
+    @property
+    def is_traced(self) -> bool:
+        return self.findings.compiled.kind is GraphKind.TRACED
 
     def places_of(self, cluster: ClusterSummary) -> list[str]:
         """Return a cluster's outermost scopes, or its layers if a scope holds the whole model."""
@@ -150,7 +156,13 @@ class Report:
 
     @property
     def outcome(self) -> Outcome:
-        return run_outcome(self.dump) or self.working_graphs[0].findings.verdict.outcome
+        outcome = run_outcome(self.dump) or self.working_graphs[0].findings.verdict.outcome
+        is_overstated = outcome is Outcome.FULLY_ACCELERATED and (self.dump.given_up or self.breaks)
+        return Outcome.PARTLY_ACCELERATED if is_overstated else outcome
+
+    @cached_property
+    def breaks(self) -> list[FoundBreak]:
+        return find_breaks([each.findings for each in dict.fromkeys(self.working_graphs + self.graphs)])
 
 
 def make_report(graphs: list[Findings]) -> Report:

@@ -37,6 +37,8 @@ def ops_of_line(graphs: Sequence[Findings], query: str, label: str) -> list[str]
 
 def _lines(findings: Findings) -> Iterator[tuple[str, str]]:
     clusters = findings.compiled.clusters
+    for each in findings.compiled.breaks:
+        yield from ((each.node, line) for line in (each.source, each.called_from) if line)
     for op in findings.ops:
         for node in (op.node, *op.targets):
             facts = clusters.get(node.cluster or "")

@@ -21,7 +21,7 @@ from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.errors import NgtfViewerError
-from ngtf_viewer.model import FateKind, Role
+from ngtf_viewer.model import FateKind, GraphKind, Role
 
 
 class Stories(NamedTuple):
@@ -34,7 +34,7 @@ class Stories(NamedTuple):
 
 def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
     """Try a node's full name first, then a kernel's, then every other way to name nodes."""
-    if all(each.compiled.whole_function for each in graphs):
+    if all(each.compiled.kind in (GraphKind.FUNCTION, GraphKind.TRACED) for each in graphs):
         first = working_graphs(graphs)
         graphs = [*first, *(each for each in graphs if each not in first)]
     tellers = [Storyteller(each, passes=_passes_for_unneeded(each, query)) for each in graphs]
@@ -46,7 +46,8 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
     layers = [] if is_node else [layer for each in graphs for layer in lowered_layers(each)]
     in_layers = [op.node.name for layer in layers if layer.is_named(query) for op in layer.ops]
     if bare in kernels and not is_node and not in_layers:
-        return Stories(kernels=_tell_compiled(graphs, {bare}, bare))
+        calls = {name for name in kernels if name.partition("#")[0] == bare}
+        return Stories(kernels=_tell_compiled(graphs, {bare, *calls}, bare))
     members = [] if is_node else [name for teller in tellers for name in teller.members(query)]
     is_line = not (members or is_node) and bool(members := ops_of_line(graphs, query, label))
     unneeded = {name for each in graphs for name in each.whole_graph.nodes if name not in each.graph.nodes}

@@ -24,6 +24,7 @@ _TITLES = {
     Reason.UNKNOWN: "reason unknown",
     Reason.NO_CLUSTER: "in no cluster",
     Reason.NOT_LOADED: "the accelerator did not load",
+    Reason.GRAPH_BREAK: "graph break",
     Reason.UNPLACED: "the dump does not show where it runs",
 }
 _REJECTIONS = (Reason.UNSUPPORTED_OP, Reason.FAILED_CONFIRMATION, Reason.FAILED_TYPE_CONSTRAINT)

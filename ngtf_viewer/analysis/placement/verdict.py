@@ -85,6 +85,8 @@ def graph_verdict(
     verdict = Verdict(Outcome.UNKNOWN, None, standings)
     if not (compiled.settled or dump.disabled) or any(node.encapsulates for node in graph):
         return verdict
+    if compiled.has_eager_code:
+        return verdict._replace(outcome=_beside_eager_code(standings))
     places = [node.cluster for node in graph if node.role is Role.COMPUTE]
     clustered = [cluster for cluster in places if cluster is not None]
     accelerated = sum(map(verdict.counts, clustered))
@@ -93,6 +95,12 @@ def graph_verdict(
     reached = {id for id in set(clustered) if compiled.clusters.get(id, ClusterFacts()).ran is not Ran.NO}
     is_shown = all(standings[id] is not Standing.CLUSTERED for id in reached or set(clustered))
     return Verdict(_outcome(coverage, is_shown), coverage, standings)
+
+
+def _beside_eager_code(standings: dict[str, Standing]) -> Outcome:
+    if Standing.ACCELERATED in standings.values():
+        return Outcome.PARTLY_ACCELERATED
+    return Outcome.PARTLY_CLUSTERED if Standing.CLUSTERED in standings.values() else Outcome.NOT_ACCELERATED
 
 
 def _standing(dump: DumpContents, cluster: str, facts: ClusterFacts) -> Standing:
@@ -123,6 +131,7 @@ def reasons_to_fail_any_gate(dump: DumpContents) -> list[str]:
     """Return the problems that fail every gate, such as a failed run or an incomplete dump."""
     reasons = [*map(str, dump.not_loaded), *["the run failed"] * bool(dump.failure)]
     reasons += [f"the dump is incomplete: {gap}" for gap in dump.gaps]
+    reasons += [f"{name} reached the recompile limit, and now runs eagerly" for name in dump.given_up]
     if dump.disabled:
         reasons.append(f"the {dump.noun} was disabled")
     functions = (facts for compiled in dump.graphs for facts in compiled.clusters.values() if facts.function)

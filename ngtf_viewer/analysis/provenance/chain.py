@@ -119,7 +119,8 @@ class Chain(OpenedGraphs):
     @cached_property
     def ops(self) -> list[UserOp]:
         if self.original is None or self.trace is None:
-            return stated_ops(self.graph)
+            breaks = {each.node for each in self.compiled.breaks}
+            return [op for op in stated_ops(self.graph) if op.node.name not in breaks]
         functions = (facts for facts in self.compiled.clusters.values() if facts.function)
         named = {name for facts in functions for kernel in facts.kernels for name in kernel.origins}
         return traced_ops(self.original, self.graph, self.trace.fates, named)

@@ -30,6 +30,7 @@ def kernel_json(kernel: Kernel) -> results.Kernel:
         "source": next(iter(kernel.sources), None),
         "kind": kernel.kind.value if kernel.kind else None,
         "library": kernel.library,
+        "backward": kernel.is_backward,
         "flops": cost.flops if cost else None,
         "bytes": cost.bytes if cost else None,
         "repeated_flops": cost.repeated_flops if cost else None,

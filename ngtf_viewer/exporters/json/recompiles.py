@@ -10,6 +10,7 @@ def recompile_json(found: Recompile) -> results.Recompile:
         "name": found.name,
         "count": len(found.compilations),
         "time_ms": found.time_ms,
+        "lost_ms": found.lost_ms,
         "inputs": [each.name for each in found.compilations[0].inputs],
         "varied": [
             {"input": each.input, "dimension": each.dimension, "values": each.values} for each in found.varied

@@ -3,6 +3,7 @@
 from ngtf_viewer import results
 from ngtf_viewer.analysis.advice.finding import Advice
 from ngtf_viewer.analysis.advice.ranking import what_to_change
+from ngtf_viewer.analysis.answers.breaks import FoundBreak
 from ngtf_viewer.analysis.answers.kernels import time_by_op_type
 from ngtf_viewer.analysis.answers.memory import LiveGroup, live_at_peak
 from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
@@ -26,6 +27,8 @@ def report_json(report: Report) -> results.ReportResult:
         "advice": list(map(_advice, what_to_change(report) or ())),
         "graphs": graphs,
         "recompiles": list(map(recompile_json, report.recompiles)),
+        "breaks": list(map(_break, report.breaks)),
+        "ranks_differ": list(dump.disagreements),
         "run": {"command": list(record.command), "exit_status": record.exit_status} if record else None,
         "incomplete": list(dump.gaps),
         "failure": {
@@ -54,6 +57,7 @@ def _graph(report: GraphReport) -> results.GraphReport:
     return {
         "id": compiled.id,
         "name": compiled.name,
+        "process": compiled.process,
         "verdict": findings.verdict.outcome.value,
         "purpose": plain(findings.purpose),
         "setup": findings.is_setup,
@@ -118,8 +122,30 @@ def _graph(report: GraphReport) -> results.GraphReport:
 
 
 def _timing(timing: Timing) -> results.Timing:
-    runs, first, launch_only = timing
-    return {"steady_runs": runs, "first_run_us": first, "launch_only": list(launch_only)}
+    return {
+        "steady_runs": timing.steady_runs,
+        "first_run_us": timing.first_run_us,
+        "launch_only": list(timing.launch_only),
+        "eager_share": timing.eager_share,
+    }
+
+
+def _break(found: FoundBreak) -> results.Break:
+    own = found.place
+    return {
+        "source": own.source,
+        "reason": own.reason,
+        "layer": own.layer,
+        "code": own.code,
+        "explanation": own.explanation,
+        "hints": list(own.hints),
+        "called_from": own.called_from,
+        "eager_function": own.eager_function,
+        "wholly_eager": own.is_wholly_eager,
+        "graph": found.compiled.id,
+        "node": own.node,
+        "clusters_without": own.graphs_without,
+    }
 
 
 def _signature(signature: Signature) -> results.Signature:
@@ -158,6 +184,7 @@ def _cluster(cluster: ClusterSummary, findings: Findings) -> results.Cluster:
         "ran": cluster.facts.ran.value,
         "fallback": cluster.facts.fallback,
         "compilations": None if cluster.facts.compilations is None else len(cluster.facts.compilations),
+        "calls": cluster.facts.calls or None,
         "nodes": [node.name for node in cluster.members],
         "time_us": cluster.facts.time_us,
         "peak_memory_bytes": memory.peak_bytes if memory else None,

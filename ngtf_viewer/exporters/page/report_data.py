@@ -12,6 +12,7 @@ from ngtf_viewer.exporters.text.advice import advice_section
 from ngtf_viewer.exporters.text.layers import layer_notes
 from ngtf_viewer.exporters.text.lines import Block, Section, item, row
 from ngtf_viewer.exporters.text.report import MOST_ITEMS, graph_blocks, graph_heading, questions_section
+from ngtf_viewer.exporters.text.traced import break_section
 from ngtf_viewer.exporters.text.verdict import failure_row, headline, verdict_blocks
 
 _MOST_OTHER_GRAPHS = 4
@@ -35,6 +36,7 @@ def graph_report(report: Report, graph: GraphReport, follows_alarm: bool = False
         if is_advised and (advice := advice_section(report)).rows:
             # The page puts its table of layers before the first heading, and this belongs above that.
             blocks += [row("note", f"{advice.title}:"), *advice.rows]
+        blocks += [break_section(replace(report, working_graphs=[graph], graphs=[graph]), brief=False)]
         blocks += [graph_heading(graph, True), *graph_blocks(graph, MOST_ITEMS, brief=True, is_page=True)]
     links = [
         item(

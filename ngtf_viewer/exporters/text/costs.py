@@ -123,7 +123,7 @@ def timing_rows(graph: GraphReport) -> list[Row]:
     """Say which runs the times are of, and which of them are not the device's."""
     if not (timing := graph.findings.compiled.timing):
         return []
-    runs, first, launch_only = timing
+    runs, first, launch_only, *_ = timing
     if runs:
         text = f"Times are means of {runs:,} steady runs" if runs > 1 else "Times are of one steady run"
         text += "" if first is None else f"; the first run, left out, took {duration(first)}"
@@ -141,6 +141,7 @@ def work_rows(graph: GraphReport) -> list[Row]:
     flops, whole = sum(each.flops or 0 for each in costs), graph.findings.work
     text = flop_count(flops) if whole.flops is not None else f"At least {flop_count(flops)}"
     text += " a run" if whole.bytes is None else f" and {byte_size(whole.bytes)} moved a run"
+    text += ", in the compiled graphs" * graph.findings.compiled.has_eager_code
     if repeated := sum(each.repeated_flops for each in costs):
         text += f"; {flop_count(repeated)} ({repeated / flops:.0%}) repeats the forward pass, for remat"
     rows.append(item(text))

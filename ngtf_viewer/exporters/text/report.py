@@ -13,6 +13,7 @@ from ngtf_viewer.exporters.text.kernels import collective_section, kernel_sectio
 from ngtf_viewer.exporters.text.layers import layer_rows
 from ngtf_viewer.exporters.text.lines import Block, Row, Section, item, row, short_name, short_names
 from ngtf_viewer.exporters.text.memory import memory_sections
+from ngtf_viewer.exporters.text.traced import break_section, eager_time_rows, graph_section
 from ngtf_viewer.exporters.text.verdict import first_of_each_function, verdict_blocks
 from ngtf_viewer.model import Basis, Fusion, Role, TensorSpec
 from ngtf_viewer.words import Listed, Text, plain, plural, tallied
@@ -25,10 +26,10 @@ _MAX_SHARED_SCOPE = 16
 def report_blocks(report: Report, brief: bool = True, by_layer: bool = False) -> list[Block]:
     """With `by_layer`, each graph gets its table of layers in place of the other sections."""
     blocks, working = verdict_blocks(report, brief), report.working_graphs
-    blocks += [] if by_layer else [advice_section(report)]
+    blocks += [] if by_layer else [advice_section(report), break_section(report, brief)]
     everything = list(dict.fromkeys(working + report.graphs))
     shown = first_of_each_function(working)[:_MOST_GRAPHS] if brief else everything
-    if brief and all(each.function and each.kernels for each in shown):
+    if brief and all(each.is_traced or (each.function and each.kernels) for each in shown):
         shown = shown[:1]  # One function's kernels fill the screen. The verdict has a line for each.
     if brief and report.dump.gaps:
         shown = [each for each in shown if not each.findings.is_setup]  # The model's own graph is missing.
@@ -70,9 +71,11 @@ def _one_line(graph: GraphReport) -> str:
     compiled = graph.findings.compiled
     size = plural(len(graph.findings.graph.nodes), "node")
     size += f", {plural(len(graph.clusters), 'cluster')}" if graph.clusters else ""
-    if graph.function and graph.kernels:
+    if (graph.function or graph.is_traced) and graph.kernels:
         size = plural(len(graph.kernels.kernels), "kernel")
-    return f"{compiled.id} ({compiled.name or plain(graph.findings.purpose)}, {size})"
+    name = compiled.name or plain(graph.findings.purpose)
+    name += f" in {compiled.process}" if graph.is_traced and compiled.process else ""
+    return f"{compiled.id} ({name}, {size})"
 
 
 def graph_blocks(graph: GraphReport, most: int, brief: bool, is_page: bool = False) -> list[Block]:
@@ -93,6 +96,10 @@ def graph_blocks(graph: GraphReport, most: int, brief: bool, is_page: bool = Fal
         facts = (text for each in graph.clusters for text in placement.run_facts(graph, each))
         ops = [] if brief and graph.kernels and not is_page else ops
         return [*ops, *work, *(item(text[0].upper() + text[1:]) for text in facts), *kernels]
+    if graph.is_traced:
+        ops = [] if brief and not is_page else ops
+        graphs = graph_section(graph, most + 1)
+        return [*ops, *work, *eager_time_rows(graph), graphs, *_remark_sections(graph, most), *kernels]
     apart = ", ".join(plural(count, kind) for kind, count in graph.apart.most_common())
     counts = f"{plural(len(findings.graph.nodes), 'node')}: {plural(compute.total(), 'compute op')}"
     rows = [item(counts + (f"; apart from those, {apart}" if apart else ""))] * bool(findings.graph.nodes)

@@ -4,6 +4,7 @@ from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.placement.verdict import Coverage, Outcome, Standing
 from ngtf_viewer.exporters.text.lines import Block, Row, Section, Style, item, row
 from ngtf_viewer.exporters.text.recompiles import recompile_rows
+from ngtf_viewer.exporters.text.traced import alarm_rows, traced_headline
 from ngtf_viewer.model import ClusterFacts, Failure, PlacementLog, Ran, cluster_title
 from ngtf_viewer.words import Listed, plain, plural
 
@@ -19,7 +20,8 @@ def verdict_blocks(report: Report, brief: bool = True) -> list[Block]:
         for each in report.dump.not_loaded
         if each.library or not (each.cause and each.cause in ending)
     ]
-    return [*missing, *_outcome_blocks(report, brief)]
+    alarms, blocks = alarm_rows(report), _outcome_blocks(report, brief)
+    return [*missing, *blocks, *alarms] if report.dump.failure else [*missing, *alarms, *blocks]
 
 
 def _outcome_blocks(report: Report, brief: bool) -> list[Block]:
@@ -69,13 +71,14 @@ def first_of_each_function(graphs: list[GraphReport]) -> list[GraphReport]:
 
 
 def _headlines(graphs: list[GraphReport], brief: bool) -> Section:
-    if brief and all(each.function and each.kernels for each in graphs):
+    if brief and all(each.is_traced or (each.function and each.kernels) for each in graphs):
         graphs = first_of_each_function(graphs)  # The others are listed as recompilations.
 
     def headline_row(graph: GraphReport) -> Row:
         findings, (style, text) = graph.findings, headline(graph)
         compiled = findings.compiled
-        lead = (f"Graph {compiled.id if graph.function else compiled.title}", ": ") if len(graphs) > 1 else ()
+        is_named = graph.function or graph.is_traced
+        lead = (f"Graph {compiled.id if is_named else compiled.title}", ": ") if len(graphs) > 1 else ()
         fallbacks = [
             item(cluster_title(id), f" {findings.cluster_trouble(id)}", graph=compiled.id, cluster=id)
             for id in findings.verdict.clusters_that_are(Standing.FELL_BACK)
@@ -93,6 +96,8 @@ def _headlines(graphs: list[GraphReport], brief: bool) -> Section:
 
 
 def headline(graph: GraphReport) -> tuple[Style, str]:
+    if graph.is_traced:
+        return traced_headline(graph)
     outcome, coverage, _ = graph.findings.verdict
     if graph.function and coverage and not coverage.lost:
         name, ops = graph.function.function, plural(len(graph.findings.ops), "op")

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Callable, Iterator
 
 SETTINGS_VARIABLE = "NGTF_CAPTURE"
+TORCH_TRACE = "TORCH_TRACE"
 LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
 # The endings of a request to dump into a working directory, before and after `capture` has allowed it.
 ASKED, GRANTED = ".asked", ".granted"

@@ -28,7 +28,7 @@ def start() -> None:
 
 def _hide_our_flags() -> None:
     """Keep a script's `os.environ.setdefault("XLA_FLAGS", ...)` working. Native code still sees our value."""
-    for name in dump.settings["lists"]:
+    for name in [*dump.settings["lists"], dump.TORCH_TRACE]:
         ours = dump.settings["switches"].get(name)
         if ours and os.environ.get(name) == ours:
             del os.environ[name]

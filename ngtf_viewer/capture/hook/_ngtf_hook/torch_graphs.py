@@ -1,0 +1,109 @@
+"""Notes the module of each op in Dynamo's graphs, and counts each graph's runs for each module."""
+
+import functools
+import os
+import sys
+from collections import Counter
+from typing import Any, Callable
+
+from . import dump, torch_modules, torch_profile, torch_trace
+
+_OPS, _RUNS = "the modules of PyTorch's ops", "how often PyTorch's graphs ran"
+# How often one graph may set off a search for a module that is new.
+_MOST_SEARCHES = 3
+
+
+def after_import(output_graph: Any) -> None:
+    owner = output_graph.OutputGraph
+    compile_graph, install = owner.call_user_compiler, owner.install_global_unsafe
+
+    @functools.wraps(compile_graph)
+    def call_user_compiler(self: Any, graph: Any, *args: Any, **kwargs: Any) -> Any:
+        if torch_trace.is_on():
+            with dump.recording(_OPS):
+                torch_trace.write_note("ops", _modules_of_ops(graph))
+                self._ngtf_runs = _Runs(graph)
+        return compile_graph(self, graph, *args, **kwargs)
+
+    @functools.wraps(install)
+    def install_global_unsafe(self: Any, name: str, value: Any) -> Any:
+        # A function that is exported or stored must stay as it is.
+        is_plain = not (self.export or getattr(self, "package", None))
+        if name.startswith("__compiled_fn") and is_plain and hasattr(self, "_ngtf_runs"):
+            with dump.recording(_RUNS):
+                value = sys.modules["torch._dynamo"].disable(self._ngtf_runs.counting(value))
+        return install(self, name, value)
+
+    owner.call_user_compiler, owner.install_global_unsafe = call_user_compiler, install_global_unsafe
+
+
+def _modules_of_ops(graph: Any) -> "dict[str, torch_modules.Place]":
+    """An op in a body has the body's name before its own."""
+    identities = {}
+    bodies = [(f"{name}.", each) for name, each in graph.named_children() if hasattr(each, "graph")]
+    for prefix, each in [("", graph), *bodies]:
+        for node in each.graph.nodes:
+            keys = [key.partition("@")[0] for key in node.meta.get("nn_module_stack") or ()]
+            identities[prefix + node.name] = [int(key) for key in keys if key.isdecimal()]
+    if not all(torch_modules.known_place(each) for own in identities.values() for each in own):
+        torch_modules.search()
+    # The innermost module that is part of a model counts. One made within `forward` is not.
+    places = {
+        name: list(filter(None, map(torch_modules.known_place, own))) for name, own in identities.items()
+    }
+    return {name: own[-1] for name, own in places.items() if own}
+
+
+class _Runs:
+    """A weight among a graph's inputs tells which of several like modules it runs for."""
+
+    def __init__(self, graph: Any) -> None:
+        self._id = str(sys.modules["torch._guards"].CompileContext.current_compile_id())
+        self._counts: "Counter[str | None]" = Counter()
+        self._process, self._searches = os.getpid(), 0
+        # The position of such a weight, and how many names lead from `self` to its module.
+        self._weight: "tuple[int, int] | None" = None
+        inputs = [node for node in graph.graph.nodes if node.op == "placeholder"]
+        for position, node in enumerate(inputs):
+            source = getattr(getattr(node.meta.get("grapharg"), "source", None), "name", "")
+            source = source() if callable(source) else source
+            if source.startswith(("L['self']._", "L['fn']._")) and "._parameters[" in source:
+                self._weight = position, source.count("._modules[") - source.count("['_orig_mod']")
+                break
+
+    def counting(self, compiled: Callable[..., Any]) -> Callable[..., Any]:
+        dump.call_at_exit(self._save)
+
+        def counted(*args: Any, **kwargs: Any) -> Any:
+            count = 0
+            with dump.recording(_RUNS):
+                count = self._add(args)
+            if not dump.wants("profile"):
+                return compiled(*args, **kwargs)
+            with torch_profile.around_call(self._id, count):
+                return compiled(*args, **kwargs)
+
+        return counted
+
+    def _add(self, arguments: "tuple[Any, ...]") -> int:
+        module = None
+        if self._weight and self._weight[0] < len(arguments):
+            identity = id(arguments[self._weight[0]])
+            if not torch_modules.known_place(identity) and self._searches < _MOST_SEARCHES:
+                self._searches += 1
+                torch_modules.search()
+            place = torch_modules.known_place(identity)
+            names = place.path.split(".") if place and place.path else []
+            module = ".".join(names[: len(names) - self._weight[1]]) if place else None
+        self._counts[module] += 1
+        count = self._counts[module]
+        # A process may end abruptly, so a module's first run is saved at once.
+        if count == 1:
+            self._save(is_final=False)
+        return count
+
+    def _save(self, is_final: bool = True) -> None:
+        if self._process == os.getpid() and torch_trace.is_on():
+            with dump.recording(_RUNS):
+                note = {"id": self._id, "runs": list(self._counts.items()), "final": is_final}
+                torch_trace.write_note("runs", note, is_of_compilation=False)

@@ -1,0 +1,1 @@
+"""`torch.compile`, from the trace that `TORCH_TRACE` asks for."""

@@ -1,0 +1,144 @@
+"""A function's graph breaks, once for each place, and the graphs that it would have without each."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ngtf_viewer.formats.torch.fx_text import Site
+from ngtf_viewer.formats.torch.messages import BreakMessage, parse_break
+from ngtf_viewer.loaders.failure_lines import LIBRARY
+from ngtf_viewer.loaders.pytorch.functions import Function, is_wrapper
+from ngtf_viewer.loaders.pytorch.modules import Located
+from ngtf_viewer.loaders.pytorch.op_modules import Path
+from ngtf_viewer.loaders.pytorch.trace import Compile, plain_function
+from ngtf_viewer.model import Break
+
+# These say nothing of what to do about the break itself.
+_IDLE_HINT = re.compile(
+    r"break is fundamental|caused by an earlier|report (?:an|this) issue|File an issue", re.I
+)
+_SOFT_ERRORS = ("Unsupported", "UserError")
+_Line = tuple[str, int]
+
+
+@dataclass(eq=False)
+class Cut:
+    """One place. Dynamo tells of it for each frame around it, from the outermost in."""
+
+    site: Site
+    tellings: list[tuple[Compile, BreakMessage]] = field(default_factory=list)
+
+    @property
+    def lines(self) -> set[_Line]:
+        """Its own line, and those of the calls that lead there."""
+        return {(each.path, each.line) for _, message in self.tellings for each in message.stack}
+
+    @property
+    def leaves_eager(self) -> bool:
+        return any(message.eager for _, message in self.tellings)
+
+
+def cuts_in(function: Function, version: Sequence[Compile]) -> list[Cut]:
+    found: dict[_Line, Cut] = {}
+    for compile in version:
+        for message in _messages(compile, function, version):
+            site = message.stack[-1]
+            found.setdefault((site.path, site.line), Cut(site)).tellings.append((compile, message))
+    return list(found.values())
+
+
+def _messages(compile: Compile, function: Function, version: Sequence[Compile]) -> Iterator[BreakMessage]:
+    if placed := [each for each in compile.breaks if each.stack]:
+        yield from placed
+    elif compile.error and (compile.error[0] in _SOFT_ERRORS or not compile.has_raised):
+        message = parse_break(compile.error[1])
+        stack = message.stack or (compile.error[2] or compile.code,)
+        # Dynamo also skips a frame that has nothing to compile.
+        if compile.error[0] != "SkipFrame" or "loop" in compile.error[1]:
+            yield message._replace(stack=stack, eager=None if compile.has_raised else "all")
+    elif compile.restart_reason:
+        # Old versions do not log a break. The frame that goes on after it has its line.
+        later = version[version.index(compile) + 1 :]
+        start = function.start_of(compile)
+        rest = next((at for at, each in enumerate(later) if function.start_of(each) is start), None)
+        if rest is not None and all(each.restart_reason != compile.restart_reason for each in later[:rest]):
+            yield parse_break(compile.restart_reason)._replace(stack=(*compile.stack[:-1], later[rest].code))
+
+
+def users_line(stack: Sequence[Site]) -> Site | None:
+    """Return the innermost line that is in no installed library."""
+    return next((each for each in reversed(stack) if each.path and not LIBRARY.search(each.path)), None)
+
+
+def module_of(cut: Cut, located: Mapping[Compile, Located]) -> Path:
+    known = [own for compile, _ in cut.tellings if (own := located[compile].own) is not None]
+    module = known[-1] if known else ()
+    compile, message = cut.tellings[-1]
+    # A compilation that raised has no frames for its callees, but its error has their lines.
+    for site in message.stack[:-1] if compile.has_raised else ():
+        if len(called := re.findall(r"\bself\.(\w+)\(", site.code)) != 1:
+            break
+        module += (called[0],)
+    return module
+
+
+def describe(cut: Cut, function: Function, module: Path, node: str, graphs_without: int) -> Break:
+    compile, message = cut.tellings[-1]
+    line = users_line(message.stack) or users_line(compile.stack[:-1])
+    eager = [(told.eager, each, told) for each, told in cut.tellings if told.eager and not is_wrapper(each)]
+    extent, frame, told = min(eager, key=lambda each: each[0]) if eager else (None, compile, message)
+    hints = sorted(message.hints, key=lambda each: bool(_IDLE_HINT.search(each)))
+    return Break(
+        str(cut.site),
+        message.reason,
+        node,
+        layer=".".join(module) or None,
+        code=cut.site.code.strip(),
+        explanation=message.explanation,
+        hints=tuple(hints),
+        called_from=str(line) if line and LIBRARY.search(cut.site.path) else None,
+        eager_function=function.name_of(frame) if extent else None,
+        is_wholly_eager=extent == "all" and not frame.is_resumed,
+        is_in_loop=bool(extent) and told.is_in_loop,
+        graphs_without=graphs_without,
+    )
+
+
+def graphs_without(
+    cuts: Sequence[Cut], version: Sequence[Compile], graphs: Sequence[Compile]
+) -> dict[Cut, int]:
+    """Predict the number of graphs if one break were gone. Two join unless another keeps them apart."""
+    places = {compile: at for at, compile in enumerate(version)}
+    through: dict[_Line, set[Cut]] = {}
+    told_by: dict[Compile, list[Cut]] = {}
+    for cut in cuts:
+        for line in cut.lines:
+            through.setdefault(line, set()).add(cut)
+        for compile, _ in cut.tellings:
+            told_by.setdefault(compile, []).append(cut)
+    found = dict.fromkeys(cuts, max(1, len(graphs)))
+    for first, second in pairwise(graphs):
+        causes = {cut for each in version[places[first] : places[second]] for cut in told_by.get(each, ())}
+        for line in filter(None, (_last_line(first, cut) for cut in told_by.get(first, ()))):
+            causes |= through[line]
+        for each in version[places[first] + 1 : places[second] + 1]:
+            causes |= through.get((each.code.path, each.code.line), set()) if each.is_resumed else set()
+        # An eager function calls its callees one by one.
+        causes = causes or {e for e in cuts if e.leaves_eager and places[e.tellings[0][0]] <= places[second]}
+        if len(causes) == 1:
+            found[causes.pop()] -= 1
+    return found
+
+
+def _last_line(compile: Compile, cut: Cut) -> _Line | None:
+    """Return the line of a frame's own at which a break ended it."""
+    code = compile.code
+    own = (
+        (site.path, site.line)
+        for _, message in cut.tellings
+        for site in message.stack
+        if (site.path, plain_function(site.function)) == (code.path, compile.function)
+        and site.line >= code.line
+    )
+    return min(own, default=None)

@@ -1,0 +1,87 @@
+"""The arithmetic of ATen's nodes. Products are counted as by PyTorch's own `FlopCounterMode`."""
+
+import math
+import re
+
+from ngtf_viewer.formats.torch.fx_text import FxGraph, FxNode
+from ngtf_viewer.formats.torch.sizes import Sizes
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, is_product_op
+
+# These move or make values, and compute nothing.
+_FREE = VIEWS | frozenset(
+    [
+        "clone",
+        "copy",
+        "copy_",
+        "cat",
+        "embedding",
+        "index",
+        "gather",
+        "full",
+        "iota",
+        "empty",
+        "scalar_tensor",
+        "constant_pad_nd",
+        "slice_scatter",
+        "select_scatter",
+        "repeat",
+        "flip",
+        "inductor_seeds",
+        "inductor_lookup_seed",
+        "lift_fresh_copy",
+        "get_attr",
+    ]
+)
+_REDUCTION = re.compile(r"sum|mean|prod|a?m(?:ax|in)|arg\w+|any|var\w*|cumsum|prepare_softmax\w*|\w*pool\w*")
+_MATRIX_PRODUCT = re.compile(r"_?(?:add|b|badd|int_|scaled_)?mm|(?:add)?mv|dot")
+
+
+class Arithmetic:
+    def __init__(self, graph: FxGraph, sizes: Sizes) -> None:
+        self._graph, self._sizes = graph, sizes
+
+    def of(self, node: FxNode) -> int | None:
+        """Return None for an op whose sizes or whose formula are unknown."""
+        if node.op in _FREE or node.is_number:
+            return 0
+        try:
+            if is_product_op(node.op):
+                return self._of_product(node)
+            return math.prod(self._shape(node.inputs[0] if _REDUCTION.fullmatch(node.op) else node.name))
+        except (LookupError, ValueError):
+            # An op that gives a tuple has no sizes of its own.
+            has_unknown_sizes = node.value or is_product_op(node.op) or _REDUCTION.fullmatch(node.op)
+            return None if has_unknown_sizes else 0
+
+    def _shape(self, name: str) -> list[int]:
+        value = self._graph.nodes[name].value
+        if not value or self._sizes.count(value) is None:
+            raise ValueError("unknown sizes")
+        return self._sizes.of(value.sizes) or []
+
+    def _of_product(self, node: FxNode) -> int | None:
+        op, inputs = node.op, [name for name in node.inputs if not self._graph.nodes[name].is_number]
+        if _MATRIX_PRODUCT.fullmatch(op) or "linear" in op:
+            return 2 * math.prod(self._shape(node.name)) * self._shape(inputs["add" in op])[-1]
+        if op == "convolution_backward":
+            wanted = node.arguments[-1].split(",")[:2]
+            is_transposed = node.arguments[7] == "True"
+            once = self._of_convolution(inputs[1 if is_transposed else 0], inputs[2])
+            return once * sum("True" in each for each in wanted)
+        if op == "convolution":
+            return self._of_convolution(inputs[0] if node.arguments[6] == "True" else node.name, inputs[1])
+        if op.startswith("_convolution_pointwise"):
+            weight = inputs[2] if ".binary" in node.expression else inputs[1]
+            return self._of_convolution(node.name, weight)
+        if op.startswith("_scaled_dot_product"):
+            is_backward = op.endswith("backward")
+            query, key, value = (self._shape(each) for each in inputs[is_backward : is_backward + 3])
+            pairs = 2 * math.prod(query[:-1]) * key[-2]
+            # The backward pass computes the scores again.
+            return pairs * (3 * query[-1] + 2 * value[-1] if is_backward else query[-1] + value[-1])
+        return None
+
+    def _of_convolution(self, slid_over: str, weight: str) -> int:
+        """`slid_over` is the side that has one position for each place of the filter."""
+        batch, _, *places = self._shape(slid_over)
+        return 2 * batch * math.prod(places) * math.prod(self._shape(weight))

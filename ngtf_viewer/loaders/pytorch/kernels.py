@@ -1,0 +1,191 @@
+"""The kernels of one of Dynamo's graphs, each with the user's ops in it and its cost."""
+
+import json
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ngtf_viewer.formats.torch.fx_text import ALIAS, INPUT, FxGraph, FxNode, parse_graph
+from ngtf_viewer.formats.torch.sizes import Sizes, Value
+from ngtf_viewer.formats.torch.wrapper_code import Call, Code, parse_code
+from ngtf_viewer.loaders.pytorch.costs import Arithmetic
+from ngtf_viewer.loaders.pytorch.kernel_nodes import op_of, stated_nodes, traced_nodes
+from ngtf_viewer.loaders.pytorch.lowering import Lowering
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, UsersGraph, is_product_op
+from ngtf_viewer.loaders.pytorch.trace import Compile, Lowered, Part
+from ngtf_viewer.model import KernelKind
+
+_COLLECTIVE = re.compile(r"_c10d_functional\w*::(?!wait)|_dtensor::|symm_mem::")
+_LIBRARY = re.compile(r"(?:aten|mkldnn|mkl|onednn|_?quantized)::")
+_LOOKUPS = ("embedding", "index", "gather")
+
+
+@dataclass(eq=False)
+class KernelCall:
+    call: Call
+    is_backward: bool
+    # The arithmetic of each of the user's ops in it, by the op's position.
+    ops: Counter[int] = field(default_factory=Counter)
+    flops: int | None = None
+    bytes: int | None = None
+    result_bytes: int | None = None
+    product_type: str | None = None
+    only_copies: bool = False
+    # The calls whose results it reads.
+    sources: list["KernelCall"] = field(default_factory=list, repr=False)
+    time_us: float | None = None
+
+    @property
+    def kind(self) -> KernelKind:
+        if self.call.language:
+            return KernelKind.COPY if self.only_copies else KernelKind.GENERATED
+        if _COLLECTIVE.match(self.call.name):
+            return KernelKind.COLLECTIVE
+        return KernelKind.LIBRARY if _LIBRARY.match(self.call.name) else KernelKind.OTHER
+
+
+class Kernels(NamedTuple):
+    # For each graph that Inductor compiled, its calls in order.
+    graphs: list[list[KernelCall]]
+    # Whether those are all the calls, and each one's ops are known.
+    is_whole: bool
+    is_stated: bool
+    # Whether the text ends within a graph or its code.
+    is_cut: bool
+
+    @property
+    def calls(self) -> list[KernelCall]:
+        return [each for graph in self.graphs for each in graph]
+
+
+def kernels_of(compile: Compile, users: UsersGraph) -> Kernels:
+    sizes, graphs = Sizes(compile.symbols), []
+    is_whole, is_stated, is_cut = bool(compile.parts), True, False
+    for part in compile.parts:
+        if not part.forward:
+            is_whole = False
+            continue
+        forward = parse_graph(part.forward.graph)
+        stated = _provenance(part.forward, "postToPre")
+        aten = parse_graph(part.aten) if part.aten else forward
+        lowering = Lowering(users, _given(part, compile), aten, stated)
+        is_stated &= bool(stated)
+        for lowered in filter(None, (part.forward, part.backward)):
+            graph = forward if lowered is part.forward else parse_graph(lowered.graph)
+            code = parse_code(lowered.code, {name: graph.nodes[name].value for name in graph.inputs})
+            is_cut |= "def call(" in lowered.code and code.results is None
+            is_whole &= code.results is not None and bool(graph.nodes)
+            ops = lowering.ops_of(graph, lowered is part.forward)
+            graphs.append(_calls(graph, code, lowered, ops, sizes, lowered is part.backward))
+    return Kernels(graphs, is_whole, is_stated, is_cut)
+
+
+def _given(part: Part, compile: Compile) -> list[str]:
+    """Return the user's names for the inputs of a part. DDP's parts have the names of their aliases."""
+    whole = parse_graph(compile.graph.partition("\n\n")[0])
+    if len(compile.parts) == 1 or not part.given:
+        return whole.inputs
+    aliases = {node.name: node.expression for node in whole.nodes.values() if node.op == ALIAS}
+    return [aliases.get(name, name) for name in parse_graph(part.given.partition("\n\n")[0]).inputs]
+
+
+def _provenance(lowered: Lowered, key: str) -> dict[str, list[str]]:
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        found: dict[str, Any] = json.loads(lowered.provenance)[key]
+        return {name: list(map(str, each)) for name, each in found.items()}
+    return {}
+
+
+def _calls(
+    graph: FxGraph, code: Code, lowered: Lowered, ops: dict[str, int], sizes: Sizes, is_backward: bool
+) -> list[KernelCall]:
+    provenance = _provenance(lowered, "cppCodeToPost")
+    if code.results is None and not code.calls:
+        code = _code_from(provenance)
+    is_stated = any(call.handle in provenance for call in code.calls)
+    nodes = stated_nodes(graph, code, provenance) if is_stated else traced_nodes(graph, code)
+    found = [KernelCall(call, is_backward) for call in code.calls]
+    arithmetic, constants, counted = Arithmetic(graph, sizes), _constants(graph), set[str]()
+    # A buffer that a library call allocates has its sizes only in the graph.
+    allocated = {at: next(iter(_results(graph, own[0])), None) for at, own in enumerate(nodes) if own}
+    # A library call has the first claim on its node, which the kernels that finish its work name too.
+    for kernel, own in sorted(zip(found, nodes, strict=True), key=lambda pair: bool(pair[0].call.language)):
+        call = kernel.call
+        kernel.sources = [found[at] for each in call.reads for at in each.makers if isinstance(at, int)]
+        # Views need no work, and equal constants of several ops are merged under one's name.
+        working = [each for each in own if each.op not in VIEWS and each.op != INPUT]
+        working = [each for each in working if each.name not in constants] or working
+        kernel.only_copies = bool(graph.nodes) and bool(call.reads) and all(e.op == "clone" for e in working)
+        figures = {each.name: 0 if each.name in counted else arithmetic.of(each) for each in working}
+        products = [each for each in working if is_product_op(each.op) and each.name not in counted]
+        counted.update(figures)
+        for name, flops in figures.items():
+            if name in ops:
+                kernel.ops[ops[name]] += flops or 0
+        is_opaque = kernel.kind is KernelKind.OTHER and op_of(call) != "wait_tensor"
+        if graph.nodes and None not in figures.values() and not (call.is_nested or is_opaque):
+            kernel.flops = 0 if kernel.kind is KernelKind.COLLECTIVE else sum(filter(None, figures.values()))
+        values = (graph.nodes[name].value for each in products for name in each.inputs)
+        kernel.product_type = next((each.dtype for each in values if each), None)
+        _add_bytes(kernel, working, graph, sizes, allocated)
+    for kernel in reversed(found):
+        # A copy is made for the op that reads it.
+        for source in (each for each in kernel.sources if each.only_copies and not each.ops):
+            source.ops.update(dict.fromkeys([at for at, _ in kernel.ops.most_common(1)], 0))
+    return found
+
+
+def _code_from(provenance: dict[str, list[str]]) -> Code:
+    """Return the calls that the provenance lists, for code that is C++ throughout."""
+    calls = []
+    for handle in provenance:
+        name = re.sub(r":\d+$", "", handle)
+        language = next((each for each in ("triton", "cpp") if name.startswith(each)), None)
+        op = re.sub(r"^aoti_torch_[a-z]+_|^\w+\.|_out$", "", name)
+        calls.append(Call(name if language else f"aten::{op}", language, handle, False))
+    return Code(calls)
+
+
+def _constants(graph: FxGraph) -> set[str]:
+    found: set[str] = set()
+    for node in graph.nodes.values():
+        if node.is_number or (node.op != INPUT and "seed" not in node.op and found.issuperset(node.inputs)):
+            found.add(node.name)
+    return found
+
+
+def _add_bytes(
+    kernel: KernelCall, nodes: list[FxNode], graph: FxGraph, sizes: Sizes, allocated: dict[int, Value | None]
+) -> None:
+    """Count each tensor that a call is given once, and one that it changes in place twice."""
+    call = kernel.call
+    if not (call.reads or call.writes) or call.is_nested:
+        return
+    if op_of(call) == "wait_tensor":
+        kernel.bytes = 0
+        return
+    # Of a table, only the rows that are looked up are read.
+    rows = {each.inputs[0]: each.value for each in nodes if each.op in _LOOKUPS and each.inputs}
+    read = []
+    for makers, value in dict.fromkeys(call.reads):
+        whole = allocated.get(makers[0]) if makers and isinstance(makers[0], int) else None
+        read.append(rows.get(str(makers[:1] and makers[0])) or _completed(value, whole))
+    written = [value for node in nodes for value in _results(graph, node)] if not call.language else []
+    written = written or [_completed(each, next(iter(read), None)) for each in call.writes]
+    counts = [sizes.stored_bytes(each) for each in (*read, *written)]
+    if None not in counts:
+        kernel.bytes = sum(filter(None, counts))
+        kernel.result_bytes = sum(filter(None, counts[len(read) :]))
+
+
+def _completed(value: Value | None, whole: Value | None) -> Value | None:
+    """The code gives no type or sizes for a library's result, and only sizes for its views."""
+    return value._replace(dtype=whole.dtype) if value and whole and not value.dtype else value or whole
+
+
+def _results(graph: FxGraph, node: FxNode) -> list[Value | None]:
+    if node.value:
+        return [node.value]
+    return [each.value for each in graph.items.get(node.name, ()) if each.value]

@@ -1,0 +1,221 @@
+"""Finds the user's op behind each ATen node, forward and backward.
+
+Inductor's provenance states that for the forward pass, if it was asked for. Otherwise a node has only its
+line, which many ops may share. But forward nodes come in the order of their ops, and backward nodes in the
+reverse, so those that read a weight or a saved value pin down the others.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+
+from ngtf_viewer.formats.torch.fx_text import INPUT, FxGraph, FxNode
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, UsersGraph, is_product_op
+
+# These give their input back, at least sometimes, and then have no node.
+_MAYBE_NOTHING = VIEWS | {"contiguous", "to", "float", "type_as", "clone", "dropout"}
+_SAVED_RESULT = ("alias", "detach")
+_TANGENT = "tangents"
+
+
+def _line_of(node: FxNode) -> object:
+    """A line goes by its text, since a graph from the cache has the numbers from before any edit."""
+    return node.site and (node.site.file, node.site.code or node.site.line)
+
+
+def _plain(op: str) -> str:
+    return op.strip("_").removeprefix("native_").removeprefix("true").removesuffix("_backward")
+
+
+class Lowering:
+    """`ops_of` gives positions in the user's graph."""
+
+    def __init__(
+        self, users: UsersGraph, given: Sequence[str], aten: FxGraph, stated: Mapping[str, Sequence[str]]
+    ) -> None:
+        """`given` has the user's name for each input of `aten`, and `stated` the ops of its nodes."""
+        self._ops, self._aten = users.ops, aten
+        self._positions = {op.name: at for at, op in enumerate(users.ops)}
+        self._stated = stated
+        self._by_line: dict[object, list[int]] = {}
+        readers: dict[str, list[int]] = {}
+        for at, op in enumerate(users.ops):
+            self._by_line.setdefault(_line_of(op), []).append(at)
+            for name in op.inputs:
+                readers.setdefault(name, []).append(at)
+        inputs = [name for name in aten.inputs if not name.startswith(_TANGENT)]
+        pairs = list(zip(inputs, given, strict=True)) if len(inputs) == len(given) else []
+        self._readers = {own: readers.get(name, []) for own, name in pairs}
+        self._weights = {own for own, name in pairs if name in users.weights}
+        self._found: dict[str, int] = {}
+        nodes = [node for node in aten.nodes.values() if node.op != INPUT]
+        end = self._end_of_forward(nodes)
+        self._align_forward(nodes[:end])
+        if nodes[end:]:
+            gradients = dict(zip(reversed(aten.outputs), reversed(inputs), strict=False))
+            self._align_backward(nodes[:end], nodes[end:], gradients)
+
+    def ops_of(self, graph: FxGraph, is_forward: bool) -> dict[str, int]:
+        """Return the op of each node of a later graph. Those that Inductor made go with their neighbours."""
+        found: dict[str, int] = {}
+        for node in graph.nodes.values():
+            earlier = self._aten.nodes.get(node.name)
+            at = self._stated_op(node) if is_forward else None
+            if at is None and earlier and _line_of(earlier) == _line_of(node):
+                at = self._found.get(node.name)
+            if at is not None and node.op != INPUT:
+                found[node.name] = at
+        for node in reversed(graph.nodes.values()):
+            for source in map(graph.nodes.__getitem__, node.inputs):
+                is_new = source.name not in self._aten.nodes and source.name not in found
+                if is_new and node.name in found and _line_of(source) == _line_of(node):
+                    found[source.name] = found[node.name]
+        for node in (each for each in graph.nodes.values() if each.name not in found and each.op != INPUT):
+            alike = [
+                found[e] for e in node.inputs if e in found and _line_of(graph.nodes[e]) == _line_of(node)
+            ]
+            options = self._by_line.get(_line_of(node), [])
+            if len(options) == 1 or (alike and node.name not in self._aten.nodes):
+                found[node.name] = max(alike or options)
+        return found
+
+    def _stated_op(self, node: FxNode) -> int | None:
+        """A node has several ops if the later ones changed nothing. A cache may hold others' names."""
+        options = (self._positions.get(name) for name in self._stated.get(node.name, ()))
+        fitting = [at for at in options if at is not None and _line_of(self._ops[at]) == _line_of(node)]
+        return min(fitting, default=None)
+
+    def _end_of_forward(self, nodes: list[FxNode]) -> int:
+        backward = {name for name in self._aten.inputs if name.startswith(_TANGENT)}
+        first = len(nodes)
+        for at, node in enumerate(nodes):
+            if not backward.isdisjoint(node.inputs):
+                backward.add(node.name)
+                first = min(first, at)
+        if first == len(nodes):
+            return first
+        results = set(self._aten.outputs) - backward
+        own = (
+            at for at, node in enumerate(nodes[:first]) if node.name in results or node.name in self._stated
+        )
+        return max(own, default=first - 1) + 1
+
+    def _on_line(self, node: FxNode, low: int, high: int) -> list[int]:
+        options = self._by_line.get(_line_of(node), [])
+        return options[bisect_left(options, low) : bisect_right(options, high)]
+
+    def _behind_views(self, name: str) -> Iterator[FxNode]:
+        node = self._aten.nodes[name]
+        yield node
+        while node.op in VIEWS and node.inputs:
+            yield (node := self._aten.nodes[node.inputs[0]])
+
+    def _align_forward(self, nodes: list[FxNode]) -> None:
+        anchors, low = list[int | None](), 0
+        for node in nodes:
+            at = self._stated_op(node)
+            if at is None and node.op not in VIEWS:
+                weights = {e.name for name in node.inputs for e in self._behind_views(name)} & self._weights
+                options = (at for name in weights for at in self._readers[name] if at >= low)
+                at = min((e for e in options if _line_of(self._ops[e]) == _line_of(node)), default=None)
+            anchors.append(at)
+            low = low if at is None else at
+        current, is_done = -1, True
+        for node, anchor, high in zip(nodes, anchors, _next_anchors(anchors, len(self._ops)), strict=True):
+            if anchor is None and node.op not in VIEWS:
+                anchor = self._next_op(node, current, is_done and high != current, high)
+            if anchor is not None:
+                self._found[node.name], op = anchor, self._ops[anchor]
+                current = anchor
+                # An op ends with its last weight, or with its namesake. One with neither goes on.
+                is_done = (
+                    _plain(op.op) == _plain(node.op) or is_product_op(node.op) and "attention" not in op.op
+                )
+                is_done |= not self._weights.isdisjoint(node.inputs)
+
+    def _next_op(self, node: FxNode, current: int, is_done: bool, high: int) -> int | None:
+        options = self._on_line(node, max(0, current + is_done), high)
+        if is_product_op(node.op):
+            return next((at for at in options if is_product_op(self._ops[at].op)), next(iter(options), None))
+        if options and options[0] == current:
+            return current
+        working = [at for at in options if self._ops[at].op not in _MAYBE_NOTHING]
+        namesakes = [at for at in options if _plain(self._ops[at].op) == _plain(node.op)]
+        if node.op == "clone" and not namesakes:
+            return next(iter(options), None)
+        return min(
+            [*working[:1], *namesakes[:1]] or options or self._on_line(node, current, current), default=None
+        )
+
+    def _align_backward(
+        self, forward: list[FxNode], nodes: list[FxNode], gradients: Mapping[str | None, str]
+    ) -> None:
+        saved = _Saved(forward, self._found, self._readers)
+        of_weight = {
+            each.name: self._readers.get(weight, [])
+            for result, weight in gradients.items()
+            if result and weight in self._weights
+            for each in self._behind_views(result)
+        }
+        anchors, high = list[int | None](), len(self._ops)
+        for node in nodes:
+            options = list(of_weight.get(node.name, ())) if node.op != "add" else []
+            for name in node.inputs if node.op not in VIEWS else ():
+                options += saved.ops_that_need(list(self._behind_views(name)))
+            fitting = [at for at in options if at <= high and _line_of(self._ops[at]) == _line_of(node)]
+            products = [at for at in fitting if is_product_op(self._ops[at].op) == is_product_op(node.op)]
+            # What several of its inputs agree on comes first.
+            anchors.append(max(products or fitting, key=lambda at: (options.count(at), at), default=None))
+            high = high if anchors[-1] is None else anchors[-1]
+        current = len(self._ops)
+        for node, anchor, low in zip(nodes, anchors, _next_anchors(anchors, 0), strict=True):
+            if anchor is None and node.op not in VIEWS:
+                anchor = self._earlier_op(node, current, low)
+            if anchor is not None:
+                self._found[node.name] = current = anchor
+
+    def _earlier_op(self, node: FxNode, current: int, low: int) -> int | None:
+        options = self._on_line(node, low, current)
+        if options and options[-1] == current:
+            # Besides its products and weights, a product's gradient is only added to others.
+            op = self._ops[current].op
+            is_over = is_product_op(op) and "attention" not in op and node.op not in ("add", "clone")
+            if not is_over or len(options) == 1:
+                return current
+            options = options[:-1]
+        working = [at for at in options if self._ops[at].op not in _MAYBE_NOTHING | {"add"}]
+        return max(working or options, default=None)
+
+
+class _Saved:
+    """Tells which ops would keep a forward value for their gradients."""
+
+    def __init__(
+        self, forward: list[FxNode], found: Mapping[str, int], readers: Mapping[str, list[int]]
+    ) -> None:
+        self._found, self._names = found, {node.name for node in forward} | set(readers)
+        # The ops that read each value, perhaps through views.
+        self._users: dict[str, set[int]] = {}
+        for node in reversed(forward):
+            if node.op in VIEWS:
+                users = self._users.get(node.name, set())
+            else:
+                users = {found[node.name]} if node.name in found else set()
+            for name in node.inputs:
+                self._users.setdefault(name, set()).update(users)
+
+    def ops_that_need(self, chain: list[FxNode]) -> set[int]:
+        """`chain` is a backward node's input, and what that is a view of, down to a computed value."""
+        own = [each for each in chain if each.name in self._names]
+        if not own:
+            return set()
+        maker = {self._found[own[-1].name]} if own[-1].name in self._found else set()
+        if any(each.op in _SAVED_RESULT for each in own):
+            return maker
+        return self._users.get(own[0].name) or maker
+
+
+def _next_anchors(anchors: list[int | None], last: int) -> list[int]:
+    found = []
+    for anchor in reversed(anchors):
+        found.append(last := last if anchor is None else anchor)
+    return found[::-1]

@@ -1,0 +1,144 @@
+"""Gives each frame and each op of a function its module, as `named_modules()` names it."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ngtf_viewer.formats.torch.guards import Place, place_of, plain_source
+from ngtf_viewer.loaders.pytorch.functions import Function
+from ngtf_viewer.loaders.pytorch.op_modules import Known, Path, infer_modules
+from ngtf_viewer.loaders.pytorch.ops import UsersGraph
+from ngtf_viewer.loaders.pytorch.trace import Compile, Module
+
+_OPTIMISER = ("(optimizer)",)
+_IN_OPTIMISER = re.compile(r"torch[/\\]optim[/\\]")
+_SELF = ("L['self']", "L['fn']")
+
+
+class Located(NamedTuple):
+    # The module behind `self`, or that in whose `forward` the frame was called. None if unknown.
+    own: Path | None
+    ops: list[Path]
+    # The module and the name of each weight, by input.
+    weights: dict[str, tuple[Path, str]]
+    # Whether other modules of its class may run its graph too, for all that the trace shows.
+    may_be_shared: bool = False
+
+
+def locate(function: Function, graphs: Mapping[Compile, UsersGraph]) -> dict[Compile, Located]:
+    locator = _Locator(function)
+    return {
+        each: locator.locate(each, graphs[each], version) for version in function.versions for each in version
+    }
+
+
+class _Locator:
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._own: dict[Compile, Path | None] = {}
+        # What earlier frames have shown: each module's class, and the weights in the order of their use.
+        self._classes: dict[Path, str | None] = {}
+        self._weights: dict[Path, None] = {}
+        # A function may use several models. The largest keeps its own names, and the others get a prefix.
+        compiles = function.compiles
+        seen = {module for each in compiles for module in (each.op_modules or {}).values()}
+        sizes = Counter(each.root for each in seen)
+        self._main_number = max(sizes, key=sizes.__getitem__, default=None)
+        roots = Counter(place.root for each in compiles for place in _weight_places(each))
+        self._main_root = max(roots, key=roots.__getitem__, default=None)
+
+    def locate(self, compile: Compile, graph: UsersGraph, version: list[Compile]) -> Located:
+        own, may_be_shared = self._behind_self(compile, version)
+        self._own[compile] = own
+
+        def full(place: Place) -> Path:
+            if place.root in _SELF:
+                return (*(own or ()), *place.path)
+            variable = (
+                re.findall(r"\w+", plain_source(place.root))[-1:] if place.root != self._main_root else []
+            )
+            return (*variable, *place.path)
+
+        weights = {name: (full(place), place.weight or "") for name, place in graph.weights.items()}
+        if compile.op_modules is not None:
+            stated = compile.op_modules
+            ops = [self._path(stated[op.name]) if op.name in stated else own or () for op in graph.ops]
+            weights = _beside_readers(graph, ops, weights)
+        else:
+            roots = {place.root for place in graph.weights.values()} | set(_SELF)
+            seen = (each for each in compile.objects if each.place.root in roots or each.place.path)
+            known = {full(each.place): Known(each.class_name, each.site) for each in seen}
+            ops = infer_modules(graph.ops, weights, known, own or ())
+            self._classes |= {path: each.class_name for path, each in known.items()}
+            self._weights.update(dict.fromkeys((*full(e), e.weight or "") for e in _weight_places(compile)))
+        ops = [
+            _OPTIMISER if op.site and _IN_OPTIMISER.search(op.site.path) else path
+            for op, path in zip(graph.ops, ops, strict=True)
+        ]
+        return Located(own, ops, weights, may_be_shared)
+
+    def _path(self, module: Module) -> Path:
+        return module.path if self._main_number in (None, module.root) else (module.root_class, *module.path)
+
+    def _behind_self(self, compile: Compile, version: list[Compile]) -> tuple[Path | None, bool]:
+        function = self._function
+        if compile.callable is not None:
+            return compile.module and self._path(compile.module), False
+        if (start := function.start_of(compile)) is not compile:
+            is_first = sum(each.frame == compile.frame for each in version[: version.index(compile)]) == 0
+            is_sure = start in version and is_first or self._is_only_one(start)
+            return self._own.get(start) if is_sure else _unnamed(start), False
+        if compile.frame == function.root.frame:
+            return (), False
+        options = self._modules_like(compile)
+        if not options:
+            return _unnamed(compile) if _weight_places(compile) else None, False
+        earlier = version[: version.index(compile)]
+        is_under_eager = any(each.error or any(b.eager for b in each.breaks) for each in earlier)
+        may_be_shared = bool(options[0]) and (len(options) > 1 or is_under_eager)
+        is_first = not any(each.frame == compile.frame for each in earlier)
+        # A frame that is compiled again by itself may be for any module of its class.
+        if may_be_shared and not (is_first and version[0].frame == function.root.frame):
+            return _unnamed(compile), False
+        return options[0], may_be_shared
+
+    def _is_only_one(self, compile: Compile) -> bool:
+        own = self._own.get(compile)
+        return not own or not (own[-1].isdecimal() or len(self._modules_like(compile)) > 1)
+
+    def _modules_like(self, compile: Compile) -> list[Path]:
+        """Return the known modules that a frame's `self` may be, the likeliest first."""
+        own = [(*e.path, e.weight or "") for e in _weight_places(compile) if e.root in _SELF]
+        by_weights = (
+            [path[: -len(own[0])] for path in self._weights if path[-len(own[0]) :] == own[0]] if own else []
+        )
+        classes = {path: (name or "").rpartition(".")[2] for path, name in self._classes.items()}
+        by_class = [path for path, name in classes.items() if name == compile.class_name]
+        options = [each for each in by_weights if classes.get(each, "") in ("", compile.class_name)]
+        options = list(dict.fromkeys(options + by_class))
+        stacks = [compile.stack, *(each.stack for each in compile.breaks)]
+        words = {word for stack in stacks for site in stack for word in re.findall(r"self\.(\w+)", site.code)}
+        return [each for each in options if each[-1:] and each[-1] in words] or options
+
+
+def _beside_readers(
+    graph: UsersGraph, ops: list[Path], weights: dict[str, tuple[Path, str]]
+) -> dict[str, tuple[Path, str]]:
+    """Give a weight the full path of the module that first reads it, if its own is the end of that."""
+    found = dict(weights)
+    for op, module in reversed(list(zip(graph.ops, ops, strict=True))):
+        for name in weights.keys() & op.inputs:
+            path = graph.weights[name].path
+            if module[len(module) - len(path) :] == path:
+                found[name] = module, weights[name][1]
+    return found
+
+
+def _weight_places(compile: Compile) -> list[Place]:
+    return [place for place in map(place_of, compile.sources) if place and place.weight]
+
+
+def _unnamed(compile: Compile) -> Path:
+    """Return a stand-in for a module whose place in the model is unknown."""
+    return (f"({compile.class_name or compile.function})",)

@@ -1,0 +1,103 @@
+"""The user's ops in one of Dynamo's graphs, and what the names of ops mean."""
+
+import re
+from dataclasses import dataclass, replace
+
+from ngtf_viewer.formats.torch.fx_text import ALIAS, ATTRIBUTE, INPUT, FxGraph, FxNode, parse_graph
+from ngtf_viewer.formats.torch.guards import Place, place_of
+from ngtf_viewer.loaders.pytorch.trace import Compile
+
+# These only look at memory in another way, so they need no kernel.
+VIEWS = frozenset(
+    [
+        "view",
+        "reshape",
+        "_unsafe_view",
+        "permute",
+        "t",
+        "T",
+        "mT",
+        "transpose",
+        "expand",
+        "expand_as",
+        "squeeze",
+        "unsqueeze",
+        "select",
+        "slice",
+        "split",
+        "split_with_sizes",
+        "chunk",
+        "unbind",
+        "narrow",
+        "flatten",
+        "unflatten",
+        "view_as",
+        "alias",
+        "detach",
+        "getitem",
+        "as_strided",
+        "view_as_real",
+        "view_as_complex",
+    ]
+)
+_PRODUCT = re.compile(
+    r"_?(?:(?:add|b|badd|addb|int_|scaled_|grouped_)?mm|(?:add)?mv|matmul|einsum|dot|tensordot|(?:bi|mkl_)?linear"
+    r"(?:_pointwise)?|conv(?:_transpose)?\dd|convolution\w*|\w*attention\w*)"
+)
+# These run their body once, in their own place.
+_WRAPPERS = ("tag_activation_checkpoint", "wrap_activation_checkpoint", "wrap")
+_NUMBERS = ("size", "dim", "numel", "stride", "Size", "storage_offset")
+
+
+def is_product_op(op: str) -> bool:
+    return bool(_PRODUCT.fullmatch(op))
+
+
+@dataclass
+class UsersGraph:
+    """`ops` are in running order, and read only each other and `inputs`."""
+
+    inputs: dict[str, FxNode]
+    ops: list[FxNode]
+    outputs: list[str]
+    # The inputs that are parameters or buffers.
+    weights: dict[str, Place]
+
+
+def users_graph(compile: Compile) -> UsersGraph:
+    graph = parse_graph(compile.graph)
+    inputs = {name: graph.nodes[name] for name in graph.inputs if not graph.nodes[name].is_number}
+    found = UsersGraph(inputs, [], [], {})
+    found.outputs = _add_ops(found, graph, "", {name: name for name in inputs}, graph.bodies)
+    # An input is named after its expression.
+    sources = {re.sub(r"[\W_]+", "_", each).lower(): each for each in compile.sources}
+    for name in inputs:
+        place = place_of(sources.get(re.sub(r"_+", "_", name).lower(), ""))
+        if place and place.weight:
+            found.weights[name] = place
+    return found
+
+
+def _add_ops(
+    found: UsersGraph, graph: FxGraph, prefix: str, names: dict[str, str], bodies: dict[str, FxGraph]
+) -> list[str]:
+    """Add a graph's ops, with checkpointed bodies in place. Return the names of its results."""
+    results: dict[str, list[str]] = {}
+    for node in graph.nodes.values():
+        read = tuple(names[each] for each in node.inputs if each in names)
+        if node.op in (INPUT, ATTRIBUTE) or node.is_number or node.op in _NUMBERS:
+            continue
+        if node.op == ALIAS:
+            names.update(dict.fromkeys([node.name] * bool(read), "".join(read[:1])))
+        elif node.op in _WRAPPERS and not prefix and node.inputs and (body := bodies.get(node.inputs[0])):
+            given = {
+                own: names[e] for own, e in zip(body.inputs, node.inputs[1:], strict=False) if e in names
+            }
+            results[node.name] = _add_ops(found, body, f"{node.inputs[0]}.", given, bodies)
+        elif node.op == "getitem" and (own := results.get(next(iter(node.inputs), ""))):
+            digits = re.search(r"\[(\d{1,6})\]", node.expression)
+            names[node.name] = own[min(int(digits[1]) if digits else 0, len(own) - 1)]
+        elif read or node.value:
+            names[node.name] = prefix + node.name
+            found.ops.append(replace(node, name=prefix + node.name, inputs=read, expression=node.settings))
+    return [names[each] for each in graph.outputs if each in names]

@@ -1,0 +1,136 @@
+"""Turns the trace of one process into a compiled graph for each version of each function."""
+
+from collections.abc import Iterator, Sequence
+
+from ngtf_viewer.formats.torch.profile import Profile
+from ngtf_viewer.loaders.pytorch import breaks
+from ngtf_viewer.loaders.pytorch.clusters import KernelNames, cluster_facts
+from ngtf_viewer.loaders.pytorch.functions import Function, group
+from ngtf_viewer.loaders.pytorch.graph import GraphBuilder
+from ngtf_viewer.loaders.pytorch.kernels import kernels_of
+from ngtf_viewer.loaders.pytorch.modules import Located, locate
+from ngtf_viewer.loaders.pytorch.op_modules import Path
+from ngtf_viewer.loaders.pytorch.ops import users_graph
+from ngtf_viewer.loaders.pytorch.recompiles import repeated
+from ngtf_viewer.loaders.pytorch.times import add_times
+from ngtf_viewer.loaders.pytorch.trace import Compile, Trace
+from ngtf_viewer.model import (
+    CompiledGraph,
+    Evidence,
+    GraphKind,
+    HostReason,
+    PlacementLog,
+    Reason,
+    Remark,
+    Role,
+    Timing,
+)
+from ngtf_viewer.words import UniqueNames, some
+
+_BETWEEN = HostReason(Reason.GRAPH_BREAK, detail="eager code between two graphs")
+
+
+class Process:
+    def __init__(self, trace: Trace, profiles: Sequence[Profile]) -> None:
+        self.trace = trace
+        self.users = {each: users_graph(each) for each in trace.compiles}
+        self.kernels = {each: kernels_of(each, self.users[each]) for each in trace.compiles}
+        # After a reset the ids start again, and a profile is most likely of the last.
+        self._last_of_id = {each.id: each for each in trace.compiles}
+        self.times = add_times(profiles, {id: self.kernels[each] for id, each in self._last_of_id.items()})
+
+    def graphs(self, numbers: Iterator[int]) -> Iterator[CompiledGraph]:
+        names, sizes = UniqueNames(), {each: len(graph.ops) for each, graph in self.users.items()}
+        for function in group(self.trace.compiles):
+            located = locate(function, self.users)
+            found = [self._version(str(next(numbers)), function, each, located) for each in function.versions]
+            found[0].compilations = repeated(function, sizes, names)
+            for each in found:
+                each.has_eager_code |= bool(function.refused)
+            yield from found
+
+    def _version(
+        self, id: str, function: Function, version: list[Compile], located: dict[Compile, Located]
+    ) -> CompiledGraph:
+        builder, names = GraphBuilder(), KernelNames()
+        compiled = CompiledGraph.of_one_pass(id, "dynamo", builder.graph)
+        compiled.kind, compiled.name, compiled.log = GraphKind.TRACED, function.name, PlacementLog()
+        with_ops = [each for each in version if self.users[each].ops]
+        cuts = breaks.cuts_in(function, version)
+        without, at_end_of = breaks.graphs_without(cuts, version, with_ops), dict[Compile, list[breaks.Cut]]()
+        for cut in cuts:
+            at_end_of.setdefault(cut.tellings[-1][0], []).append(cut)
+        for compile in version:
+            if self.users[compile].ops:
+                served = _served(compile, located[compile])
+                nodes = builder.add_cluster(compile, self.users[compile], located[compile], served)
+                timed = self.times.graphs.get(compile.id) if self._last_of_id[compile.id] is compile else None
+                facts = cluster_facts(compile, self.kernels[compile], nodes, builder.graph, names, timed)
+                compiled.clusters[compile.id] = facts
+                compiled.remarks += _remarks(compile, located[compile], served, bool(facts.passes))
+            for cut in at_end_of.get(compile, ()):
+                module = breaks.module_of(cut, located)
+                node = builder.add_break(module, str(cut.site))
+                compiled.breaks.append(breaks.describe(cut, function, module, node, without[cut]))
+                detail = f"graph break at {cut.site}: {compiled.breaks[-1].reason}"
+                compiled.log.node_reasons[node] = HostReason(Reason.GRAPH_BREAK, detail=detail)
+        between = (node.name for node in builder.graph if node.role is Role.PLUMBING and not node.cluster)
+        compiled.log.node_reasons |= dict.fromkeys(between, _BETWEEN)
+        compiled.compile_ms = 1000 * sum(each.seconds for each in version)
+        compiled.is_part = version[0].frame != function.root.frame
+        compiled.has_eager_code = bool(cuts) or len(version) > 1 or compiled.is_part or not with_ops
+        compiled.setup = None if builder.graph.nodes else "nothing to compile"
+        compiled.unanswered = self._unanswered(with_ops)
+        self._add_timing(compiled)
+        return compiled
+
+    def _add_timing(self, compiled: CompiledGraph) -> None:
+        timed, times = [each for each in compiled.clusters.values() if each.time_us is not None], self.times
+        if not timed:
+            return
+        compiled.time_evidence = Evidence.PARTIAL
+        leading = sorted(filter(times.outside.get, times.outside), key=lambda name: -times.outside[name])
+        compiled.timing = Timing(
+            0 if times.has_first_call else min(each.profiled_runs for each in timed),
+            eager_share=1 - times.inside_us / times.total_us if times.total_us else None,
+            eager_ops=tuple(
+                (name, times.outside[name] / times.total_us) for name in leading if times.total_us
+            ),
+        )
+
+    def _unanswered(self, compiles: list[Compile]) -> dict[str, str]:
+        lowered = [self.kernels[each] for each in compiles if self.kernels[each].calls]
+        timed = [each for each in lowered if any(call.time_us is not None for call in each.calls)]
+        untimed = (e for each in timed for e in each.calls if e.time_us is None and e.call.language == "cpp")
+        has_modules = any(self.users[each].weights for each in compiles)
+        is_hooked = any(each.op_modules is not None for each in compiles)
+        questions = [
+            ("how often each graph ran", "hook", compiles and not is_hooked),
+            ("each op's module, which is inferred here", "hook", has_modules and not is_hooked),
+            (
+                "each kernel's ops, which are inferred here",
+                "provenance",
+                not all(e.is_stated for e in lowered),
+            ),
+            ("the times of the C++ kernels", "kernel times", any(not each.is_backward for each in untimed)),
+        ]
+        return {question: key for question, key, is_open in questions if is_open}
+
+
+def _served(compile: Compile, located: Located) -> list[Path]:
+    """Return the modules for which the hook saw a graph run."""
+    if not compile.module or located.own is None:
+        return []
+    prefix = located.own[: len(located.own) - len(compile.module.path)]
+    return [(*prefix, *path) for path in compile.runs or () if path is not None]
+
+
+def _remarks(compile: Compile, located: Located, served: list[Path], has_code: bool) -> Iterator[Remark]:
+    topic = "Notes"
+    if served[1:]:
+        yield Remark(topic, f"{compile.id} is one graph for {some('.'.join(each) for each in served)}")
+    elif located.may_be_shared:
+        own, others = ".".join(located.own or ()), compile.class_name or "module like it"
+        yield Remark(topic, f"{compile.id} was compiled for {own}, and may run for any other {others} too")
+    if not has_code and compile.has_ended and not compile.error:
+        yield Remark(topic, f"{compile.id} has no kernels here, since its backend is not Inductor")

@@ -1,0 +1,154 @@
+"""Gives graphs and kernels their times from `torch.profiler`, and finds what ran outside the graphs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ngtf_viewer.formats.torch.profile import Profile, Span
+from ngtf_viewer.loaders.pytorch.kernels import KernelCall, Kernels
+
+_REGION = re.compile(r"Torch-Compiled Region: (\S+)")
+_GRAPH_CALL = "## Call CompiledFxGraph"
+_FORWARD, _BACKWARD = "CompiledFunction", "CompiledFunctionBackward"
+_COMPILING = re.compile(r"\(dynamo_timed\)|^(?:dynamo|entire_frame_compile|backward\._backward_impl)$")
+_OP = re.compile(r"(?!autograd::|torch::)\w+::\w+")
+# How far a profile may be ahead of the code, since some calls leave no event.
+_MOST_SKIPPED = 50
+
+
+class _Run(NamedTuple):
+    """One call of a forward or a backward graph."""
+
+    span: Span
+    is_on_device: bool
+
+    def time_of(self, span: Span) -> float:
+        return span.device_us if self.is_on_device else span.end - span.start
+
+
+@dataclass
+class Times:
+    # By compile id: the mean time of a call with its backward pass, and the number of calls.
+    graphs: dict[str, tuple[float, int]] = field(default_factory=dict)
+    # From the first call of a graph to the last, without compilations.
+    total_us: float = 0
+    inside_us: float = 0
+    # The time of the ops that ran in no graph, by name.
+    outside: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    # Whether a first call had to count, since no later one was profiled.
+    has_first_call: bool = False
+
+
+def add_times(profiles: Sequence[Profile], kernels: Mapping[str, Kernels]) -> Times:
+    """Set each kernel's mean time in one call of its graph."""
+    times, runs = Times(), dict[tuple[str, bool], list[_Run]]()
+    for profile in profiles:
+        reader = _Reader(profile, kernels, times)
+        for key, own in reader.read().items():
+            runs.setdefault(key, []).extend(own)
+    for (id, is_backward), own in runs.items():
+        graphs = [each for each in kernels[id].graphs if each and each[0].is_backward == is_backward]
+        # DDP's parts of one graph each have a call of their own.
+        calls = max(1, len(own) // max(1, len(graphs)))
+        spent: dict[KernelCall, list[float]] = {}
+        for run in own:
+            best = max((list(_matched(each, run)) for each in graphs), key=len, default=[])
+            for kernel, time in best:
+                spent.setdefault(kernel, []).append(time)
+        for kernel in (each for graph in graphs for each in graph if each in spent):
+            kernel.time_us = sum(spent[kernel]) / len(spent[kernel])
+        time, count = times.graphs.get(id, (0, 0))
+        mean = sum(run.time_of(run.span) for run in own) / calls
+        times.graphs[id] = time + mean, count if is_backward else calls
+    return times
+
+
+def _matched(calls: list[KernelCall], run: _Run) -> Iterator[tuple[KernelCall, float]]:
+    """Pair a graph's calls with the events of one run, which come in the same order."""
+    at = 0
+    for span in _events(run.span):
+        name = re.sub(r"^graph_\d+_", "", span.name).rstrip("_")
+        ahead = range(at, min(at + _MOST_SKIPPED, len(calls)))
+        # Allocations and views have events too, but no call has their names.
+        if (found := next((n for n in ahead if calls[n].call.name.rstrip("_") == name), None)) is not None:
+            yield calls[found], run.time_of(span)
+            at = found + 1
+
+
+def _events(span: Span) -> Iterator[Span]:
+    """Yield the outermost spans within one, looking into those that only group others."""
+    stack = span.children[::-1]
+    while stack:
+        each = stack.pop()
+        if each.children and not _OP.match(each.name) and "_fused" not in each.name:
+            stack += each.children[::-1]
+        else:
+            yield each
+
+
+class _Reader:
+    def __init__(self, profile: Profile, kernels: Mapping[str, Kernels], times: Times) -> None:
+        self._profile, self._kernels, self._times = profile, kernels, times
+        self._runs: dict[tuple[str, bool], list[_Run]] = {}
+        self._ids_by_sequence: dict[int | None, str] = {}
+        self._eager: list[Span] = []
+        self._compiling: list[Span] = []
+
+    def read(self) -> dict[tuple[str, bool], list[_Run]]:
+        stack: list[tuple[Span, str | None, bool]] = [
+            (each, None, False) for each in self._profile.spans[::-1]
+        ]
+        while stack:
+            span, id, is_backward = stack.pop()
+            if region := _REGION.match(span.name):
+                id, is_backward = region[1], False
+            elif span.name == _FORWARD and id:
+                self._ids_by_sequence[span.sequence] = id
+            elif span.name == _BACKWARD:
+                id, is_backward = self._ids_by_sequence.get(span.sequence), True
+            if _COMPILING.search(span.name):
+                self._compiling.append(span)
+            elif _is_graph_call(span):
+                if id in self._kernels and id:
+                    run = _Run(span, self._profile.has_device and span.device_us > 0)
+                    self._runs.setdefault((id, is_backward), []).append(run)
+            elif _OP.match(span.name):
+                self._eager.append(span)
+            else:
+                stack += [(each, id, is_backward) for each in span.children[::-1]]
+        self._drop_first_calls()
+        self._add_totals()
+        return self._runs
+
+    def _drop_first_calls(self) -> None:
+        """A graph's first call loads its kernels. The profile has that call if it has a compilation."""
+        end = max((each.end for each in self._compiling), default=None)
+        for key, own in self._runs.items() if end is not None else ():
+            steady = [each for each in own[1:] if each.span.start > (end or 0)] or own[1:]
+            self._times.has_first_call |= not steady
+            self._runs[key] = steady or own
+
+    def _add_totals(self) -> None:
+        runs = [run for own in self._runs.values() for run in own]
+        if not runs:
+            return
+        start, end = min(each.span.start for each in runs), max(each.span.end for each in runs)
+        eager = [each for each in self._eager if start <= each.start <= end]
+        inside, is_on_device = sum(run.time_of(run.span) for run in runs), any(e.is_on_device for e in runs)
+        for each in eager:
+            self._times.outside[each.name] += each.device_us if is_on_device else each.end - each.start
+        compiling = sum(each.end - each.start for each in self._compiling if start <= each.start <= end)
+        whole = inside + sum(each.device_us for each in eager) if is_on_device else end - start - compiling
+        self._times.inside_us += inside
+        self._times.total_us += max(inside, whole)
+
+
+def _is_graph_call(span: Span) -> bool:
+    """Before graphs had spans of their own, only autograd's marked one."""
+    if span.name in (_FORWARD, _BACKWARD):
+        return not any(
+            each.name.startswith(_GRAPH_CALL) or _COMPILING.search(each.name) for each in span.children
+        )
+    return span.name.startswith(_GRAPH_CALL)
