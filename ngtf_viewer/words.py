@@ -61,6 +61,11 @@ def shorten(text: str, width: int) -> str:
     return text[:head] + "…" + text[len(text) - (width - 1 - head) :]
 
 
+def first_sentence(text: str) -> str:
+    """Return it without its full stop. An abbreviation such as "e.g." does not end one."""
+    return re.split(r"(?<!e\.g)(?<!i\.e)\. (?=[A-Z])", text)[0].rstrip(".")
+
+
 def natural(text: str) -> list[tuple[int, str]]:
     """A sort key that puts 9 before 10."""
     parts = re.split(r"([0-9]+)", text)

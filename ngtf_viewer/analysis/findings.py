@@ -14,6 +14,7 @@ from ngtf_viewer.analysis.provenance.user_ops import UserOp
 from ngtf_viewer.analysis.purpose import describe_purpose, only_sets_up
 from ngtf_viewer.model import (
     Graph,
+    GraphKind,
     HostReason,
     Node,
     Ran,
@@ -98,6 +99,8 @@ class Findings(Chain):
         if self.signature:
             outputs = Listed([each.name for each in self.signature.outputs])
             return f"signature {self.signature.name}, which gives ", outputs
+        if self.compiled.kind is GraphKind.TRACED and not self.compiled.setup:
+            return (f"{'a part of ' * self.compiled.is_part}{self.compiled.name}",)
         return (self.compiled.setup,) if self.compiled.setup else describe_purpose(self.graph, self.is_setup)
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ngtf_viewer.analysis.advice.finding import Advice, Place
 from ngtf_viewer.analysis.answers.report import Report
+from ngtf_viewer.words import first_sentence
 
 _MOST = 2
 _USUAL = "move it out of the compiled function, or write it with tensor ops"
@@ -13,7 +14,7 @@ def break_advice(report: Report) -> Iterator[Advice]:
     for found in [each for each in report.breaks if each.prediction][:_MOST]:
         own, is_main = found.place, found.compiled is report.working_graphs[0].findings.compiled
         text = f"the graph breaks at {found.where}: {own.reason}"
-        remedy = next(iter(own.hints), _USUAL).rstrip(".")
+        remedy = first_sentence(next(iter(own.hints), _USUAL))
         place = Place(own.layer, own.source, own.node if is_main else None)
         yield Advice(
             "break", "; ".join(filter(None, [text, found.eager_words, found.prediction])), remedy, None, place

@@ -65,7 +65,9 @@ def _time_sections(graph: GraphReport, summary: KernelSummary, most: int, with_l
     layers = sorted((each for each in findings.layers if each.time_us), key=lambda e: -e.share.time_us)
     kernels = sorted((each for each in summary.kernels if each.time_us), key=lambda e: -(e.time_us or 0))
     is_whole = findings.compiled.time_evidence is Evidence.FULL or not graph.host
-    whole = f": {duration(total)} a run in {'all' if is_whole else 'clusters'}"
+    whole = (
+        f": {duration(total)} a run in {'kernels' if graph.is_traced else 'all' if is_whole else 'clusters'}"
+    )
     types, lines = [each for each in time_by_op_type(findings) if each.time_us], list(findings.line_times_us)
     by_layer = Section("Time by layer", layers, most, "layers", layer_row, "time by layer")
     by_type = Section("Time by op type", types, most, "op types", type_row, "time by op type")

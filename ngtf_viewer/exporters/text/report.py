@@ -38,7 +38,8 @@ def report_blocks(report: Report, brief: bool = True, by_layer: bool = False) ->
     for each in shown if by_layer or not report.dump.disabled else ():
         body: Sequence[Block] = layer_rows(each) if by_layer else graph_blocks(each, most, brief)
         # Of a log alone, the verdict may have all that there is to say.
-        if each.findings.graph.nodes or any(isinstance(e, Row) or e.rows for e in body):
+        has_nodes = each.findings.graph.nodes and not each.is_traced
+        if has_nodes or any(isinstance(e, Row) or e.rows for e in body):
             blocks += [graph_heading(each, brief), *body]
     if rest := [each for each in everything if each not in shown and not _is_only_a_summary(each)]:
         blocks.append(row("heading", "Also: graph ", Listed(rest, 2, _one_line)))
@@ -53,7 +54,7 @@ def graph_heading(graph: GraphReport, brief: bool) -> Row:
     """A function's name says more than what it returns."""
     findings = graph.findings
     is_named = brief and findings.compiled.name and not findings.is_setup and not findings.signature
-    if is_named or not (findings.graph.nodes or findings.is_setup):
+    if is_named or graph.is_traced or not (findings.graph.nodes or findings.is_setup):
         return row("heading", f"Graph {findings.compiled.title}")
     purpose = (e if isinstance(e, str) else replace(e, words_of=short_name) for e in graph.findings.purpose)
     return row("heading", f"Graph {graph.findings.compiled.title}: ", *purpose)

@@ -1,23 +1,21 @@
 """A traced function in words: its headline, its breaks, and the graphs that those cut it into."""
 
-import textwrap
-
+from ngtf_viewer.analysis.advice.ranking import what_to_change
 from ngtf_viewer.analysis.answers.breaks import FoundBreak
 from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
 from ngtf_viewer.analysis.placement.verdict import Outcome
 from ngtf_viewer.exporters.text.lines import Row, Section, Style, item, row, short_names
 from ngtf_viewer.model import Evidence, Role
-from ngtf_viewer.words import Listed, duration, plural
+from ngtf_viewer.words import Listed, duration, first_sentence, plural
 
 _MOST_BREAKS = 4
-_HINT_WIDTH = 200
 
 
 def traced_headline(graph: GraphReport) -> tuple[Style, str]:
     """Eager ops are not in the dump, so only a function without any is given a share."""
     findings, compiled = graph.findings, graph.findings.compiled
     name, outcome, breaks = compiled.name, findings.verdict.outcome, plural(len(compiled.breaks), "break")
-    if not graph.clusters:
+    if not any(map(findings.verdict.counts, findings.clusters)):
         cause = f"runs eagerly, because of {breaks}" if compiled.breaks else "has no op to compile"
         return "bad", f"Nothing was compiled: {name} {cause}."
     ops = plural(len(findings.ops), "op")
@@ -30,7 +28,9 @@ def traced_headline(graph: GraphReport) -> tuple[Style, str]:
         return "verdict", f"Partly compiled: {name} has {breaks}, and is {graphs} with {work}."
     if outcome is Outcome.FULLY_ACCELERATED:
         return "good", f"Fully compiled: {name} is one graph, with {work}."
-    return "verdict", f"{name} was {'traced' if not has_kernels else 'compiled'} as {graphs}, with {work}."
+    if not has_kernels:
+        return "verdict", f"{name} was traced as {graphs}, with {ops}. The dump shows no kernels."
+    return "verdict", f"Partly compiled: {name} is {graphs} with {work}, and also runs eager code."
 
 
 def alarm_rows(report: Report) -> list[Row]:
@@ -43,15 +43,20 @@ def alarm_rows(report: Report) -> list[Row]:
 
 
 def break_section(report: Report, brief: bool) -> Section:
+    advice = what_to_change(report) if brief and report.breaks else None
+    advised = {each.place.source for each in advice or () if each.kind == "break"}
+
     def break_row(found: FoundBreak) -> Row:
         own = found.place
-        details = [own.code, "; ".join(filter(None, [found.eager_words, found.prediction]))]
-        if brief:
+        details = [own.code]
+        # A short report does not repeat its advice.
+        if not (brief and own.source in advised):
+            details.append("; ".join(filter(None, [found.eager_words, found.prediction])))
+            details += [] if brief else [own.explanation]
             details += [
-                f"hint: {textwrap.shorten(each, _HINT_WIDTH, placeholder='…')}" for each in own.hints[:1]
+                f"hint: {first_sentence(each) if brief else each}"
+                for each in own.hints[: 1 if brief else None]
             ]
-        else:
-            details += [own.explanation, *(f"hint: {each}" for each in own.hints)]
         below = [row("detail", each) for each in details if each]
         return item(found.where, f": {own.reason}", graph=found.compiled.id, node=own.node, below=below)
 
@@ -67,7 +72,7 @@ def graph_section(graph: GraphReport, most: int) -> Section:
         figures += [plural(facts.calls, "call")] if facts.calls else []
         figures += [f"{duration(facts.time_us)} a run"] if facts.time_us is not None else []
         scopes = list(dict.fromkeys(node.scope[0] for node in ops if node.scope))
-        places = scopes or list(dict.fromkeys(node.source for node in ops if node.source))
+        places = scopes or [node.source for node in ops if node.source][:1]
         where = (" in ", short_names(places)) if places else ()
         cells = ("Graph", cluster.id), ("Ops", f"{len(ops):,}")
         caption = (", ".join(figures[1:]), *where)

@@ -32,11 +32,16 @@ class BreakMessage(NamedTuple):
     is_in_loop: bool = False
 
 
+def stack_in(text: str) -> tuple[Site, ...]:
+    """Return the user's calls that a message ends with."""
+    frames = _FRAME.findall(_STACK.split(text)[-1]) if _STACK.search(text) else []
+    return tuple(Site(path, int(line), function, code) for path, line, function, code in frames)
+
+
 def parse_break(text: str) -> BreakMessage:
     """This also reads the error of a compilation that failed."""
     text = text.partition("\nTraceback (most recent call last):")[0]
-    frames = _FRAME.findall(_STACK.split(text)[-1]) if _STACK.search(text) else []
-    stack = [Site(path, int(line), function, code) for path, line, function, code in frames]
+    stack = list(stack_in(text))
     if (place := _PLACE.match(text)) and (not stack or stack[-1][:2] != (place[1], int(place[2]))):
         stack.append(Site(place[1], int(place[2])))
     own = _END_OF_REASON.split(text)[0]

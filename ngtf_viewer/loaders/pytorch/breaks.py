@@ -18,6 +18,8 @@ from ngtf_viewer.model import Break
 _IDLE_HINT = re.compile(
     r"break is fundamental|caused by an earlier|report (?:an|this) issue|File an issue", re.I
 )
+# PyTorch itself may run from a checkout, and so not lie where libraries are installed.
+_IN_PYTORCH = re.compile(r"[/\\]torch[/\\](?:_[a-z]\w+|nn|optim|utils|distributed|autograd|amp|testing)[/\\]")
 _SOFT_ERRORS = ("Unsupported", "UserError")
 _Line = tuple[str, int]
 
@@ -53,7 +55,7 @@ def _messages(compile: Compile, function: Function, version: Sequence[Compile]) 
         yield from placed
     elif compile.error and (compile.error[0] in _SOFT_ERRORS or not compile.has_raised):
         message = parse_break(compile.error[1])
-        stack = message.stack or (compile.error[2] or compile.code,)
+        stack = compile.error_stack or message.stack or (compile.error[2] or compile.code,)
         # Dynamo also skips a frame that has nothing to compile.
         if compile.error[0] != "SkipFrame" or "loop" in compile.error[1]:
             yield message._replace(stack=stack, eager=None if compile.has_raised else "all")
@@ -68,7 +70,11 @@ def _messages(compile: Compile, function: Function, version: Sequence[Compile]) 
 
 def users_line(stack: Sequence[Site]) -> Site | None:
     """Return the innermost line that is in no installed library."""
-    return next((each for each in reversed(stack) if each.path and not LIBRARY.search(each.path)), None)
+    return next((each for each in reversed(stack) if each.path and not _is_in_library(each)), None)
+
+
+def _is_in_library(site: Site) -> bool:
+    return bool(LIBRARY.search(site.path) or _IN_PYTORCH.search(site.path))
 
 
 def module_of(cut: Cut, located: Mapping[Compile, Located]) -> Path:
@@ -89,6 +95,8 @@ def describe(cut: Cut, function: Function, module: Path, node: str, graphs_witho
     eager = [(told.eager, each, told) for each, told in cut.tellings if told.eager and not is_wrapper(each)]
     extent, frame, told = min(eager, key=lambda each: each[0]) if eager else (None, compile, message)
     hints = sorted(message.hints, key=lambda each: bool(_IDLE_HINT.search(each)))
+    if _IN_PYTORCH.search(cut.site.path) and "graph_break()" in message.reason:
+        hints.insert(0, "PyTorch breaks here on purpose; to avoid it, make that call outside the function")
     return Break(
         str(cut.site),
         message.reason,
@@ -97,7 +105,7 @@ def describe(cut: Cut, function: Function, module: Path, node: str, graphs_witho
         code=cut.site.code.strip(),
         explanation=message.explanation,
         hints=tuple(hints),
-        called_from=str(line) if line and LIBRARY.search(cut.site.path) else None,
+        called_from=str(line) if line and _is_in_library(cut.site) else None,
         eager_function=function.name_of(frame) if extent else None,
         is_wholly_eager=extent == "all" and not frame.is_resumed,
         is_in_loop=bool(extent) and told.is_in_loop,

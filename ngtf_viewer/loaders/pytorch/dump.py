@@ -104,6 +104,6 @@ def _failure(last: Compile) -> Failure | None:
         return None
     kind, text, site = last.error
     message = parse_break(text)
-    line = users_line([*last.stack, *([site] if site else []), *message.stack])
+    line = users_line([*last.stack, *([site] if site else []), *message.stack, *last.error_stack])
     words = ": ".join(filter(None, [kind, message.reason]))
     return Failure(shorten(words, _MESSAGE_WIDTH), source=line and str(line))

@@ -48,7 +48,9 @@ def is_wrapper(compile: Compile) -> bool:
 
 def _qualified(compile: Compile) -> str:
     if not compile.class_name:
-        return compile.function
+        # A wrapper's first op is in the function that it wraps, or in one that this calls.
+        wrapped = re.search(r"# File: .* in (\w+), code", compile.graph) if is_wrapper(compile) else None
+        return wrapped[1] if wrapped else compile.function
     return f"{compile.class_name}.{'forward' if is_wrapper(compile) else compile.function}"
 
 
@@ -100,7 +102,7 @@ class _Grouper:
         if known and known.root.frame != compile.frame and compile.callable is None:
             return known
         # One wrapper of a library's may be the outermost frame of several models.
-        key = compile.frame, compile.class_name, compile.module and compile.module.root
+        key = compile.frame, _qualified(compile), compile.module and compile.module.root
         if key not in self._by_root:
             self._by_root[key] = Function(self._names.claim(_qualified(compile)), compile)
             self.functions.append(self._by_root[key])
@@ -113,11 +115,11 @@ def _may_go_on(compile: Compile) -> bool:
 
 def _starts_version(function: Function, compile: Compile) -> bool:
     same = [each for each in function.versions[-1] if each.frame == compile.frame]
+    # The same code may be compiled again within one call, for another module of its class.
+    if same and compile.module:
+        return any(each.module == compile.module for each in same)
     if compile.frame == function.root.frame or not same:
         return compile.frame == function.root.frame
-    # The same code may be compiled again within one call, for another module of its class.
-    if compile.module:
-        return any(each.module == compile.module for each in same)
     return not any(re.search(r"\bself\b(?!\.training)", each) for each in compile.failed_guards[:1])
 
 

@@ -66,6 +66,7 @@ class Process:
                 nodes = builder.add_cluster(compile, self.users[compile], located[compile], served)
                 timed = self.times.graphs.get(compile.id) if self._last_of_id[compile.id] is compile else None
                 facts = cluster_facts(compile, self.kernels[compile], nodes, builder.graph, names, timed)
+                facts.fallback = "could not be compiled" if compile.error else None
                 compiled.clusters[compile.id] = facts
                 compiled.remarks += _remarks(compile, located[compile], served, bool(facts.passes))
             for cut in at_end_of.get(compile, ()):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from zlib import crc32
 
 from ngtf_viewer.formats.torch.guards import constant_in, plain_source
 from ngtf_viewer.loaders.pytorch.breaks import users_line
@@ -28,6 +29,8 @@ _STATES = {
 }
 _EXPECTED = "expected once between training and evaluation; otherwise keep it the same in every call"
 _GUARD_WIDTH = 120
+# Numbers, short words, and tuples of those.
+_PLAIN_VALUE = re.compile(r"(?=.{1,80}$)(?:[^'\"]|'[\w.-]{0,16}')*")
 
 
 def repeated(
@@ -156,7 +159,11 @@ def _of_constant(name: str, old: str, compile: Compile) -> Cause:
     if name.endswith(".training"):
         return _of_mode(name)
     new = constant_in(compile.guards, name)
-    values = tuple(shorten(each, _GUARD_WIDTH) for each in dict.fromkeys([old, new or "something else"]))
+    # A report is shared, so a text such as a prompt is only told apart from others.
+    shown = (
+        e if _PLAIN_VALUE.fullmatch(e) else f"<text #{crc32(e.encode()) % 10_000}>" for e in (old, new) if e
+    )
+    values = tuple(dict.fromkeys([*shown, *["something else"] * (not new)]))
     name, is_number = _short(name), re.fullmatch(r"[-\d.e]+", old)
     remedy = f"make {name} a tensor" if is_number else f"test {name} outside the compiled function"
     return Cause(CauseKind.GUARD, name, values, "the value", remedy=f"{remedy}, or keep it to a few values")

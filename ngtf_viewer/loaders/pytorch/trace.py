@@ -18,7 +18,7 @@ _FRAME_NOTE, _OPS_NOTE, _RUNS_NOTE = "ngtf_viewer_frame", "ngtf_viewer_ops", "ng
 _POST_GRAD = ("inductor_post_grad_graph", "after_post_grad_graph")
 _ATEN = ("aot_joint_graph", "aot_inference_graph")
 _KINDS = {
-    *("str", "dynamo_start", "describe_source", "create_symbol", "dynamo_graph_break_reason"),
+    *("str", "dynamo_start", "describe_source", "create_symbol", "dynamo_graph_break_reason", "dynamo_error"),
     *("dynamo_output_graph", "before_pre_grad_graph", *_ATEN, *_POST_GRAD, "inductor_output_code"),
     *("inductor_provenance_tracking_node_mappings", "dynamo_cpp_guards_str", "recompile_reasons"),
     *("compilation_metrics", "bwd_compilation_metrics", _FRAME_NOTE, _OPS_NOTE, _RUNS_NOTE),
@@ -81,6 +81,7 @@ class Compile:
     restart_reason: str | None = None
     # The class of the error that ended it, and its text and line.
     error: tuple[str, str, Site | None] | None = None
+    error_stack: tuple[Site, ...] = ()
     # Whether that error went on to the script.
     has_raised: bool = False
     # From the hook: which compiled callable was running, and the class and the module behind `self`.
@@ -195,6 +196,8 @@ class _Reader:
             own.symbols[str(body["symbol"])] = int(body["val"])
         elif kind == "dynamo_graph_break_reason":
             own.breaks.append(messages.parse_break(payload))
+        elif kind == "dynamo_error":
+            own.error_stack = messages.stack_in(payload)
         elif kind == "recompile_reasons":
             own.failed_guards = messages.failed_guards(payload)
         elif kind == "dynamo_output_graph":

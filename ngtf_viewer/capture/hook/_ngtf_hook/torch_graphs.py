@@ -11,6 +11,8 @@ from . import dump, torch_modules, torch_profile, torch_trace
 _OPS, _RUNS = "the modules of PyTorch's ops", "how often PyTorch's graphs ran"
 # How often one graph may set off a search for a module that is new.
 _MOST_SEARCHES = 3
+# The last graph of each compile id, since a reset gives the ids out again.
+_latest: "dict[str, _Runs]" = {}
 
 
 def after_import(output_graph: Any) -> None:
@@ -72,6 +74,7 @@ class _Runs:
                 break
 
     def counting(self, compiled: Callable[..., Any]) -> Callable[..., Any]:
+        _latest[self._id] = self
         dump.call_at_exit(self._save)
 
         def counted(*args: Any, **kwargs: Any) -> Any:
@@ -103,7 +106,7 @@ class _Runs:
         return count
 
     def _save(self, is_final: bool = True) -> None:
-        if self._process == os.getpid() and torch_trace.is_on():
+        if self._process == os.getpid() and _latest[self._id] is self and torch_trace.is_on():
             with dump.recording(_RUNS):
                 note = {"id": self._id, "runs": list(self._counts.items()), "final": is_final}
                 torch_trace.write_note("runs", note, is_of_compilation=False)

@@ -17,7 +17,8 @@ class Place(NamedTuple):
     path: str
 
 
-# By the id of a module, or of a weight of that module's. The reference shows whether the id is still its own.
+# By the id of a module or of its weight. The module shows whether that id is still the same object's.
+# A weak reference to the weight itself would make `torch.utils.swap_tensors` refuse it.
 _places: "dict[int, tuple[weakref.ref[Any], Place]]" = {}
 _roots: "dict[int, int]" = {}
 
@@ -28,7 +29,13 @@ def is_module(value: Any) -> bool:
 
 def known_place(identity: int) -> "Place | None":
     reference, place = _places.get(identity, (None, None))
-    return place if reference and reference() is not None else None
+    module = reference() if reference else None
+    return place if module is not None and identity in _identities(module) else None
+
+
+def _identities(module: Any) -> "list[int]":
+    weights = vars(module).get("_parameters", {}).values()
+    return [id(module), *(id(each) for each in weights if each is not None)]
 
 
 def place_of(identity: int) -> "Place | None":
@@ -50,9 +57,8 @@ def search() -> None:
         number = _roots.setdefault(id(root), len(_roots))
         for path, module in contents:
             place = Place(number, type(root).__name__, path)
-            for each in (module, *vars(module).get("_parameters", {}).values()):
-                if each is not None:
-                    _places.setdefault(id(each), (weakref.ref(each), place))
+            for identity in _identities(module):
+                _places.setdefault(identity, (weakref.ref(module), place))
 
 
 def _unwrapped(module: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Records `torch.profiler` over a few steady calls of each graph. Compiling is left out, as slow to record."""
+"""Records `torch.profiler` over a few steady calls of each graph. It stops while anything compiles."""
 
 import os
 import sys

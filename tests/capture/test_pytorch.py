@@ -1,0 +1,174 @@
+"""Runs the real PyTorch through `capture`. NGTF_TORCH_PYTHON has it."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.capture.support import capture_script
+from tests.support import answer, run
+
+BLOCKS = """
+import torch
+from torch import nn
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.up, self.act = nn.Linear(4, 4), nn.Tanh()
+    def forward(self, x):
+        return x + self.act(self.up(x))
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.blocks = nn.ModuleList(Block() for _ in range(3))
+    def forward(self, x):
+        for block in self.blocks:
+            x = block(x)
+        return x
+
+torch.manual_seed(0)
+net, x = Net(), torch.randn(2, 4)
+"""
+TRAINING = """
+compiled = torch.compile(net)
+for _ in range(13):
+    loss = compiled(x).sum()
+    loss.backward()
+print(loss.item(), net.blocks[0].up.weight.grad.tolist())
+print(torch._dynamo.utils.counters["aot_autograd"]["autograd_cache_hit"])
+"""
+
+
+@pytest.fixture
+def python():
+    if found := os.environ.get("NGTF_TORCH_PYTHON"):
+        return found
+    return (pytest.fail if os.environ.get("NGTF_NO_SKIPS") else pytest.skip)("needs NGTF_TORCH_PYTHON")
+
+
+def captured(folder, python, script, *options, status=0):
+    folder.mkdir(exist_ok=True)
+    done = capture_script(folder, BLOCKS + script, *options, python=python)
+    assert done.returncode == status, done.stderr
+    return done, answer("report", folder / "dump")
+
+
+def line_of(script, mark):
+    lines = (BLOCKS + script).lstrip("\n").splitlines()
+    return f"script.py:{next(n for n, line in enumerate(lines, 1) if mark in line)}"
+
+
+def test_results_and_the_cache_stay_as_they_are(tmp_path, python):
+    def alone():
+        done = subprocess.run([python, "-c", BLOCKS + TRAINING], capture_output=True, text=True, check=True)
+        return done.stdout.splitlines()
+
+    results, _ = alone()
+    first, cold = captured(tmp_path / "first", python, TRAINING)
+    second, warm = captured(tmp_path / "second", python, TRAINING)
+    assert first.stdout.splitlines()[0] == results
+    assert second.stdout.splitlines() == alone() == [results, "1"]
+    assert warm["graphs"][0]["kernels"] == cold["graphs"][0]["kernels"]
+    (cluster,) = warm["graphs"][0]["clusters"]
+    assert (warm["verdict"], cluster["calls"], warm["warnings"]) == ("fully_accelerated", 13, [])
+    # Each linear layer has one product forward and two backward. The first one's input needs no gradient.
+    products = [each for each in warm["graphs"][0]["kernels"] if each["kind"] == "library"]
+    assert sorted((each["origins"], each["backward"]) for each in products) == [
+        ([f"blocks.{n}/up/linear"], is_backward)
+        for n in range(3)
+        for is_backward in (False, True, True)[: 3 if n else 2]
+    ]
+
+
+def test_a_profile_times_every_kernel(tmp_path, python):
+    _, report = captured(tmp_path, python, TRAINING, "--profile")
+    (graph,) = report["graphs"]
+    assert all(each["time_us"] > 0 for each in graph["kernels"])
+    assert graph["timing"]["steady_runs"] == 10
+    assert 0 < graph["timing"]["eager_share"] < 1
+
+
+@pytest.mark.parametrize("setting", ["outside", "default", "assigned"])
+def test_the_users_own_trace_and_logs_go_on(tmp_path, python, monkeypatch, setting):
+    monkeypatch.setenv("TORCH_LOGS", "graph_code")
+    if setting == "outside":
+        monkeypatch.setenv("TORCH_TRACE", "own")
+    lead = {
+        "default": "os.environ.setdefault('TORCH_TRACE', 'own')",
+        "assigned": "os.environ['TORCH_TRACE'] = 'own'",
+    }
+    script = f"import os\n{lead.get(setting, '')}\n{BLOCKS}torch.compile(net, backend='eager')(x)"
+    done = capture_script(tmp_path, script, python=python)
+    assert "TRACED GRAPH" in done.stderr
+    ours, theirs = (answer("report", tmp_path / name)["graphs"] for name in ("dump", "own"))
+    assert ours[0]["ops"] == theirs[0]["ops"] == {"linear": 3, "tanh": 3, "add": 3}
+
+
+def test_blocks_that_are_compiled_one_by_one_keep_their_names(tmp_path, python):
+    script = """
+for block in net.blocks:
+    block.compile(backend="eager")
+net(x), net(x)
+torch.utils.swap_tensors(net.blocks[1].up.bias, nn.Parameter(torch.zeros(4)))
+"""
+    _, report = captured(tmp_path, python, script)
+    (graph,) = report["graphs"]
+    # Only the first block's input needs no gradient, so it has a graph of its own.
+    assert [each["calls"] for each in graph["clusters"]] == [2, 4]
+    names = {f"blocks.{n}{end}" for n in range(3) for end in ("", ".up", ".act")}
+    assert {each["name"] for each in graph["layers"]} == names
+
+
+def test_two_models_behind_one_wrapper_are_not_a_recompile(tmp_path, python):
+    script = """
+first, second = nn.Sequential(nn.Linear(4, 4)), nn.Sequential(nn.Linear(4, 2), nn.ReLU())
+torch.compile(second, backend="eager")(torch.compile(first, backend="eager")(x))
+"""
+    _, report = captured(tmp_path, python, script)
+    assert [[each["name"] for each in graph["layers"]] for graph in report["graphs"]] == [["0"], ["0", "1"]]
+    assert report["recompiles"] == []
+
+
+def test_a_failure_names_the_users_line_and_module(tmp_path, python):
+    script = """
+class Odd(nn.Module):
+    def forward(self, x):
+        return x if x.sum() > 0 else -x  # here
+
+class Outer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.odd = Odd()
+    def forward(self, x):
+        return self.odd(x + 1)
+
+torch.compile(Outer(), fullgraph=True)(x)
+"""
+    _, report = captured(tmp_path, python, script, status=1)
+    assert report["failure"]["source"] == line_of(script, "# here")
+    assert [(each["source"], each["layer"]) for each in report["breaks"]] == [
+        (line_of(script, "# here"), "odd")
+    ]
+
+
+def test_a_private_text_in_a_guard_is_not_repeated(tmp_path, python):
+    script = """
+@torch.compile(backend="eager")
+def score(x, prompt, api_key):
+    return x + len(prompt) + len(api_key)
+
+for prompt, key in (("my own diary", "k1"), ("more of my diary", "k1"), ("more of my diary", "k22")):
+    score(x, prompt, key)
+"""
+    _, report = captured(tmp_path, python, script)
+    assert {each["input"] for each in report["recompiles"][0]["causes"]} == {"prompt", "api_key"}
+    shown = json.dumps(report) + run("report", tmp_path / "dump", "--all").stdout
+    assert "diary" not in shown and "k22" not in shown
+
+
+def test_an_export_is_no_compilation(tmp_path, python):
+    done = capture_script(tmp_path, BLOCKS + "torch.export.export(net, (x,))", python=python)
+    assert "no compiler ran" in done.stderr
