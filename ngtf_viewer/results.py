@@ -409,6 +409,25 @@ class CostChanges(TypedDict):
     layers: list[LayerCosts]
 
 
+class BreakPlace(TypedDict):
+    source: str
+    reason: str
+    layer: str | None
+
+
+class CompileCountChange(TypedDict):
+    name: str
+    # Before and after.
+    count: list[int]
+    gave_up: list[bool]
+
+
+class TracedChanges(TypedDict):
+    added_breaks: list[BreakPlace]
+    removed_breaks: list[BreakPlace]
+    recompiles: list[CompileCountChange]
+
+
 class DiffResult(Changes):
     """What `Dump.diff` returns for another dump or for one pass: the changes between two graphs."""
 
@@ -417,6 +436,7 @@ class DiffResult(Changes):
     compared: list[str] | None
     merged_clusters: dict[str, list[str]]
     split_clusters: dict[str, list[str]]
+    traced: TracedChanges | None
     kernels: KernelChanges | None
     costs: CostChanges | None
 

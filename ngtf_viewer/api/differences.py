@@ -2,18 +2,20 @@
 
 from dataclasses import replace
 
+from ngtf_viewer.analysis.answers.breaks import find_breaks, new_breaks
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.cost_diff import diff_costs
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import OpenedPass, diff_passes, whole_history
 from ngtf_viewer.analysis.provenance.kernel_diff import diff_kernels, run_kernels
+from ngtf_viewer.analysis.provenance.traced_diff import TracedDiff, diff_compile_counts
 from ngtf_viewer.api.choice import Choice, choose_passes, choose_runs
 from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.api.questions import Answer
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.exporters.json.diff import diff_json, history_json
 from ngtf_viewer.exporters.text import changes as change_text
-from ngtf_viewer.model import Basis
+from ngtf_viewer.model import Basis, Break
 
 
 def passes(loaded: LoadedDump, graph: str | None) -> Answer:
@@ -55,7 +57,7 @@ def _compared(first: Choice, second: Choice, is_one_run: bool) -> Diff:
     if (
         not is_one_run
         and after.pass_ is second.findings.compiled.final
-        and first.findings.compiled.function_passes
+        and (first.findings.compiled.function_passes or after.graph.vocabulary.is_traced)
     ):
         # These are the ops as the user wrote them, so none is a fusion or a replacement of the other run's.
         after = after._replace(graph=replace(after.graph, traced_by=Basis.STATED))
@@ -100,6 +102,11 @@ def _between_runs(first: Choice, second: Choice) -> Diff:
         return diff
     if old.compiled.makes_clusters and new.compiled.makes_clusters:
         diff.verdicts = old.verdict, new.verdict
+    if old.graph.vocabulary.is_traced and new.graph.vocabulary.is_traced:
+        counts = diff_compile_counts(old.dump, new.dump)
+        diff.traced = TracedDiff(_breaks_not_in(old, new), _breaks_not_in(new, old), counts)
+        _warn_of_less_evidence(old, new)
+        _warn_of_less_evidence(new, old)
     diff.costs = diff_costs(old, new)
     earlier, later = run_kernels(old), run_kernels(new)
     if earlier and later:
@@ -109,6 +116,19 @@ def _between_runs(first: Choice, second: Choice) -> Diff:
         dump = (new if earlier else old).dump
         dump.warn(f"{dump.label}: does not show all its kernels, so kernels are not compared")
     return diff
+
+
+def _breaks_not_in(other: Findings, own: Findings) -> list[Break]:
+    return [each.place for each in new_breaks(other.compiled.breaks, find_breaks([own]))]
+
+
+def _warn_of_less_evidence(own: Findings, other: Findings) -> None:
+    lacking = {*own.compiled.unanswered.values()} - {*other.compiled.unanswered.values()}
+    if switches := [own.dump.switches[key] for key in sorted(lacking)]:
+        own.dump.warn(
+            f"{own.dump.label}: was recorded without {' and '.join(switches)}, unlike the other, "
+            "so some differences may only be in what the two show"
+        )
 
 
 def changes(diff: Diff) -> Answer:

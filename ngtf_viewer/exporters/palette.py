@@ -73,8 +73,8 @@ def cluster_colours(graph: Graph) -> dict[str, Colour]:
     neighbours = _neighbours(graph)
     chosen: dict[str, tuple[int, int]] = {}
     for cluster in sorted(neighbours, key=natural):
-        digits = re.search(r"[0-9]{1,9}$", cluster)
-        number = int(digits[0]) if digits else zlib.crc32(cluster.encode(errors="replace"))
+        digits = re.search(r"([0-9]{1,9})(?:/[0-9]+)?$", cluster)
+        number = int(digits[1]) if digits else zlib.crc32(cluster.encode(errors="replace"))
         taken = {chosen[other] for other in neighbours[cluster] if other in chosen}
         hues_taken = Counter(hue for hue, _ in taken)
         hue = min(((number + step) % len(HUES) for step in range(len(HUES))), key=hues_taken.__getitem__)

@@ -29,7 +29,10 @@ def _safe(name: str) -> str:
 
 
 def _scope(scene: Scene, cluster: str | None, keep_scopes: bool) -> str:
-    return "" if keep_scopes or scene.is_one_function or cluster is None else scope_of(cluster)
+    if keep_scopes or scene.is_one_function or cluster is None:
+        return ""
+    # A slash within an id would make two levels of one cluster. An id that ends in one is a scope already.
+    return scope_of(cluster if cluster.endswith("/") else cluster.replace("/", "_"))
 
 
 def _weights(scene: Scene) -> set[str]:
@@ -70,10 +73,13 @@ def _shown_nodes(scene: Scene, names: Mapping[str, str]) -> Iterator[Node]:
     # The legend of "Color by device" lists only names of this form.
     devices = {each: f"/device:CLUSTER:{each if each.isdigit() else n}" for n, each in enumerate(clusters)}
     has_host = scene.has_host and not scene.is_one_function
+    host = "/device:EAGER:0" if scene.is_traced else "/device:CPU:0"
     for node in scene.graph:
         added: dict[str, AttrValue] = {}
-        is_on_host = has_host if scene.is_outside_on_host else node.name in scene.reasons
-        device = node.device or ("/device:CPU:0" if is_on_host and not scene.is_gone(node.name) else "")
+        is_on_host = (
+            has_host if scene.is_outside_on_host and not scene.is_traced else node.name in scene.reasons
+        )
+        device = node.device or (host if is_on_host and not scene.is_gone(node.name) else "")
         if node.cluster is not None:
             added["_XlaCluster"], device = (
                 cluster_title(node.cluster).replace(" ", "_"),

@@ -43,6 +43,9 @@ class Vocabulary:
     may_keep_values: Callable[[Node, bool], bool] = _never
     # Whether the compiler assigns constants to the host or a cluster, as it does ops.
     places_constants: bool = True
+    # Whether the clusters were traced from Python. What is between them is then eager code, whose ops and
+    # devices are unknown, and a cluster's lower level is its kernels alone.
+    is_traced: bool = False
 
     # Whether an attribute is a note of the compiler's, and not part of what a node computes.
     is_private_attr: Callable[[str], bool] = _never

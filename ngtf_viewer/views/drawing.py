@@ -112,7 +112,7 @@ def node_notes(scene: Scene, node: Node) -> list[str]:
     if node.name == scene.failed_node:
         notes.append("the run failed here")
     if reason := scene.shown_reason(node):
-        notes.append(f"host: {reason}")
+        notes.append(f"{scene.host_word}: {reason}")
     if node.name in scene.devices:
         notes.append(f"on {scene.devices[node.name]}")
     if node.run_order is not None:

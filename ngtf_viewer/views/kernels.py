@@ -75,7 +75,7 @@ def describe_module(scene: Scene, findings: Findings, facts: ClusterFacts, pass_
         notes = scene.notes[node.name] = []
         if kernel := kernels.get(node.name):
             scene.kernels[node.name], node.time_us = [kernel], kernel.time_us
-            notes.append(describe_kind(kernel))
+            notes.append(describe_kind(kernel) + ", backward" * kernel.is_backward)
         if labels:
             notes.append("for " + some(dict.fromkeys(map(end_of, labels)), 2))
         if (scopes := len(set(map(scope_of, labels)))) > 1:

@@ -161,10 +161,11 @@ class _Builder:
         lanes: dict[int, list[int]] = {}
         for unit in units:
             lanes.setdefault(places[keys[unit]], []).append(unit)
+        outside = self._scene.host_word if self._scene.is_outside_on_host else self._scene.outside
         return [
             new_group("cluster", cluster_title(str(keys[lane[0]])), lane)
             if place % 2
-            else new_group("host", "host" if self._scene.is_outside_on_host else self._scene.outside, lane)
+            else new_group("host", outside, lane)
             for place, lane in sorted(lanes.items())
         ]
 

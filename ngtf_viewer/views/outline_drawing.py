@@ -57,7 +57,7 @@ def group_box(outline: Outline, group: Group) -> Box:
     lines += [f"the run failed at {failed.label}"] if failed and has_failure else []
     lines += ["differs from the repeated ones"] * group.differs
     if len(clusters) > 1:
-        rest = " and host" if scene.is_outside_on_host else " and other nodes"
+        rest = f" and {scene.host_word}" if scene.is_outside_on_host else " and other nodes"
         lines.append(plural(len(clusters - {None}), "cluster") + rest * (None in clusters))
     if devices := {scene.devices[head.name] for head in heads if head.name in scene.devices}:
         lines.append(f"on {some(sorted(devices, key=natural))}")
@@ -74,7 +74,7 @@ def group_box(outline: Outline, group: Group) -> Box:
         change=change,
         differs=group.differs,
         is_mixed=len(clusters) > 1,
-        share=_share(scene, heads) if len(clusters) > 1 else None,
+        share=_share(scene, heads) if len(clusters) > 1 and not scene.is_traced else None,
         is_troubled=group.kind == "cluster" and cluster in scene.cluster_troubles,
         has_failure=has_failure,
     )

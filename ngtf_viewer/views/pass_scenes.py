@@ -6,7 +6,7 @@ from ngtf_viewer.analysis.answers.node_map import merged_fates
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason, is_on_host
 from ngtf_viewer.analysis.provenance.history import stand_in_ops
-from ngtf_viewer.model import Fate, FateKind, GraphKind, Pass, Role
+from ngtf_viewer.model import Fate, FateKind, GraphKind, Pass, Reason, Role
 from ngtf_viewer.views.kernels import add_kernels_to_ops, describe_module
 from ngtf_viewer.views.scene import Scene, graph_scene
 from ngtf_viewer.views.times import add_times
@@ -41,6 +41,7 @@ def pass_scene(findings: Findings, pass_: Pass) -> Scene:
     if scene.has_host:
         reasons = _reasons_in_words(findings).items()
         scene.reasons = {name: why for name, why in reasons if name in nodes and not nodes[name].cluster}
+        _describe_breaks(scene, findings)
     if inner := [facts for facts in compiled.clusters.values() if facts.compiled is pass_]:
         scene.total_time_us = inner[0].time_us or 0
         scene.untimed = {n.name for n in scene.graph if n.role is Role.COMPUTE and n.time_us is None}
@@ -73,7 +74,25 @@ def original_scene(graphs: Sequence[Findings]) -> Scene:
 
 
 def _reasons_in_words(findings: Findings) -> dict[str, str]:
-    return {name: describe_reason(reason) for name, reason in findings.host.items() if is_on_host(reason)}
+    shown = {name: reason for name, reason in findings.host.items() if is_on_host(reason)}
+    if findings.graph.vocabulary.is_traced:
+        # Weights and inputs are on whichever device the script put them.
+        shown = {name: reason for name, reason in shown.items() if reason.code is Reason.GRAPH_BREAK}
+    return {name: describe_reason(reason) for name, reason in shown.items()}
+
+
+def _describe_breaks(scene: Scene, findings: Findings) -> None:
+    """A break's op says what it is, so its reason is the compiler's words alone."""
+    failure = findings.dump.failure
+    for each in (each for each in findings.compiled.breaks if each.node in scene.reasons):
+        notes = scene.notes[each.node] = [f"at {each.source}"]
+        notes += [f"called from {each.called_from}"] * bool(each.called_from)
+        notes += ["the whole function is eager"] * each.is_wholly_eager
+        scene.reasons[each.node] = each.reason
+        if failure and failure.source in (each.source, each.called_from) and each.reason in failure.message:
+            # It was an error, so nothing ran eagerly there.
+            scene.failed_node = each.node
+            notes.append(scene.reasons.pop(each.node))
 
 
 def _add_outcome(scene: Scene, findings: Findings) -> None:

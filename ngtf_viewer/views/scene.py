@@ -88,8 +88,19 @@ class Scene:
         return Counter(node.cluster for node in self.graph if node.role is Role.COMPUTE)
 
     @property
+    def is_traced(self) -> bool:
+        return self.graph.vocabulary.is_traced
+
+    @property
+    def host_word(self) -> str:
+        """The short name for where a node with a reason runs."""
+        return "eager" if self.is_traced else "host"
+
+    @property
     def outside(self) -> str:
         """What may be said of all the nodes outside the clusters, such as "on the host"."""
+        if self.is_traced:
+            return "outside the compiled graphs"
         return (
             "unplaced, unless marked" if self.has_unplaced else outside_words(self.graph.has_given_clusters)
         )

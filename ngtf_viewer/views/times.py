@@ -67,6 +67,7 @@ def time_caption(scene: Scene) -> str:
     if not scene.total_time_us:
         return ""
     rest = unattributed_us(scene)
-    return f"{duration(scene.total_time_us)} in kernels" + (
+    where = "compiled graphs" if scene.is_traced and not scene.is_module else "kernels"
+    return f"{duration(scene.total_time_us)} in {where}" + (
         f", of which {duration(rest)} is not attributed to a node" if round(rest) else ""
     )

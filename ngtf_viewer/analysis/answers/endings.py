@@ -3,6 +3,7 @@
 from itertools import filterfalse
 from typing import NamedTuple
 
+from ngtf_viewer.analysis.answers.breaks import FoundBreak
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason, is_on_host
 from ngtf_viewer.analysis.placement.verdict import Standing
@@ -51,6 +52,9 @@ def with_ending(findings: Findings, story: Story, first: Node, lists_kernels: bo
     fate, is_whole = story.fate, findings.compiled.kind is GraphKind.FUNCTION
     if is_whole and (ending := _ending_outside_function(first, fate)):
         return story._replace(events=story.events[:1], reason=None, ending=ending)
+    is_traced = findings.graph.vocabulary.is_traced
+    if is_traced and fate.cluster is None and not findings.graph.has_given_clusters:
+        return _outside_traced_graphs(findings, story)
     final, kernels = findings.graph.nodes.get(fate.target or ""), findings.kernels_after(first.name, fate)
     if kernels is None or final is None:
         return story._replace(ending=_placement_ending(findings, story, first, final))
@@ -60,7 +64,10 @@ def with_ending(findings: Findings, story: Story, first: Node, lists_kernels: bo
     )
     events = story.events[: 1 if is_whole else None]
     line = f", from {final.source}" if final.source else ""
-    events.append((facts.passes[0].name, f"compiled in module {facts.module}{line}"))
+    if is_traced:
+        events[0] = events[0][0], events[0][1] + line
+    else:
+        events.append((facts.passes[0].name, f"compiled in module {facts.module}{line}"))
     for kernel in kernels if lists_kernels else ():
         others = some(filterfalse(own.__contains__, kernel.origins), label_of=findings.label_of)
         events.append((facts.passes[-1].name, _in_kernel(kernel, others)))
@@ -74,6 +81,22 @@ def with_ending(findings: Findings, story: Story, first: Node, lists_kernels: bo
         ending = f"{_placement_ending(findings, story, first, final)}; {ending}"
     fate = followed_to_kernels(fate, kernels)
     return story._replace(events=events, fate=fate, ending=ending, kernels=tuple(kernels))
+
+
+def _outside_traced_graphs(findings: Findings, story: Story) -> Story:
+    """Explain a break, other eager code, a weight or an input."""
+    node, compiled = story.node, findings.compiled
+    if own := next((each for each in compiled.breaks if each.node == node.name), None):
+        found = FoundBreak(own, compiled)
+        told = [own.code, own.explanation, found.eager_words, found.prediction]
+        told += [f"hint: {each}" for each in own.hints]
+        events = [(compiled.final.name, each) for each in told if each] or story.events
+        return story._replace(events=events, ending=f"{own.reason}, at {found.where}")
+    if story.reason and node.role is Role.PLUMBING:
+        return story._replace(ending=describe_reason(story.reason))
+    readers = {each.cluster: None for each in findings.graph.consumers()[node.name] if each.cluster}
+    ending = f"an input of {some(map(cluster_title, readers))}" if readers else "no compiled op reads it"
+    return story._replace(reason=None, ending=ending)
 
 
 def _placement_ending(findings: Findings, story: Story, first: Node, final: Node | None) -> str:

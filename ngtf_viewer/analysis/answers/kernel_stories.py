@@ -18,6 +18,8 @@ class KernelStory(NamedTuple):
     # The instruction that the user asked about, if any, and the labels of its ops.
     asked: Node | None = None
     asked_ops: tuple[str, ...] = ()
+    # False if the dump has no level below kernels.
+    shows_instructions: bool = True
 
 
 class KernelUse(NamedTuple):
@@ -45,7 +47,8 @@ def lowered_kernels(findings: Findings) -> list[Kernel]:
 
 def tell_kernels(findings: Findings, names: Container[str]) -> Iterator[KernelStory]:
     for kernel in (each for each in lowered_kernels(findings) if each.name in names):
-        yield KernelStory(findings.compiled.id, labelled(findings, kernel), _instructions(findings, kernel))
+        story = KernelStory(findings.compiled.id, labelled(findings, kernel), _instructions(findings, kernel))
+        yield story._replace(shows_instructions=not findings.graph.vocabulary.is_traced)
 
 
 def tell_instruction(findings: Findings, name: str) -> Iterator[KernelStory]:

@@ -21,7 +21,7 @@ from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.errors import NgtfViewerError
-from ngtf_viewer.model import FateKind, GraphKind, Role
+from ngtf_viewer.model import CompiledGraph, FateKind, GraphKind, Role
 
 
 class Stories(NamedTuple):
@@ -30,6 +30,9 @@ class Stories(NamedTuple):
     kernels: Sequence[KernelStory] = ()
     # If the query is a source line, its time in each graph that has one.
     line_times_us: Sequence[tuple[str, float]] = ()
+    # If the query is the id of a traced cluster, the graphs that have it.
+    cluster: str | None = None
+    with_cluster: Sequence[CompiledGraph] = ()
 
 
 def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
@@ -49,12 +52,18 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
         calls = {name for name in kernels if name.partition("#")[0] == bare}
         return Stories(kernels=_tell_compiled(graphs, {bare, *calls}, bare))
     members = [] if is_node else [name for teller in tellers for name in teller.members(query)]
+    traced = [
+        e for e in graphs if e.compiled.kind is GraphKind.TRACED and query in e.clusters and not is_node
+    ]
+    if traced:
+        return _tell_cluster(traced, query)
     is_line = not (members or is_node) and bool(members := ops_of_line(graphs, query, label))
     unneeded = {name for each in graphs for name in each.whole_graph.nodes if name not in each.graph.nodes}
     if not is_node:
         unneeded.update(*map(_unneeded_copies, graphs))
+    ids = [id for each in graphs if each.compiled.kind is GraphKind.TRACED for id in each.clusters]
     try:
-        found = members or find_names(query, everything, label, unneeded, kernels)
+        found = members or find_names(query, everything, label, unneeded, [*kernels, *ids])
     except NgtfViewerError:
         if told := _tell_compiled(graphs, set(matching(kernels, bare)), bare) if not in_layers else []:
             return Stories(kernels=told)
@@ -89,6 +98,15 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
             (e.compiled.title, e.line_times_us[query]) for e in graphs if is_line and query in e.line_times_us
         ],
     )
+
+
+def _tell_cluster(graphs: Sequence[Findings], cluster: str) -> Stories:
+    """Other graphs may have nodes of the same names, so only those with this cluster are asked."""
+    nodes: list[Story] = []
+    for findings in graphs:
+        teller = Storyteller(findings)
+        nodes += [teller.tell(node.name) for node in findings.clusters[cluster]]
+    return Stories(nodes, cluster=cluster, with_cluster=[each.compiled for each in graphs])
 
 
 def _unneeded_copies(findings: Findings) -> set[str]:

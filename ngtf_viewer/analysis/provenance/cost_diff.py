@@ -57,7 +57,8 @@ def _run_costs(chain: Chain) -> RunCosts:
     clusters = [facts for each in namesakes or [compiled] for facts in each.clusters.values()]
     times = [facts.compile_ms for facts in clusters if facts.compile_ms is not None]
     peaks = [facts.memory.peak_bytes for facts in compiled.clusters.values() if facts.memory]
-    return RunCosts(chain.time_us or None, chain.work.flops, max(peaks, default=None), sum(times) or None)
+    compile_ms = compiled.compile_ms or sum(times) or None
+    return RunCosts(chain.time_us or None, chain.work.flops, max(peaks, default=None), compile_ms)
 
 
 def _layer_costs(chain: Chain) -> dict[str, RunCosts]:

@@ -13,6 +13,7 @@ from ngtf_viewer.analysis.provenance.kernel_diff import KernelDiff
 from ngtf_viewer.analysis.provenance.matching import match
 from ngtf_viewer.analysis.provenance.node_changes import Change, KnownAttributes, own_changes
 from ngtf_viewer.analysis.provenance.regrouping import Regrouping
+from ngtf_viewer.analysis.provenance.traced_diff import TracedDiff
 from ngtf_viewer.analysis.provenance.tracing import Trace, trace, trace_in_place
 from ngtf_viewer.model import (
     ARGUMENT,
@@ -59,6 +60,8 @@ class Diff:
     kernels: KernelDiff | None = None
     # Between two runs that both show a cost, how those differ.
     costs: CostDiff | None = None
+    # Between two runs of traced functions.
+    traced: TracedDiff | None = None
     # Gives the label of a user's op that an instruction names as its origin.
     label_of_origin: Callable[[str], str] = str
     # The passes that the two graphs come from.

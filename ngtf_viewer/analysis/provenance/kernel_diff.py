@@ -108,5 +108,6 @@ def _identity(kernel: Kernel, ops: Iterable[str]) -> Hashable:
         kernel.op,
         kernel.kind,
         kernel.library,
+        kernel.is_backward,
         frozenset(ops) or (kernel.name.rstrip("0123456789."), kernel.result),
     )

@@ -7,7 +7,9 @@ from ngtf_viewer.analysis.provenance.cost_diff import CostDiff
 from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import GraphHistory, OpenedPass
 from ngtf_viewer.analysis.provenance.kernel_diff import KernelDiff, RunKernels
+from ngtf_viewer.analysis.provenance.traced_diff import TracedDiff
 from ngtf_viewer.exporters.json.parts import SCHEMA, coverage_json, fusions_json, kernel_in_layers_json
+from ngtf_viewer.model import Break
 
 
 def _kernel_changes(diff: KernelDiff) -> results.KernelChanges:
@@ -43,6 +45,20 @@ def _cost_changes(diff: CostDiff) -> results.CostChanges:
     }
 
 
+def _traced_changes(diff: TracedDiff) -> results.TracedChanges:
+    def place(own: Break) -> results.BreakPlace:
+        return {"source": own.source, "reason": own.reason, "layer": own.layer}
+
+    return {
+        "added_breaks": list(map(place, diff.added_breaks)),
+        "removed_breaks": list(map(place, diff.removed_breaks)),
+        "recompiles": [
+            {"name": name, "count": [old.count, new.count], "gave_up": [old.gave_up, new.gave_up]}
+            for name, (old, new) in diff.compile_counts.items()
+        ],
+    }
+
+
 def diff_json(diff: Diff) -> results.DiffResult:
     runs: list[results.RunSummary] = [
         {"coverage": coverage_json(each.coverage) if each.coverage else None, "clusters": len(each.standings)}
@@ -55,6 +71,7 @@ def diff_json(diff: Diff) -> results.DiffResult:
         **_diff(diff),
         "merged_clusters": diff.merged_clusters,
         "split_clusters": diff.split_clusters,
+        "traced": _traced_changes(diff.traced) if diff.traced else None,
         "kernels": _kernel_changes(diff.kernels) if diff.kernels else None,
         "costs": _cost_changes(diff.costs) if diff.costs else None,
     }

@@ -59,7 +59,9 @@ def layers_data(graph: GraphReport) -> Json:
     placed = "clustered" if verdict.clusters_that_are(Standing.CLUSTERED) else "accelerated"
     return {
         "rows": rows,
-        "placed": placed if graph.coverage and not graph.function else None,
+        "placed": placed
+        if graph.coverage and not (graph.function or graph.findings.graph.vocabulary.is_traced)
+        else None,
         "outside": outside_placement(graph.findings),
         "notes": list(layer_notes(graph)),
     }

@@ -80,6 +80,8 @@ def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
         ],
         "hasHost": scene.has_host,
         "outside": scene.outside,
+        "hostWord": scene.host_word,
+        "isTraced": scene.is_traced,
         "kernelKinds": column(_kernel_kind(scene, node) for node in nodes) if scene.kernels else None,
         "isModule": scene.is_module,
         "isOneFunction": scene.is_one_function,

@@ -13,6 +13,7 @@ from ngtf_viewer.analysis.provenance.node_changes import Change
 from ngtf_viewer.exporters.text import kernel_stories
 from ngtf_viewer.exporters.text.cost_changes import figure_changes, layer_moves
 from ngtf_viewer.exporters.text.lines import Block, Row, Section, item, row
+from ngtf_viewer.exporters.text.traced_changes import traced_sections, traced_summary
 from ngtf_viewer.exporters.text.verdict import percent
 from ngtf_viewer.model import FateKind, Fusion, Graph, Node, Role, Tensor, cluster_title
 from ngtf_viewer.words import Listed, Text, plural, some
@@ -64,7 +65,9 @@ def diff_blocks(diff: Diff, brief: bool, mentions_weights: bool = True) -> list[
 
     def removal(name: str) -> Row:
         fate = diff.fates[name]
-        told = "" if fate.kind in (FateKind.REMOVED, FateKind.UNKNOWN) else f": {describe_fate(fate, later)}"
+        # An op that a traced function no longer shows may still run, eagerly.
+        is_plain = fate.kind in (FateKind.REMOVED, FateKind.UNKNOWN) or diff.traced
+        told = "" if is_plain else f": {describe_fate(fate, later)}"
         return item(earlier(name), f" ({diff.before.nodes[name].op}){told}", node=name)
 
     def only_regrouped(name: str) -> bool:
@@ -107,13 +110,14 @@ def diff_blocks(diff: Diff, brief: bool, mentions_weights: bool = True) -> list[
     figures = figure_changes(diff.costs.before, diff.costs.after) if diff.costs else ()
     summary = list(_summary(diff, mentions_weights))
     # Where the host has a part, coverage comes first, since it explains the costs.
-    lead = int(bool(diff.verdicts) and not diff.kernels)
+    lead = int(bool(diff.verdicts) and (not diff.kernels or bool(diff.traced)))
     first, *rest = *summary[:lead], *(f"{text[0].upper()}{text[1:]}." for text in figures), *summary[lead:]
     compared = " with graph ".join(each.title for each in diff.compared or ())
     return [
         row("verdict", first),
         *map(item, rest),
         *([item(f"Compared graph {compared}.")] if compared else []),
+        *(traced_sections(diff.traced) if diff.traced else []),
         *([layer_moves(diff.costs)] if diff.costs else []),
         *(kernel_stories.kernel_diff_sections(diff.kernels) if diff.kernels else []),
         Section("Clusters", _regrouping_rows(diff), _MOST_ITEMS, "nodes"),
@@ -123,13 +127,15 @@ def diff_blocks(diff: Diff, brief: bool, mentions_weights: bool = True) -> list[
 
 def _summary(diff: Diff, mentions_weights: bool) -> Iterator[str]:
     kernels, verdicts = diff.kernels, diff.verdicts or ()
+    if diff.traced and diff.verdicts:
+        yield from traced_summary(diff.traced, *diff.verdicts)
     if kernels:
         yield kernel_stories.kernel_summary(kernels)
     are_whole = all(len(e.standings) == 1 and e.coverage and e.coverage.percent == 100 for e in verdicts)
-    if diff.verdicts and not (kernels and are_whole):
+    if diff.verdicts and not diff.traced and not (kernels and are_whole):
         yield _placement_summary(*diff.verdicts)
-    if diff or (kernels and kernels.has_changes):
-        yield "Your ops: " * bool(kernels) + f"{diff_summary(diff)}."
+    if diff or (kernels and kernels.has_changes) or (diff.traced and diff.traced.has_changes):
+        yield "Your ops: " * bool(kernels or diff.traced) + f"{diff_summary(diff)}."
     elif diff.costs and diff.costs.has_changes:
         yield "Your ops are the same, but run more or less often."
     else:
@@ -184,6 +190,7 @@ def _regrouping_rows(diff: Diff) -> list[Row]:
 
 
 def history_blocks(findings: Findings, history: GraphHistory) -> list[Block]:
+    lower = "kernels" if findings.graph.vocabulary.is_traced else "instructions"
     return [
         row(
             "heading",
@@ -192,7 +199,7 @@ def history_blocks(findings: Findings, history: GraphHistory) -> list[Block]:
             below=_pass_rows(history.passes),
         ),
         *(
-            Section(f"The instructions of {cluster_title(cluster)}", _pass_rows(passes))
+            Section(f"The {lower} of {cluster_title(cluster)}", _pass_rows(passes))
             for cluster, passes in history.clusters.items()
         ),
     ]

@@ -36,7 +36,7 @@ def _facts(facts: Mapping[str, str | Listed | None]) -> list[Row]:
 
 def kernel_blocks(stories: Sequence[KernelStory], several_graphs: bool) -> list[Block]:
     blocks: list[Block] = []
-    for graph, (kernel, ops, layers), instructions, asked, own in stories:
+    for graph, (kernel, ops, layers), instructions, asked, own, shows_instructions in stories:
         where = f"{kernel.cluster}, graph {graph}" if several_graphs else kernel.cluster
         lead = f"{asked.name} ({asked.op}) is an instruction in kernel" if asked else "Kernel"
         work = Counter(node.op for node in instructions if node.role is not Role.CONSTANT)
@@ -47,8 +47,10 @@ def kernel_blocks(stories: Sequence[KernelStory], several_graphs: bool) -> list[
             "layers": Listed(layers, 8) if ops else None,
             "lines": Listed(kernel.sources, 8),
             "work": describe_work(work_of([kernel]), kernel.time_us),
-            "instructions": tallied(work, 8) if work else kernel.op,
+            "runs in": "the backward pass" if kernel.is_backward else None,
         }
+        if shows_instructions:
+            facts["instructions"] = tallied(work, 8) if work else kernel.op
         blocks.append(Section(f"{lead} {_title(kernel)} of {where}", _facts(facts)))
     return blocks
 
@@ -92,7 +94,10 @@ def layer_blocks(story: LayerStory, several_graphs: bool) -> list[Block]:
 
 
 def _use_row(use: KernelUse, layer: str, names_cluster: bool) -> Row:
-    kernel, ops = use.labelled.kernel, Listed([op.removeprefix(f"{layer}/") for op in use.own_ops])
+    # A layer's name may have dots where its ops' names have slashes.
+    scope = f"{layer}/".replace(".", "/")
+    names = [op[len(scope) :] if op.replace(".", "/").startswith(scope) else op for op in use.own_ops]
+    kernel, ops = use.labelled.kernel, Listed(names)
     shared: Text = ("; shared with ", Listed(use.shared_with)) if use.shared_with else ()
     return item(_title(kernel) + f" of {kernel.cluster}" * names_cluster, ": ", ops, *shared)
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from ngtf_viewer.analysis.answers.endings import Story
 from ngtf_viewer.analysis.answers.why import Stories
 from ngtf_viewer.exporters.text import kernel_stories
-from ngtf_viewer.exporters.text.lines import Block, Section, item, row
-from ngtf_viewer.model import FateKind, Role
+from ngtf_viewer.exporters.text.lines import Block, Row, Section, item, row
+from ngtf_viewer.model import CompiledGraph, FateKind, Reason, Role
 from ngtf_viewer.words import duration, plural
 
 _MOST_ITEMS = 20
@@ -25,7 +25,30 @@ def why_blocks(stories: Stories, several_graphs: bool, brief: bool) -> list[Bloc
         )
         for graph, time in stories.line_times_us
     ]
-    return [*times, *_answer_blocks(stories, several_graphs, brief)]
+    clusters = [_cluster_row(each, str(stories.cluster)) for each in stories.with_cluster]
+    # A break comes first, and is never lost in a summary of layers.
+    breaks = [each for each in stories.nodes if _is_break(each)]
+    rest = stories._replace(nodes=[each for each in stories.nodes if not _is_break(each)])
+    return [
+        *clusters,
+        *_story_blocks(breaks, several_graphs, brief),
+        *times,
+        *_answer_blocks(rest, several_graphs, brief),
+    ]
+
+
+def _is_break(story: Story) -> bool:
+    return bool(story.reason and story.reason.code is Reason.GRAPH_BREAK) and story.node.role is Role.COMPUTE
+
+
+def _cluster_row(compiled: CompiledGraph, cluster: str) -> Row:
+    facts = compiled.clusters[cluster]
+    figures = [plural(len(facts.kernels), "kernel")] if facts.kernel_evidence else []
+    figures += [f"{duration(facts.compile_ms * 1000)} to compile"] if facts.compile_ms else []
+    figures += [plural(facts.calls, "call")] if facts.calls else []
+    figures += [f"{duration(facts.time_us)} a run"] if facts.time_us is not None else []
+    lead = f"{cluster} is a cluster of graph {compiled.title}"
+    return row("verdict", ": ".join(filter(None, [lead, ", ".join(figures)])) + ".")
 
 
 def _answer_blocks(stories: Stories, several_graphs: bool, brief: bool) -> list[Block]:

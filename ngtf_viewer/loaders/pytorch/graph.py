@@ -18,6 +18,7 @@ _REMEDIES = {
 }
 VOCABULARY = Vocabulary(
     is_product_op=is_product_op,
+    is_traced=True,
     is_private_attr=(_LAYER, _OWN_NAME).__contains__,
     is_reference_attr=(_OWN_NAME,).__contains__,
     stated_layer=lambda node: str(node.attrs.get(_LAYER) or "(no layer)"),
@@ -76,7 +77,7 @@ class GraphBuilder:
                 node = self._add(moved[path], op.op, op.op, [names[each] for each in op.inputs], role)
                 node.cluster, node.source = compile.id, op.site and str(op.site)
                 node.shapes, node.dtypes = shapes_of(op), (DType(op.value.dtype),) if op.value else ()
-                node.attrs = {**node.attrs, "call": op.expression, _OWN_NAME: op.name}
+                node.attrs = {**node.attrs, "call": op.settings, _OWN_NAME: op.name}
                 names[op.name] = node.name
                 nodes += [] if is_item else [node.name]
             results = [names[each] for each in users.outputs] or [names[users.ops[-1].name]]

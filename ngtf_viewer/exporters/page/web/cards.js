@@ -91,6 +91,15 @@ function wrapped(note) {
 }
 
 /**
+ * Breaks a sentence between its words. The panel has what does not fit in three lines.
+ * @param {string} text
+ */
+function inLines(text) {
+  const lines = text.match(new RegExp(`\\S.{0,${MAX_LETTERS - 2}}(?=\\s|$)|\\S+`, "g")) ?? [];
+  return lines.length > 3 ? [...lines.slice(0, 2), `${lines[2]}…`] : lines;
+}
+
+/**
  * @param {View} view
  * @param {Item} item
  * @param {(name: string) => string} local
@@ -169,6 +178,7 @@ export function makeCard(view, item, colouring, shared) {
   else if (paint?.text && !paint.isTold && (paint.text !== shared.cluster || item.isNeighbour)) {
     const fitsBeside = !group && lines[1] && lines[1].length + paint.text.length < SHORT_LINE;
     if (fitsBeside) lines[1] += ` · ${paint.text}`;
+    else if (view.structure.isTraced && !group) lines.push(...inLines(paint.text));
     else lines.push(paint.text.length > MAX_LETTERS ? brief(paint.text) : paint.text);
   }
   /** @type {string[]} */
@@ -181,8 +191,9 @@ export function makeCard(view, item, colouring, shared) {
   else lines.push(trouble);
   if (shared.isBrief) {
     // The title, and what the colour alone cannot say. The rest is in the tooltip.
+    const reason = paint?.text.startsWith(`${view.structure.hostWord}: `) ? inLines(paint.text) : [];
     const isKept = (/** @type {string} */ line) =>
-      line === trouble || line.startsWith("host: ") || (!colouring.isByCluster && line === paint?.text);
+      line === trouble || line.startsWith("host: ") || reason.includes(line) || (!colouring.isByCluster && line === paint?.text);
     more = lines.slice(1).filter((line) => line && !isKept(line));
     const isRunOn = !group && lines[0].endsWith("/");
     lines = [isRunOn ? local(name) : lines[0], ...lines.slice(1).filter(isKept)];

@@ -43,7 +43,7 @@ function clusterOf(view, item) {
  * @returns {Colouring}
  */
 function byCluster(view) {
-  const { hasHost, outside, reasons, clusters } = view.structure;
+  const { hasHost, hostWord, outside, reasons, clusters } = view.structure;
   const fused = { hue: manifest.fusedColour, text: "fused", isTold: true };
   const several = { hue: SEVERAL_CLUSTERS, text: "a group with clusters in it", isTold: true };
   return {
@@ -59,7 +59,7 @@ function byCluster(view) {
       const reason = cell(reasons, item.start);
       // Where the compiler only fuses, that is what there is to see.
       return reason
-        ? { text: `host: ${reason}` }
+        ? { text: `${hostWord}: ${reason}` }
         : !hasHost && view.fused.has(item.start)
           ? fused
           : undefined;
@@ -116,13 +116,13 @@ function byReason(view) {
     paint(item) {
       const [first, ...rest] = tally(valuesIn(item, (node) => cell(view.structure.reasons, node)));
       const other = item.group === undefined && cell(view.structure.otherReasons, item.start);
-      if (!first) return other ? { text: `host: ${other}` } : undefined;
+      if (!first) return other ? { text: `${view.structure.hostWord}: ${other}` } : undefined;
       const count = item.group === undefined ? "" : `${first[1]} × `;
       return { hue: hueOf(first[0]), text: `${count}${first[0]}${rest.length ? ", and more" : ""}` };
     },
     legend: () => [
       ...reasons.map((text) => ({ hue: hueOf(text), text })),
-      { text: "no compute op on the host" },
+      { text: view.structure.isTraced ? "no break" : "no compute op on the host" },
     ],
   };
 }
@@ -191,7 +191,7 @@ export const COLOURINGS = [
   [
     "reason",
     {
-      title: "by host reason",
+      title: "by reason",
       make: byReason,
       applies: (view) => view.structure.reasons.values.some(Boolean),
     },

@@ -98,6 +98,7 @@ export async function panelContent(here, node, go) {
       html("span", { class: "muted" }, printable(note)),
     );
   const counterparts = (details.counterparts.rows[node] ?? []).map((at) => details.counterparts.values[at]);
+  const { isTraced } = view.structure;
   const cluster = view.clusterOf(node);
   const layer = view.structure.layers && cell(view.structure.layers, node);
   const module = graph.modules.find(([id]) => id === cluster?.id)?.[1];
@@ -135,10 +136,10 @@ export async function panelContent(here, node, go) {
         cluster &&
           html("a", { href: fragmentOf({ ...base, cluster: cluster.id }) }, printable(cluster.title)),
       ],
-      ["module", module && html("a", { href: fragmentOf({ ...base, pass: module }) }, printable(module))],
+      [isTraced ? "kernels" : "module", module && html("a", { href: fragmentOf({ ...base, pass: module }) }, printable(module))],
       ["source", cell(details.sources, node) ?? undefined],
       [
-        "on the host",
+        isTraced ? "eager" : "on the host",
         cell(view.structure.reasons, node) ?? cell(view.structure.otherReasons, node) ?? undefined,
       ],
       ["note", cell(view.structure.notes, node).join("; ") || undefined],

@@ -93,6 +93,8 @@
  * @property {Column<?string>} linkLabels Null for a control edge.
  * @property {Cluster[]} clusterFacts
  * @property {boolean} hasHost
+ * @property {string} hostWord What comes before a node's reason.
+ * @property {boolean} isTraced Whether what is outside the clusters is eager code.
  * @property {string} outside What to say of the nodes outside the clusters.
  * @property {?Column<?string>} kernelKinds Null if no kernel is known.
  * @property {boolean} isModule Whether the nodes are instructions.
