@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from benchmarks import commands, dot_files, hlo, inputs, onnx_model, page, peers, scale, speed
+from benchmarks import commands, dot_files, hlo, inputs, onnx_model, page, peers, scale, speed, torch_trace
 from benchmarks.measure import ROOT
 
 _PARTS = {
@@ -26,6 +26,7 @@ _PARTS = {
         page.page,
         hlo.modules,
         onnx_model.onnx,
+        torch_trace.trace,
         peers.peers,
     )
 }
@@ -54,10 +55,15 @@ _PARTS = {
     help="A LiteRT model for `peers`.  [default: the sample CNN]",
 )
 @click.option(
+    "--trace",
+    type=click.Path(exists=True, resolve_path=True, path_type=Path),
+    help="A TORCH_TRACE of one process, such as GPT-2's: a folder or a tar.  [default: the sample `train`]",
+)
+@click.option(
     "--peers-python",
     type=click.Path(exists=True, dir_okay=False),
     default=sys.executable,
-    help="A Python that has Netron and Model Explorer.  [default: this one]",
+    help="A Python that has Netron, Model Explorer and tlparse.  [default: this one]",
 )
 def main(
     parts: tuple[str, ...],
@@ -65,6 +71,7 @@ def main(
     modules: Path | None,
     onnx: Path | None,
     litert: Path | None,
+    trace: Path | None,
     peers_python: str,
 ) -> None:
     """Run the named parts, or all. It takes about 35 minutes and 4 GB of temporary space."""
@@ -79,6 +86,7 @@ def main(
         own_inputs: dict[str, Any] = {
             "modules": modules,
             "onnx": onnx,
+            "trace": torch_trace.Choices(trace, peers_python),
             "peers": peers.Choices(onnx, litert, peers_python),
         }
         for name in parts or _PARTS:

@@ -42,7 +42,7 @@ from ngtf_viewer.loaders.tensors import read_tensors
 from ngtf_viewer.loaders.xla.cache_keys import key_causes, read_key
 from ngtf_viewer.loaders.xla.jax_log import read_compilations
 from ngtf_viewer.model import RunRecord
-from tests.support import CNN, HLO, NGRAPH, SAMPLES
+from tests.support import CNN, HLO, NGRAPH, PYTORCH, SAMPLES
 from tests.xla_support import ASYNC_GPU, ASYNC_TPU, tpu_tracks, write_trace
 
 SPLINTERS = [
@@ -297,6 +297,20 @@ def tflite(choose):
     use(Folder("sample", [_source(*each) for each in sorted(files.items())]))
 
 
+def torch_records(choose):
+    """Most of a trace is never read, so the damage goes to a record that is."""
+    sample = choose.choice(["cached", "captured", "break_in_loop", "recompiles", "fails"])
+    files = dict(_files(PYTORCH / f"{sample}.tar.xz"))
+    name = next(name for name in files if name.endswith(".log"))
+    records = re.split(rb"(?m)^(?=V\d{4} )", files[name])
+    records = [each for each in records if not re.search(rb"chromium_event|describe_[ts][et]", each[:200])]
+    read = rb"_graph|output_code|mappings|guards_str|reason|metrics|dynamo_start|symbol|ngtf_viewer_"
+    for at in choose.choices([at for at, each in enumerate(records) if re.search(read, each[:200])], k=3):
+        records[at] = mutate(records[at], choose).removesuffix(b"\n") + b"\n"
+    files[name] = b"".join(records)
+    use(Folder("sample", [_source(*each) for each in sorted(files.items())]))
+
+
 TARGETS = {
     "jax_log": jax_log,
     "cache_keys": cache_keys,
@@ -333,6 +347,8 @@ TARGETS = {
     "live_values": costs_and_live_values,
     "profiles": profile_alone,
     "other_devices": other_devices,
+    "torch_records": torch_records,
+    "torch_folders": in_folder(r"\.log|profile", PYTORCH / "cached.tar.xz", PYTORCH / "captured.tar.xz"),
 }
 
 

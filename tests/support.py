@@ -22,6 +22,7 @@ SAMPLES = ROOT / "sample_graphs"
 NGRAPH = SAMPLES / "ngraph"
 CNN = NGRAPH / "cnn"
 HLO = SAMPLES / "hlo"
+PYTORCH = SAMPLES / "pytorch"
 ODD_NAMES = [
     "</script><img src=x onerror=alert(1)>",
     "constructor",

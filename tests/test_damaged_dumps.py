@@ -34,6 +34,7 @@ DUMPS = [
     *(f"hlo/{name}.tar.xz" for name in ("jax_step", "jax_scan", "tf_2_9")),
     *(f"onnxruntime/{name}" for name in ("cpu", "openvino")),
     *(f"litert/{name}" for name in ("cnn", "cnn_int8", "control_flow", "phone")),
+    *(f"pytorch/{name}.tar.xz" for name in ("cached", "break_in_loop", "captured", "recompiles", "fails")),
     *(f"../tests/released/0.2.0/{name}_capture.tar.xz" for name in ("jax", "onnxruntime", "litert")),
 ]
 ENDINGS = {
@@ -84,6 +85,7 @@ def gates_for(report):
     for graph in report.working_graphs:
         gates += [Gates(min_coverage=graph.coverage.percent + 0.1)] if graph.coverage else []
         gates += [Gates(max_clusters=len(graph.clusters) - 1)] if graph.clusters else []
+    gates += [Gates(max_breaks=len(report.breaks) - 1)] if report.breaks else []
     return gates
 
 

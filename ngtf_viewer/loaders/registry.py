@@ -77,7 +77,7 @@ ENTRIES = (
 )
 MODEL_PRODUCERS = [each.name for each in ENTRIES if not each.own_names]
 _TORCH_TRACE = re.compile(rb'\s*(?:\[rank\d+\]:)?V\d{4} [\d:.]+ +\d+ \S+\.py:\d+\] \{"')
-_MAYBE_TRACE = re.compile(r"(?:.*\.(?:log|txt|trace|out)|[^.]*)(?:\.gz)?")
+_MAYBE_TRACE = re.compile(r"(?i)(?:.*\.(?:log|txt|trace|out)|[^.]*)(?:\.gz)?")
 
 
 def is_torch_trace(source: Source) -> bool:

@@ -8,7 +8,7 @@ DUMPS = [
     SAMPLES / name
     for name in ("openvino", "openvino_all_deassigned", "xla", "grappler", "mxnet", "mindspore", "litert/cnn")
 ]
-DUMPS += sorted(SAMPLES.glob("onnxruntime/*/"))
+DUMPS += sorted([*SAMPLES.glob("onnxruntime/*/"), *SAMPLES.glob("pytorch/[!f]*")])
 
 
 @pytest.mark.parametrize("dump", [*DUMPS, *sorted(SAMPLES.glob("more/*"))], ids=lambda path: path.name)

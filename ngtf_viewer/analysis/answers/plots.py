@@ -16,7 +16,9 @@ class Plots:
         self._findings, self._not_fused, self._nodes = findings, not_fused, first.graph.nodes
         self._diffs = [each.diff for each in later if each.diff is not None]
         self._traced = findings.trace.fates if findings.trace and first.pass_ is compiled.original else {}
-        self._has_kernels = compiled.whole_function or findings.lowered_clusters
+        self._has_kernels = (
+            compiled.whole_function or findings.lowered_clusters or first.graph.vocabulary.is_traced
+        )
 
     def of(self, name: str) -> Hashable:
         """Return the key of a node of the first pass, or None if its story names other nodes."""

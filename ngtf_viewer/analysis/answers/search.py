@@ -26,10 +26,10 @@ def find_names(
     spellings = (query, re.sub(r"^\^|:\d+$", "", query))
     if exact := next((name for name in spellings if name in nodes), None):
         return [exact]
-    if dotted := [name for name in nodes if "." in query and name.replace("/", ".") == query]:
-        # A module may have the name of one of its parent's ops, and is then the likelier meaning.
-        if not any(map(scope_pattern(query).match, nodes)):
-            return dotted
+    dotted = [name for name in nodes if name.replace("/", ".") == query] if "." in query else []
+    # A module may have the name of one of its parent's ops, and is then the likelier meaning.
+    if dotted and not any(map(scope_pattern(query).match, nodes)):
+        return dotted
     glob, scope = re.compile(translate(query)), query.rstrip("/") + "/"
     by_name = [name for name in nodes if name.startswith(scope) or glob.match(name)]
     if any(nodes[name].role is Role.COMPUTE for name in by_name):

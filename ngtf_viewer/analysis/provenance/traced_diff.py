@@ -6,7 +6,7 @@ from ngtf_viewer.model import Break, DumpContents
 
 
 class CompileCount(NamedTuple):
-    count: int = 1
+    times: int = 1
     gave_up: bool = False
 
 

@@ -53,7 +53,7 @@ def _traced_changes(diff: TracedDiff) -> results.TracedChanges:
         "added_breaks": list(map(place, diff.added_breaks)),
         "removed_breaks": list(map(place, diff.removed_breaks)),
         "recompiles": [
-            {"name": name, "count": [old.count, new.count], "gave_up": [old.gave_up, new.gave_up]}
+            {"name": name, "count": [old.times, new.times], "gave_up": [old.gave_up, new.gave_up]}
             for name, (old, new) in diff.compile_counts.items()
         ],
     }

@@ -43,4 +43,4 @@ def _break_row(own: Break) -> Row:
 
 
 def _count(own: CompileCount) -> str:
-    return f"{own.count:,}" + " (the recompile limit)" * own.gave_up
+    return f"{own.times:,}" + " (the recompile limit)" * own.gave_up

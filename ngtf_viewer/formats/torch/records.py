@@ -76,5 +76,5 @@ def _record(kind: str, process: int, text: str, line: int) -> Record:
     if fields.get("compiled_autograd_id") is not None:
         compile_id = "/".join(filter(None, [f"!{int(fields['compiled_autograd_id'])}", compile_id]))
     rank = None if fields.get("rank") is None else int(fields["rank"])
-    payload = payload.removeprefix("\t").replace("\n\t", "\n")
+    payload = "\n".join([each.removeprefix("\t").rstrip(" ") for each in payload.split("\n")])
     return Record(kind, fields.get(kind), compile_id, rank, process, payload, line)

@@ -16,15 +16,18 @@ from ngtf_viewer.formats.torch.records import Record, read_records
 # What `capture`'s hook adds to a trace.
 _FRAME_NOTE, _OPS_NOTE, _RUNS_NOTE = "ngtf_viewer_frame", "ngtf_viewer_ops", "ngtf_viewer_runs"
 _POST_GRAD = ("inductor_post_grad_graph", "after_post_grad_graph")
+_LOWERING = "before_post_grad_graph"
 _ATEN = ("aot_joint_graph", "aot_inference_graph")
 _KINDS = {
     *("str", "dynamo_start", "describe_source", "create_symbol", "dynamo_graph_break_reason", "dynamo_error"),
     *("dynamo_output_graph", "before_pre_grad_graph", *_ATEN, *_POST_GRAD, "inductor_output_code"),
+    _LOWERING,
     *("inductor_provenance_tracking_node_mappings", "dynamo_cpp_guards_str", "recompile_reasons"),
     *("compilation_metrics", "bwd_compilation_metrics", _FRAME_NOTE, _OPS_NOTE, _RUNS_NOTE),
 }
 _RESUME = re.compile(r"(?:torch_dynamo_resume_in_)+(.*?)(?:_at_\d+)+")
 _LIMIT = re.compile(r"(?i)(?:recompile|cache_size)[ _]?limit")
+_RANK_IN_NAME = re.compile(r"dedicated_log_torch_trace_rank_(\d{1,9})[_.]")
 # The id of a graph that was compiled ahead of time, without Dynamo.
 NO_ID = "-/-"
 
@@ -151,6 +154,9 @@ def read_trace(source: Source, leave_out: Callable[[str], None]) -> Trace:
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError):
             leave_out(str(source.error(f"a record of {record.kind} is damaged; it is left out", record.line)))
     trace = reader.trace
+    # The file's name is what tlparse goes by, and not every version's records have a rank.
+    if named := _RANK_IN_NAME.match(source.basename):
+        trace.rank = int(named[1])
     trace.compiles = [each for each in trace.compiles if each.stack or each.parts or each.error]
     for each in trace.compiles:
         each.graph = each.graph or next((part.given for part in each.parts), "")
@@ -234,6 +240,8 @@ class _Reader:
             last.aten = text
         elif kind in _ATEN:
             own.parts.append(Part(aten=text))
+        elif kind == _LOWERING:
+            own.is_lowering = own.has_ended and own.id != NO_ID
         elif kind in _POST_GRAD:
             lowered = self._lowering[own] = Lowered(text)
             own.is_lowering = own.has_ended and own.id != NO_ID
