@@ -193,7 +193,10 @@ export function makeCard(view, item, colouring, shared) {
     // The title, and what the colour alone cannot say. The rest is in the tooltip.
     const reason = paint?.text.startsWith(`${view.structure.hostWord}: `) ? inLines(paint.text) : [];
     const isKept = (/** @type {string} */ line) =>
-      line === trouble || line.startsWith("host: ") || reason.includes(line) || (!colouring.isByCluster && line === paint?.text);
+      line === trouble ||
+      line.startsWith("host: ") ||
+      reason.includes(line) ||
+      (!colouring.isByCluster && line === paint?.text);
     more = lines.slice(1).filter((line) => line && !isKept(line));
     const isRunOn = !group && lines[0].endsWith("/");
     lines = [isRunOn ? local(name) : lines[0], ...lines.slice(1).filter(isKept)];

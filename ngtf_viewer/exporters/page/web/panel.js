@@ -136,7 +136,10 @@ export async function panelContent(here, node, go) {
         cluster &&
           html("a", { href: fragmentOf({ ...base, cluster: cluster.id }) }, printable(cluster.title)),
       ],
-      [isTraced ? "kernels" : "module", module && html("a", { href: fragmentOf({ ...base, pass: module }) }, printable(module))],
+      [
+        isTraced ? "kernels" : "module",
+        module && html("a", { href: fragmentOf({ ...base, pass: module }) }, printable(module)),
+      ],
       ["source", cell(details.sources, node) ?? undefined],
       [
         isTraced ? "eager" : "on the host",
