@@ -137,6 +137,8 @@ def _add_statement(graph: FxGraph, line: str, site: Site | None) -> None:
         op = "setitem" if "] = " in statement else _op_of(statement)
     else:
         return
+    if name in graph.nodes:
+        return  # Only damage repeats a name, and taking the second could make a cycle.
     inputs = tuple([each for each in _NAME.findall(expression) if each in graph.nodes])
     graph.nodes[name] = FxNode(
         name, op, expression, inputs, parse_value(annotation), site, annotation.startswith("Sym")

@@ -17,7 +17,7 @@ from ngtf_viewer.loaders.pytorch.trace import Compile, Trace, read_trace
 from ngtf_viewer.model import CompiledGraph, DumpContents, Failure, Graph, GraphKind
 from ngtf_viewer.words import UniqueNames, shorten
 
-_LIMIT_LINE = re.compile(r"\[(\d+)/(\d+)\] torch\._dynamo hit config\.\w*(?:recompile|cache_size)_limit")
+_LIMIT_LINE = re.compile(r"\[(\d+)/(\d{1,9})\] torch\._dynamo hit config\.\w*(?:recompile|cache_size)_limit")
 _MESSAGE_WIDTH = 300
 
 
@@ -64,7 +64,7 @@ def _add_logged_limits(trace: Trace, files: Sequence[Source]) -> None:
     """Old versions tell only on standard error that a frame has reached its limit."""
     ids = {each.id for each in trace.compiles}
     for found in filter(None, map(_LIMIT_LINE.search, log_lines_with(files, [b"torch._dynamo hit config"]))):
-        if f"{found[1]}/0" in ids and (id := f"{found[1]}/{found[2]}") not in ids:
+        if f"{found[1]}/{int(found[2]) - 1}" in ids and (id := f"{found[1]}/{found[2]}") not in ids:
             ids.add(id)
             error = "RecompileLimitExceeded", "", None
             trace.compiles.append(Compile(id, trace.compiles[-1].epoch, has_ended=True, error=error))

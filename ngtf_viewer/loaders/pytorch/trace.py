@@ -78,7 +78,7 @@ class Compile:
     breaks: list[messages.BreakMessage] = field(default_factory=list)
     failed_guards: list[str] = field(default_factory=list)
     has_ended: bool = False
-    # Whether Inductor has started on a backward graph, and not yet written its code.
+    # Whether Inductor has started on a backward graph, and not yet finished it.
     is_lowering: bool = False
     seconds: float = 0
     restart_reason: str | None = None
@@ -169,6 +169,8 @@ class _Reader:
         self._files: dict[int, str] = {}
         self._by_id: dict[str, Compile] = {}
         self._epoch = 0
+        # Whether this version ends a backward compilation with metrics. Older ones stop after its code.
+        self._ends_backward = False
         # The graph that Inductor is compiling, for each compilation.
         self._lowering: dict[Compile, Lowered] = {}
 
@@ -241,7 +243,7 @@ class _Reader:
         elif kind in _ATEN:
             own.parts.append(Part(aten=text))
         elif kind == _LOWERING:
-            own.is_lowering = own.has_ended and own.id != NO_ID
+            own.is_lowering, self._ends_backward = own.has_ended and own.id != NO_ID, True
         elif kind in _POST_GRAD:
             lowered = self._lowering[own] = Lowered(text)
             own.is_lowering = own.has_ended and own.id != NO_ID
@@ -253,7 +255,7 @@ class _Reader:
             # Old versions write only the code of a graph that they find in their cache.
             lowered = self._lowering.get(own) or Lowered("")
             lowered = self._lowering[own] = Lowered("") if lowered.code else lowered
-            lowered.code, own.is_lowering = text, False
+            lowered.code, own.is_lowering = text, own.is_lowering and self._ends_backward
             _file_lowered(own, lowered)
         elif kind.endswith("node_mappings") and own in self._lowering:
             self._lowering[own].provenance = text

@@ -100,6 +100,10 @@ def test_a_cut_graph_gives_its_start():
         assert found == names[: len(found)]
 
 
+def test_a_repeated_name_makes_no_cycle():
+    assert parse_graph(GRAPH.replace("call: ", "relu: ")).nodes["relu"].inputs == ("l_x_",)
+
+
 def test_sizes_are_worked_out_from_symbols():
     value = parse_value("bf16[2*s0, Max(1, (s0//2))][0, 1]cuda:0")
     assert value == Value("bfloat16", ("2*s0", "Max(1, (s0//2))"), ("0", "1"))
