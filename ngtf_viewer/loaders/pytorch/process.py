@@ -37,7 +37,9 @@ class Process:
         self.kernels = {each: kernels_of(each, self.users[each]) for each in trace.compiles}
         # After a reset the ids start again, and a profile is most likely of the last.
         self._last_of_id = {each.id: each for each in trace.compiles}
-        self.times = add_times(profiles, {id: self.kernels[each] for id, each in self._last_of_id.items()})
+        self.times = add_times(
+            profiles, {id: self.kernels[each] for id, each in self._last_of_id.items()}, trace.process
+        )
 
     def graphs(self, numbers: Iterator[int]) -> Iterator[CompiledGraph]:
         names, sizes = UniqueNames(), {each: len(graph.ops) for each, graph in self.users.items()}

@@ -1,13 +1,14 @@
 """Gives graphs and kernels their times from `torch.profiler`, and finds what ran outside the graphs."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ngtf_viewer.formats.torch.profile import Profile, Span
 from ngtf_viewer.loaders.pytorch.kernels import KernelCall, Kernels
+from ngtf_viewer.loaders.pytorch.ops import is_product_op
 
 _REGION = re.compile(r"Torch-Compiled Region: (\S+)")
 _GRAPH_CALL = "## Call CompiledFxGraph"
@@ -41,12 +42,19 @@ class Times:
     has_first_call: bool = False
 
 
-def add_times(profiles: Sequence[Profile], kernels: Mapping[str, Kernels]) -> Times:
+def add_times(profiles: Sequence[Profile], kernels: Mapping[str, Kernels], process: int | None) -> Times:
     """Set each kernel's mean time in one call of its graph."""
     times, runs = Times(), dict[tuple[str, bool], list[_Run]]()
     for profile in profiles:
         reader = _Reader(profile, kernels, times)
-        for key, own in reader.read().items():
+        found = reader.read()
+        # Every program has the same compile ids, so another process's calls must show the same kernels.
+        if profile.process != process and not all(
+            _fits(kernels[id], own[0]) for (id, _), own in found.items()
+        ):
+            continue
+        reader.add_totals()
+        for key, own in found.items():
             runs.setdefault(key, []).extend(own)
     for (id, is_backward), own in runs.items():
         graphs = [each for each in kernels[id].graphs if each and each[0].is_backward == is_backward]
@@ -65,11 +73,22 @@ def add_times(profiles: Sequence[Profile], kernels: Mapping[str, Kernels]) -> Ti
     return times
 
 
+def _fits(kernels: Kernels, run: _Run) -> bool:
+    names = [_name_of(each) for each in _events(run.span)]
+    shown = [each for each in names if "_fused" in each or is_product_op(each.rpartition("::")[2])]
+    paired = ([each.call.name.rstrip("_") for each, _ in _matched(calls, run)] for calls in kernels.graphs)
+    return any(not Counter(shown) - Counter(each) for each in paired)
+
+
+def _name_of(span: Span) -> str:
+    return re.sub(r"^graph_\d+_", "", span.name).rstrip("_")
+
+
 def _matched(calls: list[KernelCall], run: _Run) -> Iterator[tuple[KernelCall, float]]:
     """Pair a graph's calls with the events of one run, which come in the same order."""
     at = 0
     for span in _events(run.span):
-        name = re.sub(r"^graph_\d+_", "", span.name).rstrip("_")
+        name = _name_of(span)
         ahead = range(at, min(at + _MOST_SKIPPED, len(calls)))
         # Allocations and views have events too, but no call has their names.
         if (found := next((n for n in ahead if calls[n].call.name.rstrip("_") == name), None)) is not None:
@@ -119,7 +138,6 @@ class _Reader:
             else:
                 stack += [(each, id, is_backward) for each in span.children[::-1]]
         self._drop_first_calls()
-        self._add_totals()
         return self._runs
 
     def _drop_first_calls(self) -> None:
@@ -130,7 +148,7 @@ class _Reader:
             self._times.has_first_call |= not steady
             self._runs[key] = steady or own
 
-    def _add_totals(self) -> None:
+    def add_totals(self) -> None:
         runs = [run for own in self._runs.values() for run in own]
         if not runs:
             return
