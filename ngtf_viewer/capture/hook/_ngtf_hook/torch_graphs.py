@@ -50,10 +50,13 @@ def _modules_of_ops(graph: Any) -> "dict[str, torch_modules.Place]":
     if not all(torch_modules.known_place(each) for own in identities.values() for each in own):
         torch_modules.search()
     # The innermost module that is part of a model counts. One made within `forward` is not.
-    places = {
-        name: list(filter(None, map(torch_modules.known_place, own))) for name, own in identities.items()
-    }
-    return {name: own[-1] for name, own in places.items() if own}
+    found = {}
+    for name, own in identities.items():
+        for at, identity in enumerate(own):
+            place = torch_modules.known_place(identity)
+            if place and not (at and torch_modules.is_only_a_function(identity)):
+                found[name] = place
+    return found
 
 
 class _Runs:

@@ -33,6 +33,13 @@ def known_place(identity: int) -> "Place | None":
     return place if module is not None and identity in _identities(module) else None
 
 
+def is_only_a_function(identity: int) -> bool:
+    """Whether a known module has no parent, children or weights. Libraries wrap functions in such modules."""
+    reference, place = _places[identity]
+    own = vars(reference())
+    return not (place.path or own["_modules"] or own.get("_parameters"))
+
+
 def _identities(module: Any) -> "list[int]":
     weights = vars(module).get("_parameters", {}).values()
     return [id(module), *(id(each) for each in weights if each is not None)]
