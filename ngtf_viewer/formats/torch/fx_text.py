@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ngtf_viewer.formats.torch.sizes import Value, parse_value, split_list
 
-_SITE = re.compile(r"# File: (.*?):(\d{1,9})(?: in ([^,]*))?, code: ?(.*)")
+# Notes may come first, such as that a node is checkpointed.
+_SITE = re.compile(r"(?<= )File: (.*?):(\d{1,9})(?: in ([^,]*))?, code: ?(.*)")
 _ASSIGNMENT = re.compile(r'(\w+)(?: ?: "([^"]*)")? = (.*)')
 _DECLARATION = re.compile(r'(\w+) ?: "([^"]*)"')
 _PARAMETER = re.compile(r'(?:^|,)\s*(\w+)(?: ?: (?:"([^"]*)"|[\w.]+))?')
@@ -118,9 +119,9 @@ def _parse_class(text: str) -> FxGraph:
     for line in map(str.strip, body.split("\n")):
         if not line.startswith("#"):
             _add_statement(graph, line, site)
-        elif found := _SITE.match(line):
+        elif found := _SITE.search(line):
             site = Site(found[1], int(found[2]), found[3] or "", found[4])
-        elif line.startswith("# No stacktrace"):
+        elif "No stacktrace found" in line:
             site = None
     returned = re.sub(r"#.*|pytree\.tree_unflatten|self\._out_spec", "", returned)
     graph.outputs = [each if each in graph.nodes else None for each in re.findall(r"[\w.]+", returned)]

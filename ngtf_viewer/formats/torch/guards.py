@@ -10,6 +10,7 @@ _TYPE_MATCH = re.compile(
     r"TYPE_MATCH: ___check_type_id\((.*?), \d+\)(?:, type=<class '([^']*)'>)?"
     r"(?: +# (.*?)  # (\S+):(\d{1,9}) in (\S+))?"
 )
+_OF_ATTRIBUTE = re.compile(r"_MATCH: (?:\w+\()?(\S+\])\.(\w+)\b[^#\n]*# (.*?)  # (\S+):(\d{1,9}) in (\S+)")
 _MEMBER = re.compile(r"\._(modules|parameters|buffers)\['([^']*)'\]")
 _VARIABLE = re.compile(r"\b[LG]\['([^']*)'\]")
 
@@ -50,6 +51,13 @@ def objects_in(guards: str) -> Iterator[Seen]:
     for source, class_name, code, path, line, function in _TYPE_MATCH.findall(guards):
         if source.endswith("]") and (place := place_of(source)) and not place.weight:
             yield Seen(place, class_name or None, Site(path, int(line), function, code) if line else None)
+
+
+def selves_in(guards: str) -> Iterator[tuple[Place, Site]]:
+    """Yield the lines that read a module's attribute, as in `self.training`, each with that module."""
+    for source, name, code, path, line, function in _OF_ATTRIBUTE.findall(guards):
+        if re.search(rf"\bself\.{name}\b", code) and (place := place_of(source)) and not place.weight:
+            yield place, Site(path, int(line), function, code)
 
 
 def constant_in(guards: str, name: str) -> str | None:

@@ -29,6 +29,8 @@ class Argument(NamedTuple):
     makers: tuple[Maker, ...]
     # None for the result of a library call that allocates it.
     value: Value | None
+    # Tells apart the tensors that one call wrote. Views of one tensor share it.
+    number: int = 0
 
 
 @dataclass
@@ -55,11 +57,16 @@ class Code:
 
 
 class _Buffer(NamedTuple):
-    # Views of one buffer share this list.
-    makers: list[Maker]
+    # Views of one buffer share this list. Each maker has the tensor's number among those that it wrote.
+    writes: list[tuple[Maker, int]]
     value: Value | None
     # Whether it is a part of a larger buffer, as the inputs of a concatenation are.
     is_part: bool = False
+
+    @property
+    def argument(self) -> Argument:
+        makers = tuple(maker for maker, _ in self.writes)
+        return Argument(makers, self.value, self.writes[-1][1] if makers else 0)
 
 
 def aot_id(text: str) -> tuple[str, str] | None:
@@ -81,7 +88,7 @@ class _Reader:
     def __init__(self, text: str, inputs: Mapping[str, Value | None]) -> None:
         self.code = Code()
         self._inputs = inputs
-        self._buffers = {name: _Buffer([name], value) for name, value in inputs.items()}
+        self._buffers = {name: _Buffer([(name, 0)], value) for name, value in inputs.items()}
         # Each generated kernel's language, and the names of its parameters.
         self._kernels: dict[str, tuple[str, list[str]]] = {}
         definitions = list(_DEFINITION.finditer(text))
@@ -108,7 +115,7 @@ class _Reader:
                     self._bind(found[1], found[2], found[4] or "", line)
 
     def _result(self, text: str) -> Argument | None:
-        return next((Argument(tuple(each.makers), each.value) for each, _, _ in self._tensors(text)), None)
+        return next((each.argument for each, _, _ in self._tensors(text)), None)
 
     def _call_of(self, function: str, handle: str | None, is_nested: bool) -> Call | None:
         if (kernel := function.removesuffix(".run")) in self._kernels:
@@ -133,18 +140,18 @@ class _Reader:
         parameters = self._kernels[call.name][1] if call.language else []
         for at, (buffer, name, is_out) in enumerate(self._tensors(arguments)):
             parameter = parameters[at] if at < len(parameters) else ""
-            is_out = is_out or parameter.startswith("out_ptr") or not buffer.makers
+            is_out = is_out or parameter.startswith("out_ptr") or not buffer.writes
             is_in_place = parameter.startswith("in_out") or (not at and call.name.endswith("_"))
             if not is_out:
-                call.reads.append(Argument(tuple(buffer.makers), buffer.value))
+                call.reads.append(buffer.argument)
             if is_out or is_in_place:
                 written.append(buffer)
                 call.updates += [name] if name in self._inputs else []
-        for buffer in written:
-            buffer.makers[:] = [*buffer.makers, position] if buffer.is_part else [position]
+        for number, buffer in enumerate(written):
+            buffer.writes[:] = [*(buffer.writes if buffer.is_part else ()), (position, number)]
             call.writes.append(buffer.value)
         if result:
-            self._buffers[result] = _Buffer([position], None)
+            self._buffers[result] = _Buffer([(position, 0)], None)
             call.writes.append(None)
         self.code.calls.append(call)
 
@@ -156,5 +163,5 @@ class _Reader:
         elif source := next(self._tensors(line.partition(" = ")[2]), None):
             buffer = source[0]
             if line.endswith("# reuse"):
-                buffer = _Buffer(list(buffer.makers), buffer.value)
+                buffer = _Buffer(list(buffer.writes), buffer.value)
             self._buffers[name] = buffer._replace(is_part=line.endswith("# alias"))

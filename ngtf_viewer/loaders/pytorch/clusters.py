@@ -79,4 +79,6 @@ def _graph_of(kernels: Mapping[KernelCall, Kernel]) -> Graph:
         inputs = tuple(Edge(kernels[each].name) for each in dict.fromkeys(call.sources))
         source = next(iter(kernel.sources), None)
         nodes[kernel.name] = Node(kernel.name, kernel.op, inputs, origins=kernel.origins, source=source)
+        # Without this, all generated kernels would look alike to `diff`.
+        nodes[kernel.name].attrs = {"function": call.call.name.rstrip("0123456789").removesuffix("_")}
     return Graph(nodes, vocabulary=VOCABULARY, fusion_bodies={})

@@ -5,7 +5,7 @@ import re
 
 from ngtf_viewer.formats.torch.fx_text import FxGraph, FxNode
 from ngtf_viewer.formats.torch.sizes import Sizes
-from ngtf_viewer.loaders.pytorch.ops import VIEWS, is_product_op
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, is_product_op, is_reduction
 
 # These move or make values, and compute nothing.
 _FREE = VIEWS | frozenset(
@@ -32,7 +32,6 @@ _FREE = VIEWS | frozenset(
         "get_attr",
     ]
 )
-_REDUCTION = re.compile(r"sum|mean|prod|a?m(?:ax|in)|arg\w+|any|var\w*|cumsum|prepare_softmax\w*|\w*pool\w*")
 _MATRIX_PRODUCT = re.compile(r"_?(?:add|b|badd|int_|scaled_)?mm|(?:add)?mv|dot")
 
 
@@ -47,10 +46,10 @@ class Arithmetic:
         try:
             if is_product_op(node.op):
                 return self._of_product(node)
-            return math.prod(self._shape(node.inputs[0] if _REDUCTION.fullmatch(node.op) else node.name))
+            return math.prod(self._shape(node.inputs[0] if is_reduction(node.op) else node.name))
         except (LookupError, ValueError):
             # An op that gives a tuple has no sizes of its own.
-            has_unknown_sizes = node.value or is_product_op(node.op) or _REDUCTION.fullmatch(node.op)
+            has_unknown_sizes = node.value or is_product_op(node.op) or is_reduction(node.op)
             return None if has_unknown_sizes else 0
 
     def _shape(self, name: str) -> list[int]:

@@ -5,18 +5,31 @@ code's buffers show it: a library call is a node with the same inputs, and a gen
 between the values that it reads and those that it writes.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ngtf_viewer.formats.torch.fx_text import INPUT, FxGraph, FxNode
 from ngtf_viewer.formats.torch.wrapper_code import Argument, Call, Code
-from ngtf_viewer.loaders.pytorch.ops import VIEWS, is_product_op
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, is_reduction
 
 # How many waiting nodes to try for a library call. Calls come nearly in the graph's order.
 _MOST_TRIED = 200
+# Inductor calls one function of the library for several kinds of node.
+_CALLED_AS = {
+    **dict.fromkeys(["scatter_add", "scatter_reduce"], "scatter"),
+    **dict.fromkeys(["unsafe_index_put", "unsafe_masked_index_put_accumulate"], "index_put"),
+    "inductor_seeds": "randint",
+}
 
 
 def op_of(call: Call) -> str:
-    return call.name.partition("::")[2].strip("_")
+    op = call.name.partition("::")[2].strip("_")
+    return _CALLED_AS.get(op, op)
+
+
+def _called_as(node: FxNode) -> str:
+    op = node.op.strip("_")
+    return _CALLED_AS.get(op, op)
 
 
 def stated_nodes(graph: FxGraph, code: Code, provenance: Mapping[str, Sequence[str]]) -> list[list[FxNode]]:
@@ -27,9 +40,13 @@ def stated_nodes(graph: FxGraph, code: Code, provenance: Mapping[str, Sequence[s
         if not call.language:
             nodes = [_root(graph, node.name) for node in nodes]
             nodes = (
-                list(dict.fromkeys(each for each in nodes if each.op.strip("_") == op_of(call)))[-1:] or nodes
+                list(dict.fromkeys(each for each in nodes if _called_as(each) == op_of(call)))[-1:] or nodes
             )
         found.append(nodes)
+    # Some calls of the library have no entry.
+    if any(not (call.language or nodes) for call, nodes in zip(code.calls, found, strict=True)):
+        traced = zip(code.calls, found, traced_nodes(graph, code), strict=True)
+        return [nodes if nodes or call.language else other for call, nodes, other in traced]
     return found
 
 
@@ -55,9 +72,9 @@ class _Tracer:
         # The nearest sources behind each node.
         self._needs: dict[str, int] = {}
         for node in graph.nodes.values():
-            if (node.op == INPUT and not node.is_number) or node.op.strip("_") in called:
+            if (node.op == INPUT and not node.is_number) or _called_as(node) in called:
                 self._needs[node.name] = self._bits[node.name] = 1 << len(self._bits)
-                self._waiting.get(node.op.strip("_"), []).append(node)
+                self._waiting.get(_called_as(node), []).append(node)
             else:
                 self._needs[node.name] = _union(
                     [0 if node.is_number else self._needs[e] for e in node.inputs]
@@ -66,6 +83,13 @@ class _Tracer:
         # For each call, the sources that it reads itself, and with those that it reads through kernels.
         self._direct: list[int] = []
         self._reach: list[int] = []
+        self._storable = _storable(graph)
+        self._order = {name: at for at, name in enumerate(graph.nodes)}
+        # The node whose value a tensor holds, and for each kernel the nodes that it is known to write.
+        self._held: dict[object, str] = {}
+        self._written: list[list[str]] = [[] for _ in code.calls]
+        # For a kernel that ends a concatenation, those that wrote its other parts.
+        self._other_parts: list[list[int]] = [[] for _ in code.calls]
 
     def run(self) -> list[list[FxNode]]:
         graph, code = self._graph, self._code
@@ -75,14 +99,16 @@ class _Tracer:
             if not call.language and not call.is_nested and (node := self._match(call)):
                 self._found[position][node.name] = node
                 for argument, name in zip(call.reads, self._tensor_inputs(node), strict=False):
-                    self._claim(argument, name)
+                    self._note_written(argument, name)
         for result, output in zip(code.results or (), graph.outputs, strict=False):
             if result and output:
-                self._claim(result, output)
+                self._note_written(result, output)
         updates = {name: position for position, call in enumerate(code.calls) for name in call.updates}
         for node in graph.nodes.values():
             if node.op == "copy_" and node.inputs and node.inputs[0] in updates:
-                self._claim(Argument((updates[node.inputs[0]],), None), node.name)
+                self._note_written(Argument((updates[node.inputs[0]],), None, -1), node.name)
+        for position in reversed(range(len(code.calls))):
+            self._fill(position)
         return [list(each.values()) for each in self._found]
 
     def _tensor_inputs(self, node: FxNode) -> list[str]:
@@ -123,39 +149,79 @@ class _Tracer:
             is_same = not needs & ~self._sources(argument, True)
         return is_same + (not (value and argument.value) or value.sizes == argument.value.sizes)
 
-    def _claim(self, argument: Argument, name: str) -> None:
-        """Give a value's node, and the nodes that lead to it, to the kernels that wrote it."""
-        calls = self._code.calls
-        makers = [at for at in argument.makers if isinstance(at, int) and calls[at].language]
-        stack = [(name, at) for at in makers[-1:]]
-        seen = set(stack)
-        while stack:
-            name, position = stack.pop()
-            node, needs = self._graph.nodes[name], self._needs[name]
-            is_library = name in self._bits and (
-                node.op == INPUT or node not in self._waiting[node.op.strip("_")]
-            )
-            if is_library or node.is_number:
-                continue
-            if needs & ~self._direct[position] and not is_product_op(node.op):
-                position = self._earliest(position, needs, makers)
-            if name not in self._found[position]:
-                self._found[position][name] = node
-                fresh = {(each, position) for each in node.inputs} - seen
-                seen |= fresh
-                stack += sorted(fresh)
+    def _note_written(self, argument: Argument, name: str) -> None:
+        """Note that a tensor holds a node's value, if a generated kernel wrote it."""
+        if makers := self._kernels_among(argument):
+            name = _root(self._graph, name).name
+            self._held[_key(argument)] = name
+            self._written[makers[-1]].append(name)
+            self._other_parts[makers[-1]] += makers[:-1]
 
-    def _earliest(self, position: int, needs: int, siblings: list[int]) -> int:
-        """Go back to the kernel that had all that a node needs, since a later one only reads its result."""
-        calls = self._code.calls
-        while needs & ~self._direct[position]:
-            makers = [at for each in calls[position].reads for at in each.makers] + siblings
-            earlier = (at for at in makers if isinstance(at, int) and at < position and calls[at].language)
-            able = [at for at in earlier if not needs & ~self._reach[at]]
-            if not able:
-                break
-            position = min(able)
-        return position
+    def _kernels_among(self, argument: Argument) -> list[int]:
+        return [at for at in argument.makers if isinstance(at, int) and self._code.calls[at].language]
+
+    def _is_given(self, name: str) -> bool:
+        node = self._graph.nodes[name]
+        is_source = name in self._bits and (node.op == INPUT or node not in self._waiting[_called_as(node)])
+        return is_source or node.is_number
+
+    def _fill(self, position: int) -> None:
+        """Give a kernel the nodes behind what it writes, and earlier kernels the values that it reads."""
+        nodes, reads = self._graph.nodes, self._code.calls[position].reads
+        read = {self._held[_key(each)] for each in reads if _key(each) in self._held}
+        unnamed = [each for each in reads if _key(each) not in self._held and self._kernels_among(each)]
+        written, stored = self._written[position], dict[str, Argument]()
+        behind, stack = set[str](), list(written)
+        while stack:
+            name = stack.pop()
+            if name in behind or name in read or name in stored or self._is_given(name):
+                continue
+            if name not in written and (argument := self._holder(name, position, unnamed)):
+                stored[name] = argument
+            else:
+                behind.add(name)
+                stack += nodes[name].inputs
+        # The nodes that need a source which the kernel does not read, not even in another form.
+        beyond = set[str]()
+        for name in sorted(behind, key=self._order.__getitem__):
+            lacking = (e for e in nodes[name].inputs if e in self._bits and e not in behind)
+            if any(self._bits[e] & ~self._direct[position] for e in lacking) or beyond & {
+                *nodes[name].inputs
+            }:
+                beyond.add(name)
+        earlier = [at for each in unnamed for at in self._kernels_among(each)] + self._other_parts[position]
+        stack = list(written)
+        while stack:
+            name = stack.pop()
+            able = [at for at in earlier if not self._needs[name] & ~self._reach[at] and at < position]
+            if name in stored:
+                self._note_written(stored.pop(name), name)
+            elif name in beyond and name not in written and able:
+                self._written[min(able)].append(name)
+            elif name in behind and name not in self._found[position]:
+                self._found[position][name] = nodes[name]
+                stack += nodes[name].inputs
+
+    def _holder(self, name: str, position: int, unnamed: list[Argument]) -> Argument | None:
+        """Return a tensor that is likely to hold a value, which the kernel cannot make from its sources."""
+        node, needs = self._graph.nodes[name], self._needs[name]
+        if not (node.value and name in self._storable and needs & ~self._direct[position]):
+            return None
+        fitting = (each for each in unnamed if each.value and each.value[:2] == node.value[:2])
+        able = (each for each in fitting if not needs & ~self._sources(each, True))
+        return min(able, key=self._kernels_among, default=None)
+
+
+def _storable(graph: FxGraph) -> set[str]:
+    """Return the values that Inductor is apt to store: a reduction's, and those that several nodes read."""
+    reading = (node for node in graph.nodes.values() if node.op not in VIEWS)
+    uses = Counter(name for node in reading for name in {_root(graph, each).name for each in node.inputs})
+    found = {name for name, node in graph.nodes.items() if uses[name] > 1 or is_reduction(node.op)}
+    return found | {each.name for items in graph.items.values() for each in items}
+
+
+def _key(argument: Argument) -> object:
+    return argument.makers, argument.number
 
 
 def _union(sets: list[int]) -> int:

@@ -117,7 +117,9 @@ def _calls(
         # Views need no work, and equal constants of several ops are merged under one's name.
         working = [each for each in own if each.op not in VIEWS and each.op != INPUT]
         working = [each for each in working if each.name not in constants] or working
-        kernel.only_copies = bool(graph.nodes) and bool(call.reads) and all(e.op == "clone" for e in working)
+        kernel.only_copies = bool(graph.nodes and call.reads and call.language) and all(
+            e.op == "clone" for e in working
+        )
         figures = {each.name: 0 if each.name in counted else arithmetic.of(each) for each in working}
         products = [each for each in working if is_product_op(each.op) and each.name not in counted]
         counted.update(figures)
@@ -169,7 +171,7 @@ def _add_bytes(
     # Of a table, only the rows that are looked up are read.
     rows = {each.inputs[0]: each.value for each in nodes if each.op in _LOOKUPS and each.inputs}
     read = []
-    for makers, value in dict.fromkeys(call.reads):
+    for makers, value, _ in dict.fromkeys(call.reads):
         whole = allocated.get(makers[0]) if makers and isinstance(makers[0], int) else None
         read.append(rows.get(str(makers[:1] and makers[0])) or _completed(value, whole))
     written = [value for node in nodes for value in _results(graph, node)] if not call.language else []

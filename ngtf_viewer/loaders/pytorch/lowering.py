@@ -13,6 +13,8 @@ from ngtf_viewer.loaders.pytorch.ops import VIEWS, UsersGraph, is_product_op
 
 # These give their input back, at least sometimes, and then have no node.
 _MAYBE_NOTHING = VIEWS | {"contiguous", "to", "float", "type_as", "clone", "dropout"}
+_NEVER_COPIES = VIEWS - {"reshape", "flatten"}
+_RESHAPES = {"view", "reshape", "flatten", "unflatten", "view_as"}
 _SAVED_RESULT = ("alias", "detach")
 _TANGENT = "tangents"
 
@@ -53,13 +55,16 @@ class Lowering:
         if nodes[end:]:
             gradients = dict(zip(reversed(aten.outputs), reversed(inputs), strict=False))
             self._align_backward(nodes[:end], nodes[end:], gradients)
+        self._products = {each.inputs: self._found.get(each.name) for each in nodes if each.op == "mm"}
 
     def ops_of(self, graph: FxGraph, is_forward: bool) -> dict[str, int]:
         """Return the op of each node of a later graph. Those that Inductor made go with their neighbours."""
         found: dict[str, int] = {}
         for node in graph.nodes.values():
             earlier = self._aten.nodes.get(node.name)
-            at = self._stated_op(node) if is_forward else None
+            at = None if earlier else self._joined_product(node)
+            if at is None and is_forward:
+                at = self._stated_op(node)
             if at is None and earlier and _line_of(earlier) == _line_of(node):
                 at = self._found.get(node.name)
             if at is not None and node.op != INPUT:
@@ -77,6 +82,10 @@ class Lowering:
             if len(options) == 1 or (alike and node.name not in self._aten.nodes):
                 found[node.name] = max(alike or options)
         return found
+
+    def _joined_product(self, node: FxNode) -> int | None:
+        """Inductor joins a product to the sum that follows it, and keeps the sum's line."""
+        return self._products.get(node.inputs[1:]) if node.op == "addmm" else None
 
     def _stated_op(self, node: FxNode) -> int | None:
         """A node has several ops if the later ones changed nothing. A cache may hold others' names."""
@@ -109,13 +118,15 @@ class Lowering:
         while node.op in VIEWS and node.inputs:
             yield (node := self._aten.nodes[node.inputs[0]])
 
+    def _weights_of(self, node: FxNode) -> set[str]:
+        return {each.name for name in node.inputs for each in self._behind_views(name)} & self._weights
+
     def _align_forward(self, nodes: list[FxNode]) -> None:
         anchors, low = list[int | None](), 0
         for node in nodes:
             at = self._stated_op(node)
             if at is None and node.op not in VIEWS:
-                weights = {e.name for name in node.inputs for e in self._behind_views(name)} & self._weights
-                options = (at for name in weights for at in self._readers[name] if at >= low)
+                options = (at for name in self._weights_of(node) for at in self._readers[name] if at >= low)
                 at = min((e for e in options if _line_of(self._ops[e]) == _line_of(node)), default=None)
             anchors.append(at)
             low = low if at is None else at
@@ -130,7 +141,7 @@ class Lowering:
                 is_done = (
                     _plain(op.op) == _plain(node.op) or is_product_op(node.op) and "attention" not in op.op
                 )
-                is_done |= not self._weights.isdisjoint(node.inputs)
+                is_done |= bool(self._weights_of(node)) or (node.op == "clone" and op.op in _MAYBE_NOTHING)
 
     def _next_op(self, node: FxNode, current: int, is_done: bool, high: int) -> int | None:
         options = self._on_line(node, max(0, current + is_done), high)
@@ -141,7 +152,9 @@ class Lowering:
         working = [at for at in options if self._ops[at].op not in _MAYBE_NOTHING]
         namesakes = [at for at in options if _plain(self._ops[at].op) == _plain(node.op)]
         if node.op == "clone" and not namesakes:
-            return next(iter(options), None)
+            return min(
+                [at for at in options if self._ops[at].op not in _NEVER_COPIES] or options, default=None
+            )
         return min(
             [*working[:1], *namesakes[:1]] or options or self._on_line(node, current, current), default=None
         )
@@ -160,7 +173,7 @@ class Lowering:
         for node in nodes:
             options = list(of_weight.get(node.name, ())) if node.op != "add" else []
             for name in node.inputs if node.op not in VIEWS else ():
-                options += saved.ops_that_need(list(self._behind_views(name)))
+                options += saved.ops_that_need(list(self._behind_views(name)), node)
             fitting = [at for at in options if at <= high and _line_of(self._ops[at]) == _line_of(node)]
             products = [at for at in fitting if is_product_op(self._ops[at].op) == is_product_op(node.op)]
             # What several of its inputs agree on comes first.
@@ -168,7 +181,10 @@ class Lowering:
             high = high if anchors[-1] is None else anchors[-1]
         current = len(self._ops)
         for node, anchor, low in zip(nodes, anchors, _next_anchors(anchors, 0), strict=True):
-            if anchor is None and node.op not in VIEWS:
+            if node.op == "add" and any(each.startswith(_TANGENT) for each in node.inputs):
+                # Adding a result's own gradient has a line left over from the forward pass.
+                anchor = current if current < len(self._ops) else None
+            elif anchor is None and node.op not in VIEWS:
                 anchor = self._earlier_op(node, current, low)
             if anchor is not None:
                 self._found[node.name] = current = anchor
@@ -182,7 +198,9 @@ class Lowering:
             if not is_over or len(options) == 1:
                 return current
             options = options[:-1]
-        working = [at for at in options if self._ops[at].op not in _MAYBE_NOTHING | {"add"}]
+        # A copy is most likely the gradient of a reshape.
+        idle = (_MAYBE_NOTHING | {"add"}) - (_RESHAPES if node.op == "clone" else set())
+        working = [at for at in options if self._ops[at].op not in idle]
         return max(working or options, default=None)
 
 
@@ -203,13 +221,13 @@ class _Saved:
             for name in node.inputs:
                 self._users.setdefault(name, set()).update(users)
 
-    def ops_that_need(self, chain: list[FxNode]) -> set[int]:
-        """`chain` is a backward node's input, and what that is a view of, down to a computed value."""
+    def ops_that_need(self, chain: list[FxNode], reader: FxNode) -> set[int]:
+        """`chain` is an input of `reader`, and what that is a view of, down to a computed value."""
         own = [each for each in chain if each.name in self._names]
         if not own:
             return set()
         maker = {self._found[own[-1].name]} if own[-1].name in self._found else set()
-        if any(each.op in _SAVED_RESULT for each in own):
+        if any(each.op in _SAVED_RESULT for each in own) or (own[-1].op, reader.op) == ("relu", "le"):
             return maker
         return self._users.get(own[0].name) or maker
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ngtf_viewer.formats.torch.guards import Place, place_of, plain_source
+from ngtf_viewer.formats.torch.guards import Place, place_of, plain_source, selves_in
 from ngtf_viewer.loaders.pytorch.functions import Function
 from ngtf_viewer.loaders.pytorch.op_modules import Known, Path, infer_modules
 from ngtf_viewer.loaders.pytorch.ops import UsersGraph
@@ -13,6 +13,7 @@ from ngtf_viewer.loaders.pytorch.trace import Compile, Module
 
 _OPTIMISER = ("(optimizer)",)
 _IN_OPTIMISER = re.compile(r"torch[/\\]optim[/\\]")
+_IN_PARALLEL = re.compile(r"torch[/\\]nn[/\\]parallel[/\\]")
 _SELF = ("L['self']", "L['fn']")
 
 
@@ -69,7 +70,8 @@ class _Locator:
             roots = {place.root for place in graph.weights.values()} | set(_SELF)
             seen = (each for each in compile.objects if each.place.root in roots or each.place.path)
             known = {full(each.place): Known(each.class_name, each.site) for each in seen}
-            ops = infer_modules(graph.ops, weights, known, own or ())
+            selves = [(full(e), site) for e, site in selves_in(compile.guards) if e.root in roots or e.path]
+            ops = infer_modules(graph.ops, weights, known, selves, own or ())
             self._classes |= {path: each.class_name for path, each in known.items()}
             self._weights.update(dict.fromkeys((*full(e), e.weight or "") for e in _weight_places(compile)))
         ops = [
@@ -89,7 +91,7 @@ class _Locator:
             is_first = sum(each.frame == compile.frame for each in version[: version.index(compile)]) == 0
             is_sure = start in version and is_first or self._is_only_one(start)
             return self._own.get(start) if is_sure else _unnamed(start), False
-        if compile.frame == function.root.frame:
+        if compile.frame == function.root.frame or _is_wrapped_model(compile):
             return (), False
         options = self._modules_like(compile)
         if not options:
@@ -133,6 +135,12 @@ def _beside_readers(
             if module[len(module) - len(path) :] == path:
                 found[name] = module, weights[name][1]
     return found
+
+
+def _is_wrapped_model(compile: Compile) -> bool:
+    """Whether DistributedDataParallel called a frame, whose `self` is then the user's whole model."""
+    callers = [each for each in compile.stack[:-1] if each.file != "module.py"]
+    return bool(callers and _IN_PARALLEL.search(callers[-1].path))
 
 
 def _weight_places(compile: Compile) -> list[Place]:

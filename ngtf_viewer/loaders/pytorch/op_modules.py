@@ -20,6 +20,8 @@ _SYMBOLS = {op: symbol for symbol, op in OPERATORS.items()}
 _LISTS = ("ModuleList", "ModuleDict")
 # Two functions are further apart than this, since a `class` or `def` line and a gap come between them.
 _SAME_FUNCTION = 2
+# Those of two classes with members are further apart than this, since an `__init__` comes between too.
+_SAME_CLASS = 5
 
 
 class Known(NamedTuple):
@@ -42,10 +44,17 @@ def _in_order(path: Path) -> list[tuple[int, str]]:
 
 
 def infer_modules(
-    ops: Sequence[FxNode], weights: Mapping[str, tuple[Path, str]], known: Mapping[Path, Known], own: Path
+    ops: Sequence[FxNode],
+    weights: Mapping[str, tuple[Path, str]],
+    known: Mapping[Path, Known],
+    selves: Iterable[tuple[Path, Site]],
+    own: Path,
 ) -> list[Path]:
-    """`weights` has each one's module and name, by input. `own` is the module of the frame itself."""
-    return _Inference(ops, weights, known, own).run()
+    """`weights` has each one's module and name, by input, and `selves` lines on which `self` is known.
+
+    `own` is the module of the frame itself.
+    """
+    return _Inference(ops, weights, known, selves, own).run()
 
 
 class _Inference:
@@ -54,6 +63,7 @@ class _Inference:
         ops: Sequence[FxNode],
         weights: Mapping[str, tuple[Path, str]],
         known: Mapping[Path, Known],
+        selves: Iterable[tuple[Path, Site]],
         own: Path,
     ) -> None:
         self._ops, self._known, self._own = ops, known, own
@@ -62,6 +72,8 @@ class _Inference:
         for path, (_, site) in known.items():
             if path and site and path[-1] in _ATTRIBUTE.findall(site.code):
                 self._note_self(site, path[:-1])
+        for path, site in selves:
+            self._note_self(site, path)
         first_uses: dict[str, Site | None] = {}
         self._anchors = [self._anchor(op, weights, first_uses) for op in ops]
         self._lines = {key: sorted(lines) for key, lines in self._selves.items()}
@@ -103,18 +115,20 @@ class _Inference:
         for anchor in reversed(self._anchors):
             following.append(anchor if anchor is not None else following[-1] if following else self._own)
         found: list[Path] = []
+        # The last module that there is evidence for, and where the ops since then start.
+        before, open_from = self._own, 0
         for op, anchor, after in zip(self._ops, self._anchors, reversed(following), strict=True):
-            before = found[-1] if found else self._own
             running = self._running(op, before, after) if anchor is None else self._self_around(op, anchor)
             if running is not None and op.site:
                 if anchor is None and not _holds(running, before):
                     self._leading.setdefault(running, set()).add((op.site.line, op.op))
                 self._progress[running] = op.site.line
-            if anchor is not None:
-                found.append(anchor)
-            else:
-                outer = self._around(before, after) if running is None else running
-                found.append(self._called(op, outer, before, after))
+            outer = self._around(before, after) if running is None else running
+            module = self._called(op, outer, before, after) if anchor is None else anchor
+            if anchor is not None or running is not None or module != outer:
+                found[open_from:] = [self._around(before, module)] * (len(found) - open_from)
+                before, open_from = module, len(found) + 1
+            found.append(module)
         return found
 
     def _selves_at(self, site: Site | None) -> set[Path]:
@@ -148,19 +162,17 @@ class _Inference:
             return self._instance(by_line[near[0]], op, site, before, after)
         if close := [line for line in near if abs(line - site.line) <= _SAME_FUNCTION]:
             return self._instance(by_line[close[0]], op, site, before, after)
-        options = self._leaves_at(site, before, after)
+        distances = {}
         for line in near:
             # A function's last lines come after all its anchors, and its first before them.
             module = _innermost(by_line[line], before if line < site.line else after)
-            if (
-                module is not None
-                and line < site.line
-                and not _goes_on(module, after)
-                or module is not None
-                and line > site.line
-                and self._is_starting(module, before, line)
+            if module is not None and (
+                not _goes_on(module, after) if line < site.line else self._is_starting(module, before, line)
             ):
-                options.append(module)
+                distances[module] = abs(line - site.line)
+        leaves = self._leaves_at(site, before, after)
+        nearby = [module for module, distance in distances.items() if distance <= _SAME_CLASS]
+        options = [*leaves, *(nearby or distances)]
         return options[0] if len(options) == 1 else None
 
     def _is_starting(self, module: Path, before: Path, first_line: int) -> bool:
@@ -203,7 +215,10 @@ class _Inference:
         """Return the module of PyTorch's own that the line called for this op. Their lines are not shown."""
         code = op.site.code if op.site else ""
         called = [(*outer, name) for name in re.findall(r"\bself\.(\w+)(?:\[[^]]*\])?\(", code)]
-        is_written = re.search(rf"(?<!self)\.{re.escape(op.op)}\b", code) or _SYMBOLS.get(op.op, "\0") in code
+        is_written = (
+            re.search(rf"(?<!self\.)\b{re.escape(op.op)}\(|(?<!self)\.{re.escape(op.op)}\b", code)
+            or _SYMBOLS.get(op.op, "\0") in code
+        )
         fitting = [
             leaf
             for leaf in self._leaves.get(outer, ())
@@ -216,11 +231,9 @@ class _Inference:
         if fitting:
             return fitting[0] if fitting[0][-1].isdecimal() else _common_of(fitting)
         inside = [each for each in called if _holds(each, before) or _holds(each, after)]
-        return (
-            inside[0]
-            if len(called) == 1 and inside and not is_written and self._is_builtin(inside[0])
-            else outer
-        )
+        if len(called) > 1:
+            inside = [each for each in inside if _holds(each, before) and _holds(each, after)]
+        return inside[0] if inside and not is_written and self._is_builtin(inside[0]) else outer
 
     def _is_builtin(self, path: Path) -> bool:
         class_name = (self._known[path].class_name if path in self._known else None) or ""

@@ -44,6 +44,7 @@ _PRODUCT = re.compile(
     r"_?(?:(?:add|b|badd|addb|int_|scaled_|grouped_)?mm|(?:add)?mv|matmul|einsum|dot|tensordot|(?:bi|mkl_)?linear"
     r"(?:_pointwise)?|conv(?:_transpose)?\dd|convolution\w*|\w*attention\w*)"
 )
+_REDUCTION = re.compile(r"sum|mean|prod|a?m(?:ax|in)|arg\w+|any|var\w*|cumsum|prepare_softmax\w*|\w*pool\w*")
 # These run their body once, in their own place.
 _WRAPPERS = ("tag_activation_checkpoint", "wrap_activation_checkpoint", "wrap")
 _NUMBERS = ("size", "dim", "numel", "stride", "Size", "storage_offset")
@@ -51,6 +52,10 @@ _NUMBERS = ("size", "dim", "numel", "stride", "Size", "storage_offset")
 
 def is_product_op(op: str) -> bool:
     return bool(_PRODUCT.fullmatch(op))
+
+
+def is_reduction(op: str) -> bool:
+    return bool(_REDUCTION.fullmatch(op))
 
 
 @dataclass

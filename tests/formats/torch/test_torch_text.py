@@ -162,3 +162,18 @@ def test_a_profile_nests_spans_and_gives_a_launch_its_devices_time():
     ]
     profile = read_profile(from_bytes("profile.json", f'{{"traceEvents": [{", ".join(events)}]}}'.encode()))
     assert [[child.device_us for child in each.children] for each in profile.spans] == [[30], []]
+
+
+def test_a_line_is_found_behind_other_notes():
+    noted = GRAPH.replace(
+        "# File: /srv/model.py:8", "# ac_graph_id: 2 - PREFER_RECOMPUTE File: /srv/model.py:8"
+    )
+    assert str(parse_graph(noted).nodes["call"].site) == "model.py:8"
+
+
+def test_a_guard_on_an_attribute_tells_whose_line_it_is():
+    guard = (
+        "+- TRUE_MATCH: L['self']._modules['up'].training == True  # if {}.training:  # model.py:9 in forward"
+    )
+    ((place, site),) = guards.selves_in(f"{guard.format('self')}\n{guard.format('self.up')}\n")
+    assert (place.path, site.line) == (("up",), 9)

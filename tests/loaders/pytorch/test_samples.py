@@ -7,7 +7,7 @@ import pytest
 from ngtf_viewer.api.inputs import open_dump
 from ngtf_viewer.model import Role
 from tests.support import answer, run
-from tests.torch_support import sample, trace_of, truth_of, written
+from tests.torch_support import records_of, sample, trace_of, truth_of, written
 
 NAMES = ["train", "cached", "break_in_loop", "recompiles", "fails"]
 
@@ -85,3 +85,14 @@ def test_a_trace_may_be_saved_another_way(tmp_path, name, ending):
         answer("report", written(tmp_path, trace_of("break_in_loop").replace(b"\n", ending), name))
         == expected
     )
+
+
+def test_kernels_ops_are_inferred_as_the_provenance_states_them(tmp_path):
+    def origins(path):
+        return [(e["name"], e["origins"]) for e in answer("report", path)["graphs"][0]["kernels"]]
+
+    plain = b"".join(e for e in records_of("train") if b'"name": "inductor_provenance' not in e)
+    inferred = origins(written(tmp_path, plain))
+    assert inferred == origins(sample("train"))
+    # Inductor names a kernel after its ops. This one sums a bias's gradient.
+    assert dict(inferred)["cpp_fused_sum_view_4"] == ["blocks.0/down/linear"]
