@@ -1,4 +1,4 @@
-"""The arithmetic of ATen's nodes. Products are counted as by PyTorch's own `FlopCounterMode`."""
+"""The arithmetic of ATen's nodes. A product counts two operations for each pair that it multiplies."""
 
 import math
 import re

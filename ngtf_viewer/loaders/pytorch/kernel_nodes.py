@@ -33,20 +33,19 @@ def _called_as(node: FxNode) -> str:
 
 
 def stated_nodes(graph: FxGraph, code: Code, provenance: Mapping[str, Sequence[str]]) -> list[list[FxNode]]:
-    """A library call's entry may name a view of its result, or all that led to it."""
-    found = []
-    for call in code.calls:
+    """A library call's entry may name a view of its result, all that led to it, or nothing."""
+    found, in_doubt = [], []
+    for position, call in enumerate(code.calls):
         nodes = [graph.nodes[name] for name in provenance.get(call.handle or "", ()) if name in graph.nodes]
         if not call.language:
             nodes = [_root(graph, node.name) for node in nodes]
-            nodes = (
-                list(dict.fromkeys(each for each in nodes if _called_as(each) == op_of(call)))[-1:] or nodes
-            )
+            fitting = list(dict.fromkeys(each for each in nodes if _called_as(each) == op_of(call)))
+            nodes = fitting[-1:] or nodes
+            in_doubt += [position] * (len(fitting) != 1)
         found.append(nodes)
-    # Some calls of the library have no entry.
-    if any(not (call.language or nodes) for call, nodes in zip(code.calls, found, strict=True)):
-        traced = zip(code.calls, found, traced_nodes(graph, code), strict=True)
-        return [nodes if nodes or call.language else other for call, nodes, other in traced]
+    traced = traced_nodes(graph, code) if in_doubt else []
+    for position in in_doubt:
+        found[position] = traced[position] or found[position]
     return found
 
 

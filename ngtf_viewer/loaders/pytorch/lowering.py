@@ -24,6 +24,11 @@ def _line_of(node: FxNode) -> object:
     return node.site and (node.site.file, node.site.code or node.site.line)
 
 
+def _may_be_nothing(op: FxNode) -> bool:
+    is_dropping = op.op == "dropout" and op.arguments[1:2] != ("0.0",) and op.arguments[2:3] == ("True",)
+    return op.op in _MAYBE_NOTHING and not is_dropping
+
+
 def _plain(op: str) -> str:
     return op.strip("_").removeprefix("native_").removeprefix("true").removesuffix("_backward")
 
@@ -141,16 +146,18 @@ class Lowering:
                 is_done = (
                     _plain(op.op) == _plain(node.op) or is_product_op(node.op) and "attention" not in op.op
                 )
-                is_done |= bool(self._weights_of(node)) or (node.op == "clone" and op.op in _MAYBE_NOTHING)
+                is_done |= bool(self._weights_of(node)) or (node.op == "clone" and _may_be_nothing(op))
 
     def _next_op(self, node: FxNode, current: int, is_done: bool, high: int) -> int | None:
         options = self._on_line(node, max(0, current + is_done), high)
         if is_product_op(node.op):
             return next((at for at in options if is_product_op(self._ops[at].op)), next(iter(options), None))
-        if options and options[0] == current:
-            return current
-        working = [at for at in options if self._ops[at].op not in _MAYBE_NOTHING]
         namesakes = [at for at in options if _plain(self._ops[at].op) == _plain(node.op)]
+        if options and options[0] == current:
+            # A dropout only compares and multiplies.
+            is_over = self._ops[current].op == "dropout" and node.op not in ("gt", "mul")
+            return namesakes[0] if is_over and namesakes else current
+        working = [at for at in options if not _may_be_nothing(self._ops[at])]
         if node.op == "clone" and not namesakes:
             return min(
                 [at for at in options if self._ops[at].op not in _NEVER_COPIES] or options, default=None
@@ -199,8 +206,8 @@ class Lowering:
                 return current
             options = options[:-1]
         # A copy is most likely the gradient of a reshape.
-        idle = (_MAYBE_NOTHING | {"add"}) - (_RESHAPES if node.op == "clone" else set())
-        working = [at for at in options if self._ops[at].op not in idle]
+        working = [at for at in options if node.op == "clone" and self._ops[at].op in _RESHAPES]
+        working += [at for at in options if self._ops[at].op != "add" and not _may_be_nothing(self._ops[at])]
         return max(working or options, default=None)
 
 

@@ -74,12 +74,13 @@ class _Inference:
                 self._note_self(site, path[:-1])
         for path, site in selves:
             self._note_self(site, path)
+        self._weighted = {path for path, _ in weights.values()}
         first_uses: dict[str, Site | None] = {}
         self._anchors = [self._anchor(op, weights, first_uses) for op in ops]
         self._lines = {key: sorted(lines) for key, lines in self._selves.items()}
         # The modules that only their calls tell of, having neither weights nor children.
         inner = {path[:depth] for path in known for depth in range(len(path))}
-        inner |= {path for path, _ in weights.values()}
+        inner |= self._weighted
         self._leaves: dict[Path, list[Path]] = {}
         for path in sorted(known.keys() - inner, key=_in_order):
             for depth in range(len(path)):
@@ -99,6 +100,8 @@ class _Inference:
         for input in filter(weights.__contains__, op.inputs):
             module, name = weights[input]
             at = next((at for at in reversed(range(len(module))) if module[at] in named), None)
+            if input in first_uses and at is not None and self._may_be_tied(op.site, module[at:]):
+                continue
             is_first = first_uses.setdefault(input, op.site) == op.site
             if op.site and (name in named or at is not None):
                 holder = module if name in named else module[:at]
@@ -109,6 +112,11 @@ class _Inference:
                 # A tied weight has only the name of its first use.
                 found.append(module)
         return _common_of(found) if found else None
+
+    def _may_be_tied(self, site: Site | None, member: Path) -> bool:
+        """Whether a line is also run by a module whose like member has no weight under its own name."""
+        twins = ((*each, *member) for each in self._selves_at(site))
+        return any(each in self._known and each not in self._weighted for each in twins)
 
     def run(self) -> list[Path]:
         following: list[Path] = []
