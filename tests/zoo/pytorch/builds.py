@@ -11,15 +11,13 @@ from uuid import uuid4
 from tests.zoo.environments import run_script
 
 _SCRIPTS = Path(__file__).with_name("scripts")
+_HUGGING_FACE = ("gpt2", "gpt2_generate", "llama", "bert", "t5", "resnet", "convnext", "vit")
 COMMANDS = {
     "planted": ("planted.py", "alone"),
     "built_in": ("built_in.py",),
     "ranks_alike": ("two_ranks.py", "alike"),
     "ranks_differing": ("two_ranks.py", "differing"),
-    **{
-        name: ("hugging_face.py", name)
-        for name in ("gpt2", "gpt2_generate", "llama", "bert", "resnet", "vit")
-    },
+    **{name: ("hugging_face.py", name) for name in _HUGGING_FACE},
 }
 _RECORD = re.compile(r"^[^\t].*\n(?:\t.*\n)*", re.MULTILINE)
 _HANDLE = re.compile(r"^\t *# \[Provenance debug handles\].*\n", re.MULTILINE)

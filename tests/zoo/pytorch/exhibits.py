@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
+from ngtf_viewer.loaders.pytorch.clusters import cluster_facts
 from ngtf_viewer.loaders.pytorch.functions import group
 from ngtf_viewer.model import KernelKind
 from tests.zoo.exhibit import Exhibit, Fault
@@ -31,6 +32,10 @@ def _first_versions(compiles):
     return [replace(each, versions=each.versions[:1]) for each in group(compiles)]
 
 
+def _called_once(*arguments):
+    return replace(cluster_facts(*arguments), calls=1)
+
+
 def _fault(description, kind, target, replacement, exhibit="planted/capture"):
     target = f"ngtf_viewer.loaders.pytorch.{target}"
     return Fault(description, f"pytorch/{exhibit}", kind, lambda: patch(target, replacement))
@@ -38,7 +43,7 @@ def _fault(description, kind, target, replacement, exhibit="planted/capture"):
 
 FAULTS = [
     _fault("only a function's first version is shown", judges.GRAPHS, "process.group", _first_versions),
-    _fault("the hook's counts are ignored", judges.CALLS, "trace.Compile.is_counted", False),
+    _fault("every graph ran once", judges.CALLS, "process.cluster_facts", _called_once),
     _fault("a sum is taken for a number", judges.OPS, "ops._NUMBERS", ("sum",)),
     _fault(
         "the hook's modules lose their last name",

@@ -46,6 +46,18 @@ def bert():
     train(model, input_ids=TOKENS, attention_mask=TOKENS > 8, labels=CLASSES)
 
 
+def t5():
+    sizes = {"vocab_size": 64, "d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 2}
+    model = transformers.T5ForConditionalGeneration(transformers.T5Config(**sizes, decoder_start_token_id=0))
+    train(model, input_ids=TOKENS, labels=TOKENS.flip(0))
+
+
+def convnext():
+    config = transformers.ConvNextConfig(num_stages=2, hidden_sizes=[8, 16], depths=[1, 1])
+    model = transformers.ConvNextForImageClassification(config)
+    train(model, pixel_values=PICTURES, labels=CLASSES)
+
+
 def resnet():
     config = transformers.ResNetConfig(
         embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1], layer_type="basic"

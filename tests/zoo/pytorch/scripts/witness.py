@@ -186,4 +186,13 @@ def _flops(node):
         return each.node.hint if isinstance(each, torch.SymInt) else each
 
     formula = _FORMULAS.get(getattr(node.target, "overloadpacket", None))
-    return formula and formula(*tree_map(example, node.args), out_val=example(node))
+    if not formula:
+        return None
+    arguments, result = tree_map(example, node.args), example(node)
+    if node.target is not aten.convolution_backward.default:
+        return formula(*arguments, out_val=result)
+    # For the weight's gradient, the counter forgets that a group sees only its own channels.
+    *others, groups, (for_input, for_weight, _) = arguments
+    masks = [for_input, False, False], [False, for_weight, False]
+    of_input, of_weight = (formula(*others, groups, mask, out_val=result) for mask in masks)
+    return of_input + of_weight // groups
