@@ -8,7 +8,7 @@ from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.api.naming import dump_name
 from ngtf_viewer.errors import NgtfViewerError
-from ngtf_viewer.model import Pass
+from ngtf_viewer.model import GraphKind, Pass
 from ngtf_viewer.views.pass_scenes import original_scene, pass_scene
 from ngtf_viewer.views.scene import Scene
 
@@ -99,4 +99,6 @@ def choose_runs(runs: Sequence[tuple[LoadedDump, str | None]], pass_name: str | 
 
 def _is_single(loaded: LoadedDump) -> bool:
     graphs = loaded.dump.graphs
+    if any(each.kind is GraphKind.TRACED for each in graphs):
+        return False  # Each cluster's kernels are a further pass.
     return len(graphs) == 1 and len(graphs[0].function_passes or graphs[0].original_and_passes()) == 1

@@ -20,7 +20,7 @@ from ngtf_viewer.files.folder import Folder, open_path
 from ngtf_viewer.files.output import check_name, refuse_overwriting
 from ngtf_viewer.files.source import Source, from_bytes, open_source
 from ngtf_viewer.loaders import load_dump, overrides
-from ngtf_viewer.model import ClusterFacts, CompiledGraph, DumpContents, Evidence, PlacementLog
+from ngtf_viewer.model import ClusterFacts, CompiledGraph, DumpContents, Evidence, GraphKind, PlacementLog
 from ngtf_viewer.words import some
 
 Location = str | os.PathLike[str]
@@ -75,6 +75,8 @@ class LoadedDump:
 
 def _stopped_at(compiled: CompiledGraph, pass_name: str) -> CompiledGraph:
     chosen = compiled.find_pass(pass_name)
+    if compiled.kind is GraphKind.TRACED:
+        return compiled  # Its only other passes are its clusters' kernels, which assign nothing.
     later = compiled.passes[compiled.passes.index(compiled.final) :]
     has_clusters = any(node.cluster is not None for part in chosen.graph.with_functions() for node in part)
     evidence = min(compiled.placement_evidence, Evidence.full_if(chosen in later or has_clusters))

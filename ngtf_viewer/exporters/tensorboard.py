@@ -55,8 +55,24 @@ def _weights(scene: Scene) -> set[str]:
     return {node.name for node in graph if inputs and node.cluster is None and node.name not in reached}
 
 
+def _names_outside_traced_clusters(scene: Scene) -> dict[str, str]:
+    """Put each weight in the first cluster that reads it, and each break at the top.
+
+    In their module's scope, the two would be one closed box, which hides the break and shows a false cycle.
+    """
+    names, consumers = {}, scene.graph.consumers()
+    for node in (node for node in scene.graph if node.cluster is None):
+        if node.role is Role.VARIABLE:
+            cluster = next((each.cluster for each in consumers[node.name]), None)
+            names[node.name] = _safe(_scope(scene, cluster, keep_scopes=False) + node.label)
+        else:
+            names[node.name] = _safe(node.label.replace("/", "."))
+    return names
+
+
 def _shown_names(scene: Scene, keep_scopes: bool) -> dict[str, str]:
-    weights = set() if keep_scopes else _weights(scene)
+    is_traced = scene.is_traced and not (keep_scopes or scene.is_module)
+    weights = set() if keep_scopes or is_traced else _weights(scene)
     wanted, owners = {}, dict[str, Node]()
     for node in sorted(scene.graph, key=lambda node: node.name in scene.unneeded):
         owners.setdefault(node.label, node)
@@ -64,6 +80,8 @@ def _shown_names(scene: Scene, keep_scopes: bool) -> dict[str, str]:
         scope = _WEIGHTS if node.name in weights else _scope(scene, node.cluster, keep_scopes)
         # A label that several nodes have goes to the first that runs, and the others keep their full names.
         wanted[node.name] = _safe(scope + (node.label if owners[node.label] is node else node.name))
+    if is_traced:
+        wanted |= _names_outside_traced_clusters(scene)
     unique = UniqueNames({name for name, shown in wanted.items() if name == shown})
     return {name: name if name == shown else unique.claim(shown) for name, shown in wanted.items()}
 

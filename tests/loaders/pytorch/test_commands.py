@@ -123,11 +123,23 @@ def test_a_compile_id_chooses_what_to_draw(tmp_path, flags):
     assert "head/" in text and "blocks.0" not in text
 
 
+def test_a_pass_of_kernels_leaves_the_report_as_it_is():
+    assert answer("report", TRAIN, "--pass", "1/0") == answer("report", TRAIN)
+
+
+def test_diff_compares_the_kernels_of_one_graph():
+    found = answer("diff", TRAIN, sample("break_in_loop"), "--pass", "1/0")
+    assert "cpp_fused_gelu_1" in [*found["added"], *found["changed"]]
+    assert "No change." in run("diff", TRAIN, sample("cached"), "--pass", "0/0").stdout
+
+
 def test_tensorboard_has_one_scope_for_each_graph(tmp_path):
     run("export", TRAIN, "-o", tmp_path)
     first, *kernels = sorted(tmp_path.iterdir())
     nodes = logged_graph(first).node
     scopes = {node.name.partition("/")[0] for node in nodes if "_XlaCluster" in node.attr}
     assert scopes == {"ngtf_" + id.replace("/", "_") for id in GRAPHS}
+    assert {node.name.partition("/")[0] for node in nodes if "/" in node.name} == scopes
+    assert [node.name for node in nodes if node.op == "graph break"] == ["gate.break"]
     assert not [node.name for node in nodes if "CPU" in node.device]
     assert len(kernels) == len(GRAPHS) and all(logged_graph(each).node for each in kernels)

@@ -52,7 +52,8 @@ export function showMenus({ graph, step, view }, colour) {
     at < graph.passCount
       ? `${at + 1}/${graph.passCount} ${name}${ownGraphNote(graph, at)}`
       : graph.modules.length
-        ? name + (graph.modules.some(([, last]) => last === name) ? " (kernels)" : "")
+        ? name +
+          (graph.modules.some(([, last]) => last === name) && !name.endsWith("kernels") ? " (kernels)" : "")
         : `${name}, as compiled`;
   fill(
     "pass",
