@@ -262,6 +262,7 @@ class Break(TypedDict):
     source: str
     reason: str
     layer: str | None
+    layers: list[str]
     code: str
     explanation: str
     hints: list[str]

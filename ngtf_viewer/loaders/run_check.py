@@ -73,6 +73,7 @@ def hide_private_text(dump: DumpContents) -> None:
     dump.gaps[:], dump.warnings[:] = map(public_message, dump.gaps), map(public_message, dump.warnings)
     for compiled in dump.graphs:
         compiled.remarks = [each._replace(text=public_message(each.text)) for each in compiled.remarks]
+        compiled.not_compiled = list(map(public_message, compiled.not_compiled))
         compiled.breaks = list(map(_public_break, compiled.breaks))
         compiled.compilations = {
             name: [each._replace(causes=tuple(map(_public_cause, each.causes or ()))) for each in own]

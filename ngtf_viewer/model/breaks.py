@@ -11,7 +11,8 @@ class Break(NamedTuple):
     reason: str
     # The node that stands for it in the graph. It is none of the user's ops.
     node: str = ""
-    layer: str | None = None
+    # The innermost layers that run it. Several may have the same code.
+    layers: tuple[str, ...] = ()
     # The text of the line.
     code: str = ""
     explanation: str = ""
@@ -25,3 +26,7 @@ class Break(NamedTuple):
     is_in_loop: bool = False
     # A prediction: the number of clusters if this break alone were gone.
     graphs_without: int = 1
+
+    @property
+    def layer(self) -> str | None:
+        return next(iter(self.layers), None)

@@ -159,6 +159,8 @@ class CompiledGraph:
     breaks: list[Break] = field(default_factory=list)
     # Whether code runs around the clusters whose ops the dump does not show, so that coverage is unknown.
     has_eager_code: bool = False
+    # Each function whose compilation failed without ending the run, as a clause.
+    not_compiled: list[str] = field(default_factory=list)
     # Whether it is only the part of its function that had to be compiled again.
     is_part: bool = False
     # The time to compile all of it, where that is more than its clusters' together.
@@ -275,9 +277,13 @@ class DumpContents(CollectsProblems):
 
     @property
     def given_up(self) -> list[str]:
-        """The functions that the compiler has stopped compiling. A dump with one passes no gate."""
+        """What the compiler has stopped compiling, each as a clause. A dump with any passes no gate."""
         stated = (pair for graph in self.graphs for pair in graph.compilations.items())
-        return list({name: None for name, own in stated if any(each.is_last_allowed for each in own)})
+        names = (name for name, own in stated if any(each.is_last_allowed for each in own))
+        limits = [
+            f"{each} reached the recompile limit, and now runs eagerly for any new input" for each in names
+        ]
+        return list(dict.fromkeys([*limits, *(each for graph in self.graphs for each in graph.not_compiled)]))
 
     def select_graphs(self, wanted: str | None) -> list[CompiledGraph]:
         """Return the graph with this id, leading zeros aside, or those with this name. By default, all."""

@@ -172,3 +172,97 @@ for prompt, key in (("my own diary", "k1"), ("more of my diary", "k1"), ("more o
 def test_an_export_is_no_compilation(tmp_path, python):
     done = capture_script(tmp_path, BLOCKS + "torch.export.export(net, (x,))", python=python)
     assert "no compiler ran" in done.stderr
+
+
+def test_a_break_is_in_every_module_that_runs_it(tmp_path, python):
+    script = """
+class Loud(nn.Module):
+    def forward(me, x):
+        x = x.relu()
+        print("here")
+        return x.sin()
+
+for block in net.blocks[1:]:
+    block.act = Loud()
+torch.compile(net, backend="eager")(x)
+"""
+    _, report = captured(tmp_path, python, script)
+    assert [each["layers"] for each in report["breaks"]] == [["blocks.1.act", "blocks.2.act"]]
+    for module, status in {"blocks.0": 0, "blocks.1": 1, "blocks.2.act": 1, "blocks.2.up": 0}.items():
+        run("report", tmp_path / "dump", "--require", module, status=status)
+
+
+def test_models_of_one_class_share_the_recompile_limit(tmp_path, python):
+    script = """
+class Numbered(nn.Module):
+    def __init__(self, number):
+        super().__init__()
+        self.number = number
+    def forward(self, x):
+        return x + self.number
+
+for each in [torch.compile(Numbered(n), backend="eager") for n in range(12)]:
+    each(x)
+"""
+    (found,) = captured(tmp_path, python, script)[1]["recompiles"]
+    assert (found["name"], found["count"], found["gave_up"]) == ("Numbered.forward", 8, True)
+    assert [each["input"] for each in found["causes"]] == ["self.number"]
+
+
+def test_other_weights_are_the_cause_and_not_the_input_that_shows_it(tmp_path, python):
+    script = """
+stages = nn.Sequential(Block(), Block())
+stages[1].up = nn.Linear(1, 1)
+for stage in stages:
+    stage.compile(backend="eager")
+stages[0](x), stages[1](x[:, :1])
+"""
+    (found,) = captured(tmp_path, python, script)[1]["recompiles"]
+    assert ["weights differ" in each["detail"] for each in found["causes"]] == [True]
+
+
+def test_a_hidden_error_of_the_backend_is_no_break_and_passes_no_gate(tmp_path, python):
+    script = """
+def backend(graph, inputs):
+    raise RuntimeError("no tanh here")
+
+torch._dynamo.config.suppress_errors = True
+torch.compile(net, backend=backend)(x)
+"""
+    _, report = captured(tmp_path, python, script)
+    assert (report["breaks"], report["failure"], report["verdict"]) == ([], None, "not_accelerated")
+    assert "no tanh here" in run("report", tmp_path / "dump", "--max-breaks", 0, status=1).stderr
+
+
+@pytest.mark.parametrize("options", [(), ("--no-hook",)])
+def test_a_later_recompile_is_not_one_more_graph_of_the_step(tmp_path, python, options):
+    script = """
+from torch.utils.checkpoint import checkpoint
+
+def checked(x):
+    return x * x.sum().item()
+
+optimizer = torch.optim.Adam(net.parameters())
+
+@torch.compile(backend="eager")
+def step():
+    checkpoint(checked, net(x), use_reentrant=False).sum().backward()
+    optimizer.step()
+
+counts = []
+for rate in (0.1, 0.2):
+    optimizer.param_groups[0]["lr"] = rate
+    step()
+    counts.append(torch._dynamo.utils.counters["stats"]["unique_graphs"])
+print(counts[0], counts[1] - counts[0])
+"""
+    done, report = captured(tmp_path, python, script, *options)
+    assert " ".join(str(len(each["clusters"])) for each in report["graphs"]) == done.stdout.strip()
+    assert "Tensor.item()" in next(e["reason"] for e in report["breaks"] if ".item()" in e["code"])
+
+
+def test_a_profile_times_the_graphs_of_any_backend(tmp_path, python):
+    script = "compiled = torch.compile(net, backend='eager')\nfor _ in range(4):\n    compiled(x)"
+    _, report = captured(tmp_path, python, script, "--profile")
+    assert report["graphs"][0]["clusters"][0]["time_us"] > 0
+    assert (report["graphs"][0]["timing"]["steady_runs"], report["warnings"]) == (3, [])

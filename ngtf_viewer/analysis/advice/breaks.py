@@ -14,7 +14,7 @@ def break_advice(report: Report) -> Iterator[Advice]:
     for found in [each for each in report.breaks if each.prediction][:_MOST]:
         own, is_main = found.place, found.compiled is report.working_graphs[0].findings.compiled
         text = f"the graph breaks at {found.where}: {own.reason}"
-        remedy = first_sentence(next(iter(own.hints), _USUAL))
+        remedy = f"hint: {first_sentence(own.hints[0])}" if own.hints else _USUAL
         place = Place(own.layer, own.source, own.node if is_main else None)
         yield Advice(
             "break", "; ".join(filter(None, [text, found.eager_words, found.prediction])), remedy, None, place

@@ -70,7 +70,7 @@ def _recompiles(report: Report) -> Iterator[Advice]:
             text += ", among other causes" * (len(clauses(each.causes)) > 1)
             stake = (
                 Stake(min(1, lost / total), "compile and run time" if profiled else "compile time")
-                if lost and total and each.name not in report.dump.given_up
+                if lost and total and not (each.gave_up and report.dump.given_up)
                 else None
             )
             yield Advice("recompile", text, each.remedy, stake, place, is_one_off=count == 2)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.model import Break, CompiledGraph
-from ngtf_viewer.words import plural
+from ngtf_viewer.words import plural, some
 
 
 class FoundBreak(NamedTuple):
@@ -19,7 +19,7 @@ class FoundBreak(NamedTuple):
 
     @property
     def where(self) -> str:
-        layer, caller = self.place.layer, self.place.called_from
+        layer, caller = some(self.place.layers), self.place.called_from
         return self.place.source + f" in {layer}" * bool(layer) + f", called from {caller}" * bool(caller)
 
     @property
@@ -36,7 +36,7 @@ class FoundBreak(NamedTuple):
         now, then = len(self.compiled.clusters), self.place.graphs_without
         text = f"without it, {self.compiled.name} should be {plural(then, 'graph')}"
         if self.place.eager_function:
-            return f"{text}, unless it hides other breaks"
+            return f"{text}{' with that code compiled' * (then >= now)}, unless it hides other breaks"
         return f"{text}, not {now:,}" if then < now else None
 
 

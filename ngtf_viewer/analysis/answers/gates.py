@@ -99,17 +99,15 @@ def _unmet(report: Report, wanted: str) -> list[str]:
     if not matches and not all(each.findings.compiled.has_final_ops for each in report.working_graphs):
         return [f"--require {wanted}: unknown, since the dump does not show all of the model's ops"]
     if not matches:
-        return [f"--require {wanted}: no op of that type, and no layer of that name, runs in this dump"]
+        where = "is in a compiled graph" if report.working_graphs[0].is_traced else "runs in this dump"
+        return [f"--require {wanted}: no op of that type, and no layer of that name, {where}"]
     failed = []
     for graph, ops in matches:
         findings = graph.findings
         lead = f"graph {findings.compiled.title}: --require {wanted}"
         if findings.compiled.is_host_run:
             continue
-        names = {op.node.name for op in ops}
-        layers = [each.name for each in findings.layers if all(op.node.name in names for op in each.ops)]
-        is_layer = all(op.node.op != wanted for op in ops)
-        if inside := [each.source for each in findings.compiled.breaks if is_layer and each.layer in layers]:
+        if inside := _breaks_within(graph, ops, wanted):
             failed.append(f"{lead}: it has a graph break at {some(inside)}")
         places = [
             (op, node) for op in ops for node in op.targets if not findings.verdict.counts(node.cluster)
@@ -131,6 +129,16 @@ def _unmet(report: Report, wanted: str) -> list[str]:
             where = outside_words(findings.graph.has_given_clusters)
             failed.append(f"{lead}: {plural(len(on_host), 'op')} {where} ({listed})")
     return failed
+
+
+def _breaks_within(graph: GraphReport, ops: list[UserOp], wanted: str) -> list[str]:
+    if not graph.findings.compiled.breaks or any(op.node.op == wanted for op in ops):
+        return []
+    names = {op.node.name for op in ops}
+    whole = (each.name for each in graph.findings.layers if all(op.node.name in names for op in each.ops))
+    starts = tuple(f"{name}." for name in (wanted, *whole))
+    breaks = graph.findings.compiled.breaks
+    return [each.source for each in breaks if any(f"{layer}.".startswith(starts) for layer in each.layers)]
 
 
 def _matching_ops(graph: GraphReport, wanted: str) -> list[UserOp]:

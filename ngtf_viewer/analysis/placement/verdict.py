@@ -131,7 +131,7 @@ def reasons_to_fail_any_gate(dump: DumpContents) -> list[str]:
     """Return the problems that fail every gate, such as a failed run or an incomplete dump."""
     reasons = [*map(str, dump.not_loaded), *["the run failed"] * bool(dump.failure)]
     reasons += [f"the dump is incomplete: {gap}" for gap in dump.gaps]
-    reasons += [f"{name} reached the recompile limit, and now runs eagerly" for name in dump.given_up]
+    reasons += dump.given_up
     if dump.disabled:
         reasons.append(f"the {dump.noun} was disabled")
     functions = (facts for compiled in dump.graphs for facts in compiled.clusters.values() if facts.function)

@@ -30,7 +30,7 @@ def diff_compile_counts(
 
 
 def _counts(dump: DumpContents) -> dict[str, CompileCount]:
-    counts, given_up = {graph.name: CompileCount() for graph in dump.graphs if graph.name}, dump.given_up
+    counts = {graph.name: CompileCount() for graph in dump.graphs if graph.name}
     for name, own in (pair for graph in dump.graphs for pair in graph.compilations.items()):
-        counts[name] = max(counts.get(name, CompileCount()), CompileCount(len(own), name in given_up))
+        counts[name] = max(counts.get(name, CompileCount()), CompileCount(len(own), own[-1].is_last_allowed))
     return counts

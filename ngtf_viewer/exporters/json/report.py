@@ -136,6 +136,7 @@ def _break(found: FoundBreak) -> results.Break:
         "source": own.source,
         "reason": own.reason,
         "layer": own.layer,
+        "layers": list(own.layers),
         "code": own.code,
         "explanation": own.explanation,
         "hints": list(own.hints),

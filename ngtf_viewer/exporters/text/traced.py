@@ -17,7 +17,7 @@ def traced_headline(graph: GraphReport) -> tuple[Style, str]:
     name, outcome, breaks = compiled.name, findings.verdict.outcome, plural(len(compiled.breaks), "break")
     if not any(map(findings.verdict.counts, findings.clusters)):
         cause = f"runs eagerly, because of {breaks}" if compiled.breaks else "has no op to compile"
-        return "bad", f"Nothing was compiled: {name} {cause}."
+        return "bad", f"Nothing was compiled: {name} {'runs eagerly' if compiled.not_compiled else cause}."
     ops = plural(len(findings.ops), "op")
     has_kernels = any(each.facts.kernel_evidence for each in graph.clusters)
     work = f"{plural(len(findings.kernels), 'kernel')} from {ops}" if has_kernels else ops
@@ -28,17 +28,14 @@ def traced_headline(graph: GraphReport) -> tuple[Style, str]:
         return "verdict", f"Partly compiled: {name} has {breaks}, and is {graphs} with {work}."
     if outcome is Outcome.FULLY_ACCELERATED:
         return "good", f"Fully compiled: {name} is one graph, with {work}."
-    if not has_kernels:
-        return "verdict", f"{name} was traced as {graphs}, with {ops}. The dump shows no kernels."
-    return "verdict", f"Partly compiled: {name} is {graphs} with {work}, and also runs eager code."
+    if compiled.has_eager_code:
+        return "verdict", f"Partly compiled: {name} is {graphs} in all, with {work}."
+    return "verdict", f"{name} was traced as {graphs}, with {ops}. The dump shows no kernels."
 
 
 def alarm_rows(report: Report) -> list[Row]:
     """These go wrong although the run ends well."""
-    rows = [
-        row("bad", f"{name} reached the recompile limit, and now runs eagerly for any new input.")
-        for name in report.dump.given_up
-    ]
+    rows = [row("bad", f"{each}.") for each in report.dump.given_up]
     return rows + [row("bad", f"The ranks differ: {each}.") for each in report.dump.disagreements]
 
 
@@ -71,9 +68,14 @@ def graph_section(graph: GraphReport, most: int) -> Section:
         figures += [f"{duration(facts.compile_ms * 1000)} to compile"] if facts.compile_ms else []
         figures += [plural(facts.calls, "call")] if facts.calls else []
         figures += [f"{duration(facts.time_us)} a run"] if facts.time_us is not None else []
+        figures += [facts.fallback] if facts.fallback else []
         scopes = list(dict.fromkeys(node.scope[0] for node in ops if node.scope))
         places = scopes or [node.source for node in ops if node.source][:1]
-        where = (" in ", short_names(places)) if places else ()
+        where = (
+            (" in layers " if places[:1] and places[0].isdecimal() else " in ", short_names(places))
+            if places
+            else ()
+        )
         cells = ("Graph", cluster.id), ("Ops", f"{len(ops):,}")
         caption = (", ".join(figures[1:]), *where)
         return item(

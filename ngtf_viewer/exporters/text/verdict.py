@@ -90,7 +90,7 @@ def _headlines(graphs: list[GraphReport], brief: bool) -> Section:
             style, *lead, text, graph=compiled.id, below=[Section("", fallbacks, _MOST_DETAILS, "clusters")]
         )
 
-    known = [each.coverage for each in graphs[_MOST_HEADLINES:] if each.coverage]
+    known = [each.coverage for each in graphs[_MOST_HEADLINES:] if each.coverage and not each.is_traced]
     lowest = f", down to {percent(min(known, key=lambda each: each.percent))}" if known else ""
     return Section("", graphs, _MOST_HEADLINES, f"graphs{lowest}", headline_row)
 

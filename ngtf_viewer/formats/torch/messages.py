@@ -11,7 +11,9 @@ _PLACE = re.compile(r"Graph break in user code at (.*):(\d{1,9})")
 _FRAME = re.compile(r'File "([^"]+)", line (\d{1,9}), in (\S+)(?:\n +(?!File ")(.*))?')
 _STACK = re.compile(r"User code traceback:|following user code:|from user code:")
 # What comes before the reason, which is in the line above its explanation.
-_EXPLAINED = re.compile(r"(?:Reason: |^)(\S.*?)\n +Explanation: (.*)", re.MULTILINE)
+_EXPLAINED = re.compile(
+    r"(?:Reason: |^)(\S.*?)\n(?: +Higher Order Operator: .*\n)? +Explanation: (.*)", re.MULTILINE
+)
 _OLD_REASON = re.compile(r"Reason: (?:Unsupported: )?(.*)")
 _HINT = re.compile(r"^ +Hint: (.*)", re.MULTILINE)
 _END_OF_REASON = re.compile(r"Developer debug context|\*\*\* While handling|User code traceback")

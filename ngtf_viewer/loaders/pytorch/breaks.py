@@ -9,9 +9,8 @@ from ngtf_viewer.formats.torch.fx_text import Site
 from ngtf_viewer.formats.torch.messages import BreakMessage, parse_break
 from ngtf_viewer.loaders.failure_lines import LIBRARY
 from ngtf_viewer.loaders.pytorch.functions import Function, is_wrapper
-from ngtf_viewer.loaders.pytorch.modules import Located
 from ngtf_viewer.loaders.pytorch.op_modules import Path
-from ngtf_viewer.loaders.pytorch.trace import Compile, plain_function
+from ngtf_viewer.loaders.pytorch.trace import SOFT_ERRORS, Compile, plain_function
 from ngtf_viewer.model import Break
 
 # These say nothing of what to do about the break itself.
@@ -20,7 +19,6 @@ _IDLE_HINT = re.compile(
 )
 # PyTorch itself may run from a checkout, and so not lie where libraries are installed.
 _IN_PYTORCH = re.compile(r"[/\\]torch[/\\](?:_[a-z]\w+|nn|optim|utils|distributed|autograd|amp|testing)[/\\]")
-_SOFT_ERRORS = ("Unsupported", "UserError")
 _Line = tuple[str, int]
 
 
@@ -53,11 +51,12 @@ def cuts_in(function: Function, version: Sequence[Compile]) -> list[Cut]:
 def _messages(compile: Compile, function: Function, version: Sequence[Compile]) -> Iterator[BreakMessage]:
     if placed := [each for each in compile.breaks if each.stack]:
         yield from placed
-    elif compile.error and (compile.error[0] in _SOFT_ERRORS or not compile.has_raised):
-        message = parse_break(compile.error[1])
-        stack = compile.error_stack or message.stack or (compile.error[2] or compile.code,)
+    elif compile.error:
+        kind, text, site = compile.error
         # Dynamo also skips a frame that has nothing to compile.
-        if compile.error[0] != "SkipFrame" or "loop" in compile.error[1]:
+        if kind in SOFT_ERRORS or (kind == "SkipFrame" and "loop" in text):
+            message = parse_break(text)
+            stack = compile.error_stack or message.stack or (site or compile.code,)
             yield message._replace(stack=stack, eager=None if compile.has_raised else "all")
     elif compile.restart_reason:
         # Old versions do not log a break. The frame that goes on after it has its line.
@@ -77,19 +76,21 @@ def _is_in_library(site: Site) -> bool:
     return bool(LIBRARY.search(site.path) or _IN_PYTORCH.search(site.path))
 
 
-def module_of(cut: Cut, located: Mapping[Compile, Located]) -> Path:
-    known = [own for compile, _ in cut.tellings if (own := located[compile].own) is not None]
-    module = known[-1] if known else ()
+def modules_of(cut: Cut, served: Mapping[Compile, Sequence[Path]]) -> list[Path]:
+    """Return the innermost of the modules whose frames told of a break."""
+    told = list(dict.fromkeys(module for compile, _ in cut.tellings for module in served[compile])) or [()]
+    outer = {module[:depth] for module in told for depth in range(len(module))}
     compile, message = cut.tellings[-1]
+    inner: Path = ()
     # A compilation that raised has no frames for its callees, but its error has their lines.
     for site in message.stack[:-1] if compile.has_raised else ():
         if len(called := re.findall(r"\bself\.(\w+)\(", site.code)) != 1:
             break
-        module += (called[0],)
-    return module
+        inner += (called[0],)
+    return [module + inner for module in told if module not in outer]
 
 
-def describe(cut: Cut, function: Function, module: Path, node: str, graphs_without: int) -> Break:
+def describe(cut: Cut, function: Function, modules: Sequence[Path], node: str, graphs_without: int) -> Break:
     compile, message = cut.tellings[-1]
     line = users_line(message.stack) or users_line(compile.stack[:-1])
     eager = [(told.eager, each, told) for each, told in cut.tellings if told.eager and not is_wrapper(each)]
@@ -101,7 +102,7 @@ def describe(cut: Cut, function: Function, module: Path, node: str, graphs_witho
         str(cut.site),
         message.reason,
         node,
-        layer=".".join(module) or None,
+        layers=tuple(".".join(each) for each in modules if each),
         code=cut.site.code.strip(),
         explanation=message.explanation,
         hints=tuple(hints),

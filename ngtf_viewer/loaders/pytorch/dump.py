@@ -50,6 +50,10 @@ def load(
     ranks = {name: each for name, each in processes.items() if each.trace.rank is not None}
     if len(ranks) > 1 and not context.gaps:
         dump.disagreements = list(differences(ranks))
+        # Ranks that are alike have the first one's recompiles.
+        for compiled in graphs if not dump.disagreements else ():
+            is_repeat = compiled.process in ranks and compiled.process != next(iter(ranks))
+            compiled.compilations = {} if is_repeat else compiled.compilations
     dump.failure = next(filter(None, (_failure(each.compiles[-1]) for each in traces)), None)
     return dump
 

@@ -5,22 +5,23 @@ were compiled for one call. Compiling one of them again starts the next.
 """
 
 import re
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Container, Hashable
 from dataclasses import dataclass, field
 
 from ngtf_viewer.formats.torch.fx_text import Site
 from ngtf_viewer.loaders.pytorch.trace import Compile, plain_function
-from ngtf_viewer.words import UniqueNames
 
 _CALL_MACHINERY = re.compile(r"torch[/\\](?:_dynamo[/\\]|nn[/\\]modules[/\\]module\.py)")
-_WRAPPER_NAME = re.compile(r"wrap|inner|decorat|_call_impl|__call__|new_forward")
+IN_PARALLEL = re.compile(r"torch[/\\]nn[/\\]parallel[/\\]")
+_WRAPPER_NAME = re.compile(r"wrap|decorat|_call_impl|__call__|new_forward")
 
 
 @dataclass(eq=False)
 class Function:
-    name: str
     # The first compilation of its outermost frame.
     root: Compile
+    name: str = ""
     versions: list[list[Compile]] = field(default_factory=list)
     # The compilations that were refused, since their frame had too many.
     refused: list[Compile] = field(default_factory=list)
@@ -38,12 +39,13 @@ class Function:
         """Return the user's name for the function that a frame is of."""
         start = self.start_of(compile)
         own = _qualified(start)
-        return self.name if own == _qualified(self.root) else own
+        return self.name if own in (_qualified(self.root), self.name.partition("#")[0]) else own
 
 
 def is_wrapper(compile: Compile) -> bool:
     """Whether a frame is a decorator's, which only passes the call on."""
-    return bool(_WRAPPER_NAME.search(compile.function))
+    is_pytorchs = compile.function == "inner" and _CALL_MACHINERY.search(compile.code.path)
+    return bool(is_pytorchs or _WRAPPER_NAME.search(compile.function))
 
 
 def _qualified(compile: Compile) -> str:
@@ -55,16 +57,27 @@ def _qualified(compile: Compile) -> str:
 
 
 def group(compiles: list[Compile]) -> list[Function]:
-    grouper = _Grouper()
+    grouper = _Grouper({each.frame for each in compiles if each.has_reached_limit})
     for each in compiles:
         grouper.add(each)
+    names = Counter[str]()
+    for function in grouper.functions:
+        # DistributedDataParallel goes by the name of the model in it.
+        own = (
+            each for each in function.compiles if each.class_name and not IN_PARALLEL.search(each.code.path)
+        )
+        name = _qualified(
+            next(own, function.root) if IN_PARALLEL.search(function.root.code.path) else function.root
+        )
+        names[name] += 1
+        function.name = name if names[name] == 1 else f"{name}#{names[name]}"
     return grouper.functions
 
 
 class _Grouper:
-    def __init__(self) -> None:
+    def __init__(self, refused_frames: Container[Hashable]) -> None:
         self.functions: list[Function] = []
-        self._names = UniqueNames()
+        self._refused_frames = refused_frames
         # The function that was last entered from each line, or through each compiled callable.
         self._by_entry: dict[Hashable, Function] = {}
         self._by_root: dict[Hashable, Function] = {}
@@ -101,10 +114,12 @@ class _Grouper:
         known = self._by_frame.get(compile.frame)
         if known and known.root.frame != compile.frame and compile.callable is None:
             return known
-        # One wrapper of a library's may be the outermost frame of several models.
-        key = compile.frame, _qualified(compile), compile.module and compile.module.root
+        # One wrapper of a library's may be the outermost frame of several models, which share only its limit.
+        key: Hashable = compile.frame
+        if compile.frame not in self._refused_frames:
+            key = key, _qualified(compile), is_wrapper(compile) and compile.module and compile.module.root
         if key not in self._by_root:
-            self._by_root[key] = Function(self._names.claim(_qualified(compile)), compile)
+            self._by_root[key] = Function(compile)
             self.functions.append(self._by_root[key])
         return self._by_root[key]
 
@@ -114,13 +129,27 @@ def _may_go_on(compile: Compile) -> bool:
 
 
 def _starts_version(function: Function, compile: Compile) -> bool:
-    same = [each for each in function.versions[-1] if each.frame == compile.frame]
-    # The same code may be compiled again within one call, for another module of its class.
-    if same and compile.module:
-        return any(each.module == compile.module for each in same)
-    if compile.frame == function.root.frame or not same:
-        return compile.frame == function.root.frame
-    return not any(re.search(r"\bself\b(?!\.training)", each) for each in compile.failed_guards[:1])
+    """The same code may also be compiled again within one run of a model, for another module of its class."""
+    version, own = function.versions[-1], compile.module
+    same = [each for each in version if each.frame == compile.frame]
+    if compile.is_in_same_call:
+        return False
+    if same and own:
+        return any(not e.module or e.module.root != own.root or e.module.path == own.path for e in same)
+    if compile.frame == function.root.frame or not same or compile.callable is not None:
+        return compile.frame == function.root.frame or bool(same)
+    # It goes on with a start that was just compiled, or its caller has just broken at a call of it.
+    if (start := function.start_of(compile)) in version and version.index(start) > version.index(same[-1]):
+        return False
+    places = (each.stack[-1] for each in version[-1].breaks if each.stack)
+    if version[-1].frame != compile.frame and any(_is_in(each, compile) for each in places):
+        return False
+    is_module = any("._parameters[" in each for each in compile.sources)
+    return not (is_module and any(re.search(r"\bself\b(?!\.training)", e) for e in compile.failed_guards[:1]))
+
+
+def _is_in(site: Site, compile: Compile) -> bool:
+    return any(each.stack and each.stack[-1][:2] == site[:2] for each in compile.breaks)
 
 
 def _entry(compile: Compile) -> Hashable:

@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ngtf_viewer.formats.torch.guards import Place, place_of, plain_source, selves_in
-from ngtf_viewer.loaders.pytorch.functions import Function
+from ngtf_viewer.loaders.pytorch.functions import IN_PARALLEL, Function
 from ngtf_viewer.loaders.pytorch.op_modules import Known, Path, infer_modules
 from ngtf_viewer.loaders.pytorch.ops import UsersGraph
 from ngtf_viewer.loaders.pytorch.trace import Compile, Module
 
 _OPTIMISER = ("(optimizer)",)
 _IN_OPTIMISER = re.compile(r"torch[/\\]optim[/\\]")
-_IN_PARALLEL = re.compile(r"torch[/\\]nn[/\\]parallel[/\\]")
 _SELF = ("L['self']", "L['fn']")
 
 
@@ -44,12 +43,15 @@ class _Locator:
         # A function may use several models. The largest keeps its own names, and the others get a prefix.
         compiles = function.compiles
         seen = {module for each in compiles for module in (each.op_modules or {}).values()}
-        sizes = Counter(each.root for each in seen)
-        self._main_number = max(sizes, key=sizes.__getitem__, default=None)
+        self._sizes = Counter(each.root for each in seen)
+        self._main_number: int | None = None
         roots = Counter(place.root for each in compiles for place in _weight_places(each))
         self._main_root = max(roots, key=roots.__getitem__, default=None)
 
     def locate(self, compile: Compile, graph: UsersGraph, version: list[Compile]) -> Located:
+        if compile is version[0]:
+            used = {module.root for each in version for module in (each.op_modules or {}).values()}
+            self._main_number = max(sorted(used), key=self._sizes.__getitem__, default=self._main_number)
         own, may_be_shared = self._behind_self(compile, version)
         self._own[compile] = own
 
@@ -140,7 +142,7 @@ def _beside_readers(
 def _is_wrapped_model(compile: Compile) -> bool:
     """Whether DistributedDataParallel called a frame, whose `self` is then the user's whole model."""
     callers = [each for each in compile.stack[:-1] if each.file != "module.py"]
-    return bool(callers and _IN_PARALLEL.search(callers[-1].path))
+    return bool(callers and IN_PARALLEL.search(callers[-1].path))
 
 
 def _weight_places(compile: Compile) -> list[Place]:

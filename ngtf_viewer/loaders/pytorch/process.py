@@ -25,9 +25,10 @@ from ngtf_viewer.model import (
     Role,
     Timing,
 )
-from ngtf_viewer.words import UniqueNames, some
+from ngtf_viewer.words import UniqueNames, shorten, some
 
 _BETWEEN = HostReason(Reason.GRAPH_BREAK, detail="eager code between two graphs")
+_NOTES = "Notes"
 
 
 class Process:
@@ -37,16 +38,15 @@ class Process:
         self.kernels = {each: kernels_of(each, self.users[each]) for each in trace.compiles}
         # After a reset the ids start again, and a profile is most likely of the last.
         self._last_of_id = {each.id: each for each in trace.compiles}
-        self.times = add_times(
-            profiles, {id: self.kernels[each] for id, each in self._last_of_id.items()}, trace.process
-        )
+        graphs = {id: self.kernels[each] for id, each in self._last_of_id.items() if self.users[each].ops}
+        self.times = add_times(profiles, graphs, trace.process)
 
     def graphs(self, numbers: Iterator[int]) -> Iterator[CompiledGraph]:
-        names, sizes = UniqueNames(), {each: len(graph.ops) for each, graph in self.users.items()}
+        names = UniqueNames()
         for function in group(self.trace.compiles):
             located = locate(function, self.users)
             found = [self._version(str(next(numbers)), function, each, located) for each in function.versions]
-            found[0].compilations = repeated(function, sizes, names)
+            found[0].compilations = repeated(function, self.users, names)
             for each in found:
                 each.has_eager_code |= bool(function.refused)
             yield from found
@@ -62,7 +62,11 @@ class Process:
         without, at_end_of = breaks.graphs_without(cuts, version, with_ops), dict[Compile, list[breaks.Cut]]()
         for cut in cuts:
             at_end_of.setdefault(cut.tellings[-1][0], []).append(cut)
+        selves = _selves(function, version, located)
         for compile in version:
+            if error := compile.backend_error:
+                text = f"{function.name_of(compile)} could not be compiled, and runs eagerly"
+                compiled.not_compiled.append(f"{text}: {shorten(error, 200)}")
             if self.users[compile].ops:
                 served = _served(compile, located[compile])
                 nodes = builder.add_cluster(compile, self.users[compile], located[compile], served)
@@ -70,18 +74,25 @@ class Process:
                 facts = cluster_facts(compile, self.kernels[compile], nodes, builder.graph, names, timed)
                 facts.fallback = "could not be compiled" if compile.error else None
                 compiled.clusters[compile.id] = facts
-                compiled.remarks += _remarks(compile, located[compile], served, bool(facts.passes))
+                compiled.remarks += _remarks(compile, located[compile], served)
             for cut in at_end_of.get(compile, ()):
-                module = breaks.module_of(cut, located)
-                node = builder.add_break(module, str(cut.site))
-                compiled.breaks.append(breaks.describe(cut, function, module, node, without[cut]))
+                modules = breaks.modules_of(cut, selves)
+                node = builder.add_break(modules[0], str(cut.site))
+                compiled.breaks.append(breaks.describe(cut, function, modules, node, without[cut]))
                 detail = f"graph break at {cut.site}: {compiled.breaks[-1].reason}"
                 compiled.log.node_reasons[node] = HostReason(Reason.GRAPH_BREAK, detail=detail)
+        finished = [each for each in with_ops if each.has_ended and not each.error]
+        if plain := [each.id for each in finished if not compiled.clusters[each.id].passes]:
+            text = f"no kernels are shown for {some(plain)}, since the backend is not Inductor"
+            compiled.remarks.append(Remark(_NOTES, text))
+        if noisy := [id for id in compiled.clusters if id in self.times.noisy]:
+            text = f"the calls of {some(noisy)} took very different times; profile more of them"
+            compiled.remarks.append(Remark(_NOTES, text))
         between = (node.name for node in builder.graph if node.role is Role.PLUMBING and not node.cluster)
         compiled.log.node_reasons |= dict.fromkeys(between, _BETWEEN)
         compiled.compile_ms = 1000 * sum(each.seconds for each in version)
         compiled.is_part = version[0].frame != function.root.frame
-        compiled.has_eager_code = bool(cuts) or len(version) > 1 or compiled.is_part or not with_ops
+        compiled.has_eager_code = bool(cuts) or len(version) > 1 or compiled.is_part or not finished
         compiled.setup = None if builder.graph.nodes else "nothing to compile"
         compiled.unanswered = self._unanswered(with_ops)
         self._add_timing(compiled)
@@ -94,7 +105,7 @@ class Process:
         compiled.time_evidence = Evidence.PARTIAL
         leading = sorted(filter(times.outside.get, times.outside), key=lambda name: -times.outside[name])
         compiled.timing = Timing(
-            0 if times.has_first_call else min(each.profiled_runs for each in timed),
+            min(each.profiled_runs for each in timed) * times.only_first.isdisjoint(compiled.clusters),
             eager_share=1 - times.inside_us / times.total_us if times.total_us else None,
             eager_ops=tuple(
                 (name, times.outside[name] / times.total_us) for name in leading if times.total_us
@@ -121,19 +132,34 @@ class Process:
 
 
 def _served(compile: Compile, located: Located) -> list[Path]:
-    """Return the modules for which the hook saw a graph run."""
-    if not compile.module or located.own is None:
+    """Return the modules for which the hook saw a graph run.
+
+    It sees only modules that are called, so not the one whose method, such as `generate`, was compiled.
+    """
+    paths = [path for path in compile.runs or () if path is not None]
+    if not compile.module or located.own is None or paths[:1] != [compile.module.path]:
         return []
     prefix = located.own[: len(located.own) - len(compile.module.path)]
-    return [(*prefix, *path) for path in compile.runs or () if path is not None]
+    return [(*prefix, *path) for path in paths]
 
 
-def _remarks(compile: Compile, located: Located, served: list[Path], has_code: bool) -> Iterator[Remark]:
-    topic = "Notes"
+def _selves(
+    function: Function, version: list[Compile], located: dict[Compile, Located]
+) -> dict[Compile, list[Path]]:
+    """Return the modules that ran each frame. One without a graph ran for those of its function's others."""
+    by_start: dict[Compile, list[Path]] = {}
+    for each in version:
+        by_start.setdefault(function.start_of(each), []).extend(_served(each, located[each]))
+    found = {}
+    for each in version:
+        own = [path for path in [located[each].own] if path is not None]
+        found[each] = _served(each, located[each]) or own + by_start[function.start_of(each)]
+    return found
+
+
+def _remarks(compile: Compile, located: Located, served: list[Path]) -> Iterator[Remark]:
     if served[1:]:
-        yield Remark(topic, f"{compile.id} is one graph for {some('.'.join(each) for each in served)}")
+        yield Remark(_NOTES, f"{compile.id} is one graph for {some('.'.join(each) for each in served)}")
     elif located.may_be_shared:
         own, others = ".".join(located.own or ()), compile.class_name or "module like it"
-        yield Remark(topic, f"{compile.id} was compiled for {own}, and may run for any other {others} too")
-    if not has_code and compile.has_ended and not compile.error:
-        yield Remark(topic, f"{compile.id} has no kernels here, since its backend is not Inductor")
+        yield Remark(_NOTES, f"{compile.id} was compiled for {own}, and may run for any other {others} too")

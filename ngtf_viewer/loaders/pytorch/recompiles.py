@@ -8,6 +8,7 @@ from zlib import crc32
 from ngtf_viewer.formats.torch.guards import constant_in, plain_source
 from ngtf_viewer.loaders.pytorch.breaks import users_line
 from ngtf_viewer.loaders.pytorch.functions import Function
+from ngtf_viewer.loaders.pytorch.ops import UsersGraph
 from ngtf_viewer.loaders.pytorch.trace import Compile
 from ngtf_viewer.model import Cause, CauseKind, Compilation, Shape
 from ngtf_viewer.words import UniqueNames, shorten
@@ -22,21 +23,28 @@ _SIZE = re.compile(r"([A-Za-z_][\w.\[\]']*)\.size\(\)\[(\d)\]")
 _DYNAMIC = (
     "pass dynamic=True to torch.compile or mark that size with torch._dynamo.mark_dynamic, or pad the inputs"
 )
+_PAD = "pad the inputs to a few fixed shapes, since an op or dynamic=False fixes that size"
 _STATES = {
     "grad_mode": "gradients were switched on or off",
     "autocast": "autocast was switched on or off",
     "num_threads": "the number of threads changed",
 }
 _EXPECTED = "expected once between training and evaluation; otherwise keep it the same in every call"
+_OTHER_WEIGHTS = Cause(
+    CauseKind.SHAPE,
+    subject="it ran for modules whose weights differ in shape",
+    remedy="expected once for each size of module; compile the model whole to have one graph",
+)
 _GUARD_WIDTH = 120
 # Numbers, short words, and tuples of those.
 _PLAIN_VALUE = re.compile(r"(?=.{1,80}$)(?:[^'\"]|'[\w.-]{0,16}')*")
 
 
 def repeated(
-    function: Function, sizes: Mapping[Compile, int], names: UniqueNames
+    function: Function, graphs: Mapping[Compile, UsersGraph], names: UniqueNames
 ) -> dict[str, list[Compilation]]:
-    """Return the compilations by their function's name. `sizes` counts each graph's ops."""
+    """Return the compilations by their function's name."""
+    sizes = {each: len(graphs[each].ops) for each in function.compiles}
     frames: dict[object, list[tuple[int, Compile]]] = {}
     for number, version in enumerate(function.versions):
         for each in version:
@@ -54,7 +62,7 @@ def repeated(
     for group in groups:
         lead = max((own for own in group if len(own) == len(group[0])), key=lambda own: sizes[own[0][1]])
         has_given_up = any(own[0][1].frame in refused for own in group)
-        found[names.claim(function.name_of(lead[0][1]))] = _compilations(lead, group, has_given_up)
+        found[names.claim(function.name_of(lead[0][1]))] = _compilations(lead, group, graphs, has_given_up)
     return found
 
 
@@ -65,10 +73,14 @@ def _goes_along(rounds: Counter[int], lead: list[tuple[int, Compile]]) -> bool:
 
 
 def _compilations(
-    lead: list[tuple[int, Compile]], group: list[list[tuple[int, Compile]]], has_given_up: bool
+    lead: list[tuple[int, Compile]],
+    group: list[list[tuple[int, Compile]]],
+    graphs: Mapping[Compile, UsersGraph],
+    has_given_up: bool,
 ) -> list[Compilation]:
     found: list[Compilation] = []
     seen: set[tuple[CauseKind, str | None, str]] = set()
+    earlier_weights: list[dict[str, object]] = []
     for at, (number, compile) in enumerate(lead):
         along = [own[at][1] if len(own) == len(lead) else dict(own).get(number) for own in group]
         causes = [_cause(each, compile) for each in compile.failed_guards] if at else []
@@ -76,6 +88,11 @@ def _compilations(
         fresh = [each for each in causes if (each.kind, each.input, each.subject) not in seen]
         chosen = tuple((fresh or causes)[:1])
         seen.update((each.kind, each.input, each.subject) for each in causes)
+        # Only the first guard that fails is logged, and a weight's is checked late.
+        weights = _weight_sizes(graphs[compile])
+        is_alike = (each.keys() == weights.keys() and each != weights for each in earlier_weights)
+        chosen = (_OTHER_WEIGHTS,) if at and all(is_alike) else chosen
+        earlier_weights.append(weights)
         line = users_line(compile.stack)
         found.append(
             Compilation(
@@ -88,10 +105,19 @@ def _compilations(
     return found
 
 
+def _weight_sizes(graph: UsersGraph) -> dict[str, object]:
+    return {name: value.sizes for name in graph.weights if (value := graph.inputs[name].value)}
+
+
 def _cause(guard: str, compile: Compile) -> Cause:
     guard = plain_source(guard)
     if found := _MISMATCH.fullmatch(guard):
-        return _of_tensor(_short(found[1]), found[2], found[3], [each for each in found.groups()[3:] if each])
+        cause = _of_tensor(
+            _short(found[1]), found[2], found[3], [each for each in found.groups()[3:] if each]
+        )
+        # Dynamo leaves a size open once it has changed, unless an op or a setting fixes it.
+        is_fixed = cause.remedy == _DYNAMIC and not _has_open_sizes(compile)
+        return cause._replace(remedy=_PAD) if is_fixed else cause
     if guard.startswith("GLOBAL_STATE"):
         changed = guard.partition(":")[2].split()
         words = next((_STATES[key] for key in _STATES if any(key in each for each in changed)), None)
@@ -119,9 +145,13 @@ def _cause(guard: str, compile: Compile) -> Cause:
     return Cause(CauseKind.GUARD, subject=f"the guard `{shorten(guard, _GUARD_WIDTH)}` failed")
 
 
+def _has_open_sizes(compile: Compile) -> bool:
+    return "Sym(" in compile.graph or not compile.graph
+
+
 def _short(name: str) -> str:
     name = re.sub(r"^kwargs\['(\w+)'\]", r"\1", name)
-    return re.sub(r"^_*stack\d+", "the result of the call that broke", name)
+    return re.sub(r"^_*stack\d+", "a value from before the break", name)
 
 
 def _of_tensor(name: str, aspect: str, index: str | None, values: Sequence[str]) -> Cause:
@@ -163,7 +193,11 @@ def _of_constant(name: str, old: str, compile: Compile) -> Cause:
     shown = (
         e if _PLAIN_VALUE.fullmatch(e) else f"<text #{crc32(e.encode()) % 10_000}>" for e in (old, new) if e
     )
-    values = tuple(dict.fromkeys([*shown, *["something else"] * (not new)]))
-    name, is_number = _short(name), re.fullmatch(r"[-\d.e]+", old)
-    remedy = f"make {name} a tensor" if is_number else f"test {name} outside the compiled function"
-    return Cause(CauseKind.GUARD, name, values, "the value", remedy=f"{remedy}, or keep it to a few values")
+    name, subject = _short(name), "the value" if new else "the earlier value"
+    if old in ("True", "False"):
+        remedy = f"expected once for each value of {name}"
+    elif re.fullmatch(r"[-\d.e]+", old):
+        remedy = f"make {name} a tensor, or keep it to a few values"
+    else:
+        remedy = f"test {name} outside the compiled function, or keep it to a few values"
+    return Cause(CauseKind.GUARD, name, tuple(dict.fromkeys(shown)), subject, remedy=remedy)

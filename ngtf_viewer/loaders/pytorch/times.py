@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean, median
 from typing import NamedTuple
 
 from ngtf_viewer.formats.torch.profile import Profile, Span
@@ -17,6 +18,8 @@ _COMPILING = re.compile(r"\(dynamo_timed\)|^(?:dynamo|entire_frame_compile|backw
 _OP = re.compile(r"(?!autograd::|torch::)\w+::\w+")
 # How far a profile may be ahead of the code, since some calls leave no event.
 _MOST_SKIPPED = 50
+# Of this many calls or more, one that takes so many times the median was disturbed, and is left out.
+_ENOUGH_CALLS, _OUTLIER = 5, 5
 
 
 class _Run(NamedTuple):
@@ -24,6 +27,8 @@ class _Run(NamedTuple):
 
     span: Span
     is_on_device: bool
+    # Whether it may be the graph's first, which loads its kernels.
+    is_first: bool = False
 
     def time_of(self, span: Span) -> float:
         return span.device_us if self.is_on_device else span.end - span.start
@@ -38,8 +43,10 @@ class Times:
     inside_us: float = 0
     # The time of the ops that ran in no graph, by name.
     outside: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    # Whether a first call had to count, since no later one was profiled.
-    has_first_call: bool = False
+    # The graphs whose first call had to count, since no later one was profiled.
+    only_first: set[str] = field(default_factory=set)
+    # Those with a call far slower than the rest, and too few calls to leave it out.
+    noisy: set[str] = field(default_factory=set)
 
 
 def add_times(profiles: Sequence[Profile], kernels: Mapping[str, Kernels], process: int | None) -> Times:
@@ -58,8 +65,13 @@ def add_times(profiles: Sequence[Profile], kernels: Mapping[str, Kernels], proce
             runs.setdefault(key, []).extend(own)
     for (id, is_backward), own in runs.items():
         graphs = [each for each in kernels[id].graphs if each and each[0].is_backward == is_backward]
-        # DDP's parts of one graph each have a call of their own.
+        times.only_first |= {id} if all(each.is_first for each in own) else set()
+        own = [each for each in own if not each.is_first] or own
         calls = max(1, len(own) // max(1, len(graphs)))
+        typical = median(run.time_of(run.span) for run in own)
+        usual = own if graphs[1:] else [e for e in own if e.time_of(e.span) <= _OUTLIER * typical]
+        times.noisy |= {id} if len(usual) < len(own) < _ENOUGH_CALLS else set()
+        own = usual if len(own) >= _ENOUGH_CALLS else own
         spent: dict[KernelCall, list[float]] = {}
         for run in own:
             best = max((list(_matched(each, run)) for each in graphs), key=len, default=[])
@@ -68,7 +80,8 @@ def add_times(profiles: Sequence[Profile], kernels: Mapping[str, Kernels], proce
         for kernel in (each for graph in graphs for each in graph if each in spent):
             kernel.time_us = sum(spent[kernel]) / len(spent[kernel])
         time, count = times.graphs.get(id, (0, 0))
-        mean = sum(run.time_of(run.span) for run in own) / calls
+        # DDP's parts of one graph each have a call of their own.
+        mean = fmean(run.time_of(run.span) for run in own) * max(1, len(graphs))
         times.graphs[id] = time + mean, count if is_backward else calls
     return times
 
@@ -129,7 +142,7 @@ class _Reader:
                 id, is_backward = self._ids_by_sequence.get(span.sequence), True
             if _COMPILING.search(span.name):
                 self._compiling.append(span)
-            elif _is_graph_call(span):
+            elif _is_graph_call(span) or (region and self._is_plain_graph(region[1], span)):
                 if id in self._kernels and id:
                     run = _Run(span, self._profile.has_device and span.device_us > 0)
                     self._runs.setdefault((id, is_backward), []).append(run)
@@ -137,20 +150,21 @@ class _Reader:
                 self._eager.append(span)
             else:
                 stack += [(each, id, is_backward) for each in span.children[::-1]]
-        self._drop_first_calls()
+        # A profile has a graph's first call only if it has a compilation.
+        for own in self._runs.values() if self._compiling else ():
+            own[0] = own[0]._replace(is_first=True)
         return self._runs
 
-    def _drop_first_calls(self) -> None:
-        """A graph's first call loads its kernels. The profile has that call if it has a compilation."""
-        end = max((each.end for each in self._compiling), default=None)
-        for key, own in self._runs.items() if end is not None else ():
-            steady = [each for each in own[1:] if each.span.start > (end or 0)] or own[1:]
-            self._times.has_first_call |= not steady
-            self._runs[key] = steady or own
+    def _is_plain_graph(self, id: str, region: Span) -> bool:
+        """A backend other than Inductor marks no call, so the innermost region stands for it."""
+        is_marked = any(_REGION.match(each.name) or each.name == _FORWARD for each in region.children)
+        return id in self._kernels and not self._kernels[id].graphs and not is_marked
 
     def add_totals(self) -> None:
-        runs = [run for own in self._runs.values() for run in own]
-        if not runs:
+        every = [run for own in self._runs.values() for run in own]
+        # The steady part begins after the last first call.
+        warm = max((each.span.end for each in every if each.is_first), default=0)
+        if not (runs := [each for each in every if each.span.start >= warm] or every):
             return
         start, end = min(each.span.start for each in runs), max(each.span.end for each in runs)
         eager = [each for each in self._eager if start <= each.start <= end]

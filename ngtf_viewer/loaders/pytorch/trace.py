@@ -30,6 +30,8 @@ _LIMIT = re.compile(r"(?i)(?:recompile|cache_size)[ _]?limit")
 _RANK_IN_NAME = re.compile(r"dedicated_log_torch_trace_rank_(\d{1,9})[_.]")
 # The id of a graph that was compiled ahead of time, without Dynamo.
 NO_ID = "-/-"
+# The errors by which Dynamo says that it cannot trace something.
+SOFT_ERRORS = ("Unsupported", "UserError")
 
 
 class Module(NamedTuple):
@@ -89,6 +91,8 @@ class Compile:
     has_raised: bool = False
     # From the hook: which compiled callable was running, and the class and the module behind `self`.
     callable: int | None = None
+    # Whether the compilation before it was in the same call of that callable.
+    is_in_same_call: bool = False
     own_class: str | None = None
     module: Module | None = None
     op_modules: dict[str, Module] | None = None
@@ -119,6 +123,13 @@ class Compile:
     def has_reached_limit(self) -> bool:
         return bool(self.error and _LIMIT.search(f"{self.error[0]} {self.error[1][:80]}"))
 
+    @property
+    def backend_error(self) -> str | None:
+        """The error of a compilation that failed for another reason than a break, and was hidden."""
+        if not self.error or self.has_raised or self.error[0] in (*SOFT_ERRORS, "SkipFrame"):
+            return None
+        return None if self.has_reached_limit else messages.parse_break(self.error[1]).reason or self.error[0]
+
     @cached_property
     def objects(self) -> list[Seen]:
         return list(objects_in(self.guards))
@@ -130,6 +141,8 @@ class Compile:
             each for each in self.objects if each.place in (("L['self']", (), None), ("L['fn']", (), None))
         )
         found = self.own_class or next((each.class_name for each in roots if each.class_name), "")
+        if not found and self.module and not self.module.path and self.function in ("forward", "wrapper"):
+            return self.module.root_class
         return found.rpartition(".")[2] if found not in ("", "function", "method") else None
 
 
@@ -217,6 +230,7 @@ class _Reader:
         elif kind == _FRAME_NOTE:
             note = json.loads(payload)
             own.callable, own.own_class = int(note["callable"]), note["class"] and str(note["class"])
+            own.is_in_same_call = bool(note.get("same_call"))
             own.module = note["module"] and _module(note["module"])
         elif kind == _OPS_NOTE:
             own.op_modules = {name: _module(each) for name, each in json.loads(payload).items()}
@@ -295,7 +309,7 @@ def _add_metrics(own: Compile, metrics: dict[str, Any], is_backward: bool) -> No
             Site(str(path), int(line)) if path and line else None,
         )
         # Dynamo logs each break that it gets over, though not before its metrics had a version.
-        is_soft = kind in ("Unsupported", "UserError") and "log_format_version" not in metrics
+        is_soft = kind in SOFT_ERRORS and "log_format_version" not in metrics
         is_hidden = metrics.get("config_suppress_errors") or kind == "SkipFrame" or own.has_reached_limit
         own.has_raised = not (is_soft or is_hidden or own.breaks)
 

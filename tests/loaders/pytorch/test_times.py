@@ -72,3 +72,18 @@ def test_another_processs_profile_counts_only_if_it_has_the_same_kernels(run, is
     report = answer("report", folder)
     assert {each["time_us"] is not None for each in report["graphs"][0]["clusters"]} == {is_same_model}
     assert bool(report["warnings"]) != is_same_model
+
+
+def test_a_disturbed_call_is_left_out_if_there_are_enough_others(run):
+    folder, spans, save = run
+
+    def again(scale, shift):
+        return [
+            e | {"ts": (e["ts"] - spans[0]["ts"]) * scale + shift, "dur": e["dur"] * scale} for e in spans
+        ]
+
+    def first_graphs_time(*slow_steps):
+        save([each for n in range(3) for each in again(1, (n + 1) * 1e8)] + list(slow_steps))
+        return answer("report", folder)["graphs"][0]["clusters"][0]["time_us"]
+
+    assert first_graphs_time(*again(100, 1e10)) == pytest.approx(first_graphs_time(), rel=0.1)

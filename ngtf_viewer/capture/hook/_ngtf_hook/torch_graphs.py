@@ -24,7 +24,7 @@ def after_import(output_graph: Any) -> None:
         if torch_trace.is_on():
             with dump.recording(_OPS):
                 torch_trace.write_note("ops", _modules_of_ops(graph))
-                self._ngtf_runs = _Runs(graph)
+                self._ngtf_runs = _Runs()
         return compile_graph(self, graph, *args, **kwargs)
 
     @functools.wraps(install)
@@ -60,21 +60,12 @@ def _modules_of_ops(graph: Any) -> "dict[str, torch_modules.Place]":
 
 
 class _Runs:
-    """A weight among a graph's inputs tells which of several like modules it runs for."""
+    """One graph runs for every module that passes its guards."""
 
-    def __init__(self, graph: Any) -> None:
+    def __init__(self) -> None:
         self._id = str(sys.modules["torch._guards"].CompileContext.current_compile_id())
         self._counts: "Counter[str | None]" = Counter()
         self._process, self._searches = os.getpid(), 0
-        # The position of such a weight, and how many names lead from `self` to its module.
-        self._weight: "tuple[int, int] | None" = None
-        inputs = [node for node in graph.graph.nodes if node.op == "placeholder"]
-        for position, node in enumerate(inputs):
-            source = getattr(getattr(node.meta.get("grapharg"), "source", None), "name", "")
-            source = source() if callable(source) else source
-            if source.startswith(("L['self']._", "L['fn']._")) and "._parameters[" in source:
-                self._weight = position, source.count("._modules[") - source.count("['_orig_mod']")
-                break
 
     def counting(self, compiled: Callable[..., Any]) -> Callable[..., Any]:
         _latest[self._id] = self
@@ -83,7 +74,7 @@ class _Runs:
         def counted(*args: Any, **kwargs: Any) -> Any:
             count = 0
             with dump.recording(_RUNS):
-                count = self._add(args)
+                count = self._add()
             if not dump.wants("profile"):
                 return compiled(*args, **kwargs)
             with torch_profile.around_call(self._id, count):
@@ -91,16 +82,13 @@ class _Runs:
 
         return counted
 
-    def _add(self, arguments: "tuple[Any, ...]") -> int:
-        module = None
-        if self._weight and self._weight[0] < len(arguments):
-            identity = id(arguments[self._weight[0]])
-            if not torch_modules.known_place(identity) and self._searches < _MOST_SEARCHES:
-                self._searches += 1
-                torch_modules.search()
-            place = torch_modules.known_place(identity)
-            names = place.path.split(".") if place and place.path else []
-            module = ".".join(names[: len(names) - self._weight[1]]) if place else None
+    def _add(self) -> int:
+        running = torch_modules.running_module()
+        place = None if running is None else torch_modules.known_place(id(running))
+        if running is not None and place is None and self._searches < _MOST_SEARCHES:
+            self._searches += 1
+            place = torch_modules.place_of(id(running))
+        module = place and place.path
         self._counts[module] += 1
         count = self._counts[module]
         # A process may end abruptly, so a module's first run is saved at once.

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 # These hold a model under a name that its author did not give.
 _WRAPPERS = {"OptimizedModule": "_orig_mod", "DistributedDataParallel": "module", "DataParallel": "module"}
+_CALLS = ("_call_impl", "_wrapped_call_impl")
 
 
 class Place(NamedTuple):
@@ -25,6 +26,14 @@ _roots: "dict[int, int]" = {}
 
 def is_module(value: Any) -> bool:
     return issubclass(type(value), sys.modules["torch"].nn.Module)
+
+
+def running_module() -> Any:
+    """Return the module that was called last and has not returned, or None."""
+    frame: Any = sys._getframe()
+    while frame and frame.f_code.co_name not in _CALLS:
+        frame = frame.f_back
+    return _unwrapped(frame.f_locals.get("self")) if frame else None
 
 
 def known_place(identity: int) -> "Place | None":

@@ -89,20 +89,27 @@ def _callers() -> Iterator[FrameType]:
 
 def _describe_frame() -> "dict[str, Any]":
     """Only PyTorch's own frames are looked into, since reading a frame's locals keeps them alive."""
-    own = called = compiled = None
+    own = compiled = entry = None
     for frame in _callers():
         name, file = frame.f_code.co_name, os.path.basename(frame.f_code.co_filename)
         if (name, file) == ("_compile", "convert_frame.py") and own is None:
             variables = frame.f_locals["locals"]
             own = variables.get("fn" if frame.f_locals["code"].co_name == "inner" else "self")
-        elif (name, file) == ("_call_impl", "module.py") and called is None:
-            called = frame.f_locals.get("self")
         elif name in ("compile_wrapper", "_fn") and file == "eval_frame.py":
-            compiled = frame.f_locals.get("fn")
-    module = next(filter(torch_modules.is_module, (own, called)), None)
+            compiled, entry = frame.f_locals.get("fn"), frame
+    module = next(filter(torch_modules.is_module, (own, torch_modules.running_module())), None)
     key = (id(getattr(compiled, "__self__", None)), id(getattr(compiled, "__func__", compiled)))
     return {
         "callable": _numbers.setdefault(key, len(_numbers)),
+        "same_call": _was_seen(entry),
         "class": None if own is None or callable(own) and own is not module else type(own).__name__,
         "module": None if module is None else torch_modules.place_of(id(module)),
     }
+
+
+def _was_seen(frame: Any) -> bool:
+    """Mark a frame by a flag that only a debugger reads. Holding on to it would keep its tensors alive."""
+    if frame is None:
+        return False
+    was_seen, frame.f_trace_lines = not frame.f_trace_lines, False
+    return was_seen
