@@ -141,7 +141,7 @@ class Compile:
             each for each in self.objects if each.place in (("L['self']", (), None), ("L['fn']", (), None))
         )
         found = self.own_class or next((each.class_name for each in roots if each.class_name), "")
-        if not found and self.module and not self.module.path and self.function in ("forward", "wrapper"):
+        if not found and self.module and not self.module.path and re.search("^forward$|wrap", self.function):
             return self.module.root_class
         return found.rpartition(".")[2] if found not in ("", "function", "method") else None
 
