@@ -266,3 +266,25 @@ def test_a_profile_times_the_graphs_of_any_backend(tmp_path, python):
     _, report = captured(tmp_path, python, script, "--profile")
     assert report["graphs"][0]["clusters"][0]["time_us"] > 0
     assert (report["graphs"][0]["timing"]["steady_runs"], report["warnings"]) == (3, [])
+
+
+def test_a_decorator_is_no_module(tmp_path, python):
+    script = """
+def logged(method):
+    def wrapper(*args):
+        return method(*args)
+    return wrapper
+
+class Decorated(Block):
+    @logged
+    @logged
+    def forward(self, x):
+        x = self.up(x)
+        print("here")
+        return x.sin()
+
+decorated = Decorated()
+torch.compile(lambda x: decorated(x.cos()), backend="eager")(x)
+"""
+    (found,) = captured(tmp_path, python, script, "--no-hook")[1]["breaks"]
+    assert "wrapper" not in str(found["layers"])

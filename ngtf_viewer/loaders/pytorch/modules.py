@@ -97,7 +97,8 @@ class _Locator:
             return (), False
         options = self._modules_like(compile)
         if not options:
-            return _unnamed(compile) if _weight_places(compile) else None, False
+            is_module = any(each.root in _SELF for each in _weight_places(compile))
+            return _unnamed(compile) if is_module else None, False
         earlier = version[: version.index(compile)]
         is_under_eager = any(each.error or any(b.eager for b in each.breaks) for each in earlier)
         may_be_shared = bool(options[0]) and (len(options) > 1 or is_under_eager)
