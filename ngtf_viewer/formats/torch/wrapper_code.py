@@ -94,7 +94,9 @@ class _Reader:
         definitions = list(_DEFINITION.finditer(text))
         for found, end in zip(definitions, [*(e.start() for e in definitions[1:]), len(text)], strict=False):
             signatures = _SIGNATURE.findall(text, found.end(), text.rfind("'''", 0, end) + 1)
-            names = re.findall(r"(\w+)(?: ?:[^,]*)?(?:,|$)", signatures[-1].strip()) if signatures else []
+            names = (
+                re.findall(r"(\w+)(?: ?:(?!:)[^,]*)?(?:,|$)", signatures[-1].strip()) if signatures else []
+            )
             self._kernels[found[1]] = found[2].partition("_")[0], names
 
     def read_function(self, name: str, body: str) -> None:

@@ -14,7 +14,14 @@ from ngtf_viewer.loaders.pytorch.ops import VIEWS, UsersGraph, is_product_op
 # These give their input back, at least sometimes, and then have no node.
 _MAYBE_NOTHING = VIEWS | {"contiguous", "to", "float", "type_as", "clone", "dropout"}
 _NEVER_COPIES = VIEWS - {"reshape", "flatten"}
-_RESHAPES = {"view", "reshape", "flatten", "unflatten", "view_as"}
+# The views whose gradients need work, by the node that does it.
+_GRADIENT_OF = {
+    "clone": ("view", "reshape", "flatten", "unflatten", "view_as"),
+    "cat": ("split", "chunk", "unbind"),
+}
+_CAST = "convert_element_type"
+# A weight is still that weight after these.
+_FORMS = VIEWS | {_CAST, "clone"}
 _SAVED_RESULT = ("alias", "detach")
 _TANGENT = "tangents"
 
@@ -33,6 +40,23 @@ def _plain(op: str) -> str:
     return op.strip("_").removeprefix("native_").removeprefix("true").removesuffix("_backward")
 
 
+def _is_one_product(op: FxNode) -> bool:
+    return is_product_op(op.op) and "attention" not in op.op and op.op != "einsum"
+
+
+def _behind(graph: FxGraph, name: str, through: frozenset[str] = VIEWS) -> Iterator[FxNode]:
+    node = graph.nodes[name]
+    yield node
+    while node.op in through and node.inputs:
+        yield (node := graph.nodes[node.inputs[0]])
+
+
+def _factors(graph: FxGraph, product: FxNode) -> set[str]:
+    """Return the names of what a node multiplies, in all forms."""
+    inputs = product.inputs["add" in product.op :]
+    return {each.name for name in inputs for each in _behind(graph, name, _FORMS) if not each.is_number}
+
+
 class Lowering:
     """`ops_of` gives positions in the user's graph."""
 
@@ -44,11 +68,16 @@ class Lowering:
         self._positions = {op.name: at for at, op in enumerate(users.ops)}
         self._stated = stated
         self._by_line: dict[object, list[int]] = {}
+        # The ops that read each value, perhaps in another form.
         readers: dict[str, list[int]] = {}
+        forms: dict[str, str] = {}
         for at, op in enumerate(users.ops):
             self._by_line.setdefault(_line_of(op), []).append(at)
-            for name in op.inputs:
+            read = [forms.get(name, name) for name in op.inputs]
+            for name in read:
                 readers.setdefault(name, []).append(at)
+            if read and op.op in _MAYBE_NOTHING:
+                forms[op.name] = read[0]
         inputs = [name for name in aten.inputs if not name.startswith(_TANGENT)]
         pairs = list(zip(inputs, given, strict=True)) if len(inputs) == len(given) else []
         self._readers = {own: readers.get(name, []) for own, name in pairs}
@@ -60,14 +89,17 @@ class Lowering:
         if nodes[end:]:
             gradients = dict(zip(reversed(aten.outputs), reversed(inputs), strict=False))
             self._align_backward(nodes[:end], nodes[end:], gradients)
-        self._products = {each.inputs: self._found.get(each.name) for each in nodes if each.op == "mm"}
+        self._products: dict[str, list[FxNode]] = {}
+        for node in (each for each in nodes if is_product_op(each.op)):
+            for name in _factors(aten, node):
+                self._products.setdefault(name, []).append(node)
 
     def ops_of(self, graph: FxGraph, is_forward: bool) -> dict[str, int]:
         """Return the op of each node of a later graph. Those that Inductor made go with their neighbours."""
         found: dict[str, int] = {}
         for node in graph.nodes.values():
             earlier = self._aten.nodes.get(node.name)
-            at = None if earlier else self._joined_product(node)
+            at = self._replaced_product(graph, node) if is_product_op(node.op) and not earlier else None
             if at is None and is_forward:
                 at = self._stated_op(node)
             if at is None and earlier and _line_of(earlier) == _line_of(node):
@@ -88,9 +120,16 @@ class Lowering:
                 found[node.name] = max(alike or options)
         return found
 
-    def _joined_product(self, node: FxNode) -> int | None:
-        """Inductor joins a product to the sum that follows it, and keeps the sum's line."""
-        return self._products.get(node.inputs[1:]) if node.op == "addmm" else None
+    def _replaced_product(self, graph: FxGraph, node: FxNode) -> int | None:
+        """Return the op of the product that is gone, and whose factors are most like those of a new one.
+
+        The new node's line and origins may mislead: one that is joined to a sum has the sum's.
+        """
+        factors = _factors(graph, node)
+        gone = (e for name in factors for e in self._products.get(name, ()) if e.name not in graph.nodes)
+        options = {each.name: _factors(self._aten, each) for each in gone}
+        best = max(options, key=lambda e: (len(options[e] & factors), -len(options[e]), e), default="")
+        return self._found.get(best)
 
     def _stated_op(self, node: FxNode) -> int | None:
         """A node has several ops if the later ones changed nothing. A cache may hold others' names."""
@@ -117,24 +156,30 @@ class Lowering:
         options = self._by_line.get(_line_of(node), [])
         return options[bisect_left(options, low) : bisect_right(options, high)]
 
-    def _behind_views(self, name: str) -> Iterator[FxNode]:
-        node = self._aten.nodes[name]
-        yield node
-        while node.op in VIEWS and node.inputs:
-            yield (node := self._aten.nodes[node.inputs[0]])
-
     def _weights_of(self, node: FxNode) -> set[str]:
-        return {each.name for name in node.inputs for each in self._behind_views(name)} & self._weights
+        return {e.name for name in node.inputs for e in _behind(self._aten, name, _FORMS)} & self._weights
+
+    def _reader(self, node: FxNode, low: int, taken: set[int]) -> int | None:
+        """Return the first op on a node's line that reads its weights. Most ops have one product at most."""
+        readers = {at for name in self._weights_of(node) for at in self._readers[name] if at >= low}
+        options = [at for at in sorted(readers) if _line_of(self._ops[at]) == _line_of(node)]
+        if node.op not in _FORMS:
+            options = [at for at in options if self._ops[at].op not in _MAYBE_NOTHING]
+        if is_product_op(node.op):
+            options = [at for at in options if is_product_op(self._ops[at].op)] or options
+            options = [at for at in options if at not in taken or not _is_one_product(self._ops[at])]
+        return next(iter(options), None)
 
     def _align_forward(self, nodes: list[FxNode]) -> None:
-        anchors, low = list[int | None](), 0
+        anchors, low, taken = list[int | None](), 0, set[int]()
         for node in nodes:
             at = self._stated_op(node)
             if at is None and node.op not in VIEWS:
-                options = (at for name in self._weights_of(node) for at in self._readers[name] if at >= low)
-                at = min((e for e in options if _line_of(self._ops[e]) == _line_of(node)), default=None)
+                at = self._reader(node, low, taken)
             anchors.append(at)
-            low = low if at is None else at
+            if at is not None:
+                low = at
+                taken.update([at] * is_product_op(node.op))
         current, is_done = -1, True
         for node, anchor, high in zip(nodes, anchors, _next_anchors(anchors, len(self._ops)), strict=True):
             if anchor is None and node.op not in VIEWS:
@@ -146,7 +191,7 @@ class Lowering:
                 is_done = (
                     _plain(op.op) == _plain(node.op) or is_product_op(node.op) and "attention" not in op.op
                 )
-                is_done |= bool(self._weights_of(node)) or (node.op == "clone" and _may_be_nothing(op))
+                is_done |= _may_be_nothing(op) if node.op in _FORMS else bool(self._weights_of(node))
 
     def _next_op(self, node: FxNode, current: int, is_done: bool, high: int) -> int | None:
         options = self._on_line(node, max(0, current + is_done), high)
@@ -174,23 +219,28 @@ class Lowering:
             each.name: self._readers.get(weight, [])
             for result, weight in gradients.items()
             if result and weight in self._weights
-            for each in self._behind_views(result)
+            for each in _behind(self._aten, result, _FORMS)
         }
+        multiplying = {self._found[e.name] for e in forward if is_product_op(e.op) and e.name in self._found}
+        multiplying.update(at for at, op in enumerate(self._ops) if is_product_op(op.op))
         anchors, high = list[int | None](), len(self._ops)
         for node in nodes:
-            options = list(of_weight.get(node.name, ())) if node.op != "add" else []
+            options = list(of_weight.get(node.name, ())) if node.op not in (*VIEWS, "add") else []
             for name in node.inputs if node.op not in VIEWS else ():
-                options += saved.ops_that_need(list(self._behind_views(name)), node)
+                options += saved.ops_that_need(list(_behind(self._aten, name)), node)
             fitting = [at for at in options if at <= high and _line_of(self._ops[at]) == _line_of(node)]
-            products = [at for at in fitting if is_product_op(self._ops[at].op) == is_product_op(node.op)]
+            alike = [at for at in fitting if (at in multiplying) == is_product_op(node.op)]
+            fitting = alike if alike or is_product_op(node.op) else fitting
             # What several of its inputs agree on comes first.
-            anchors.append(max(products or fitting, key=lambda at: (options.count(at), at), default=None))
+            anchors.append(max(fitting, key=lambda at: (options.count(at), at), default=None))
             high = high if anchors[-1] is None else anchors[-1]
         current = len(self._ops)
         for node, anchor, low in zip(nodes, anchors, _next_anchors(anchors, 0), strict=True):
             if node.op == "add" and any(each.startswith(_TANGENT) for each in node.inputs):
                 # Adding a result's own gradient has a line left over from the forward pass.
                 anchor = current if current < len(self._ops) else None
+            elif anchor is None and is_product_op(node.op):
+                anchor = max(multiplying.intersection(self._on_line(node, low, current)), default=None)
             elif anchor is None and node.op not in VIEWS:
                 anchor = self._earlier_op(node, current, low)
             if anchor is not None:
@@ -205,8 +255,7 @@ class Lowering:
             if not is_over or len(options) == 1:
                 return current
             options = options[:-1]
-        # A copy is most likely the gradient of a reshape.
-        working = [at for at in options if node.op == "clone" and self._ops[at].op in _RESHAPES]
+        working = [at for at in options if self._ops[at].op in _GRADIENT_OF.get(node.op, ())]
         working += [at for at in options if self._ops[at].op != "add" and not _may_be_nothing(self._ops[at])]
         return max(working or options, default=None)
 

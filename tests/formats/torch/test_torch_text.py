@@ -129,6 +129,12 @@ def test_generated_code_gives_calls_and_what_they_read():
     assert wrapper_code.parse_code(CODE.partition("    return")[0], inputs).results is None
 
 
+def test_a_kernels_parameters_may_have_types_with_colons():
+    text = CODE.replace("float* in_out_ptr0", "at::BFloat16* in_out_ptr0")
+    code = wrapper_code.parse_code(text, {})
+    assert [each.makers for each in code.results] == [(1,)]
+
+
 def test_a_break_has_its_reason_hint_and_stack():
     found = messages.parse_break(BREAK)
     assert (found.reason, found.hints) == ("Data-dependent branching", ("Use `torch.cond`.",))

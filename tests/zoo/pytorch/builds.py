@@ -11,13 +11,36 @@ from uuid import uuid4
 from tests.zoo.environments import run_script
 
 _SCRIPTS = Path(__file__).with_name("scripts")
-_HUGGING_FACE = ("gpt2", "gpt2_generate", "llama", "bert", "t5", "resnet", "convnext", "vit")
+_HUGGING_FACE = (
+    "gpt2",
+    "gpt2_generate",
+    "llama",
+    "bert",
+    "t5",
+    "resnet",
+    "convnext",
+    "vit",
+    "whisper",
+    "swin",
+)
+_BY_HAND = (
+    "nanogpt",
+    "swiglu",
+    "unet",
+    "experts",
+    "dlrm",
+    "looped",
+    "decoder",
+    "lora_autocast",
+    "lora_dynamic",
+)
 COMMANDS = {
     "planted": ("planted.py", "alone"),
     "built_in": ("built_in.py",),
     "ranks_alike": ("two_ranks.py", "alike"),
     "ranks_differing": ("two_ranks.py", "differing"),
     **{name: ("hugging_face.py", name) for name in _HUGGING_FACE},
+    **{name: ("by_hand.py", name) for name in _BY_HAND},
 }
 _RECORD = re.compile(r"^[^\t].*\n(?:\t.*\n)*", re.MULTILINE)
 _HANDLE = re.compile(r"^\t *# \[Provenance debug handles\].*\n", re.MULTILINE)

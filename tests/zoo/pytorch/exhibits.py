@@ -65,6 +65,16 @@ FAULTS = [
         "lowering.Lowering.ops_of",
         lambda _, graph, is_forward: dict.fromkeys(graph.nodes, 0),
     ),
+    *(
+        _fault(
+            "a product that is joined to a sum goes with the sum",
+            kind,
+            "lowering.Lowering._replaced_product",
+            lambda *_: None,
+            "swiglu/capture",
+        )
+        for kind in (judges.KERNEL_MODULES, judges.PRODUCTS, judges.MULTIPLIES)
+    ),
     _fault("a product is one operation", judges.FLOPS, "costs.Arithmetic._of_product", lambda *_: 1),
     _fault("breaks are not read", judges.BREAKS, "breaks.cuts_in", lambda *_: []),
     _fault("every break is in one module", judges.BREAK_MODULE, "breaks.module_of", lambda *_: ("head",)),

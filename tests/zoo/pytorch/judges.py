@@ -12,6 +12,8 @@ GRAPHS, CALLS, OPS, OP_MODULE = "The graphs", "A graph's calls", "A graph's ops"
 KERNELS, KERNEL_MODULES, FLOPS = "A graph's kernels", "A kernel's modules", "A product's arithmetic"
 BREAKS, BREAK_MODULE, WITHOUT = "A break's place", "A break's module", "The graphs without a break"
 RECOMPILES, CAUSE, RANKS = "A function's recompiles", "A planted cause is named", "Whether ranks differ"
+PRODUCTS, MULTIPLIES = "A module's products, as in an eager run", "A product's op multiplies"
+_MULTIPLYING = re.compile(r"linear|conv\w+|\w*mm|matmul|einsum|gru_cell|\w*attention\w*")
 
 
 def judge(folder, has_hook):
@@ -20,6 +22,8 @@ def judge(folder, has_hook):
     for rank, truth in enumerate(truths):
         graphs = [each for each in report["graphs"] if each["process"] in (None, f"rank {rank}")]
         yield from _graph_claims(graphs, truth["graphs"], has_hook)
+    if (path := folder / "eager.json").exists():
+        yield from _product_claims(report["graphs"], json.loads(path.read_text()))
     yield from _break_claims(report["breaks"], truths[0], has_hook)
     if (path := folder / "without.json").exists():
         counts = json.loads(path.read_text())
@@ -126,6 +130,22 @@ def _are_right(modules, needed, allowed, has_hook):
     if any(has_hook or not any(_is_vague(said, real) for real in allowed) for said in others):
         return False
     return True if modules and not others and needed <= modules else None
+
+
+def _product_claims(graphs, eager):
+    """Each graph runs once a step in these models, and the library does all of their products."""
+    said, real = Counter(), Counter({(module, is_backward): flops for module, is_backward, flops in eager})
+    for kernel in (each for graph in graphs for each in graph["kernels"] if each["kind"] == "library"):
+        if _MULTIPLYING.fullmatch(kernel["name"].partition("#")[0]):
+            origins = kernel["origins"]
+            ops = [_plain(each.rpartition("/")[2]) for each in origins]
+            is_right = all(map(_MULTIPLYING.fullmatch, ops)) if ops else None
+            yield claim(MULTIPLIES, kernel["name"], is_right, str(origins))
+            said[_module_of(origins[0]) if origins else None, kernel["backward"]] += kernel["flops"] or 0
+    yield claim(PRODUCTS, "all", said.total() == real.total(), f"{said.total()}, not {real.total()}")
+    for key in dict.fromkeys([*real, *said]):
+        subject = f"{key[0]!r}, {'backward' if key[1] else 'forward'}"
+        yield claim(PRODUCTS, subject, said[key] == real[key], f"{said[key]}, not {real[key]}")
 
 
 def _break_claims(breaks, truth, has_hook):

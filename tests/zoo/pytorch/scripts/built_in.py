@@ -1,5 +1,6 @@
 """A model of PyTorch's own modules, whose lines a trace does not show, in a compiled loss function."""
 
+import eager
 import torch
 import witness
 from torch import nn
@@ -33,13 +34,14 @@ class Net(nn.Module):
         return self.head(x.mean(1))
 
 
-@torch.compile
 def loss(pictures, classes):
     return nn.functional.cross_entropy(net(pictures), classes)
 
 
 net = Net()
 witness.watch(net)
+compiled, batch = torch.compile(loss), (torch.randn(2, 3, 12, 12), torch.tensor([0, 1]))
 for _ in range(2):
-    loss(torch.randn(2, 3, 12, 12), torch.tensor([0, 1])).backward()
+    compiled(*batch).backward()
 witness.save()
+eager.record(net, lambda: loss(*batch).backward())

@@ -2,6 +2,7 @@
 
 import sys
 
+import eager
 import torch
 import transformers
 import witness
@@ -23,6 +24,7 @@ def train(model, **batch):
         compiled(**batch).loss.backward()
         optimiser.step()
         optimiser.zero_grad()
+    eager.record(model, lambda: model(**batch).loss.backward())
 
 
 def gpt2():
@@ -50,6 +52,23 @@ def t5():
     sizes = {"vocab_size": 64, "d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 1, "num_heads": 2}
     model = transformers.T5ForConditionalGeneration(transformers.T5Config(**sizes, decoder_start_token_id=0))
     train(model, input_ids=TOKENS, labels=TOKENS.flip(0))
+
+
+def whisper():
+    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 32}
+    sizes = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()}
+    tokens = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "decoder_start")}
+    config = transformers.WhisperConfig(
+        vocab_size=64, num_mel_bins=4, d_model=16, max_source_positions=6, **sizes, **tokens
+    )
+    model = transformers.WhisperForConditionalGeneration(config)
+    train(model, input_features=torch.randn(2, 4, 12), labels=TOKENS)
+
+
+def swin():
+    sizes = {"image_size": 16, "patch_size": 2, "embed_dim": 8, "depths": [2, 1], "num_heads": [2, 2]}
+    model = transformers.SwinForImageClassification(transformers.SwinConfig(window_size=4, **sizes))
+    train(model, pixel_values=PICTURES, labels=CLASSES)
 
 
 def convnext():

@@ -79,7 +79,7 @@ def _module_in(stack):
 def _note_graph(compiled, output, module, *_):
     graph = _graph()
     for node in _ops(module):
-        op = getattr(node.target, "__name__", node.target)
+        op = node.args[1] if node.target is getattr else getattr(node.target, "__name__", node.target)
         graph["ops"].append([op, _module_in(node.meta.get("nn_module_stack"))])
 
     def counted(*args):
@@ -185,11 +185,16 @@ def _flops(node):
             return torch.empty([example(size) for size in each.shape], device="meta")
         return each.node.hint if isinstance(each, torch.SymInt) else each
 
-    formula = _FORMULAS.get(getattr(node.target, "overloadpacket", None))
-    if not formula:
+    if getattr(node.target, "overloadpacket", None) not in _FORMULAS:
         return None
-    arguments, result = tree_map(example, node.args), example(node)
-    if node.target is not aten.convolution_backward.default:
+    return arithmetic(node.target, tree_map(example, node.args), example(node))
+
+
+def arithmetic(op, arguments, result):
+    """Return None for an op that is no product."""
+    if not (formula := _FORMULAS.get(op.overloadpacket)):
+        return None
+    if op is not aten.convolution_backward.default:
         return formula(*arguments, out_val=result)
     # For the weight's gradient, the counter forgets that a group sees only its own channels.
     *others, groups, (for_input, for_weight, _) = arguments
