@@ -67,12 +67,17 @@ class Lowering:
         self._ops, self._aten = users.ops, aten
         self._positions = {op.name: at for at, op in enumerate(users.ops)}
         self._stated = stated
+        self._lines = [
+            {_line_of(op), *(_line_of(each) for each in users.inner.get(op.name, ()) if each.site)}
+            for op in users.ops
+        ]
         self._by_line: dict[object, list[int]] = {}
         # The ops that read each value, perhaps in another form.
         readers: dict[str, list[int]] = {}
         forms: dict[str, str] = {}
         for at, op in enumerate(users.ops):
-            self._by_line.setdefault(_line_of(op), []).append(at)
+            for line in self._lines[at]:
+                self._by_line.setdefault(line, []).append(at)
             read = [forms.get(name, name) for name in op.inputs]
             for name in read:
                 readers.setdefault(name, []).append(at)
@@ -134,7 +139,7 @@ class Lowering:
     def _stated_op(self, node: FxNode) -> int | None:
         """A node has several ops if the later ones changed nothing. A cache may hold others' names."""
         options = (self._positions.get(name) for name in self._stated.get(node.name, ()))
-        fitting = [at for at in options if at is not None and _line_of(self._ops[at]) == _line_of(node)]
+        fitting = [at for at in options if at is not None and _line_of(node) in self._lines[at]]
         return min(fitting, default=None)
 
     def _end_of_forward(self, nodes: list[FxNode]) -> int:
@@ -162,7 +167,7 @@ class Lowering:
     def _reader(self, node: FxNode, low: int, taken: set[int]) -> int | None:
         """Return the first op on a node's line that reads its weights. Most ops have one product at most."""
         readers = {at for name in self._weights_of(node) for at in self._readers[name] if at >= low}
-        options = [at for at in sorted(readers) if _line_of(self._ops[at]) == _line_of(node)]
+        options = [at for at in sorted(readers) if _line_of(node) in self._lines[at]]
         if node.op not in _FORMS:
             options = [at for at in options if self._ops[at].op not in _MAYBE_NOTHING]
         if is_product_op(node.op):
@@ -228,12 +233,19 @@ class Lowering:
             options = list(of_weight.get(node.name, ())) if node.op not in (*VIEWS, "add") else []
             for name in node.inputs if node.op not in VIEWS else ():
                 options += saved.ops_that_need(list(_behind(self._aten, name)), node)
-            fitting = [at for at in options if at <= high and _line_of(self._ops[at]) == _line_of(node)]
+            fitting = [at for at in options if at <= high and _line_of(node) in self._lines[at]]
             alike = [at for at in fitting if (at in multiplying) == is_product_op(node.op)]
             fitting = alike if alike or is_product_op(node.op) else fitting
             # What several of its inputs agree on comes first.
             anchors.append(max(fitting, key=lambda at: (options.count(at), at), default=None))
             high = high if anchors[-1] is None else anchors[-1]
+        # The op that multiplies each value, perhaps through views.
+        multiplier = {
+            each.name: anchor
+            for node, anchor in zip(nodes, anchors, strict=True)
+            for name in (node.inputs if is_product_op(node.op) else ())
+            for each in _behind(self._aten, name)
+        }
         current = len(self._ops)
         for node, anchor, low in zip(nodes, anchors, _next_anchors(anchors, 0), strict=True):
             if node.op == "add" and any(each.startswith(_TANGENT) for each in node.inputs):
@@ -242,12 +254,15 @@ class Lowering:
             elif anchor is None and is_product_op(node.op):
                 anchor = max(multiplying.intersection(self._on_line(node, low, current)), default=None)
             elif anchor is None and node.op not in VIEWS:
-                anchor = self._earlier_op(node, current, low)
+                anchor = self._earlier_op(node, current, low, multiplier.get(node.name))
             if anchor is not None:
                 self._found[node.name] = current = anchor
 
-    def _earlier_op(self, node: FxNode, current: int, low: int) -> int | None:
+    def _earlier_op(self, node: FxNode, current: int, low: int, multiplier: int | None) -> int | None:
         options = self._on_line(node, low, current)
+        is_for_view = any(self._ops[at].op in _GRADIENT_OF.get(node.op, ()) for at in options)
+        if node.op == "clone" and multiplier in options and not is_for_view:
+            return multiplier
         if options and options[-1] == current:
             # Besides its products and weights, a product's gradient is only added to others.
             op = self._ops[current].op
@@ -285,7 +300,7 @@ class _Saved:
         maker = {self._found[own[-1].name]} if own[-1].name in self._found else set()
         if any(each.op in _SAVED_RESULT for each in own) or (own[-1].op, reader.op) == ("relu", "le"):
             return maker
-        return self._users.get(own[0].name) or maker
+        return self._users.get(own[0].name) or maker or self._users.get(own[-1].name, set())
 
 
 def _next_anchors(anchors: list[int | None], last: int) -> list[int]:

@@ -1,7 +1,7 @@
 """The user's ops in one of Dynamo's graphs, and what the names of ops mean."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ngtf_viewer.formats.torch.fx_text import ALIAS, ATTRIBUTE, INPUT, FxGraph, FxNode, parse_graph
 from ngtf_viewer.formats.torch.guards import Place, place_of
@@ -67,6 +67,8 @@ class UsersGraph:
     outputs: list[str]
     # The inputs that are parameters or buffers.
     weights: dict[str, Place]
+    # The nodes inside each op that runs graphs of its own, as a function with its own gradient does.
+    inner: dict[str, list[FxNode]] = field(default_factory=dict)
 
 
 def users_graph(compile: Compile) -> UsersGraph:
@@ -105,4 +107,6 @@ def _add_ops(
         elif read or node.value:
             names[node.name] = prefix + node.name
             found.ops.append(replace(node, name=prefix + node.name, inputs=read, expression=node.settings))
+            if run := [bodies[each] for each in node.inputs if each in bodies]:
+                found.inner[prefix + node.name] = [each for body in run for each in body.nodes.values()]
     return [names[each] for each in graph.outputs if each in names]

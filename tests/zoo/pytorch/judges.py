@@ -13,7 +13,9 @@ KERNELS, KERNEL_MODULES, FLOPS = "A graph's kernels", "A kernel's modules", "A p
 BREAKS, BREAK_MODULE, WITHOUT = "A break's place", "A break's module", "The graphs without a break"
 RECOMPILES, CAUSE, RANKS = "A function's recompiles", "A planted cause is named", "Whether ranks differ"
 PRODUCTS, MULTIPLIES = "A module's products, as in an eager run", "A product's op multiplies"
-_MULTIPLYING = re.compile(r"linear|conv\w+|\w*mm|matmul|einsum|gru_cell|\w*attention\w*")
+_MULTIPLYING = re.compile(
+    r"linear|conv\w+|\w*mm|matmul|einsum|gru_cell|autograd_function_apply|\w*attention\w*"
+)
 
 
 def judge(folder, has_hook):
@@ -23,7 +25,7 @@ def judge(folder, has_hook):
         graphs = [each for each in report["graphs"] if each["process"] in (None, f"rank {rank}")]
         yield from _graph_claims(graphs, truth["graphs"], has_hook)
     if (path := folder / "eager.json").exists():
-        yield from _product_claims(report["graphs"], json.loads(path.read_text()))
+        yield from _product_claims(report["graphs"][-1]["kernels"], json.loads(path.read_text()))
     yield from _break_claims(report["breaks"], truths[0], has_hook)
     if (path := folder / "without.json").exists():
         counts = json.loads(path.read_text())
@@ -132,10 +134,10 @@ def _are_right(modules, needed, allowed, has_hook):
     return True if modules and not others and needed <= modules else None
 
 
-def _product_claims(graphs, eager):
-    """Each graph runs once a step in these models, and the library does all of their products."""
+def _product_claims(kernels, eager):
+    """`kernels` are those of a step's last version. In these models the library does every product."""
     said, real = Counter(), Counter({(module, is_backward): flops for module, is_backward, flops in eager})
-    for kernel in (each for graph in graphs for each in graph["kernels"] if each["kind"] == "library"):
+    for kernel in (each for each in kernels if each["kind"] == "library"):
         if _MULTIPLYING.fullmatch(kernel["name"].partition("#")[0]):
             origins = kernel["origins"]
             ops = [_plain(each.rpartition("/")[2]) for each in origins]

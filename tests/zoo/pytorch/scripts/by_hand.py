@@ -152,15 +152,25 @@ class Looped(nn.Module):
         return self.head(x @ self.table.T)
 
 
-class Cube(torch.autograd.Function):
+class Product(torch.autograd.Function):
     @staticmethod
-    def forward(context, x):
-        context.save_for_backward(x)
-        return x**3
+    def forward(context, x, weight):
+        context.save_for_backward(x, weight)
+        return x @ weight
 
     @staticmethod
     def backward(context, gradient):
-        return 3 * context.saved_tensors[0] ** 2 * gradient
+        x, weight = context.saved_tensors
+        return gradient @ weight.T, x.flatten(0, 1).T @ gradient.flatten(0, 1)
+
+
+class Custom(nn.Module):
+    def __init__(self, *sizes):
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(sizes))
+
+    def forward(self, x):
+        return Product.apply(x, self.weight)
 
 
 class Decoder(nn.Module):
@@ -171,11 +181,11 @@ class Decoder(nn.Module):
         self.depthwise = nn.Conv1d(16, 16, 3, padding=1, groups=16)
         self.normed = nn.utils.parametrizations.weight_norm(nn.Linear(16, 16))
         self.layer = nn.TransformerDecoderLayer(16, 2, 32, dropout=0.0, batch_first=True)
-        self.left, self.right = nn.Linear(16, 6), nn.Linear(16, 6)
+        self.left, self.right = nn.Sequential(Custom(16, 8), Custom(8, 6)), nn.Linear(16, 6)
 
     def forward(self, x):
         x = self.layer(x, self.normed(self.depthwise(x.transpose(1, 2)).transpose(1, 2)))
-        return Cube.apply(self.left(x)) @ self.right(x).transpose(1, 2)
+        return self.left(x) @ self.right(x).transpose(1, 2)
 
 
 def train(model, *batch, autocast=False, **options):
