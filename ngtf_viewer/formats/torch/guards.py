@@ -11,7 +11,8 @@ _TYPE_MATCH = re.compile(
     r"(?: +# (.*?)  # (\S+):(\d{1,9}) in (\S+))?"
 )
 _OF_ATTRIBUTE = re.compile(r"_MATCH: (?:\w+\()?(\S+\])\.(\w+)\b[^#\n]*# (.*?)  # (\S+):(\d{1,9}) in (\S+)")
-_MEMBER = re.compile(r"\._(modules|parameters|buffers)\['([^']*)'\]")
+# Dynamo goes through `__dict__` once a module has set one of its own attributes.
+_MEMBER = re.compile(r"\.(?:__dict__\[')?_(modules|parameters|buffers)(?:'\])?\['([^']*)'\]")
 _VARIABLE = re.compile(r"\b[LG]\['([^']*)'\]")
 
 

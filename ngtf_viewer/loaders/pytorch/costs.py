@@ -69,6 +69,8 @@ class Arithmetic:
             return once * sum("True" in each for each in wanted)
         if op == "convolution":
             return self._of_convolution(inputs[0] if node.arguments[6] == "True" else node.name, inputs[1])
+        if op == "_convolution_transpose_pointwise":
+            return self._of_convolution(inputs[0], inputs[1])
         if op.startswith("_convolution_pointwise"):
             weight = inputs[2] if ".binary" in node.expression else inputs[1]
             return self._of_convolution(node.name, weight)

@@ -8,7 +8,7 @@ between the values that it reads and those that it writes.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from ngtf_viewer.formats.torch.fx_text import INPUT, FxGraph, FxNode
+from ngtf_viewer.formats.torch.fx_text import ATTRIBUTE, INPUT, FxGraph, FxNode
 from ngtf_viewer.formats.torch.wrapper_code import Argument, Call, Code
 from ngtf_viewer.loaders.pytorch.ops import VIEWS, is_reduction
 
@@ -111,7 +111,9 @@ class _Tracer:
         return [list(each.values()) for each in self._found]
 
     def _tensor_inputs(self, node: FxNode) -> list[str]:
-        return [name for name in node.inputs if not self._graph.nodes[name].is_number]
+        """The code's calls are read without their constants."""
+        inputs = map(self._graph.nodes.__getitem__, node.inputs)
+        return [each.name for each in inputs if not each.is_number and each.op != ATTRIBUTE]
 
     def _sources(self, argument: Argument, through_kernels: bool) -> int:
         found = 0

@@ -94,17 +94,14 @@ class Lowering:
         if nodes[end:]:
             gradients = dict(zip(reversed(aten.outputs), reversed(inputs), strict=False))
             self._align_backward(nodes[:end], nodes[end:], gradients)
-        self._products: dict[str, list[FxNode]] = {}
-        for node in (each for each in nodes if is_product_op(each.op)):
-            for name in _factors(aten, node):
-                self._products.setdefault(name, []).append(node)
+        products = (each for each in nodes if is_product_op(each.op) and each.name in self._found)
+        self._products = {each: _factors(aten, each) for each in products}
 
     def ops_of(self, graph: FxGraph, is_forward: bool) -> dict[str, int]:
         """Return the op of each node of a later graph. Those that Inductor made go with their neighbours."""
-        found: dict[str, int] = {}
+        found = self._replaced_products(graph, is_forward)
         for node in graph.nodes.values():
-            earlier = self._aten.nodes.get(node.name)
-            at = self._replaced_product(graph, node) if is_product_op(node.op) and not earlier else None
+            earlier, at = self._aten.nodes.get(node.name), found.get(node.name)
             if at is None and is_forward:
                 at = self._stated_op(node)
             if at is None and earlier and _line_of(earlier) == _line_of(node):
@@ -125,16 +122,26 @@ class Lowering:
                 found[node.name] = max(alike or options)
         return found
 
-    def _replaced_product(self, graph: FxGraph, node: FxNode) -> int | None:
-        """Return the op of the product that is gone, and whose factors are most like those of a new one.
+    def _replaced_products(self, graph: FxGraph, is_forward: bool) -> dict[str, int]:
+        """Give each new product the op of one that is gone: the first whose factors are most like its own.
 
-        The new node's line and origins may mislead: one that is joined to a sum has the sum's.
+        Its line and origins may mislead, since one that is joined to a sum has the sum's.
         """
-        factors = _factors(graph, node)
-        gone = (e for name in factors for e in self._products.get(name, ()) if e.name not in graph.nodes)
-        options = {each.name: _factors(self._aten, each) for each in gone}
-        best = max(options, key=lambda e: (len(options[e] & factors), -len(options[e]), e), default="")
-        return self._found.get(best)
+        found = {}
+        gone = {each: factors for each, factors in self._products.items() if each.name not in graph.nodes}
+        for node in graph.nodes.values():
+            if node.name in self._aten.nodes or not is_product_op(node.op):
+                continue
+            own = _factors(graph, node)
+            alike = [each for each in gone if not own.isdisjoint(gone[each])]
+            best = max(alike, key=lambda e: (len(gone[e] & own), -len(gone[e] - own)), default=None)
+            if best is None and is_forward:
+                # Frozen weights have new names, so only the order tells.
+                best = next((each for each in gone if _line_of(each) == _line_of(node)), None)
+            if best:
+                found[node.name] = self._found[best.name]
+                del gone[best]
+        return found
 
     def _stated_op(self, node: FxNode) -> int | None:
         """A node has several ops if the later ones changed nothing. A cache may hold others' names."""

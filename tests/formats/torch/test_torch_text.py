@@ -135,6 +135,11 @@ def test_a_kernels_parameters_may_have_types_with_colons():
     assert [each.makers for each in code.results] == [(1,)]
 
 
+def test_a_member_may_be_reached_through_the_modules_dictionary():
+    source = "L['self']._modules['0'].__dict__['_modules']['up']._parameters['bias']"
+    assert guards.place_of(source) == ("L['self']", ("0", "up"), "bias")
+
+
 def test_a_break_has_its_reason_hint_and_stack():
     found = messages.parse_break(BREAK)
     assert (found.reason, found.hints) == ("Data-dependent branching", ("Use `torch.cond`.",))

@@ -69,8 +69,8 @@ FAULTS = [
         _fault(
             "a product that is joined to a sum goes with the sum",
             kind,
-            "lowering.Lowering._replaced_product",
-            lambda *_: None,
+            "lowering.Lowering._replaced_products",
+            lambda *_: {},
             "swiglu/capture",
         )
         for kind in (judges.KERNEL_MODULES, judges.PRODUCTS, judges.MULTIPLIES)
