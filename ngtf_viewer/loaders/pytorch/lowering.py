@@ -6,10 +6,11 @@ reverse, so those that read a weight or a saved value pin down the others.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ngtf_viewer.formats.torch.fx_text import INPUT, FxGraph, FxNode
-from ngtf_viewer.loaders.pytorch.ops import VIEWS, UsersGraph, is_product_op
+from ngtf_viewer.loaders.pytorch.ops import FORMS, VIEWS, UsersGraph, behind, is_product_op, line_of
+from ngtf_viewer.loaders.pytorch.products import replaced_products
 
 # These give their input back, at least sometimes, and then have no node.
 _MAYBE_NOTHING = VIEWS | {"contiguous", "to", "float", "type_as", "clone", "dropout"}
@@ -19,16 +20,8 @@ _GRADIENT_OF = {
     "clone": ("view", "reshape", "flatten", "unflatten", "view_as"),
     "cat": ("split", "chunk", "unbind"),
 }
-_CAST = "convert_element_type"
-# A weight is still that weight after these.
-_FORMS = VIEWS | {_CAST, "clone"}
 _SAVED_RESULT = ("alias", "detach")
 _TANGENT = "tangents"
-
-
-def _line_of(node: FxNode) -> object:
-    """A line goes by its text, since a graph from the cache has the numbers from before any edit."""
-    return node.site and (node.site.file, node.site.code or node.site.line)
 
 
 def _may_be_nothing(op: FxNode) -> bool:
@@ -44,19 +37,6 @@ def _is_one_product(op: FxNode) -> bool:
     return is_product_op(op.op) and "attention" not in op.op and op.op != "einsum"
 
 
-def _behind(graph: FxGraph, name: str, through: frozenset[str] = VIEWS) -> Iterator[FxNode]:
-    node = graph.nodes[name]
-    yield node
-    while node.op in through and node.inputs:
-        yield (node := graph.nodes[node.inputs[0]])
-
-
-def _factors(graph: FxGraph, product: FxNode) -> set[str]:
-    """Return the names of what a node multiplies, in all forms."""
-    inputs = product.inputs["add" in product.op :]
-    return {each.name for name in inputs for each in _behind(graph, name, _FORMS) if not each.is_number}
-
-
 class Lowering:
     """`ops_of` gives positions in the user's graph."""
 
@@ -68,7 +48,7 @@ class Lowering:
         self._positions = {op.name: at for at, op in enumerate(users.ops)}
         self._stated = stated
         self._lines = [
-            {_line_of(op), *(_line_of(each) for each in users.inner.get(op.name, ()) if each.site)}
+            {line_of(op), *(line_of(each) for each in users.inner.get(op.name, ()) if each.site)}
             for op in users.ops
         ]
         self._by_line: dict[object, list[int]] = {}
@@ -94,59 +74,34 @@ class Lowering:
         if nodes[end:]:
             gradients = dict(zip(reversed(aten.outputs), reversed(inputs), strict=False))
             self._align_backward(nodes[:end], nodes[end:], gradients)
-        products = (each for each in nodes if is_product_op(each.op) and each.name in self._found)
-        self._products = {each: _factors(aten, each) for each in products}
 
     def ops_of(self, graph: FxGraph, is_forward: bool) -> dict[str, int]:
         """Return the op of each node of a later graph. Those that Inductor made go with their neighbours."""
-        found = self._replaced_products(graph, is_forward)
+        found = replaced_products(graph, self._aten, self._found, is_forward)
         for node in graph.nodes.values():
             earlier, at = self._aten.nodes.get(node.name), found.get(node.name)
             if at is None and is_forward:
                 at = self._stated_op(node)
-            if at is None and earlier and _line_of(earlier) == _line_of(node):
+            if at is None and earlier and line_of(earlier) == line_of(node):
                 at = self._found.get(node.name)
             if at is not None and node.op != INPUT:
                 found[node.name] = at
         for node in reversed(graph.nodes.values()):
             for source in map(graph.nodes.__getitem__, node.inputs):
                 is_new = source.name not in self._aten.nodes and source.name not in found
-                if is_new and node.name in found and _line_of(source) == _line_of(node):
+                if is_new and node.name in found and line_of(source) == line_of(node):
                     found[source.name] = found[node.name]
         for node in (each for each in graph.nodes.values() if each.name not in found and each.op != INPUT):
-            alike = [
-                found[e] for e in node.inputs if e in found and _line_of(graph.nodes[e]) == _line_of(node)
-            ]
-            options = self._by_line.get(_line_of(node), [])
+            alike = [found[e] for e in node.inputs if e in found and line_of(graph.nodes[e]) == line_of(node)]
+            options = self._by_line.get(line_of(node), [])
             if len(options) == 1 or (alike and node.name not in self._aten.nodes):
                 found[node.name] = max(alike or options)
-        return found
-
-    def _replaced_products(self, graph: FxGraph, is_forward: bool) -> dict[str, int]:
-        """Give each new product the op of one that is gone: the first whose factors are most like its own.
-
-        Its line and origins may mislead, since one that is joined to a sum has the sum's.
-        """
-        found = {}
-        gone = {each: factors for each, factors in self._products.items() if each.name not in graph.nodes}
-        for node in graph.nodes.values():
-            if node.name in self._aten.nodes or not is_product_op(node.op):
-                continue
-            own = _factors(graph, node)
-            alike = [each for each in gone if not own.isdisjoint(gone[each])]
-            best = max(alike, key=lambda e: (len(gone[e] & own), -len(gone[e] - own)), default=None)
-            if best is None and is_forward:
-                # Frozen weights have new names, so only the order tells.
-                best = next((each for each in gone if _line_of(each) == _line_of(node)), None)
-            if best:
-                found[node.name] = self._found[best.name]
-                del gone[best]
         return found
 
     def _stated_op(self, node: FxNode) -> int | None:
         """A node has several ops if the later ones changed nothing. A cache may hold others' names."""
         options = (self._positions.get(name) for name in self._stated.get(node.name, ()))
-        fitting = [at for at in options if at is not None and _line_of(node) in self._lines[at]]
+        fitting = [at for at in options if at is not None and line_of(node) in self._lines[at]]
         return min(fitting, default=None)
 
     def _end_of_forward(self, nodes: list[FxNode]) -> int:
@@ -165,17 +120,17 @@ class Lowering:
         return max(own, default=first - 1) + 1
 
     def _on_line(self, node: FxNode, low: int, high: int) -> list[int]:
-        options = self._by_line.get(_line_of(node), [])
+        options = self._by_line.get(line_of(node), [])
         return options[bisect_left(options, low) : bisect_right(options, high)]
 
     def _weights_of(self, node: FxNode) -> set[str]:
-        return {e.name for name in node.inputs for e in _behind(self._aten, name, _FORMS)} & self._weights
+        return {e.name for name in node.inputs for e in behind(self._aten, name, FORMS)} & self._weights
 
     def _reader(self, node: FxNode, low: int, taken: set[int]) -> int | None:
         """Return the first op on a node's line that reads its weights. Most ops have one product at most."""
         readers = {at for name in self._weights_of(node) for at in self._readers[name] if at >= low}
-        options = [at for at in sorted(readers) if _line_of(node) in self._lines[at]]
-        if node.op not in _FORMS:
+        options = [at for at in sorted(readers) if line_of(node) in self._lines[at]]
+        if node.op not in FORMS:
             options = [at for at in options if self._ops[at].op not in _MAYBE_NOTHING]
         if is_product_op(node.op):
             options = [at for at in options if is_product_op(self._ops[at].op)] or options
@@ -203,7 +158,7 @@ class Lowering:
                 is_done = (
                     _plain(op.op) == _plain(node.op) or is_product_op(node.op) and "attention" not in op.op
                 )
-                is_done |= _may_be_nothing(op) if node.op in _FORMS else bool(self._weights_of(node))
+                is_done |= _may_be_nothing(op) if node.op in FORMS else bool(self._weights_of(node))
 
     def _next_op(self, node: FxNode, current: int, is_done: bool, high: int) -> int | None:
         options = self._on_line(node, max(0, current + is_done), high)
@@ -231,7 +186,7 @@ class Lowering:
             each.name: self._readers.get(weight, [])
             for result, weight in gradients.items()
             if result and weight in self._weights
-            for each in _behind(self._aten, result, _FORMS)
+            for each in behind(self._aten, result, FORMS)
         }
         multiplying = {self._found[e.name] for e in forward if is_product_op(e.op) and e.name in self._found}
         multiplying.update(at for at, op in enumerate(self._ops) if is_product_op(op.op))
@@ -239,8 +194,8 @@ class Lowering:
         for node in nodes:
             options = list(of_weight.get(node.name, ())) if node.op not in (*VIEWS, "add") else []
             for name in node.inputs if node.op not in VIEWS else ():
-                options += saved.ops_that_need(list(_behind(self._aten, name)), node)
-            fitting = [at for at in options if at <= high and _line_of(node) in self._lines[at]]
+                options += saved.ops_that_need(list(behind(self._aten, name)), node)
+            fitting = [at for at in options if at <= high and line_of(node) in self._lines[at]]
             alike = [at for at in fitting if (at in multiplying) == is_product_op(node.op)]
             fitting = alike if alike or is_product_op(node.op) else fitting
             # What several of its inputs agree on comes first.
@@ -251,7 +206,7 @@ class Lowering:
             each.name: anchor
             for node, anchor in zip(nodes, anchors, strict=True)
             for name in (node.inputs if is_product_op(node.op) else ())
-            for each in _behind(self._aten, name)
+            for each in behind(self._aten, name)
         }
         current = len(self._ops)
         for node, anchor, low in zip(nodes, anchors, _next_anchors(anchors, 0), strict=True):

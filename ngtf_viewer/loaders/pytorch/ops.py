@@ -1,6 +1,7 @@
 """The user's ops in one of Dynamo's graphs, and what the names of ops mean."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from ngtf_viewer.formats.torch.fx_text import ALIAS, ATTRIBUTE, INPUT, FxGraph, FxNode, parse_graph
@@ -40,6 +41,8 @@ VIEWS = frozenset(
         "view_as_complex",
     ]
 )
+# A value is still that value after these.
+FORMS = VIEWS | {"convert_element_type", "clone"}
 _PRODUCT = re.compile(
     r"_?(?:(?:add|b|badd|addb|int_|scaled_|grouped_)?mm|(?:add)?mv|matmul|einsum|dot|tensordot|(?:bi|mkl_)?linear"
     r"(?:_pointwise)?|conv(?:_transpose)?\dd|convolution\w*|\w*attention\w*)"
@@ -56,6 +59,18 @@ def is_product_op(op: str) -> bool:
 
 def is_reduction(op: str) -> bool:
     return bool(_REDUCTION.fullmatch(op))
+
+
+def line_of(node: FxNode) -> object:
+    """A line goes by its text, since a graph from the cache has the numbers from before any edit."""
+    return node.site and (node.site.file, node.site.code or node.site.line)
+
+
+def behind(graph: FxGraph, name: str, through: frozenset[str] = VIEWS) -> Iterator[FxNode]:
+    node = graph.nodes[name]
+    yield node
+    while node.op in through and node.inputs:
+        yield (node := graph.nodes[node.inputs[0]])
 
 
 @dataclass

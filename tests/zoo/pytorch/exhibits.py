@@ -69,7 +69,7 @@ FAULTS = [
         _fault(
             "a product that is joined to a sum goes with the sum",
             kind,
-            "lowering.Lowering._replaced_products",
+            "lowering.replaced_products",
             lambda *_: {},
             "swiglu/capture",
         )
@@ -77,7 +77,7 @@ FAULTS = [
     ),
     _fault("a product is one operation", judges.FLOPS, "costs.Arithmetic._of_product", lambda *_: 1),
     _fault("breaks are not read", judges.BREAKS, "breaks.cuts_in", lambda *_: []),
-    _fault("every break is in one module", judges.BREAK_MODULE, "breaks.module_of", lambda *_: ("head",)),
+    _fault("every break is in one module", judges.BREAK_MODULE, "breaks.modules_of", lambda *_: [("head",)]),
     _fault(
         "removing any break leaves one graph",
         judges.WITHOUT,
