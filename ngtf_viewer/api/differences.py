@@ -1,8 +1,9 @@
 """The answers of `diff`: between two runs, between two passes, or pass by pass."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ngtf_viewer.analysis.answers.breaks import find_breaks, new_breaks
+from ngtf_viewer.analysis.answers.breaks import FoundBreak, find_breaks, new_breaks
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.cost_diff import diff_costs
 from ngtf_viewer.analysis.provenance.diff import Diff
@@ -39,9 +40,9 @@ def difference(
 ) -> Diff:
     """Compare two dumps or graphs. Within one, compare a pass with the one before, or the first and last."""
     if after is not None or later_graph is not None:
-        return _between_runs(
-            *choose_runs([(before, graph), (after or before, later_graph or graph)], pass_name)
-        )
+        runs = [(before, graph), (after or before, later_graph or graph)]
+        first, second = choose_runs(runs, pass_name)
+        return _between_runs(first, second, runs)
     return between_passes(before, graph, None, pass_name, from_previous=bool(pass_name))
 
 
@@ -93,7 +94,7 @@ def _on_equal_terms(choice: Choice, other: Choice) -> Choice:
     return Choice(Findings(findings.dump, compiled, findings.opened))
 
 
-def _between_runs(first: Choice, second: Choice) -> Diff:
+def _between_runs(first: Choice, second: Choice, runs: Sequence[tuple[LoadedDump, str | None]]) -> Diff:
     first, second = _on_equal_terms(first, second), _on_equal_terms(second, first)
     diff, old, new = _compared(first, second, is_one_run=False), first.findings, second.findings
     if len(old.dump.graphs) > 1 or len(new.dump.graphs) > 1 or old.compiled.name != new.compiled.name:
@@ -104,7 +105,9 @@ def _between_runs(first: Choice, second: Choice) -> Diff:
         diff.verdicts = old.verdict, new.verdict
     if old.graph.vocabulary.is_traced and new.graph.vocabulary.is_traced:
         counts = diff_compile_counts(old.dump, new.dump)
-        diff.traced = TracedDiff(_breaks_not_in(old, new), _breaks_not_in(new, old), counts)
+        # A break counts in whichever function, version or rank it is, unless the user chose a graph.
+        was, now = (find_breaks(each.all_findings(graph)) for each, graph in runs)
+        diff.traced = TracedDiff(_breaks_not_in(was, now), _breaks_not_in(now, was), counts)
         _warn_of_less_evidence(old, new)
         _warn_of_less_evidence(new, old)
     diff.costs = diff_costs(old, new)
@@ -118,8 +121,8 @@ def _between_runs(first: Choice, second: Choice) -> Diff:
     return diff
 
 
-def _breaks_not_in(other: Findings, own: Findings) -> list[Break]:
-    return [each.place for each in new_breaks(other.compiled.breaks, find_breaks([own]))]
+def _breaks_not_in(other: Sequence[FoundBreak], own: Sequence[FoundBreak]) -> list[Break]:
+    return [each.place for each in new_breaks([each.place for each in other], own)]
 
 
 def _warn_of_less_evidence(own: Findings, other: Findings) -> None:

@@ -6,7 +6,7 @@ from ngtf_viewer.analysis.placement.verdict import Verdict
 from ngtf_viewer.analysis.provenance.traced_diff import CompileCount, TracedDiff
 from ngtf_viewer.exporters.text.lines import Row, Section, item
 from ngtf_viewer.model import Break
-from ngtf_viewer.words import plural
+from ngtf_viewer.words import plural, some
 
 _MOST_ITEMS = 10
 
@@ -36,7 +36,7 @@ def _breaks(diff: TracedDiff) -> dict[str, list[Break]]:
 
 
 def _break_row(own: Break) -> Row:
-    where = own.source + f" in {own.layer}" * bool(own.layer)
+    where = own.source + f" in {some(own.layers)}" * bool(own.layers)
     extent = "all" if own.is_wholly_eager else "the rest"
     eager = f"; it leaves {extent} of {own.eager_function} eager" * bool(own.eager_function)
     return item(where, f": {own.reason}{eager}", node=own.node)
