@@ -161,6 +161,8 @@ class CompiledGraph:
     has_eager_code: bool = False
     # Each function whose compilation failed without ending the run, as a clause.
     not_compiled: list[str] = field(default_factory=list)
+    # Whether layers are inferred, so that one without weights of its own may be missing.
+    has_inferred_layers: bool = False
     # Whether it is only the part of its function that had to be compiled again.
     is_part: bool = False
     # The time to compile all of it, where that is more than its clusters' together.

@@ -288,3 +288,97 @@ torch.compile(lambda x: decorated(x.cos()), backend="eager")(x)
 """
     (found,) = captured(tmp_path, python, script, "--no-hook")[1]["breaks"]
     assert "wrapper" not in str(found["layers"])
+
+
+def test_a_break_under_a_sequential_leaves_it_eager(tmp_path, python):
+    script = """
+def note(module, inputs, output):
+    if IS_NOTING:
+        output.std().item()
+
+model = nn.Sequential(nn.Linear(4, 4), nn.ReLU(), nn.Linear(4, 4), nn.ReLU(), nn.Linear(4, 2))
+for layer in model[::2]:
+    layer.register_forward_hook(note)
+compiled = torch.compile(model, backend="eager")
+for _ in range(3):
+    compiled(x)
+print(torch._dynamo.utils.counters["stats"]["unique_graphs"])
+"""
+    _, report = captured(tmp_path / "with", python, "IS_NOTING = True" + script)
+    without, _ = captured(tmp_path / "without", python, "IS_NOTING = False" + script)
+    text = run("report", tmp_path / "with" / "dump", "--all").stdout
+    assert without.stdout.splitlines()[0] == "1"
+    assert "leaves all of Sequential.forward eager; without it, Sequential.forward should be 1 graph" in text
+    # The hook is compiled twice, and both graphs come to serve the first two layers.
+    assert "Ops: 3 linear, 3 std" in text
+    assert "keep requires_grad" not in text
+
+
+def test_models_side_by_side_go_by_their_variables(tmp_path, python):
+    script = """
+teacher, student = Block(), Block()
+torch.compile(lambda x: student(x) - teacher(x), backend="eager")(x)
+"""
+    for options in ((), ("--no-hook",)):
+        _, report = captured(folder := tmp_path / str(len(options)), python, script, *options)
+        layers = {each["name"] for each in report["graphs"][0]["layers"]}
+        assert {"teacher.up", "student.up"} <= layers
+        missing = run("report", folder / "dump", "--require", "student", "--require", "tutor", status=1)
+        assert "--require student" not in missing.stderr
+        assert ("--require tutor: unknown" in missing.stderr) == bool(options)
+
+
+def test_a_graph_that_its_backend_refused_is_not_counted(tmp_path, python):
+    script = """
+def backend(graph, inputs):
+    if "cumsum" in graph.code:
+        raise NotImplementedError("cumsum")
+    return graph.forward
+
+def shifted(x):
+    return x.relu() + 1
+
+torch._dynamo.config.suppress_errors = True
+torch.compile(lambda x: shifted(x).cumsum(0), backend=backend)(x)
+"""
+    captured(tmp_path, python, script)
+    text = run("report", tmp_path / "dump").stdout
+    assert "is 1 graph in all, with 2 ops" in text and "run without suppressing errors" in text
+
+
+def test_two_breaks_on_a_line_of_another_function_reach_diff(tmp_path, python):
+    script = """
+def logged(x):
+    x = x.sin()
+    if IS_LOGGING:
+        print(x.mean().item())
+    return x.cos()
+
+compiled = torch.compile(logged, backend="eager")
+for step in range(3):
+    compiled(x + step)
+torch.compile(net, backend="eager")(x)
+"""
+    captured(tmp_path / "old", python, "IS_LOGGING = False" + script)
+    _, report = captured(tmp_path / "new", python, "IS_LOGGING = True" + script)
+    (found,) = report["breaks"]
+    assert "Tensor.item()" in found["reason"] and "builtin" in found["reason"]
+    assert "1 break came" in run("diff", tmp_path / "old" / "dump", tmp_path / "new" / "dump").stdout
+    assert "Nothing was compiled" not in run("report", tmp_path / "new" / "dump", "--all").stdout
+
+
+def test_dynamic_shapes_are_not_advised_where_they_are_on(tmp_path, python):
+    script = """
+compiled = torch.compile(net, backend="eager", dynamic=True)
+for rows in (4, 6):
+    batch = torch.ones(rows, 4)
+    if IS_MARKED:
+        torch._dynamo.mark_dynamic(batch, 0)
+    compiled(batch)
+print(torch._dynamo.utils.counters["stats"]["unique_graphs"])
+"""
+    tied, _ = captured(tmp_path / "tied", python, "IS_MARKED = False" + script)
+    marked, _ = captured(tmp_path / "marked", python, "IS_MARKED = True" + script)
+    assert [each.stdout.splitlines()[0] for each in (tied, marked)] == ["2", "1"]
+    text = run("report", tmp_path / "tied" / "dump", "--all").stdout
+    assert "mark_dynamic" in text and "dynamic=True" not in text

@@ -1,4 +1,4 @@
-"""Advice on the graph breaks whose removal would give fewer graphs, or less eager code."""
+"""Advice on the graph breaks and hidden failures that cost graphs, or leave code eager."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,8 @@ _USUAL = "move it out of the compiled function, or write it with tensor ops"
 
 
 def break_advice(report: Report) -> Iterator[Advice]:
+    for text in [text for each in report.dump.graphs for text in each.not_compiled][:1]:
+        yield Advice("break", text, "run without suppressing errors, to see the line that fails", None)
     for found in [each for each in report.breaks if each.prediction][:_MOST]:
         own, is_main = found.place, found.compiled is report.working_graphs[0].findings.compiled
         text = f"the graph breaks at {found.where}: {own.reason}"

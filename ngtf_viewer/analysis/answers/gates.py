@@ -98,6 +98,8 @@ def _unmet(report: Report, wanted: str) -> list[str]:
     matches = [(graph, ops) for graph in report.working_graphs if (ops := _matching_ops(graph, wanted))]
     if not matches and not all(each.findings.compiled.has_final_ops for each in report.working_graphs):
         return [f"--require {wanted}: unknown, since the dump does not show all of the model's ops"]
+    if not matches and any(each.findings.compiled.has_inferred_layers for each in report.working_graphs):
+        return [f"--require {wanted}: unknown, since the dump may not name every layer; `capture` does"]
     if not matches:
         where = "is in a compiled graph" if report.working_graphs[0].is_traced else "runs in this dump"
         return [f"--require {wanted}: no op of that type, and no layer of that name, {where}"]

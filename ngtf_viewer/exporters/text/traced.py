@@ -15,13 +15,17 @@ def traced_headline(graph: GraphReport) -> tuple[Style, str]:
     """Eager ops are not in the dump, so only a function without any is given a share."""
     findings, compiled = graph.findings, graph.findings.compiled
     name, outcome, breaks = compiled.name, findings.verdict.outcome, plural(len(compiled.breaks), "break")
-    if not any(map(findings.verdict.counts, findings.clusters)):
+    if compiled.is_part and not (findings.clusters or compiled.not_compiled):
+        return "verdict", f"A part of {name} was compiled again, and has no op."
+    # A graph that its backend refused is listed, but not counted.
+    counted = set(filter(findings.verdict.counts, findings.clusters))
+    if not counted:
         cause = f"runs eagerly, because of {breaks}" if compiled.breaks else "has no op to compile"
         return "bad", f"Nothing was compiled: {name} {'runs eagerly' if compiled.not_compiled else cause}."
-    ops = plural(len(findings.ops), "op")
+    ops = plural(sum(op.node.cluster in counted for op in findings.ops), "op")
     has_kernels = any(each.facts.kernel_evidence for each in graph.clusters)
     work = f"{plural(len(findings.kernels), 'kernel')} from {ops}" if has_kernels else ops
-    graphs = plural(len(graph.clusters), "graph")
+    graphs = plural(len(counted), "graph")
     if compiled.is_part:
         return "verdict", f"A part of {name} was compiled again, as {graphs} with {work}."
     if compiled.breaks:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from ngtf_viewer.formats.torch.fx_text import Site
 from ngtf_viewer.formats.torch.messages import BreakMessage, parse_break
@@ -19,6 +19,9 @@ _IDLE_HINT = re.compile(
 )
 # PyTorch itself may run from a checkout, and so not lie where libraries are installed.
 _IN_PYTORCH = re.compile(r"[/\\]torch[/\\](?:_[a-z]\w+|nn|optim|utils|distributed|autograd|amp|testing)[/\\]")
+_IN_BUILT_IN_MODULE = re.compile(r"torch[/\\]nn[/\\]modules[/\\](?!module\.py)")
+# These settings put an unknown value in the graph, on which no Python code can branch.
+_CAPTURE_HINT = re.compile(r"capture_(?:scalar_outputs|dynamic_output_shape_ops)")
 _Line = tuple[str, int]
 
 
@@ -28,6 +31,8 @@ class Cut:
 
     site: Site
     tellings: list[tuple[Compile, BreakMessage]] = field(default_factory=list)
+    # A line of PyTorch's own modules that ran eagerly around it, such as the loop of a Sequential.
+    eager_caller: Site | None = None
 
     @property
     def lines(self) -> set[_Line]:
@@ -36,7 +41,7 @@ class Cut:
 
     @property
     def leaves_eager(self) -> bool:
-        return any(message.eager for _, message in self.tellings)
+        return bool(self.eager_caller) or any(message.eager for _, message in self.tellings)
 
 
 def cuts_in(function: Function, version: Sequence[Compile]) -> list[Cut]:
@@ -45,7 +50,18 @@ def cuts_in(function: Function, version: Sequence[Compile]) -> list[Cut]:
         for message in _messages(compile, function, version):
             site = message.stack[-1]
             found.setdefault((site.path, site.line), Cut(site)).tellings.append((compile, message))
+    compiled = {each.code.path for each in version}
+    for cut in found.values():
+        callers = (site for compile, _ in cut.tellings for site in _callers_within(compile))
+        cut.eager_caller = next(
+            (e for e in callers if _IN_BUILT_IN_MODULE.search(e.path) and e.path not in compiled), None
+        )
     return list(found.values())
+
+
+def _callers_within(compile: Compile) -> list[Site]:
+    """Return the calls between the compiled callable and a frame."""
+    return list(dropwhile(lambda each: each.file != "eval_frame.py", compile.stack[:-1]))
 
 
 def _messages(compile: Compile, function: Function, version: Sequence[Compile]) -> Iterator[BreakMessage]:
@@ -93,25 +109,55 @@ def modules_of(cut: Cut, served: Mapping[Compile, Sequence[Path]]) -> list[Path]
 def describe(cut: Cut, function: Function, modules: Sequence[Path], node: str, graphs_without: int) -> Break:
     compile, message = cut.tellings[-1]
     line = users_line(message.stack) or users_line(compile.stack[:-1])
-    eager = [(told.eager, each, told) for each, told in cut.tellings if told.eager and not is_wrapper(each)]
-    extent, frame, told = min(eager, key=lambda each: each[0]) if eager else (None, compile, message)
-    hints = sorted(message.hints, key=lambda each: bool(_IDLE_HINT.search(each)))
+    own = _told_on_its_line(cut)
+    hints = [_with_caveat(hint) for each in own for hint in each.hints]
+    hints = sorted(dict.fromkeys(hints), key=lambda each: bool(_IDLE_HINT.search(each)))
+    eager_function, is_wholly_eager, is_in_loop = _left_eager(cut, function)
     if _IN_PYTORCH.search(cut.site.path) and "graph_break()" in message.reason:
         hints.insert(0, "PyTorch breaks here on purpose; to avoid it, make that call outside the function")
     return Break(
         str(cut.site),
-        message.reason,
+        ", and then ".join(each.reason for each in own),
         node,
         layers=tuple(".".join(each) for each in modules if each),
         code=cut.site.code.strip(),
-        explanation=message.explanation,
+        explanation=" ".join(each.explanation for each in own).strip(),
         hints=tuple(hints),
         called_from=str(line) if line and _is_in_library(cut.site) else None,
-        eager_function=function.name_of(frame) if extent else None,
-        is_wholly_eager=extent == "all" and not frame.is_resumed,
-        is_in_loop=bool(extent) and told.is_in_loop,
+        eager_function=eager_function,
+        is_wholly_eager=is_wholly_eager,
+        is_in_loop=is_in_loop,
         graphs_without=graphs_without,
     )
+
+
+def _told_on_its_line(cut: Cut) -> list[BreakMessage]:
+    """A line such as `print(x.item())` breaks again in the frame that goes on after its first break."""
+    by_reason = {}
+    for (_, message), (after, _) in pairwise(cut.tellings):
+        if after.is_resumed and after.code[:2] == cut.site[:2]:
+            by_reason[message.reason] = message
+    last = cut.tellings[-1][1]
+    return list({**by_reason, last.reason: last}.values())
+
+
+def _with_caveat(hint: str) -> str:
+    return f"{hint.rstrip('.')}; a branch on the result still breaks." if _CAPTURE_HINT.search(hint) else hint
+
+
+def _left_eager(cut: Cut, function: Function) -> tuple[str | None, bool, bool]:
+    """Return the function that a break leaves eager, whether all of it, and whether for being in a loop."""
+    if eager := [(told, each) for each, told in cut.tellings if told.eager and not is_wrapper(each)]:
+        told, frame = min(eager, key=lambda each: each[0].eager or "")
+        return function.name_of(frame), told.eager == "all" and not frame.is_resumed, told.is_in_loop
+    if caller := cut.eager_caller:
+        is_sequential = caller.file == "container.py"
+        return (
+            "Sequential.forward" if is_sequential else f"{caller.file}'s {caller.function}",
+            True,
+            is_sequential,
+        )
+    return None, False, False
 
 
 def graphs_without(

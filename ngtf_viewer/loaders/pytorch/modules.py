@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ngtf_viewer.formats.torch.guards import Place, place_of, plain_source, selves_in
@@ -27,26 +27,30 @@ class Located(NamedTuple):
 
 
 def locate(function: Function, graphs: Mapping[Compile, UsersGraph]) -> dict[Compile, Located]:
-    locator = _Locator(function)
+    locator = _Locator(function, graphs)
     return {
         each: locator.locate(each, graphs[each], version) for version in function.versions for each in version
     }
 
 
 class _Locator:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, graphs: Mapping[Compile, UsersGraph]) -> None:
         self._function = function
         self._own: dict[Compile, Path | None] = {}
         # What earlier frames have shown: each module's class, and the weights in the order of their use.
         self._classes: dict[Path, str | None] = {}
         self._weights: dict[Path, None] = {}
-        # A function may use several models. The largest keeps its own names, and the others get a prefix.
+        # Of several models the largest keeps its own names, unless each has a variable to go by.
         compiles = function.compiles
         seen = {module for each in compiles for module in (each.op_modules or {}).values()}
         self._sizes = Counter(each.root for each in seen)
         self._main_number: int | None = None
         roots = Counter(place.root for each in compiles for place in _weight_places(each))
-        self._main_root = max(roots, key=roots.__getitem__, default=None)
+        has_peers = any(_has_peers(graphs[each]) for each in compiles)
+        self._main_root = None if has_peers else max(roots, key=roots.__getitem__, default=None)
+        self._variables = dict(
+            pair for each in compiles if has_peers for pair in _variables(each, graphs[each])
+        )
 
     def locate(self, compile: Compile, graph: UsersGraph, version: list[Compile]) -> Located:
         if compile is version[0]:
@@ -58,10 +62,7 @@ class _Locator:
         def full(place: Place) -> Path:
             if place.root in _SELF:
                 return (*(own or ()), *place.path)
-            variable = (
-                re.findall(r"\w+", plain_source(place.root))[-1:] if place.root != self._main_root else []
-            )
-            return (*variable, *place.path)
+            return (*(_variable(place) if place.root != self._main_root else ()), *place.path)
 
         weights = {name: (full(place), place.weight or "") for name, place in graph.weights.items()}
         if compile.op_modules is not None:
@@ -83,6 +84,8 @@ class _Locator:
         return Located(own, ops, weights, may_be_shared)
 
     def _path(self, module: Module) -> Path:
+        if module.root in self._variables:
+            return (*self._variables[module.root], *module.path)
         return module.path if self._main_number in (None, module.root) else (module.root_class, *module.path)
 
     def _behind_self(self, compile: Compile, version: list[Compile]) -> tuple[Path | None, bool]:
@@ -125,6 +128,25 @@ class _Locator:
         stacks = [compile.stack, *(each.stack for each in compile.breaks)]
         words = {word for stack in stacks for site in stack for word in re.findall(r"self\.(\w+)", site.code)}
         return [each for each in options if each[-1:] and each[-1] in words] or options
+
+
+def _variable(place: Place) -> Path:
+    return tuple(re.findall(r"\w+", plain_source(place.root))[-1:])
+
+
+def _has_peers(graph: UsersGraph) -> bool:
+    """Whether a graph uses several models, such as a teacher and a student, and is the method of none."""
+    roots = {place.root for place in graph.weights.values() if place.path}
+    return len(roots) > 1 and roots.isdisjoint(_SELF)
+
+
+def _variables(compile: Compile, graph: UsersGraph) -> Iterator[tuple[int, Path]]:
+    """Pair the hook's number for each model with the variable through which its weights are read."""
+    for op in graph.ops:
+        module = (compile.op_modules or {}).get(op.name)
+        for place in (graph.weights[name] for name in op.inputs if name in graph.weights):
+            if module and place.path == module.path and place.root not in _SELF:
+                yield module.root, _variable(place)
 
 
 def _beside_readers(

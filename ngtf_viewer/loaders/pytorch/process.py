@@ -69,7 +69,8 @@ class Process:
                 compiled.not_compiled.append(f"{text}: {shorten(error, 200)}")
             if self.users[compile].ops:
                 served = _served(compile, located[compile])
-                nodes = builder.add_cluster(compile, self.users[compile], located[compile], served)
+                own = _in_one_call(compile, version, located)
+                nodes = builder.add_cluster(compile, self.users[compile], located[compile], own)
                 timed = self.times.graphs.get(compile.id) if self._last_of_id[compile.id] is compile else None
                 facts = cluster_facts(compile, self.kernels[compile], nodes, builder.graph, names, timed)
                 facts.fallback = "could not be compiled" if compile.error else None
@@ -95,6 +96,7 @@ class Process:
         compiled.has_eager_code = bool(cuts) or len(version) > 1 or compiled.is_part or not finished
         compiled.setup = None if builder.graph.nodes else "nothing to compile"
         compiled.unanswered = self._unanswered(with_ops)
+        compiled.has_inferred_layers = any(each.op_modules is None for each in with_ops)
         self._add_timing(compiled)
         return compiled
 
@@ -141,6 +143,15 @@ def _served(compile: Compile, located: Located) -> list[Path]:
         return []
     prefix = located.own[: len(located.own) - len(compile.module.path)]
     return [(*prefix, *path) for path in paths]
+
+
+def _in_one_call(compile: Compile, version: list[Compile], located: dict[Compile, Located]) -> list[Path]:
+    """Return a graph's modules in one call. In a later call they may run another graph of the same code."""
+    served = _served(compile, located[compile])
+    others = [each for each in version if each.frame == compile.frame and each is not compile]
+    earlier = set(version[: version.index(compile)]) if others else set()
+    taken = {path for e in others for path in _served(e, located[e])[: None if e in earlier else 1]}
+    return served[:1] + [path for path in served[1:] if path not in taken]
 
 
 def _selves(

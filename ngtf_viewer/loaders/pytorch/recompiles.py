@@ -20,9 +20,10 @@ _MISMATCH = re.compile(
 _EQUALS = re.compile(r"([A-Za-z_][\w.\[\]'\"]*) == (.*)")
 _CHECK = re.compile(r"(?:___check_(obj|type)_id|(len))\((.*?)(?:, \d+\)|\) [!=]= \d+).*")
 _SIZE = re.compile(r"([A-Za-z_][\w.\[\]']*)\.size\(\)\[(\d)\]")
-_DYNAMIC = (
-    "pass dynamic=True to torch.compile or mark that size with torch._dynamo.mark_dynamic, or pad the inputs"
-)
+_MARK = "mark that size with torch._dynamo.mark_dynamic, or pad the inputs"
+_DYNAMIC = f"pass dynamic=True to torch.compile or {_MARK}"
+_UNBREAK = "remove the graph break, without which this code is not compiled by itself"
+_BEFORE_BREAK = "a value from before the break"
 _PAD = "pad the inputs to a few fixed shapes, since an op or dynamic=False fixes that size"
 _STATES = {
     "grad_mode": "gradients were switched on or off",
@@ -33,7 +34,8 @@ _EXPECTED = "expected once between training and evaluation; otherwise keep it th
 _OTHER_WEIGHTS = Cause(
     CauseKind.SHAPE,
     subject="it ran for modules whose weights differ in shape",
-    remedy="expected once for each size of module; compile the model whole to have one graph",
+    remedy="expected once for each size of module; compile the parts of one model whole, "
+    "and for many models raise torch._dynamo.config.recompile_limit",
 )
 _GUARD_WIDTH = 120
 # Numbers, short words, and tuples of those.
@@ -84,6 +86,9 @@ def _compilations(
     for at, (number, compile) in enumerate(lead):
         along = [own[at][1] if len(own) == len(lead) else dict(own).get(number) for own in group]
         causes = [_cause(each, compile) for each in compile.failed_guards] if at else []
+        if lead[0][1].symbols:
+            # Sizes were open from the start. One that equals another, such as a weight's, is tied to it.
+            causes = [each._replace(remedy=_MARK) if each.remedy == _DYNAMIC else each for each in causes]
         # It differs from older compilations in all that has changed since, so what is new is the cause.
         fresh = [each for each in causes if (each.kind, each.input, each.subject) not in seen]
         chosen = tuple((fresh or causes)[:1])
@@ -93,6 +98,8 @@ def _compilations(
         is_alike = (each.keys() == weights.keys() and each != weights for each in earlier_weights)
         chosen = (_OTHER_WEIGHTS,) if at and all(is_alike) else chosen
         earlier_weights.append(weights)
+        if compile.is_in_same_call and at and number == lead[at - 1][0]:
+            chosen = tuple(each._replace(remedy=_UNBREAK) for each in chosen)
         line = users_line(compile.stack)
         found.append(
             Compilation(
@@ -151,7 +158,7 @@ def _has_open_sizes(compile: Compile) -> bool:
 
 def _short(name: str) -> str:
     name = re.sub(r"^kwargs\['(\w+)'\]", r"\1", name)
-    return re.sub(r"^_*stack\d+", "a value from before the break", name)
+    return re.sub(r"^_*stack\d+", _BEFORE_BREAK, name)
 
 
 def _of_tensor(name: str, aspect: str, index: str | None, values: Sequence[str]) -> Cause:
@@ -194,10 +201,12 @@ def _of_constant(name: str, old: str, compile: Compile) -> Cause:
         e if _PLAIN_VALUE.fullmatch(e) else f"<text #{crc32(e.encode()) % 10_000}>" for e in (old, new) if e
     )
     name, subject = _short(name), "the value" if new else "the earlier value"
-    if old in ("True", "False"):
+    if name.startswith(_BEFORE_BREAK):
+        remedy = _UNBREAK
+    elif old in ("True", "False"):
         remedy = f"expected once for each value of {name}"
     elif re.fullmatch(r"[-\d.e]+", old):
-        remedy = f"make {name} a tensor, or keep it to a few values"
+        remedy = f"make {name} a tensor unless it is an index or a condition, or keep it to a few values"
     else:
         remedy = f"test {name} outside the compiled function, or keep it to a few values"
     return Cause(CauseKind.GUARD, name, tuple(dict.fromkeys(shown)), subject, remedy=remedy)
