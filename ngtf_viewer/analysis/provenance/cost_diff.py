@@ -57,7 +57,8 @@ def _run_costs(chain: Chain) -> RunCosts:
     clusters = [facts for each in namesakes or [compiled] for facts in each.clusters.values()]
     times = [facts.compile_ms for facts in clusters if facts.compile_ms is not None]
     peaks = [facts.memory.peak_bytes for facts in compiled.clusters.values() if facts.memory]
-    compile_ms = compiled.compile_ms or sum(times) or None
+    versions = (e for e in chain.dump.graphs if (e.name, e.process) == (compiled.name, compiled.process))
+    compile_ms = sum(each.compile_ms or 0 for each in versions) or sum(times) or None
     return RunCosts(chain.time_us or None, chain.work.flops, max(peaks, default=None), compile_ms)
 
 
