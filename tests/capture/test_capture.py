@@ -67,7 +67,7 @@ def test_ctrl_c_reaches_the_command(tmp_path):
 
 def test_refusals(copy_of):
     assert "no such program" in error_of("capture", "no-such-program")
-    assert "choose from xla, openvino, ngraph" in error_of("capture", "--producer", "mxnet", sys.executable)
+    assert "from pytorch, xla, openvino" in error_of("capture", "--producer", "mxnet", sys.executable)
     assert "already holds a dump" in error_of("capture", "-o", copy_of(CNN), sys.executable)
 
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.capture.support import capture_script
-from tests.support import answer, run
+from tests.support import answer, error_of, run
 
 BLOCKS = """
 import torch
@@ -312,6 +312,9 @@ print(torch._dynamo.utils.counters["stats"]["unique_graphs"])
     # The hook is compiled twice, and both graphs come to serve the first two layers.
     assert "Ops: 3 linear, 3 std" in text
     assert "keep requires_grad" not in text
+    assert "may run eagerly, because of the break at" in error_of(
+        "why", tmp_path / "with" / "dump", "model.3"
+    )
 
 
 def test_models_side_by_side_go_by_their_variables(tmp_path, python):
@@ -382,3 +385,37 @@ print(torch._dynamo.utils.counters["stats"]["unique_graphs"])
     assert [each.stdout.splitlines()[0] for each in (tied, marked)] == ["2", "1"]
     text = run("report", tmp_path / "tied" / "dump", "--all").stdout
     assert "mark_dynamic" in text and "dynamic=True" not in text
+
+
+def test_a_size_of_one_is_expected_to_recompile_and_diff_counts_every_compilation(tmp_path, python):
+    script = (
+        "compiled = torch.compile(net, backend='eager')\nfor rows in ROWS:\n    compiled(torch.ones(rows, 4))"
+    )
+    _, report = captured(tmp_path / "old", python, "ROWS = 5, 1\n" + script)
+    captured(tmp_path / "new", python, "ROWS = 5, 5\n" + script)
+    text = run("report", tmp_path / "old" / "dump", "--all").stdout
+    assert "a size of 0 or 1 always gets a graph of its own" in text and "pad" not in text
+    costs = answer("diff", tmp_path / "old" / "dump", tmp_path / "new" / "dump")["costs"]
+    (both,) = report["recompiles"]
+    assert costs["compile_ms"][0] == pytest.approx(both["time_ms"], abs=1)
+
+
+def test_a_module_that_waits_for_a_break_keeps_its_name(tmp_path, python):
+    script = """
+class Loud(Block):
+    def forward(self, x):
+        print("here")
+        return self.up(x)
+
+class Outer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body, self.out = Loud(), nn.Linear(4, 2)
+    def forward(self, x):
+        return self.out(self.body(x))
+
+torch.compile(Outer(), backend="eager")(x)
+"""
+    _, report = captured(tmp_path, python, script, "--no-hook")
+    names = {each["name"] for each in report["graphs"][0]["layers"]}
+    assert names in ({"out", "body.up"}, {"out", "(Loud).up"})

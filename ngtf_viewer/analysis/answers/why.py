@@ -22,6 +22,7 @@ from ngtf_viewer.analysis.provenance.diff import Diff
 from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.model import CompiledGraph, FateKind, GraphKind, Role
+from ngtf_viewer.words import some
 
 
 class Stories(NamedTuple):
@@ -64,9 +65,13 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
     ids = [id for each in graphs if each.compiled.kind is GraphKind.TRACED for id in each.clusters]
     try:
         found = members or find_names(query, everything, label, unneeded, [*kernels, *ids])
-    except NgtfViewerError:
+    except NgtfViewerError as error:
         if told := _tell_compiled(graphs, set(matching(kernels, bare)), bare) if not in_layers else []:
             return Stories(kernels=told)
+        if not in_layers and (causes := _causes_of_eager_code(graphs)):
+            raise NgtfViewerError(
+                f"{label}: no compiled op matches {query!r}; it may run eagerly, because of {some(causes)}"
+            ) from error
         if not in_layers:
             raise
         found = []
@@ -98,6 +103,13 @@ def find_stories(graphs: Sequence[Findings], query: str, label: str) -> Stories:
             (e.compiled.title, e.line_times_us[query]) for e in graphs if is_line and query in e.line_times_us
         ],
     )
+
+
+def _causes_of_eager_code(graphs: Sequence[Findings]) -> list[str]:
+    """Return what keeps whole layers out of a dump."""
+    places = (own.source for each in graphs for own in each.compiled.breaks if own.eager_function)
+    causes = [f"the break at {each}" for each in dict.fromkeys(places)]
+    return causes + ["a compilation that was given up"] * any(each.dump.given_up for each in graphs[:1])
 
 
 def _tell_cluster(graphs: Sequence[Findings], cluster: str) -> Stories:

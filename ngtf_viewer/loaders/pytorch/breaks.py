@@ -110,7 +110,7 @@ def describe(cut: Cut, function: Function, modules: Sequence[Path], node: str, g
     compile, message = cut.tellings[-1]
     line = users_line(message.stack) or users_line(compile.stack[:-1])
     own = _told_on_its_line(cut)
-    hints = [_with_caveat(hint) for each in own for hint in each.hints]
+    hints = [_corrected(hint) for each in own for hint in each.hints]
     hints = sorted(dict.fromkeys(hints), key=lambda each: bool(_IDLE_HINT.search(each)))
     eager_function, is_wholly_eager, is_in_loop = _left_eager(cut, function)
     if _IN_PYTORCH.search(cut.site.path) and "graph_break()" in message.reason:
@@ -141,7 +141,9 @@ def _told_on_its_line(cut: Cut) -> list[BreakMessage]:
     return list({**by_reason, last.reason: last}.values())
 
 
-def _with_caveat(hint: str) -> str:
+def _corrected(hint: str) -> str:
+    """Without `config`, as one of PyTorch's hints has it, a setting does nothing."""
+    hint = hint.replace("_dynamo.trace_autograd_ops", "_dynamo.config.trace_autograd_ops")
     return f"{hint.rstrip('.')}; a branch on the result still breaks." if _CAPTURE_HINT.search(hint) else hint
 
 

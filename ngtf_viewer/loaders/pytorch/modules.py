@@ -13,6 +13,8 @@ from ngtf_viewer.loaders.pytorch.trace import Compile, Module
 
 _OPTIMISER = ("(optimizer)",)
 _IN_OPTIMISER = re.compile(r"torch[/\\]optim[/\\]")
+# A value that was waiting when a frame broke, as `self.out` is in `self.out(self.up(x))`.
+_WAITING = re.compile(r"L\['_*stack\d+'\]")
 _SELF = ("L['self']", "L['fn']")
 
 
@@ -45,7 +47,8 @@ class _Locator:
         seen = {module for each in compiles for module in (each.op_modules or {}).values()}
         self._sizes = Counter(each.root for each in seen)
         self._main_number: int | None = None
-        roots = Counter(place.root for each in compiles for place in _weight_places(each))
+        places = (place for each in compiles for place in _weight_places(each))
+        roots = Counter(place.root for place in places if not _WAITING.match(place.root))
         has_peers = any(_has_peers(graphs[each]) for each in compiles)
         self._main_root = None if has_peers else max(roots, key=roots.__getitem__, default=None)
         self._variables = dict(
@@ -62,6 +65,8 @@ class _Locator:
         def full(place: Place) -> Path:
             if place.root in _SELF:
                 return (*(own or ()), *place.path)
+            if _WAITING.match(place.root):
+                return (*_waiting_module(compile, self._function, place, own or ()), *place.path)
             return (*(_variable(place) if place.root != self._main_root else ()), *place.path)
 
         weights = {name: (full(place), place.weight or "") for name, place in graph.weights.items()}
@@ -95,7 +100,12 @@ class _Locator:
         if (start := function.start_of(compile)) is not compile:
             is_first = sum(each.frame == compile.frame for each in version[: version.index(compile)]) == 0
             is_sure = start in version and is_first or self._is_only_one(start)
-            return self._own.get(start) if is_sure else _unnamed(start), False
+            own = self._own.get(start)
+            # A start that read no weight did not show that its `self` is a module.
+            is_new_module = own is None and any(each.root in _SELF for each in _weight_places(compile))
+            return own if is_sure and not is_new_module else _unnamed(
+                start if start.class_name else compile
+            ), False
         if compile.frame == function.root.frame or _is_wrapped_model(compile):
             return (), False
         options = self._modules_like(compile)
@@ -134,9 +144,20 @@ def _variable(place: Place) -> Path:
     return tuple(re.findall(r"\w+", plain_source(place.root))[-1:])
 
 
+def _waiting_module(compile: Compile, function: Function, place: Place, own: Path) -> Path:
+    """Of two calls on the break's line, the outer one was waiting for the inner."""
+    stacks = (stack for each in function.compiles for stack in (each.stack, *(e.stack for e in each.breaks)))
+    code = next((e.code for stack in stacks for e in stack if e.code and e[:2] == compile.code[:2]), "")
+    calls = re.findall(r"([\w.\[\]]+)\(", code)
+    if len(calls) == 2 and (found := re.fullmatch(r"self\.([\w.]+)", calls[0])):
+        return (*own, *found[1].split("."))
+    classes = (each.class_name for each in compile.objects if each.place == (place.root, (), None))
+    return (*own, f"({(next(classes, None) or 'module').rpartition('.')[2]})")
+
+
 def _has_peers(graph: UsersGraph) -> bool:
     """Whether a graph uses several models, such as a teacher and a student, and is the method of none."""
-    roots = {place.root for place in graph.weights.values() if place.path}
+    roots = {place.root for place in graph.weights.values() if place.path and not _WAITING.match(place.root)}
     return len(roots) > 1 and roots.isdisjoint(_SELF)
 
 

@@ -23,7 +23,8 @@ _SIZE = re.compile(r"([A-Za-z_][\w.\[\]']*)\.size\(\)\[(\d)\]")
 _MARK = "mark that size with torch._dynamo.mark_dynamic, or pad the inputs"
 _DYNAMIC = f"pass dynamic=True to torch.compile or {_MARK}"
 _UNBREAK = "remove the graph break, without which this code is not compiled by itself"
-_BEFORE_BREAK = "a value from before the break"
+_BEFORE_BREAK = "an intermediate result"
+_OF_ONE = "expected once, since a size of 0 or 1 always gets a graph of its own"
 _PAD = "pad the inputs to a few fixed shapes, since an op or dynamic=False fixes that size"
 _STATES = {
     "grad_mode": "gradients were switched on or off",
@@ -98,7 +99,10 @@ def _compilations(
         is_alike = (each.keys() == weights.keys() and each != weights for each in earlier_weights)
         chosen = (_OTHER_WEIGHTS,) if at and all(is_alike) else chosen
         earlier_weights.append(weights)
-        if compile.is_in_same_call and at and number == lead[at - 1][0]:
+        # It ran for another module, or the inputs were as before and only a result at the break differed.
+        is_again = compile.is_in_same_call and at and number == lead[at - 1][0]
+        is_of_result = any(each.input == _BEFORE_BREAK for each in chosen)
+        if is_again or (is_of_result and all(each.is_resumed for each in along if each)):
             chosen = tuple(each._replace(remedy=_UNBREAK) for each in chosen)
         line = users_line(compile.stack)
         found.append(
@@ -158,7 +162,7 @@ def _has_open_sizes(compile: Compile) -> bool:
 
 def _short(name: str) -> str:
     name = re.sub(r"^kwargs\['(\w+)'\]", r"\1", name)
-    return re.sub(r"^_*stack\d+", _BEFORE_BREAK, name)
+    return re.sub(r"^_*stack\d+(?:\[\d+\])*", _BEFORE_BREAK, name)
 
 
 def _of_tensor(name: str, aspect: str, index: str | None, values: Sequence[str]) -> Cause:
@@ -166,6 +170,7 @@ def _of_tensor(name: str, aspect: str, index: str | None, values: Sequence[str])
         shapes = tuple(Shape((*[-1] * int(index), int(each[:18]))) for each in values)
         is_weight = name.startswith("self.")
         remedy = "compile the whole model, since a weight's shape is never dynamic" if is_weight else _DYNAMIC
+        remedy = _OF_ONE if values[1:] in (["0"], ["1"]) and not is_weight else remedy
         return Cause(CauseKind.SHAPE, name, shapes, remedy=remedy)
     if aspect == "dtype":
         return Cause(CauseKind.DTYPE, name, tuple(values))
@@ -176,7 +181,7 @@ def _of_tensor(name: str, aspect: str, index: str | None, values: Sequence[str])
     subject, remedy = {
         "requires_grad": (
             f"{name} needed a gradient in some calls only",
-            f"keep requires_grad of {name} the same",
+            f"expected once if both cases are needed; otherwise keep requires_grad of {name} the same",
         ),
         "dispatch key set": (
             f"{name} was on another device, or under another mode such as autocast",
