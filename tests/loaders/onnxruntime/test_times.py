@@ -56,7 +56,12 @@ def test_the_first_run_is_shown_apart(report):
     unfinished = node("/enc/Conv", 300000, 9000)
     times, graph, text = report(*warm_up, *steady, unfinished)
     assert times == {"/enc/Conv": 100, "/dec/Conv": 200}
-    assert graph["timing"] == {"steady_runs": 2, "first_run_us": 61000, "launch_only": []}
+    assert graph["timing"] == {
+        "steady_runs": 2,
+        "first_run_us": 61000,
+        "launch_only": [],
+        "eager_share": None,
+    }
     assert graph["op_types"] == [{"op": "Conv", "kernels": 2, "time_us": 300}]
     assert "Time by layer: 300 µs a run" in text and "the first run, left out, took 61.0 ms" in text
 
