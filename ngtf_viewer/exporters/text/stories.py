@@ -7,6 +7,7 @@ from ngtf_viewer.analysis.answers.endings import Story
 from ngtf_viewer.analysis.answers.why import Stories
 from ngtf_viewer.exporters.text import kernel_stories
 from ngtf_viewer.exporters.text.lines import Block, Row, Section, item, row
+from ngtf_viewer.exporters.text.traced import cluster_figures
 from ngtf_viewer.model import CompiledGraph, FateKind, Reason, Role
 from ngtf_viewer.words import duration, plural
 
@@ -42,11 +43,7 @@ def _is_break(story: Story) -> bool:
 
 
 def _cluster_row(compiled: CompiledGraph, cluster: str) -> Row:
-    facts = compiled.clusters[cluster]
-    figures = [plural(len(facts.kernels), "kernel")] if facts.kernel_evidence else []
-    figures += [f"{duration(facts.compile_ms * 1000)} to compile"] if facts.compile_ms else []
-    figures += [plural(facts.calls, "call")] if facts.calls else []
-    figures += [f"{duration(facts.time_us)} a run"] if facts.time_us is not None else []
+    figures = cluster_figures(compiled.clusters[cluster])
     lead = f"{cluster} is a cluster of graph {compiled.title}"
     return row("verdict", ": ".join(filter(None, [lead, ", ".join(figures)])) + ".")
 

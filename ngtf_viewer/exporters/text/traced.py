@@ -5,7 +5,7 @@ from ngtf_viewer.analysis.answers.breaks import FoundBreak
 from ngtf_viewer.analysis.answers.report import ClusterSummary, GraphReport, Report
 from ngtf_viewer.analysis.placement.verdict import Outcome
 from ngtf_viewer.exporters.text.lines import Row, Section, Style, item, row, short_names
-from ngtf_viewer.model import Evidence, Role
+from ngtf_viewer.model import ClusterFacts, Evidence, Role
 from ngtf_viewer.words import Listed, duration, first_sentence, plural
 
 _MOST_BREAKS = 4
@@ -64,14 +64,18 @@ def break_section(report: Report, brief: bool) -> Section:
     return Section("Graph breaks", report.breaks, _MOST_BREAKS, "breaks", break_row)
 
 
+def cluster_figures(facts: ClusterFacts) -> list[str]:
+    figures = [plural(len(facts.kernels), "kernel")] * (facts.kernel_evidence is not Evidence.NONE)
+    figures += [f"{duration(facts.compile_ms * 1000)} to compile"] if facts.compile_ms else []
+    figures += [plural(facts.calls, "call")] if facts.calls else []
+    figures += [f"{duration(facts.time_us)} a run"] if facts.time_us is not None else []
+    return figures
+
+
 def graph_section(graph: GraphReport, most: int) -> Section:
     def cluster_row(cluster: ClusterSummary) -> Row:
         facts, ops = cluster.facts, [node for node in cluster.members if node.role is Role.COMPUTE]
-        figures = [plural(len(ops), "op")]
-        figures += [plural(len(facts.kernels), "kernel")] * (facts.kernel_evidence is not Evidence.NONE)
-        figures += [f"{duration(facts.compile_ms * 1000)} to compile"] if facts.compile_ms else []
-        figures += [plural(facts.calls, "call")] if facts.calls else []
-        figures += [f"{duration(facts.time_us)} a run"] if facts.time_us is not None else []
+        figures = [plural(len(ops), "op"), *cluster_figures(facts)]
         figures += [facts.fallback] if facts.fallback else []
         scopes = list(dict.fromkeys(node.scope[0] for node in ops if node.scope))
         places = scopes or [node.source for node in ops if node.source][:1]
