@@ -21,7 +21,6 @@ class Span:
     end: float
     # Shared by an autograd function's forward and backward.
     sequence: int | None = None
-    is_launch: bool = False
     # The time of the device's work that was launched within it.
     device_us: float = 0
     children: list["Span"] = field(default_factory=list)
@@ -68,7 +67,7 @@ def _span(event: dict[str, Any], launched: dict[object, float]) -> Span:
     if "Sequence number" in arguments:
         span.sequence = int(arguments["Sequence number"])
     if event["cat"] in _LAUNCHES:
-        span.is_launch, span.device_us = True, launched.get(arguments.get("correlation"), 0)
+        span.device_us = launched.get(arguments.get("correlation"), 0)
     return span
 
 

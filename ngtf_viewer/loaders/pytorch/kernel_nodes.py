@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from ngtf_viewer.formats.torch.fx_text import ATTRIBUTE, INPUT, FxGraph, FxNode
 from ngtf_viewer.formats.torch.wrapper_code import Argument, Call, Code
-from ngtf_viewer.loaders.pytorch.ops import VIEWS, is_reduction
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, behind, is_reduction
 
 # How many waiting nodes to try for a library call. Calls come nearly in the graph's order.
 _MOST_TRIED = 200
@@ -54,9 +54,7 @@ def traced_nodes(graph: FxGraph, code: Code) -> list[list[FxNode]]:
 
 
 def _root(graph: FxGraph, name: str) -> FxNode:
-    node = graph.nodes[name]
-    while node.op in VIEWS and node.inputs:
-        node = graph.nodes[node.inputs[0]]
+    *_, node = behind(graph, name)
     return node
 
 
@@ -172,20 +170,20 @@ class _Tracer:
         read = {self._held[_key(each)] for each in reads if _key(each) in self._held}
         unnamed = [each for each in reads if _key(each) not in self._held and self._kernels_among(each)]
         written, stored = self._written[position], dict[str, Argument]()
-        behind, stack = set[str](), list(written)
+        upstream, stack = set[str](), list(written)
         while stack:
             name = stack.pop()
-            if name in behind or name in read or name in stored or self._is_given(name):
+            if name in upstream or name in read or name in stored or self._is_given(name):
                 continue
             if name not in written and (argument := self._holder(name, position, unnamed)):
                 stored[name] = argument
             else:
-                behind.add(name)
+                upstream.add(name)
                 stack += nodes[name].inputs
         # The nodes that need a source which the kernel does not read, not even in another form.
         beyond = set[str]()
-        for name in sorted(behind, key=self._order.__getitem__):
-            lacking = (e for e in nodes[name].inputs if e in self._bits and e not in behind)
+        for name in sorted(upstream, key=self._order.__getitem__):
+            lacking = (e for e in nodes[name].inputs if e in self._bits and e not in upstream)
             if any(self._bits[e] & ~self._direct[position] for e in lacking) or beyond & {
                 *nodes[name].inputs
             }:
@@ -199,7 +197,7 @@ class _Tracer:
                 self._note_written(stored.pop(name), name)
             elif name in beyond and name not in written and able:
                 self._written[min(able)].append(name)
-            elif name in behind and name not in self._found[position]:
+            elif name in upstream and name not in self._found[position]:
                 self._found[position][name] = nodes[name]
                 stack += nodes[name].inputs
 
