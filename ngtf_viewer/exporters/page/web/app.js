@@ -1,13 +1,14 @@
 /** Shows the place that the URL names, and moves to other places. */
 
 import { Camera } from "./camera.js";
-import { COLOURINGS } from "./colouring.js";
+import { chosenColouring } from "./colouring.js";
 import { byId } from "./dom.js";
 import { draw } from "./draw.js";
 import { loadErrors } from "./errors.js";
 import { showFindings } from "./findings.js";
 import { focusBox } from "./focus.js";
 import { onToggle, revealGroup } from "./frames.js";
+import { layerPanel } from "./layer_panel.js";
 import { showLegend } from "./legend.js";
 import { countIn, focusLevel, groupLevel } from "./level.js";
 import { locate, placeAtStep, shortfall } from "./locate.js";
@@ -81,7 +82,7 @@ export class App {
     const here = await locate(location.hash ? parsePlace(location.hash) : manifest.start);
     const { view, node, place } = here;
     const radius = node !== undefined && Number(place.focus) >= 0 ? Number(place.focus) : undefined;
-    const panel = node === undefined ? [] : await panelContent(here, node, go);
+    const panel = node === undefined ? layerPanel(here) : await panelContent(here, node, go);
     const details = radius === undefined ? undefined : await view.loadDetails();
     const errors = await loadErrors();
     const mirrored = await this.side.find(here);
@@ -94,17 +95,7 @@ export class App {
     this.here = here;
     if (here.step === this.#wantedStep) this.#wantedStep = undefined;
     this.finder.moveTo(here);
-    const { isModule, isOneFunction } = view.structure;
-    const usual = manifest.isDiff
-      ? "change"
-      : errors.size
-        ? "error"
-        : isModule || isOneFunction
-          ? "kernel"
-          : "";
-    const [colour, colouring] =
-      COLOURINGS.find(([name, each]) => name === (place.colour ?? usual) && each.applies(view)) ??
-      COLOURINGS[0];
+    const [colour, colouring] = chosenColouring(view, place.colour, errors);
     showPanel(panel);
     showMenus(here, colour);
     this.side.arrange(here, mirrored);
@@ -114,6 +105,7 @@ export class App {
     const key = [
       here.graph.id,
       here.step,
+      here.base.by,
       colour,
       details ? `${node} ${radius}` : here.group,
       isCompiledSide,

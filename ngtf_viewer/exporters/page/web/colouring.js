@@ -216,3 +216,21 @@ export const COLOURINGS = [
   ],
   ["error", { title: "by error", make: byError, applies: () => manifest.errors !== null }],
 ];
+
+/**
+ * Returns the colouring that was asked for, or else the one with which a view opens.
+ * @param {View} view
+ * @param {string | undefined} wanted
+ * @param {Errors} errors
+ */
+export function chosenColouring(view, wanted, errors) {
+  const { isModule, isOneFunction } = view.structure;
+  const usual = manifest.isDiff
+    ? "change"
+    : errors.size
+      ? "error"
+      : isModule || isOneFunction
+        ? "kernel"
+        : "";
+  return COLOURINGS.find(([name, each]) => name === (wanted ?? usual) && each.applies(view)) ?? COLOURINGS[0];
+}

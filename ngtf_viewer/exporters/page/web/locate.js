@@ -1,5 +1,6 @@
 /** Finds the graph, the pass and the node that a place means. */
 
+import { arrangementFor, entryFor } from "./arrangement.js";
 import { nodeNamed } from "./matches.js";
 import { levelAround, openGroups } from "./opening.js";
 import { chunk, manifest } from "./store.js";
@@ -18,8 +19,7 @@ const views = new Map();
 export function loadView(entry) {
   const parts = () => Promise.all([chunk(entry.structure), chunk(entry.changes)]);
   const view =
-    views.get(entry) ??
-    parts().then(([structure, changes]) => new View(structure, changes, () => chunk(entry.details)));
+    views.get(entry) ?? parts().then(([structure, changes]) => new View(entry, structure, changes));
   views.set(entry, view);
   return view;
 }
@@ -83,7 +83,7 @@ export async function locate(place) {
       break;
     }
   }
-  const view = await loadView(graph.views[step]);
+  const view = await loadView(entryFor(graph.views[step], place));
   const node = place.node === undefined ? undefined : nodeNamed(view, place.node);
   const members = place.cluster === undefined ? view.opsOf(place.layer) : view.membersOf(place.cluster);
   let group = Number(place.group);
@@ -98,6 +98,8 @@ export async function locate(place) {
     colour: place.colour,
     open: place.open,
     side: place.side,
+    tab: place.tab,
+    by: arrangementFor(place),
   };
   return { place, base, graph, step, view, group, node, members };
 }

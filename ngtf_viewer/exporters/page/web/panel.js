@@ -52,9 +52,9 @@ function table(title, pairs) {
  * @param {number} node
  * @returns {Promise<Story | undefined>}
  */
-async function storyOf({ graph, step }, node) {
+async function storyOf({ graph, view }, node) {
   /** @type {[Story[], number[]]} */
-  const [stories, steps] = await Promise.all([chunk(graph.stories), chunk(graph.views[step].storySteps)]);
+  const [stories, steps] = await Promise.all([chunk(graph.stories), chunk(view.entry.storySteps)]);
   return stories[steps.slice(0, node + 1).reduce((sum, each) => sum + each, 0)];
 }
 

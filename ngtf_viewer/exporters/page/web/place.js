@@ -6,6 +6,8 @@ const KEYS = /** @type {const} */ ([
   "graph",
   "pass",
   "side",
+  "tab",
+  "by",
   "group",
   "open",
   "cluster",

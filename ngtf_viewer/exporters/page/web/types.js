@@ -18,8 +18,8 @@
  */
 
 /**
- * The numbers are those of chunks.
- * @typedef {{name: string, structure: number, details: number, changes: number, storySteps: number, diff: Line[]}} ViewEntry
+ * The numbers are those of chunks. A view that is grouped by layer may also be there grouped `byCluster`.
+ * @typedef {{name: string, structure: number, details: number, changes: number, storySteps: number, diff: Line[], byCluster?: ViewEntry}} ViewEntry
  */
 
 /**
@@ -120,7 +120,7 @@
 
 /**
  * What the URL's fragment says.
- * @typedef {{graph?: string, pass?: string, group?: string, node?: string, cluster?: string, layer?: string, focus?: string, colour?: string, open?: string, side?: string}} Place
+ * @typedef {{graph?: string, pass?: string, group?: string, node?: string, cluster?: string, layer?: string, focus?: string, colour?: string, open?: string, side?: string, tab?: string, by?: string}} Place
  */
 
 /**

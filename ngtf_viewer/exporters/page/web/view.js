@@ -1,6 +1,8 @@
 /** One pass of one graph: its nodes, its outline and its links. Nodes and groups are numbers. */
 
-/** @import { Column, Details, Group, Groups, Structure } from "./types.js" */
+import { chunk } from "./store.js";
+
+/** @import { Column, Details, Group, Groups, Structure, ViewEntry } from "./types.js" */
 
 /**
  * @template T
@@ -47,11 +49,12 @@ export class View {
   #firstInputs;
 
   /**
+   * @param {ViewEntry} entry
    * @param {Structure} structure
    * @param {Column<?string>} changes
-   * @param {() => Promise<Details>} loadDetails
    */
-  constructor(structure, changes, loadDetails) {
+  constructor(entry, structure, changes) {
+    this.entry = entry;
     this.structure = structure;
     this.names = typeof structure.names === "string" ? structure.names.split(" ") : structure.names;
     const { ops, clusters, placements, layers } = structure;
@@ -62,7 +65,6 @@ export class View {
       : this.names;
     this.groups = groupsOf(structure.groups);
     this.changes = changes;
-    this.loadDetails = loadDetails;
     this.clusters = new Map(structure.clusterFacts.map((cluster) => [cluster.id, cluster]));
     this.fused = new Set(structure.fused);
 
@@ -77,6 +79,11 @@ export class View {
     let target = 0;
     this.linkTargets = Int32Array.from(structure.linkTargets).map((step) => (target += step));
     this.linkSources = this.linkTargets.map((end, link) => end - structure.linkSpans[link]);
+  }
+
+  /** @returns {Promise<Details>} */
+  loadDetails() {
+    return chunk(this.entry.details);
   }
 
   /** @param {string} name */
