@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.answers.main_graph import counterparts
+from ngtf_viewer.analysis.answers.search import find_names
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.api.inputs import LoadedDump
 from ngtf_viewer.api.naming import dump_name
 from ngtf_viewer.errors import NgtfViewerError
-from ngtf_viewer.model import GraphKind, Pass
-from ngtf_viewer.views.pass_scenes import original_scene, pass_scene
+from ngtf_viewer.model import Graph, GraphKind, Pass
+from ngtf_viewer.views.pass_scenes import original_scene, pass_scene, written_scene
 from ngtf_viewer.views.scene import Scene
 
 
@@ -18,16 +19,18 @@ class Choice(NamedTuple):
 
     findings: Findings
     pass_: Pass | None = None
+    # Whether a pass that has replaced clusters by single nodes is shown so, and not with their members.
+    is_as_written: bool = False
 
     def scene(self) -> Scene:
         """Return the scene, with a title that names the choice."""
         findings, compiled = self.findings, self.findings.compiled
         pass_ = self.pass_ or compiled.final
         is_own = pass_ is compiled.original and pass_ not in compiled.passes
-        if is_own or (not self.pass_ and findings.has_own_graph):
+        if (is_own and not self.is_as_written) or (not self.pass_ and findings.has_own_graph):
             scene, shown = original_scene([findings]), "your graph"
         else:
-            scene = pass_scene(findings, pass_)
+            scene = (written_scene if self.is_as_written else pass_scene)(findings, pass_)
             shown = f"pass {scene.title}" if self.pass_ or len(compiled.passes) > 1 else ""
         is_named = len(findings.dump.graphs) > 1 or compiled.name or compiled.id != "0"
         parts = ", ".join(filter(None, [f"graph {compiled.title}" if is_named else "", shown]))
@@ -51,7 +54,11 @@ def choose(
     if pass_name:
         wanted = {pass_name.removeprefix("cluster_"), pass_name.split("/")[0], pass_name.rpartition("/")[0]}
         findings = next((each for each in candidates if each.compiled.clusters.keys() & wanted), findings)
-        return Choice(findings, findings.compiled.find_pass(pass_name))
+        pass_ = findings.compiled.find_pass(pass_name)
+        written = findings.opened.as_written(pass_)
+        # A cluster, or a node inside one, can only be shown with the clusters opened.
+        is_as_written = bool(written and not cluster and all(_has(written.graph, each) for each in nodes))
+        return Choice(findings, pass_, is_as_written)
     for name in (each for each in nodes if each not in findings.users_graph.nodes):
         if name in findings.graph.nodes:
             return Choice(findings, findings.compiled.final)
@@ -62,6 +69,13 @@ def choose(
     return Choice(findings)
 
 
+def _has(graph: Graph, query: str) -> bool:
+    try:
+        return bool(find_names(query, graph.nodes, ""))
+    except NgtfViewerError:
+        return False
+
+
 def cluster_spellings(cluster: str) -> set[str]:
     return {cluster, f"cluster_{cluster}", f"{cluster}/", cluster.rstrip("/").rpartition("_")[2]}
 
@@ -70,7 +84,7 @@ def choose_passes(
     loaded: LoadedDump, graph: str | None, start: str | None, end: str | None, from_previous: bool
 ) -> tuple[Choice, Choice]:
     """Choose two passes of one graph to compare. By default they are its first and its last."""
-    findings, known = choose(loaded, graph, end or start)
+    findings, known, _ = choose(loaded, graph, end or start)
     compiled = findings.compiled
     first, last = (compiled.find_pass(name) if name else None for name in (start, end))
     usual = ([] if known else compiled.function_passes) or compiled.original_and_passes()

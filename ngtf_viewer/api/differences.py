@@ -99,7 +99,7 @@ def _between_runs(first: Choice, second: Choice, runs: Sequence[tuple[LoadedDump
     diff, old, new = _compared(first, second, is_one_run=False), first.findings, second.findings
     if len(old.dump.graphs) > 1 or len(new.dump.graphs) > 1 or old.compiled.name != new.compiled.name:
         diff.compared = old.compiled, new.compiled
-    if any(pass_ not in (None, findings.compiled.final) for findings, pass_ in (first, second)):
+    if any(each.pass_ not in (None, each.findings.compiled.final) for each in (first, second)):
         return diff
     if old.compiled.makes_clusters and new.compiled.makes_clusters:
         diff.verdicts = old.verdict, new.verdict

@@ -12,7 +12,7 @@ from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.export_options import FORMATS, PICTURES, ExportOptions, format_of
 from ngtf_viewer.exporters.node_map import node_map_file, scopes_by_name
 from ngtf_viewer.files.output import write_file
-from ngtf_viewer.views.pass_scenes import original_scene, pass_scene
+from ngtf_viewer.views.pass_scenes import original_scene, written_scene
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import natural
 
@@ -113,7 +113,7 @@ def _runs(all_findings: list[Findings]) -> Iterator[tuple[str, Scene]]:
                 if pass_ is findings.compiled.original and findings.has_own_graph:
                     yield lead + pass_.name, original_scene([findings])
                 else:
-                    scene = pass_scene(findings, pass_)
+                    scene = written_scene(findings, pass_)
                     yield lead + scene.title, scene
 
 

@@ -45,6 +45,8 @@ def _start(choice: Choice, options: ExportOptions) -> dict[str, str]:
     for name, (_, pass_) in findings.compiled.module_passes().items():
         if pass_ is choice.pass_:
             start = {"graph": findings.compiled.id, "pass": name}
+    if choice.pass_ and findings.opened.as_written(choice.pass_) and not choice.is_as_written:
+        start = {}  # The node in focus is inside one of that pass's clusters.
     if options.focus:
         scene = choice.scene()
         names = scene.graph.nodes | findings.graph.nodes

@@ -57,6 +57,8 @@ class Compilation(NamedTuple):
     source: str | None = None
     # Whether the compiler stopped compiling this cluster afterwards.
     is_last_allowed: bool = False
+    # The id of the graph that it made, where a function's compilations are all listed with its first.
+    graph: str | None = None
 
 
 def input_causes(earlier: Sequence[TensorSpec], later: Sequence[TensorSpec]) -> list[Cause]:

@@ -45,8 +45,6 @@ def build_outline(
     order = topological(scene.graph)
     if only is not None:
         order = [node for node in order if node.name in only]
-    # A pass that made one node of each cluster is shown that way. In a large graph, any pass is.
-    closed_clusters |= bool(scene.stand_ins) and len(order) <= 2 * MAX_BOXES and not scene.is_one_function
     return outline_of_nodes(scene, order, closed_clusters, always_fold)._replace(is_part=only is not None)
 
 
@@ -118,8 +116,7 @@ class _Builder:
         if has_clusters and (closed_clusters or (len(needed) > room and not self._scene.is_one_function)):
             # If the graph nearly fits, use the spare room to show the host's nodes one by one.
             small = room if len(needed) <= 2 * room else _SMALL_GROUP
-            closes_host = closed_clusters and not self._scene.stand_ins
-            items = _dissolve_small(self._by_cluster(needed), 0 if closes_host else room, small)
+            items = _dissolve_small(self._by_cluster(needed), 0 if closed_clusters else room, small)
         else:
             items = self._by_layer(needed, room)
         if not closed_clusters and len(needed) > room:

@@ -4,15 +4,49 @@ from collections.abc import Mapping, Sequence
 
 from ngtf_viewer.analysis.answers.node_map import merged_fates
 from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.opening.written import WrittenGraph
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason, is_on_host
-from ngtf_viewer.analysis.provenance.history import stand_in_ops
 from ngtf_viewer.model import Fate, FateKind, GraphKind, Pass, Reason, Role
 from ngtf_viewer.views.kernels import add_kernels_to_ops, describe_module
 from ngtf_viewer.views.scene import Scene, graph_scene
 from ngtf_viewer.views.times import add_times
+from ngtf_viewer.words import plural
+
+
+def written_scene(findings: Findings, pass_: Pass) -> Scene:
+    """Return a pass as its file has it, even if it has replaced clusters by single nodes."""
+    written = findings.opened.as_written(pass_)
+    if not written:
+        return pass_scene(findings, pass_)
+    scene = graph_scene(pass_.name, written.graph)
+    _show_arguments_as_variables(scene)
+    nodes, reasons = scene.graph.nodes, _reasons_in_words(findings).items()
+    scene.reasons = {name: why for name, why in reasons if name in nodes and not nodes[name].cluster}
+    shown_as = {name: name for name in nodes} | written.stand_ins
+    add_times(scene, findings, {name: (shown_as.get(name, name),) for name in findings.graph.nodes})
+    _add_cluster_facts(scene, findings, shown_as)
+    scene.cluster_sizes.clear()  # Here a cluster has only the nodes that run it.
+    _describe_stand_ins(scene, written)
+    return scene
+
+
+def _describe_stand_ins(scene: Scene, written: WrittenGraph) -> None:
+    held: dict[str, list[str]] = {}
+    for member, name in written.stand_ins.items():
+        held.setdefault(name, []).append(member)
+    for name, members in held.items():
+        node = scene.own_copy(name)
+        node.encapsulates = False  # In a scene, that marks a cluster whose members are unknown.
+        cluster = str(node.cluster)
+        scene.members.setdefault(cluster, []).extend(members)
+        scene.notes[name] = [f"stands for {plural(len(members), 'node')}"]
+        if cluster in scene.cluster_times_us and scene.compute_counts[cluster] == 1:
+            node.time_us = scene.cluster_times_us[cluster]
+            scene.untimed.discard(name)
 
 
 def pass_scene(findings: Findings, pass_: Pass) -> Scene:
+    """Return a pass with the members of its clusters in place."""
     compiled = findings.compiled
     if pass_ is compiled.original and pass_ is not compiled.final and pass_ not in compiled.passes:
         return original_scene([findings])
@@ -23,8 +57,6 @@ def pass_scene(findings: Findings, pass_: Pass) -> Scene:
             describe_module(scene, findings, compiled.clusters[cluster], pass_)
             return scene
     _show_arguments_as_variables(scene)
-    if pass_ is not findings.main_pass:
-        scene.stand_ins = pass_.graph.once(stand_in_ops)
     nodes, is_final = scene.graph.nodes, pass_ is compiled.final
     if is_final:
         scene.has_host |= findings.compiled.makes_clusters

@@ -11,6 +11,7 @@ from ngtf_viewer.analysis.placement.host_reasons import outside_words
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.model import STILL_RUNNING, Fate, FateKind, Fusion, Graph, Kernel, Node, Role
 from ngtf_viewer.model.devices import short_device_names
+from ngtf_viewer.words import plural
 
 _ROLES_WITH_REASONS = (Role.COMPUTE, Role.CONTROL_FLOW, Role.SWITCH, Role.MERGE, Role.LOOP, Role.LOOP_BACK)
 
@@ -55,8 +56,8 @@ class Scene:
     failed_node: str | None = None
     # The number of nodes that the report gives for each cluster. Empty for a pass with another assignment.
     cluster_sizes: dict[str, int] = field(default_factory=dict)
-    # In a pass that has replaced clusters by single nodes, the ops that run each one.
-    stand_ins: dict[str, str] = field(default_factory=dict)
+    # In a pass that has replaced clusters by single nodes, the nodes that each cluster stands for.
+    members: dict[str, list[str]] = field(default_factory=dict)
     cluster_times_us: dict[str, float] = field(default_factory=dict)
     # The time of all kernels, whether or not a node shows it, and the nodes that run for an unknown time.
     total_time_us: float = 0
@@ -116,14 +117,14 @@ class Scene:
 
     def cluster_notes(self, cluster: str) -> list[str]:
         """Return what to say of a cluster under its title."""
-        op = self.stand_ins.get(cluster)
+        members = self.members.get(cluster)
         return list(
             filter(
                 None,
                 [
                     self.cluster_troubles.get(cluster),
                     self.cluster_remarks.get(cluster),
-                    op and f"encapsulated: {op}",
+                    f"stands for {plural(len(members), 'node')}" if members else None,
                 ],
             )
         )

@@ -16,10 +16,10 @@ def test_fused_away_nodes_lie_in_the_cluster_that_ran_them(tmp_path):
     assert "Legend" in (tmp_path / "g.dot").read_text(encoding="utf-8")
 
 
-def test_encapsulates_are_opened(tmp_path):
-    run("export", CNN, "--pass", "encapsulated", "-o", tmp_path / "g.dot")
-    expected = truth(CNN)["graphs"]["0001"]["clusters"]
-    assert dot_clusters(tmp_path / "g.dot") == {f"cluster {id}": set(names) for id, names in expected.items()}
+def test_an_encapsulated_cluster_is_opened_when_it_is_asked_for(tmp_path):
+    for id, names in truth(CNN)["graphs"]["0001"]["clusters"].items():
+        run("export", CNN, "--pass", "encapsulated", "--only-cluster", id, "-o", tmp_path / "g.dot")
+        assert dot_clusters(tmp_path / "g.dot") == {f"cluster {id}": set(names)}
 
 
 def test_edges_show_control_and_shapes(tmp_path):

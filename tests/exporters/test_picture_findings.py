@@ -60,7 +60,7 @@ def test_control_flow_has_the_reason_that_why_gives():
     assert "host: unsupported op" in boxes(dot(NGRAPH / "loop"))["rnn/Merge"]["label"]
 
 
-@pytest.mark.parametrize("pass_name", ["original", "declustered", "encapsulated"])
+@pytest.mark.parametrize("pass_name", ["original", "declustered"])
 def test_a_cluster_has_the_bridges_number_of_nodes(pass_name):
     source = dot(CNN, "--detail", "clusters", "--pass", pass_name).string()
     expected = truth(CNN)["graphs"]["0001"]["clusters"]
@@ -84,7 +84,7 @@ def test_a_few_clusters_all_differ_in_hue():
 
 
 def test_encapsulation_shows():
-    assert "encapsulated: NGraphEncapsulate" in svg_texts(CNN, "--pass", "encapsulated")
+    assert "NGraphEncapsulate" in svg_texts(CNN, "--pass", "encapsulated")
     assert "conv1/Relu" in svg_texts(CNN, "--pass", "declustered")
 
 

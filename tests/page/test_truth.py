@@ -43,7 +43,7 @@ def test_a_saved_model_shows_no_call_wrappers_and_its_bodies_as_groups(visit):
 
 def test_encapsulation_is_seen_as_a_change(visit):
     page = visit(CNN, fragment="#pass=encapsulated")
-    expect(box(page, "cluster 3")).to_contain_text("encapsulated: NGraphEncapsulate")
+    expect(box(page, "ngraph_cluster_3")).to_contain_text("NGraphEncapsulate")
     page = visit(SAMPLES / "xla", fragment="#pass=build_xla_ops")
     expect(page.locator("#pass-changes")).to_contain_text("_XlaRun")
 

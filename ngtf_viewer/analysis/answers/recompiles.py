@@ -100,13 +100,8 @@ def _causes(compilations: Sequence[Compilation]) -> list[Cause]:
     """Join the causes of all compilations that name the same thing."""
     values: dict[Cause, dict[str | Shape, None]] = {}
     counts: Counter[Cause] = Counter()
-    for position, compilation in enumerate(compilations[1:], 1):
-        own = compilation.causes
-        if own is None:
-            own = _from_inputs(
-                compilations[max(0, position - limits.MAX_COMPARED_COMPILATIONS) : position], compilation
-            )
-        for cause in own or [Cause(CauseKind.UNKNOWN)]:
+    for position in range(1, len(compilations)):
+        for cause in causes_of(compilations, position) or [Cause(CauseKind.UNKNOWN)]:
             key = cause._replace(values=())
             values.setdefault(key, {}).update(dict.fromkeys(cause.values))
             counts[key] += 1
@@ -117,6 +112,14 @@ def _causes(compilations: Sequence[Compilation]) -> list[Cause]:
         return cause.kind is CauseKind.UNKNOWN, -counts[cause], not is_root
 
     return [each._replace(values=tuple(values[each])) for each in sorted(values, key=rank)]
+
+
+def causes_of(compilations: Sequence[Compilation], position: int) -> tuple[Cause, ...]:
+    """Return the causes of one compilation: those that the loader gives, or else how its inputs differ."""
+    later = compilations[position]
+    if later.causes is not None:
+        return later.causes
+    return _from_inputs(compilations[max(0, position - limits.MAX_COMPARED_COMPILATIONS) : position], later)
 
 
 def _from_inputs(earlier: Sequence[Compilation], later: Compilation) -> tuple[Cause, ...]:

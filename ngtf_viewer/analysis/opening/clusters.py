@@ -30,7 +30,7 @@ def _open_level(graph: Graph, bodies: dict[str, Graph]) -> Graph:
     nodes: list[Node] = []
     for node in graph:
         if node.name in opened and node.cluster is not None:
-            nodes += _members(node, bodies[node.cluster], names, forward)
+            nodes += _members(_with_arguments(node, launchers), bodies[node.cluster], names, forward)
         elif node.name not in launchers:
             nodes.append(node.copy())
 
@@ -49,6 +49,14 @@ def _open_level(graph: Graph, bodies: dict[str, Graph]) -> Graph:
     results = tuple(filter(None, map(resolve, graph.results)))
     signatures = tuple(_redirected(signature, resolve) for signature in graph.signatures)
     return replace(graph.with_nodes(nodes), results=results, signatures=signatures)
+
+
+def _with_arguments(call: Node, launchers: dict[str, Node]) -> Node:
+    """A node that takes its compiled code from a launcher lacks the constants, which the launcher has."""
+    for source, _ in call.data_inputs()[-1:]:
+        if source in launchers and launchers[source].cluster == call.cluster:
+            return replace(call, inputs=launchers[source].inputs)
+    return call
 
 
 def _redirected(signature: Signature, resolve: Callable[[Edge], Edge | None]) -> Signature:

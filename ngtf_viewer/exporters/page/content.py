@@ -1,15 +1,15 @@
 """Everything on the page: the report, and a view of each pass of each graph."""
 
 import re
-from collections.abc import Mapping, Sequence
-from itertools import repeat
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise, repeat
 from typing import TYPE_CHECKING, Any
 
 from ngtf_viewer import progress
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
+from ngtf_viewer.analysis.answers.versions import version_notes
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.diff import Diff
-from ngtf_viewer.analysis.provenance.history import OpenedPass
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.exporters.page.chunks import store
 from ngtf_viewer.exporters.page.columns import Json, column, steps
@@ -18,6 +18,7 @@ from ngtf_viewer.exporters.page.modules import Counterpart, ModuleViews, counter
 from ngtf_viewer.exporters.page.placements import placements
 from ngtf_viewer.exporters.page.report_data import graph_report, layer_of_nodes, layers_data
 from ngtf_viewer.exporters.page.rows_data import rows_data
+from ngtf_viewer.exporters.page.steps import Step, added_by_runtime, pass_steps, renames
 from ngtf_viewer.exporters.page.stories import numbered_stories
 from ngtf_viewer.exporters.page.view_data import ViewData, view_data
 from ngtf_viewer.exporters.palette import CHANGE_COLOURS, DIFFERS_COLOUR, FUSED_COLOUR, HUES, KERNEL_COLOURS
@@ -25,7 +26,7 @@ from ngtf_viewer.exporters.text.changes import diff_blocks
 from ngtf_viewer.model import Fate, FateKind, Pass
 from ngtf_viewer.privacy import public_message
 from ngtf_viewer.views.kernels import KIND_NAMES
-from ngtf_viewer.views.pass_scenes import original_scene, pass_scene
+from ngtf_viewer.views.pass_scenes import original_scene, pass_scene, written_scene
 from ngtf_viewer.views.scene import Scene, looks_the_same
 from ngtf_viewer.views.selection import changes_of
 from ngtf_viewer.words import natural, plain
@@ -60,6 +61,7 @@ class PageContent:
     ) -> None:
         self._modules, self._omissions = ModuleViews(wanted, focus), omissions
         self._report, self._comparison = report, comparison
+        self._versions = version_notes(report.dump.graphs)
         self.chunks: dict[bytes, int] = {}
         # The nodes of all views so far, which links can lead to, and the layers of the graph in hand.
         self._names: set[str] = set()
@@ -98,31 +100,41 @@ class PageContent:
 
     def _graph(self, graph: GraphReport) -> Json:
         findings, self._layers, self._last = graph.findings, layer_of_nodes(graph.findings), None
-        self._names.update(*(entry.graph.nodes for entry in findings.history))
-        compiled, passes = findings.compiled, findings.history
+        compiled, passes = findings.compiled, list(pass_steps(findings))
+        self._names.update(*(step.graph.nodes for step in passes))
         texts, stories = numbered_stories(findings)
         views, own = [], compiled.original if findings.has_own_graph else None
-        for entry, told in zip(progress.counted(passes, "pass"), stories, strict=True):
-            scene = original_scene([findings]) if entry.pass_ is own else pass_scene(findings, entry.pass_)
-            views.append(self._view(findings, scene, entry, told))
+        for at, step in enumerate(progress.counted(passes, "pass")):
+            pass_, told = step.entry.pass_, stories[step.index_in_history]
+            if step.written:
+                added = added_by_runtime(passes[at - 1], step) if at and step.entry.diff else set()
+                views.append(self._view(findings, written_scene(findings, pass_), step, told, added=added))
+            else:
+                scene = original_scene([findings]) if pass_ is own else pass_scene(findings, pass_)
+                views.append(self._view(findings, scene, step, told))
         for _, facts in sorted(compiled.clusters.items(), key=lambda pair: natural(pair[0])):
             if facts.compiled and not facts.passes and facts.compiled.try_graph(findings.dump.warn):
                 views.append(self._view(findings, pass_scene(findings, facts.compiled), None, {}))
         views += [
             self._view(findings, scene, None, {}, fused) for scene, fused in self._modules.scenes(findings)
         ]
-        trace = findings.trace if passes[0].pass_ is compiled.original else None
-        order = [entry.pass_ for entry in passes]
+        trace = findings.trace if passes[0].entry.pass_ is compiled.original else None
+        order = [step.entry.pass_ for step in passes]
+        purpose = [
+            compiled.name or plain(findings.purpose),
+            compiled.process,
+            self._versions.get(compiled.id),
+        ]
         return {
             "id": compiled.id,
-            "purpose": compiled.name or plain(findings.purpose),
+            "purpose": ", ".join(filter(None, purpose)),
             "views": views,
             "mainView": order.index(own or compiled.final),
             "finalView": order.index(compiled.final),
             "modules": list(module_names(findings).items()),
             "passCount": len(passes),
             "stories": self._store(texts),
-            "renames": self._store([_renames(entry) for entry in passes]),
+            "renames": self._store([[], *(renames(*pair) for pair in pairwise(passes))]),
             "traced": self._store(traced_targets(trace.fates)) if trace else None,
         }
 
@@ -130,15 +142,16 @@ class PageContent:
         self,
         findings: Findings,
         scene: Scene,
-        entry: OpenedPass | None,
+        step: Step | None,
         stories: dict[str, int],
         fused: Sequence[str] = (),
+        added: Collection[str] = (),
     ) -> Json:
         if not (self._last and not fused and looks_the_same(self._last[0], scene)):
             self._last = scene, *self._drawn(findings, scene, fused)
         _, drawn, structure = self._last
         names, details = drawn.names, details_data(drawn.scene if fused else scene, drawn.names)
-        members = {name for _, absorbed in details["absorbed"] for name in absorbed}
+        members = {name for _, held in details["absorbed"] + details["members"] for name in held}
         details["plainMembers"] = sorted(members - self._names)
         linked = dict(counterparts(findings, scene))
         distinct: dict[Counterpart, int] = {}
@@ -147,11 +160,13 @@ class PageContent:
             [distinct.setdefault(each, len(distinct)) for each in linked.get(name, ())] for name in listed
         ]
         details["counterparts"] = {"values": list(distinct), "rows": rows}
+        entry = step.entry if step else None
         diff = entry.diff if entry else None
         is_first_shown = entry and entry.pass_ is findings.compiled.final and not findings.has_own_graph
         changes = {} if diff is None else _badges(diff, bool(is_first_shown))
+        changes |= dict.fromkeys(added, "added")
         return {
-            "name": entry.pass_.name if entry else scene.title,
+            "name": step.name if step else scene.title,
             "structure": structure,
             "details": self._store(details),
             "changes": self._store(column(map(changes.get, names))),
@@ -192,9 +207,3 @@ def traced_targets(fates: Mapping[str, Fate]) -> list[tuple[str, tuple[str, ...]
         for name, (kind, targets, _) in fates.items()
         if targets != (name,) and kind is not unknown
     ]
-
-
-def _renames(entry: OpenedPass) -> list[tuple[str, str]]:
-    """The nodes that go on under another name, so that a selection can follow them."""
-    fates = {} if entry.diff is None else entry.diff.fates
-    return [(name, targets[0]) for name, (_, targets, _) in fates.items() if targets and targets[0] != name]

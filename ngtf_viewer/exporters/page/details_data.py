@@ -29,6 +29,7 @@ def details_data(scene: Scene, names: list[str]) -> Json:
         "inputSpans": [place - places[source] for place, edges in enumerate(inputs) for source, _ in edges],
         "inputPorts": column([port for edges in inputs for _, port in edges]),
         "absorbed": [[places[name], members] for name, members in absorbed.items()],
+        "members": list(scene.members.items()),
     }
 
 

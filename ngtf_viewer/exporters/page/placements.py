@@ -15,8 +15,8 @@ def placements(findings: Findings, scene: Scene, names: list[str]) -> Json | Non
     """Return "host", "no_cluster" or its cluster's standing for each op that runs. None without a host."""
     if not scene.has_host or scene.is_module or scene.is_one_function or scene.is_traced:
         return None
-    # Only the final assignment ran. Its clusters are the ones whose sizes the scene has.
-    standings = findings.verdict.standings if scene.cluster_sizes else {}
+    # Only the final assignment ran. Its clusters are the ones whose sizes or members the scene has.
+    standings = findings.verdict.standings if scene.cluster_sizes or scene.members else {}
     if not findings.compiled.settled and not findings.dump.disabled and not findings.clusters:
         return None
 

@@ -46,7 +46,7 @@ class Process:
         for function in group(self.trace.compiles):
             located = locate(function, self.users)
             found = [self._version(str(next(numbers)), function, each, located) for each in function.versions]
-            found[0].compilations = repeated(function, self.users, names)
+            found[0].compilations = repeated(function, self.users, names, [each.id for each in found])
             for each in found:
                 each.has_eager_code |= bool(function.refused)
             yield from found

@@ -44,9 +44,9 @@ _PLAIN_VALUE = re.compile(r"(?=.{1,80}$)(?:[^'\"]|'[\w.-]{0,16}')*")
 
 
 def repeated(
-    function: Function, graphs: Mapping[Compile, UsersGraph], names: UniqueNames
+    function: Function, graphs: Mapping[Compile, UsersGraph], names: UniqueNames, ids: Sequence[str]
 ) -> dict[str, list[Compilation]]:
-    """Return the compilations by their function's name."""
+    """Return the compilations by their function's name. `ids` has the graph of each version."""
     sizes = {each: len(graphs[each].ops) for each in function.compiles}
     frames: dict[object, list[tuple[int, Compile]]] = {}
     for number, version in enumerate(function.versions):
@@ -65,7 +65,9 @@ def repeated(
     for group in groups:
         lead = max((own for own in group if len(own) == len(group[0])), key=lambda own: sizes[own[0][1]])
         has_given_up = any(own[0][1].frame in refused for own in group)
-        found[names.claim(function.name_of(lead[0][1]))] = _compilations(lead, group, graphs, has_given_up)
+        made = zip(lead, _compilations(lead, group, graphs, has_given_up), strict=True)
+        name = names.claim(function.name_of(lead[0][1]))
+        found[name] = [each._replace(graph=ids[number]) for (number, _), each in made]
     return found
 
 

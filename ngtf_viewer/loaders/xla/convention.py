@@ -24,10 +24,8 @@ def finish(graph: Graph, context: LoadContext) -> None:
             # The fallback call is what the merges take first.
             if node.op.endswith("PartitionedCall") or (node.op == "_XlaRun" and scope not in runners):
                 runners[scope] = node
-    for scope, runner in runners.items():
+    for runner in runners.values():
         runner.role, runner.encapsulates = Role.COMPUTE, True
-        if runner.op == "_XlaRun":
-            runner.inputs = compilers[scope].inputs  # Its own lack the constants.
     for node in graph:
         if node.encapsulates and node.cluster in graph.functions and node.cluster:
             graph.bodies[node.cluster] = graph.functions[node.cluster]

@@ -80,7 +80,7 @@ export async function panelContent(here, node, go) {
     const notes = port < 0 ? ["control"] : [port ? `output ${port}` : "", cell(details.shapes, source)[port]];
     return link(source, [cell(view.structure.ops, source), ...notes].filter(Boolean).join(", "));
   };
-  // What a node absorbed is gone from its own pass, so the link leaves the pass open.
+  // What a node absorbed or stands for is gone from its own pass, so the link leaves the pass open.
   const member = (/** @type {string} */ name) =>
     html(
       "p",
@@ -153,6 +153,7 @@ export async function panelContent(here, node, go) {
     section(view.structure.isModule ? "Your ops" : "Kernels", counterparts, counterpart),
     graph.passCount > 1 && table("Story", story?.[1] ?? []),
     section("Absorbed", details.absorbed.find(([fused]) => fused === node)?.[1] ?? [], member),
+    section("Members", details.members.find(([id]) => id === cluster?.id)?.[1] ?? [], member),
     section("Inputs", view.inputs(details, node), input),
     section("Outputs", view.consumers(details, node), (other) => link(other)),
     table(

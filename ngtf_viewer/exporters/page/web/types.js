@@ -110,7 +110,8 @@
  * @property {number[]} inputSpans For each input of each node in turn, the node less its source.
  * @property {Column<number>} inputPorts The same for their ports. That of a control input is -1.
  * @property {[number, string[]][]} absorbed
- * @property {string[]} plainMembers Those of the absorbed that are no node, such as op types.
+ * @property {[string, string[]][]} members What each cluster stands for, in a pass that has replaced its nodes.
+ * @property {string[]} plainMembers Those of the absorbed and the members that are no node, such as op types.
  * @property {Column<?string>} sources
  * @property {{values: Counterpart[], rows: number[][]}} counterparts An op's kernels, or an instruction's ops.
  */
