@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 PICTURES = ("dot", "svg", "png", "pdf")
 FORMATS = (*PICTURES, "html", "tensorboard")
+CHARTS = ("time", "arithmetic", "bytes", "memory")
 # Coarsest first.
 DETAILS = ("clusters", "overview", "blocks", "layers", "nodes")
 LAYOUT_SECONDS = 20.0
@@ -29,6 +30,9 @@ class ExportOptions(NamedTuple):
     timeout: float = LAYOUT_SECONDS
     # Two runs' tensors, for the page.
     runs: tuple[str, str] | None = None
+    chart: str | None = None
+    # The folder of the user's code, for the page.
+    source: str | os.PathLike[str] | None = None
 
 
 def format_of(output: str | os.PathLike[str]) -> str:

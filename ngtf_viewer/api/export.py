@@ -29,6 +29,13 @@ def export(loaded: LoadedDump, output: Location, format: str, options: ExportOpt
     if format not in FORMATS:
         raise NgtfViewerError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
     loaded.check_output(output)
+    if options.source is not None and format != "html":
+        raise NgtfViewerError(f"{output}: --source adds your code to a page, so it needs html")
+    if options.chart is not None:
+        from ngtf_viewer.api.charts import chart
+
+        write_file(output, chart(loaded, format, options))
+        return
     narrowing = [
         options.detail,
         options.only_cluster,

@@ -123,20 +123,26 @@ class Dump:
         only_cluster: str | int | None = None,
         path: tuple[str, str] | None = None,
         keep_scopes: bool = False,
+        chart: str | None = None,
+        source: Location | None = None,
     ) -> None:
-        """Write a picture, a page or a TensorBoard log. By default the extension of `output` chooses.
+        """Write a picture, a chart, a page or a TensorBoard log. By default `output`'s extension chooses.
 
         The options are those of `ngtf-viewer export`; `path` is the names of two nodes.
         """
         from ngtf_viewer.api.export import export
 
         check_path("output", output)
-        check_names(format=format, pass_name=pass_name, detail=detail, focus=focus)
+        check_names(format=format, pass_name=pass_name, detail=detail, focus=focus, chart=chart)
+        if source is not None:
+            check_path("source", source)
         is_pair = isinstance(path, tuple | list) and [isinstance(each, str) for each in path] == [True, True]
         if path is not None and not is_pair:
             raise wrong_type("path", path, 'the names of two nodes, such as ("input", "logits")')
         cluster = None if only_cluster is None else str(only_cluster)
-        options = ExportOptions(graph, pass_name, detail, focus, radius, cluster, path, keep_scopes)
+        options = ExportOptions(
+            graph, pass_name, detail, focus, radius, cluster, path, keep_scopes, chart=chart, source=source
+        )
         export(self._loaded, output, format or format_of(output), options)
 
     def _repr_html_(self) -> str:

@@ -3,6 +3,7 @@
 import os
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ngtf_viewer.analysis.answers.report import make_report
@@ -15,8 +16,11 @@ from ngtf_viewer.api.naming import dump_name, file_stem
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.export_options import ExportOptions
 from ngtf_viewer.exporters.page.bundle import page_html
+from ngtf_viewer.exporters.page.chart_data import charts_data, diff_charts_data
+from ngtf_viewer.exporters.page.chunks import store
 from ngtf_viewer.exporters.page.content import PageContent, without_path
 from ngtf_viewer.exporters.page.diff_content import diff_content
+from ngtf_viewer.files.code_folder import CodeFolder
 from ngtf_viewer.files.source import open_source
 from ngtf_viewer.tolerances import ATOL, RTOL
 
@@ -24,6 +28,7 @@ _MAX_SETUP_NODES = 5_000
 
 
 def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
+    folder = None if options.source is None else CodeFolder(options.source)
     all_findings = loaded.all_findings(options.graph)
     choice = choose(loaded, options.graph, options.pass_name, [options.focus] if options.focus else [])
     start = _start(choice, options)
@@ -35,8 +40,11 @@ def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
         comparison = comparing.comparison(list(options.runs), loaded, options.graph, RTOL, ATOL)
         loaded.dump.warnings += comparison.warnings
     shown, omissions = (all_findings, []) if options.pass_name else _without_large_setup(all_findings)
-    content = PageContent(make_report(shown), comparison, choice.pass_, start.get("node"), omissions)
-    return page_html(content.manifest(dump_name(loaded.dump.label), start), content.chunks)
+    report = make_report(shown)
+    content = PageContent(report, comparison, choice.pass_, start.get("node"), omissions)
+    charts = charts_data(shown, report.recompiles, partial(store, content.chunks), folder)
+    manifest = content.manifest(dump_name(loaded.dump.label), start)
+    return page_html(manifest | {"charts": charts}, content.chunks)
 
 
 def _start(choice: Choice, options: ExportOptions) -> dict[str, str]:
@@ -92,7 +100,9 @@ def diff_page(diff: Diff, inputs: list[LoadedDump]) -> bytes:
     ]
     title = names[0] if is_one_dump else " → ".join(names)
     sides = f"before: {before}", f"after: {after}"
-    return page_html(*diff_content(diff, title, sides, list(dict.fromkeys(warnings))))
+    manifest, chunks = diff_content(diff, title, sides, list(dict.fromkeys(warnings)))
+    charts = diff_charts_data(*diff.costs.runs, partial(store, chunks)) if diff.costs else []
+    return page_html(manifest | {"charts": charts}, chunks)
 
 
 def default_output(path: str, *choices: str | None) -> str:

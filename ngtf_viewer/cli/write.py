@@ -8,7 +8,7 @@ import click
 
 from ngtf_viewer.cli import completion, options
 from ngtf_viewer.cli.console import session
-from ngtf_viewer.export_options import DETAILS, FORMATS, LAYOUT_SECONDS, ExportOptions, format_of
+from ngtf_viewer.export_options import CHARTS, DETAILS, FORMATS, LAYOUT_SECONDS, ExportOptions, format_of
 from ngtf_viewer.words import plural
 
 radius = click.option(
@@ -18,6 +18,13 @@ radius = click.option(
     show_default=True,
     metavar="N",
     help="How many edges --focus reaches.",
+)
+
+source_folder = click.option(
+    "--source",
+    type=completion.PATH,
+    metavar="DIR",
+    help="Put the files in DIR that the dump refers to on the page, whole.  [default: only quoted lines]",
 )
 
 _required_output = partial(click.option, "-o", "--output", required=True, type=completion.PATH, metavar="OUT")
@@ -49,6 +56,10 @@ def tensorboard_hint(folder: str) -> str:
 @click.option("--only-cluster", metavar="K", help="Draw only this cluster.")
 @click.option("--path", "between", nargs=2, metavar="FROM TO", help="Draw only what lies between two nodes.")
 @click.option(
+    "--chart", type=click.Choice(CHARTS), help="Draw this by layer, as SVG, PNG or PDF, instead of the graph."
+)
+@source_folder
+@click.option(
     "--keep-scopes", is_flag=True, help="In TensorBoard, keep your own scopes and only colour by cluster."
 )
 @click.option(
@@ -70,12 +81,13 @@ def export(
     signature: str | None,
     **choices: Any,
 ) -> None:
-    """Write a picture, a dot file, a page or a TensorBoard log.
+    """Write a picture, a chart, a dot file, a page or a TensorBoard log.
 
     \b
     Examples:
       ngtf-viewer export dump -o overview.svg
       ngtf-viewer export dump -o near.png --focus conv1/Relu --radius 3
+      ngtf-viewer export dump -o time.png --chart time
       ngtf-viewer export dump -o logs
     """
     with session() as out:
@@ -114,6 +126,7 @@ def export(
     metavar="A B",
     help="Two runs' tensors, to colour nodes by error.",
 )
+@source_folder
 @options.loading
 def view(
     path: str,
@@ -124,6 +137,7 @@ def view(
     focus: str | None,
     radius: int,
     runs: tuple[str, str] | None,
+    source: str | None,
     **loading: str | None,
 ) -> None:
     """Write one offline page that shows the whole dump, and open it.
@@ -141,7 +155,8 @@ def view(
 
         loaded = options.open_dump(out, path, **loading)
         output = default_output(path, graph, pass_name, focus) if output is None else output
-        export(loaded, output, "html", ExportOptions(graph, pass_name, focus=focus, radius=radius, runs=runs))
+        chosen = ExportOptions(graph, pass_name, focus=focus, radius=radius, runs=runs, source=source)
+        export(loaded, output, "html", chosen)
         if output != "-":
             is_shown = no_open or open_in_browser(output)
             out.tell(f"Wrote {output}" + ("" if is_shown else "; open it in a browser"))

@@ -17,6 +17,7 @@ _NAMING = re.compile(r"# ?([Ff]ullname[ _]with[ _])?[Ss]cope: \((.*)\)")
 # Version 1 gives the full name in a line like those of the types.
 _OLD_FULL_NAME = re.compile(r": \(([^<>]+-op\d+)\)")
 _LOCATION = re.compile(r"# In file (.+?)(?::(\d+)|\((\d+)\))(~\d)?")
+_QUOTE = re.compile(r"# In file (.+?)(?::(\d{1,9})|\((\d{1,9})\))(?:, [\d~]+)?/(.*)/\s*$", re.MULTILINE)
 _FAILURE_HEADER = re.compile(rb"^# .*(analyze fail log|function graphs evaluation fails)", re.MULTILINE)
 _EXCEPTION = re.compile(r"- Caught exception:\s+-+ *\n(.*?)(?:\n-{20}|\n# ={20}|\Z)", re.DOTALL)
 _TOKEN = re.compile(r"""[()\[\]{},]|"(?:[^"\\\n]|\\.)*\"""")
@@ -55,6 +56,11 @@ class Program(NamedTuple):
     # Each top-level parameter with its description.
     parameters: dict[str, str]
     subgraphs: dict[str, Subgraph]
+
+
+def quotes_in(source: Source) -> set[tuple[str, int, str]]:
+    """Return the path, number and text of each line of Python that a file quotes."""
+    return {(path, int(new or old), text) for path, new, old, text in _QUOTE.findall(source.text())}
 
 
 def entry_of(source: Source) -> str | None:

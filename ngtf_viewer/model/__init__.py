@@ -1,7 +1,18 @@
 """The graph model: plain typed data, with no I/O and no protobuf."""
 
 from ngtf_viewer.model.breaks import Break
-from ngtf_viewer.model.costs import Buffer, Cost, LiveValue, Memory, MemoryParts, MemoryUse, Widening
+from ngtf_viewer.model.code_lines import CodeLine
+from ngtf_viewer.model.costs import (
+    Buffer,
+    Cost,
+    Life,
+    Lifetimes,
+    LiveValue,
+    Memory,
+    MemoryParts,
+    MemoryUse,
+    Widening,
+)
 from ngtf_viewer.model.dump import ClusterFacts, CompiledGraph, DumpContents, GraphKind, Pass
 from ngtf_viewer.model.evidence import Basis, Evidence
 from ngtf_viewer.model.execution import (
@@ -52,6 +63,7 @@ __all__ = [
     "CauseKind",
     "ClusterFacts",
     "ClusteringRules",
+    "CodeLine",
     "Compilation",
     "CompiledGraph",
     "Cost",
@@ -70,6 +82,8 @@ __all__ = [
     "HostReason",
     "Kernel",
     "KernelKind",
+    "Life",
+    "Lifetimes",
     "LiveValue",
     "Memory",
     "MemoryParts",

@@ -1,6 +1,6 @@
 """What a kernel computes and moves, and what a cluster keeps in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import NamedTuple
 
@@ -72,7 +72,7 @@ class MemoryUse(str, Enum):
 
 
 class LiveValue(NamedTuple):
-    """A value that is in memory at the peak. `name` is the producer's."""
+    """A value that is in memory. `name` is the producer's."""
 
     name: str
     size_bytes: int
@@ -80,6 +80,22 @@ class LiveValue(NamedTuple):
     # The kernel that wrote it, and the op there that gave it. For an input, None and the op that reads it.
     kernel: str | None = None
     op: str | None = None
+
+
+class Life(NamedTuple):
+    """A value is in memory from its first step to its last, both included."""
+
+    value: LiveValue
+    first: int
+    last: int
+
+
+class Lifetimes(NamedTuple):
+    # The instruction or kernel at each step. A loop's body is there once.
+    order: list[str]
+    # The step that the producer calls the peak.
+    peak: int
+    lives: list[Life]
 
 
 class Memory(NamedTuple):
@@ -97,6 +113,8 @@ class Memory(NamedTuple):
     donation_gain: int = 0
     # The kernels that copy those inputs, so that the update can change a part in place.
     undonated_copies: frozenset[str] = frozenset()
+    # Only charts need these, so they are read on demand. None if the dump does not show them.
+    read_lifetimes: Callable[[], Lifetimes | None] | None = None
 
     @property
     def donatable_bytes(self) -> int:

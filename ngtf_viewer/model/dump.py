@@ -1,12 +1,13 @@
 """Everything that one run of a compiler left behind."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.model.breaks import Break
+from ngtf_viewer.model.code_lines import CodeLine
 from ngtf_viewer.model.costs import Memory
 from ngtf_viewer.model.evidence import Basis, Evidence
 from ngtf_viewer.model.execution import Compilation, Failure, Ran, RunRecord, Timing
@@ -169,6 +170,8 @@ class CompiledGraph:
     compile_ms: float | None = None
     # The compilations of functions that span clusters, by each one's name, if it had several.
     compilations: Mapping[str, list[Compilation]] = field(default_factory=dict)
+    # Returns the paths and texts behind the "model.py:23" of its nodes, kernels and breaks, and maybe more.
+    code_lines: Callable[[], Iterable[CodeLine]] = tuple
 
     @classmethod
     def of_one_pass(cls, graph_id: str, name: str, graph: Graph) -> "CompiledGraph":

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ngtf_viewer.analysis.provenance.chain import Chain
 from ngtf_viewer.analysis.provenance.layer_names import NO_LAYER
-from ngtf_viewer.model import LiveValue, Memory, MemoryUse
+from ngtf_viewer.model import Kernel, LiveValue, Memory, MemoryUse
 
 
 class LiveGroup(NamedTuple):
@@ -31,13 +31,17 @@ def live_at_peak(chain: Chain, memory: Memory | None) -> list[LiveGroup]:
     sources = {op.node.name: op.source for op in chain.ops}
     groups: dict[tuple[MemoryUse, str | None, str | None], LiveGroup] = {}
     for value in memory.live:
-        kernel = kernels.get(value.kernel or "")
-        ops = [op for op in (value.op, *reversed(kernel.origins if kernel else ())) if op and op in sources]
-        op = _innermost(ops, chain.layer_of)
-        op = None if value.use is MemoryUse.STATE else op
+        op = op_of_value(value, kernels, chain.layer_of)
         key = value.use, op and chain.layer_of[op], op and sources[op]
         groups.setdefault(key, LiveGroup(*key, [], op)).values.append(value)
     return sorted(groups.values(), key=lambda each: -each.size_bytes)
+
+
+def op_of_value(value: LiveValue, kernels: Mapping[str, Kernel], layer_of: Mapping[str, str]) -> str | None:
+    """Return the user's op that a value belongs to. `kernels` are its cluster's."""
+    kernel = kernels.get(value.kernel or "")
+    ops = [op for op in (value.op, *reversed(kernel.origins if kernel else ())) if op and op in layer_of]
+    return None if value.use is MemoryUse.STATE else _innermost(ops, layer_of)
 
 
 def _innermost(ops: list[str], layer_of: Mapping[str, str]) -> str | None:

@@ -26,6 +26,8 @@ class CostDiff(NamedTuple):
     after: RunCosts
     # Those whose time or arithmetic differs, with the largest difference first.
     layers: list[LayerMove]
+    # The earlier run and the later one.
+    runs: tuple[Chain, Chain]
 
     @property
     def has_changes(self) -> bool:
@@ -43,7 +45,7 @@ def diff_costs(before: Chain, after: Chain) -> CostDiff | None:
     absent = [RunCosts(run.time_us and 0, run.flops and 0) for run in (old, new)]
     moves = [LayerMove(e, ours.get(e, absent[0]), theirs.get(e, absent[1])) for e in {**ours, **theirs}]
     moved = sorted(((_distance(each), each) for each in moves), key=lambda pair: pair[0], reverse=True)
-    return CostDiff(old, new, [each for distance, each in moved if any(distance)])
+    return CostDiff(old, new, [each for distance, each in moved if any(distance)], (before, after))
 
 
 def _distance(move: LayerMove) -> list[float]:

@@ -12,6 +12,7 @@ from ngtf_viewer.analysis.traversal import sources_first
 from ngtf_viewer.words import printable
 
 _WEB = Path(__file__).with_name("web")
+_STYLES = ("page.css", "report.css", "sides.css", "charts.css")
 # The only forms of import and export that the scripts may use.
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+)\.js";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function|class|const) (\w+))", re.MULTILINE)
@@ -53,7 +54,7 @@ def page_html(manifest: dict[str, Any], chunks: Iterable[bytes]) -> bytes:
     contents = _data("manifest", json.dumps(manifest | {"firstChunks": first}).replace("<", "\\u003c"))
     slots = {
         "title": html.escape(printable(manifest["title"])),
-        "style": f"<style>{_asset('page.css')}{_asset('report.css')}{_asset('sides.css')}</style>",
+        "style": f"<style>{''.join(map(_asset, _STYLES))}</style>",
         "first_data": "\n".join([contents, *map(data.pop, first)]),
         "other_data": "\n".join(data.values()),
         "script": f'<script type="module" async>{_script()}</script>',

@@ -12,9 +12,10 @@ _VALUE = re.compile(
 )
 _PARAMETER = re.compile(rf", parameter {_NUMBER}")
 _TOTAL = re.compile(rf"^(?:Memory Space: .*color=(\d+).*\n)?Total bytes(?: used)?: {_NUMBER} ", re.MULTILINE)
-_PEAK = re.compile(r"^[ \t]*Live ranges at \d+ \(peak\):[ \t]*\n", re.MULTILINE)
+_PEAK = re.compile(r"^[ \t]*Live ranges at (\d{1,9}) \(peak\):[ \t]*\n", re.MULTILINE)
 _LIVE = re.compile(rf"\s*([^\s{{:]+)(?:\{{(\d{{1,9}})?[\d,]*\}})?: {_NUMBER} bytes(?: \(.*\))?\s*")
 _RANGE = re.compile(r"^\s+([^\s{:]+)\{(\d{1,9})?[\d,]*\}:(\d{1,9})-(\d{1,9})\s*$", re.MULTILINE)
+_STEP = re.compile(r"^ +(\d{1,9}):(\S+)[ \t\r]*$", re.MULTILINE)
 # The memory space of what is offloaded from the device.
 _HOST_COLOR = "5"
 
@@ -95,6 +96,10 @@ class Live(NamedTuple):
     element: int | None
     size: int
 
+    @property
+    def name(self) -> str:
+        return self.instruction + ("" if self.element is None else f"{{{self.element}}}")
+
 
 def read_live_at_peak(source: Source) -> list[Live]:
     """Return the values that XLA lists as alive at the peak, or none if the file has no such list."""
@@ -114,3 +119,14 @@ def read_ranges(source: Source) -> dict[tuple[str, int | None], tuple[int, int]]
     """Return the first and last step of each value's life, by its instruction and element."""
     found = _RANGE.findall(source.text())
     return {(name, _int(element)): (int(start), int(end)) for name, element, start, end in found}
+
+
+def read_schedule(source: Source) -> tuple[list[str], int]:
+    """Return the instructions in the order that live ranges count them, and the step of the peak."""
+    text = source.text()
+    listed, _, rest = text.partition("InstructionSequence:")[2].partition("BufferLiveRange:")
+    steps, peak = _STEP.findall(listed), _PEAK.search(rest)
+    if not peak or int(peak[1]) > len(steps) or any(int(n) != at for at, (n, _) in enumerate(steps)):
+        raise source.error("its sequence of instructions is missing or damaged")
+    # The results are still alive at a step after the last instruction.
+    return [*(name for _, name in steps), ""], int(peak[1])

@@ -50,6 +50,8 @@ class MetadataReader:
         # Reads a text that starts with `metadata={`.
         self.of_field = cache(self._read)
         self._stacks: dict[int, tuple[StackFrame, ...]] = {}
+        # The frames of all that has been read.
+        self.frames: set[StackFrame] = set()
 
     def of_text(self, text: str) -> Metadata:
         """Read the metadata in an instruction's attributes."""
@@ -70,6 +72,7 @@ class MetadataReader:
                     _number(fields, "source_column"),
                 ),
             )
+            self.frames.update(stack)
         else:
             stack = self._stack(_number(fields, "stack_frame_id"))
         return Metadata(fields.get("op_name", ""), fields.get("op_type", ""), stack)
@@ -86,6 +89,7 @@ class MetadataReader:
                 frames[current] = StackFrame(file, _number(place, "line"), function, _number(place, "column"))
                 current = _number(frame, "parent_frame_id") - self._parent_offset
             self._stacks[innermost] = tuple(frames.values())
+            self.frames.update(frames.values())
         return self._stacks[innermost]
 
     def _row(self, table: str, key: int) -> dict[str, str]:

@@ -1,12 +1,13 @@
 """`analyze_fail.ir`: the functions that MindSpore was evaluating when a compilation failed."""
 
 import re
+from functools import partial
 from itertools import pairwise
 
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.mindspore_ir import Statement, Subgraph, failure_message, parse
 from ngtf_viewer.loaders.mindspore.graph import Builder
-from ngtf_viewer.loaders.mindspore.statements import name_of, source_line
+from ngtf_viewer.loaders.mindspore.statements import code_lines, name_of, source_line
 from ngtf_viewer.model import CompiledGraph, Failure, Role
 
 _LOOKUP = re.compile(r'(?:resolve|getattr)\(.*, "?([\w.-]+)"?\)')
@@ -39,7 +40,9 @@ def read_failure(source: Source, graph_id: str) -> tuple[CompiledGraph, Failure]
         nodes[-1].source = next(filter(None, (source_line(call) for _, call in reversed(marked))), None)
         nodes[-1].role = Role.COMPUTE
     failure = failure_of(source)._replace(node=nodes[-1].name if nodes else None)
-    return CompiledGraph.of_one_pass(graph_id, "analyze_fail", graph), failure
+    compiled = CompiledGraph.of_one_pass(graph_id, "analyze_fail", graph)
+    compiled.code_lines = partial(code_lines, [source])
+    return compiled, failure
 
 
 def _name_after_callee(subgraph: Subgraph, call: Statement) -> str:

@@ -14,6 +14,7 @@ from ngtf_viewer.loaders.mindspore.failure import failure_of, read_failure
 from ngtf_viewer.loaders.mindspore.graph import FusionSources, read_ir, stem_of
 from ngtf_viewer.loaders.mindspore.members import is_kernel, name_members
 from ngtf_viewer.loaders.mindspore.order import orders_in_logs, place_kernels, read_orders
+from ngtf_viewer.loaders.mindspore.statements import code_lines
 from ngtf_viewer.loaders.mindspore.vocabulary import VOCABULARY
 from ngtf_viewer.loaders.producer import LoadContext, Producer, Recipe
 from ngtf_viewer.model import CompiledGraph, DumpContents, Evidence, Graph, Node, Pass
@@ -160,6 +161,7 @@ def _load_folder(folder: Folder, context: LoadContext) -> DumpContents | None:
         final = next((each for each in reversed(passes) if each.try_graph(context.leave_out)), None)
         if final:
             graphs.append(compiled := CompiledGraph(graph_id, passes, final))
+            compiled.code_lines = partial(code_lines, [each.source for each in sequence])
             compiled.placement_evidence = Evidence.full_if(final is passes[-1])
         if final is not passes[-1]:
             # The order is that of the last pass's kernels, so it says nothing about an earlier pass.
@@ -210,9 +212,9 @@ def _load_file(source: Source, context: LoadContext) -> DumpContents | None:
             _File(re.sub(r"(_\d{4,})?\.ir$", "", source.basename), entry, source),
             name_members(read_ir(source, {}), None),
         )
-        return context.dump(
-            "mindspore", [CompiledGraph.of_one_pass(file.kernel_graph or "0", file.name, graph)]
-        )
+        compiled = CompiledGraph.of_one_pass(file.kernel_graph or "0", file.name, graph)
+        compiled.code_lines = partial(code_lines, [source])
+        return context.dump("mindspore", [compiled])
     if orders := orders_in_logs([source]):
         context.warn(f"{source.label}: lists kernels but no edges; put it in the folder with the .ir files")
         return context.dump("mindspore", [_from_order(*each) for each in orders.items()])

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from ngtf_viewer.formats.mindspore_ir import Statement, split_list
-from ngtf_viewer.model import AttrValue, Shape
+from ngtf_viewer.files.source import Source
+from ngtf_viewer.formats.mindspore_ir import Statement, quotes_in, split_list
+from ngtf_viewer.model import AttrValue, CodeLine, Shape
 from ngtf_viewer.words import shorten
 
 CALLEE = re.compile(r"call @([^\s(]+)|(%[^\s(\[]+|\$\([^()]*\))|(?:PrimFunc_)?([^\s(]+)")
@@ -29,6 +30,11 @@ def source_line(statement: Statement) -> str | None:
             file = re.split(r"[/\\]", path)[-1]
             return f"{file}:{line}"
     return None
+
+
+def code_lines(sources: Iterable[Source]) -> list[CodeLine]:
+    quotes = (each for source in sources for each in quotes_in(source))
+    return [CodeLine(*each) for each in quotes if not _LIBRARY_FILE.search(each[0])]
 
 
 def shapes_in(description: str) -> tuple[Shape, ...]:

@@ -1,6 +1,7 @@
 """Turns the trace of one process into a compiled graph for each version of each function."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from ngtf_viewer.formats.torch.profile import Profile
 from ngtf_viewer.loaders.pytorch import breaks
@@ -15,6 +16,7 @@ from ngtf_viewer.loaders.pytorch.recompiles import repeated
 from ngtf_viewer.loaders.pytorch.times import add_times
 from ngtf_viewer.loaders.pytorch.trace import Compile, Trace
 from ngtf_viewer.model import (
+    CodeLine,
     CompiledGraph,
     Evidence,
     GraphKind,
@@ -51,12 +53,20 @@ class Process:
                 each.has_eager_code |= bool(function.refused)
             yield from found
 
+    def _code_lines(self, version: list[Compile]) -> Iterator[CodeLine]:
+        for compile in version:
+            of_breaks = (site for each in compile.breaks for site in each.stack)
+            of_ops = (op.site for op in self.users[compile].ops)
+            for site in filter(None, {breaks.users_line(compile.stack), *of_breaks, *of_ops}):
+                yield CodeLine(site.path, site.line, site.code)
+
     def _version(
         self, id: str, function: Function, version: list[Compile], located: dict[Compile, Located]
     ) -> CompiledGraph:
         builder, names = GraphBuilder(), KernelNames()
         compiled = CompiledGraph.of_one_pass(id, "dynamo", builder.graph)
         compiled.kind, compiled.name, compiled.log = GraphKind.TRACED, function.name, PlacementLog()
+        compiled.code_lines = partial(self._code_lines, version)
         with_ops = [each for each in version if self.users[each].ops]
         cuts = breaks.cuts_in(function, version)
         without, at_end_of = breaks.graphs_without(cuts, version, with_ops), dict[Compile, list[breaks.Cut]]()

@@ -21,9 +21,13 @@ from ngtf_viewer.loaders.xla.log import XlaLog, function_name, read_log
 from ngtf_viewer.loaders.xla.module_keys import keys_by_module
 from ngtf_viewer.model import ClusterFacts, CompiledGraph, DumpContents, Failure, GraphKind, Pass, Ran, Role
 
+_DUMP_SWITCHES = {
+    "kernels": "XLA_FLAGS=--xla_dump_to=DIR",
+    "memory": "XLA_FLAGS=--xla_dump_to=DIR, and keep the files on buffers and live ranges",
+}
 _MODULE_SWITCHES = {
     "times": "`capture --profile`, or put a profile with kernel events into the folder",
-    "kernels": "XLA_FLAGS=--xla_dump_to=DIR",
+    **_DUMP_SWITCHES,
 }
 
 
@@ -69,7 +73,7 @@ def _load_one_process(
     if not dump.graphs:
         dump.switches, dump.can_fall_back = _MODULE_SWITCHES, False
     elif not modules:
-        dump.switches = {**dump.switches, "kernels": _MODULE_SWITCHES["kernels"]}
+        dump.switches = {**dump.switches, **_DUMP_SWITCHES}
     add_modules(dump, modules, keys_by_module(modules, jax_compilations, others))
     dump.failure, context.has_read_ending = _failure(others), True
     for traced, own in graphs.items():
@@ -88,7 +92,7 @@ def load_module(source: Source, context: LoadContext) -> DumpContents:
     dump = context.dump("xla", [])
     if not has_header(source):
         dump.warn(f"{source.label}: has no `HloModule` line, so it does not show donated inputs or devices")
-    dump.switches = {"kernels": _MODULE_SWITCHES["kernels"]}
+    dump.switches = _DUMP_SWITCHES
     add_modules(dump, [read_lone_module(source)])
     return dump
 

@@ -102,6 +102,6 @@ def _with_modules(source: Source) -> Profile:
 
 def _dump(source: Source, profile: Profile, context: LoadContext) -> DumpContents:
     dump = context.dump("xla", [])
-    dump.switches, dump.can_fall_back = {"kernels": _DUMP}, False
+    dump.switches, dump.can_fall_back = {"kernels": _DUMP, "memory": _DUMP}, False
     add_modules(dump, read_profile_modules(source, profile, context))
     return dump

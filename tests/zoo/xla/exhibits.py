@@ -104,7 +104,7 @@ FAULTS = [
         "every live value is the first op's",
         "xla/linen_transformer/plain",
         costs.LIVE_LAYER,
-        lambda: patch(f"{_HLO}.live_values._Describer._last_op", _first_product),
+        lambda: patch(f"{_HLO}.live_values.Describer._last_op", _first_product),
     ),
     Fault(
         "ops of one name are one op, whatever their stacks",

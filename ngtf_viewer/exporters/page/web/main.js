@@ -1,6 +1,7 @@
 /** Connects the controls and the keys, and shows the first picture. */
 
 import { App, go, notify } from "./app.js";
+import { isChartOpen, showCharts, stepTabs } from "./charts.js";
 import { byId } from "./dom.js";
 import { tabToPanel } from "./focus.js";
 import { placeInGraph } from "./locate.js";
@@ -19,7 +20,12 @@ const app = new App();
 /** @param {boolean} [afresh] */
 async function show(afresh) {
   try {
+    const width = byId("stage").offsetWidth;
     await app.show(afresh);
+    // The panel has taken a column from the picture, which moves only if that hides a box.
+    const isNarrower = byId("stage").offsetWidth < width && !byId("out-of-sight").hidden;
+    if (isNarrower && !app.camera.wasMoved) await app.show(true);
+    if (app.here) await showCharts(app.here, go);
   } catch (error) {
     notify(`This page cannot be shown: ${error}. Is the file complete, and the browser from 2024 or later?`);
     throw error;
@@ -87,11 +93,14 @@ addEventListener("keydown", (event) => {
   const isTaken = event.target instanceof Element && event.target.closest(owners);
   // AltGr, which some keyboards need for brackets, shows as both Ctrl and Alt.
   const action = ACTIONS.find(([, keys]) => keys.includes(event.key))?.[2];
+  // Arrows scroll a chart.
+  if (isChartOpen() && event.key.startsWith("Arrow")) return;
   if (!action || isTaken || event.metaKey || event.ctrlKey !== event.altKey) return;
   event.preventDefault();
   action();
 });
 addEventListener("keydown", tabToPanel);
+byId("tabs").addEventListener("keydown", stepTabs);
 // A link to the current place changes no hash, but should still bring its node into view.
 addEventListener("click", ({ target }) => {
   if (target instanceof Element && target.closest("a")?.href === location.href) show();

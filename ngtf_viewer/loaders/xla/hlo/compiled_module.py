@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ngtf_viewer.files.source import Source
+from ngtf_viewer.formats.hlo.metadata import StackFrame
 from ngtf_viewer.formats.hlo.module import Module
 from ngtf_viewer.loaders.xla.hlo import names
 from ngtf_viewer.loaders.xla.hlo.arguments import read_inputs, variable_positions
@@ -55,6 +56,8 @@ class CompiledModule:
     # What the user should know of its times.
     time_warning: str | None = None
     optimised: Module | None = None
+    # The calls on the stacks of its instructions.
+    frames: set[StackFrame] = field(default_factory=set)
 
 
 def read_module(
@@ -100,6 +103,7 @@ def read_module(
         files, earliest.name, function, inputs, ops, recomputed, kernels, passes, makers, lines
     )
     module.device_count = (optimised or earliest).device_count
+    module.frames = earliest.metadata.frames | (optimised or earliest).metadata.frames
     return module
 
 

@@ -1,4 +1,4 @@
-"""Says what each value that is alive at the peak is for, and which op it comes from."""
+"""Says what each value in memory is for, and which op it comes from."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -40,15 +40,9 @@ def counted_once(listed: list[Live], allocations: list[Allocation], peak_bytes: 
     return found
 
 
-def live_values(
-    module: CompiledModule, optimised: Module, listed: Iterable[Live], updated: Mapping[int, int]
-) -> tuple[LiveValue, ...]:
+class Describer:
     """`updated` has the positions of the inputs that the module returns updated, and of their results."""
-    values = map(_Describer(module, optimised, updated).describe, listed)
-    return tuple(sorted(values, key=lambda each: -each.size_bytes))
 
-
-class _Describer:
     def __init__(self, module: CompiledModule, optimised: Module, updated: Mapping[int, int]) -> None:
         self._optimised, self._graph = optimised, module.ops
         self._writers, self._kernels = Writers(optimised), {each.name: each for each in module.kernels or ()}
@@ -69,9 +63,17 @@ class _Describer:
         self._loop_starts = self._writers.loop_starts()
         self._readers = self._graph.consumers()
 
-    def describe(self, live: Live) -> LiveValue:
-        name = live.instruction + ("" if live.element is None else f"{{{live.element}}}")
-        place = self._writers.of(Place(live.instruction, live.element))
+    def together(self, listed: Iterable[Live]) -> tuple[LiveValue, ...]:
+        """Describe values that are alive at once, largest first."""
+        self._counted.clear()
+        return tuple(sorted(map(self._describe, listed), key=lambda each: -each.size_bytes))
+
+    def alone(self, live: Live) -> LiveValue:
+        self._counted.clear()
+        return self._describe(live)
+
+    def _describe(self, live: Live) -> LiveValue:
+        name, place = live.name, self._writers.of(Place(live.instruction, live.element))
         # Zeros that a loop will fill are there for what it writes.
         place = self._loop_starts.get(place, place) if self._is_filler(place) else place
         source, instruction = self._behind_copies(place), self._writers.instructions.get(place.name)

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.source import Source
@@ -20,7 +21,8 @@ from ngtf_viewer.formats.hlo.traffic import bytes_in
 from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule
 from ngtf_viewer.loaders.xla.hlo.donation import donation_gain, with_donation
 from ngtf_viewer.loaders.xla.hlo.kernels import kernel_instructions
-from ngtf_viewer.loaders.xla.hlo.live_values import counted_once, live_values
+from ngtf_viewer.loaders.xla.hlo.lifetimes import read_lifetimes
+from ngtf_viewer.loaders.xla.hlo.live_values import Describer, counted_once
 from ngtf_viewer.loaders.xla.hlo.updates import updated_inputs
 from ngtf_viewer.model import Buffer, Memory, MemoryParts
 
@@ -38,22 +40,31 @@ def read_memory(
         listed = counted_once(
             _live_at_peak(module, optimised, bool(allocations)), allocations, memory.peak_bytes
         )
-        live = live_values(module, optimised, listed, updated) if listed else ()
+        describer = Describer(module, optimised, updated) if listed else None
+        live = describer.together(listed) if describer else ()
     except NgtfViewerError as error:
         warn(f"{error}; it is left out")
-        live = ()
+        describer, live = None, ()
     memory = with_donation(memory._replace(live=live), module, optimised, updated)
+    if describer and allocations and (ranges := _ranges_file(module, True)):
+        memory = memory._replace(
+            read_lifetimes=partial(read_lifetimes, ranges, allocations, live, describer.alone, warn)
+        )
     source = _file(module, "live-range.txt") if live and memory.donatable else None
     return memory._replace(
         donation_gain=donation_gain(memory, allocations, read_ranges(source) if source else {})
     )
 
 
-def _live_at_peak(module: CompiledModule, optimised: Module, is_assigned: bool) -> list[Live]:
+def _ranges_file(module: CompiledModule, is_assigned: bool) -> Source | None:
     """Old versions list the live values at the end of the buffer assignment."""
-    source = _file(module, "live-range.txt") or (
+    return _file(module, "live-range.txt") or (
         _file(module, "buffer-assignment.txt") if is_assigned else None
     )
+
+
+def _live_at_peak(module: CompiledModule, optimised: Module, is_assigned: bool) -> list[Live]:
+    source = _ranges_file(module, is_assigned)
     listed = read_live_at_peak(source) if source else []
     # An input that no result reuses is alive throughout, so a list without one is cut.
     names, parameters = {each.instruction for each in listed}, optimised.parameters(optimised.entry)

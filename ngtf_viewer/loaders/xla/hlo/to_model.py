@@ -8,9 +8,11 @@ from ngtf_viewer.loaders.xla.cache_keys import CacheKey
 from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule, without_original
 from ngtf_viewer.loaders.xla.hlo.functions import Version, by_function
 from ngtf_viewer.loaders.xla.hlo.jax_labels import is_in_a_layer
+from ngtf_viewer.loaders.xla.hlo.names import is_library_file
 from ngtf_viewer.loaders.xla.hlo.recompile_causes import compilations_of
 from ngtf_viewer.model import (
     ClusterFacts,
+    CodeLine,
     Compilation,
     CompiledGraph,
     DumpContents,
@@ -66,11 +68,20 @@ def add_modules(
         for version, compilation, setup in zip(same, compilations, setups, strict=True):
             found[version] = _function_graph(version.module, name, compilation, setup)
     graphs += [found[each] for each in versions]
+    by_id = {each.files.id: each for each in modules}
+    for compiled in graphs:
+        own = [by_id[facts.module] for facts in compiled.clusters.values() if facts.module in by_id]
+        compiled.code_lines = partial(_code_lines, own)
     # Setup's times interest nobody, unless there are no others.
     idle = {each.module.files.id for each in versions if found[each].setup}
     for module in modules:
         if module.time_warning and (module.files.id not in idle or len(idle) == len(modules)):
             dump.warn(module.time_warning)
+
+
+def _code_lines(modules: list[CompiledModule]) -> list[CodeLine]:
+    frames = (frame for each in modules for frame in each.frames)
+    return [CodeLine(each.file, each.line) for each in frames if not is_library_file(each.file)]
 
 
 def _profiled_time(module: CompiledModule) -> float:

@@ -1,0 +1,198 @@
+"""A graph's time, arithmetic and bytes as a tree: scopes, layers, the scopes in those, and kernels."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from os.path import commonprefix
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.provenance.chain import Chain
+from ngtf_viewer.analysis.provenance.layers import UNATTRIBUTED
+from ngtf_viewer.analysis.provenance.shares import divide, divide_work
+from ngtf_viewer.model import Kernel, Node, cluster_title
+from ngtf_viewer.words import duration, some
+
+MEASURES = ("time", "arithmetic", "bytes")
+_MOST_INNER_SCOPES = 2
+_SLASH = re.compile("(?<=.)/(?=.)")
+# In a module's path, a number stays with its list, as in `blocks.0`.
+_DOT = re.compile(r"(?<=.)\.(?=\D)")
+
+# Microseconds, operations and bytes, in the order of MEASURES.
+Costs = tuple[float, float, float]
+
+
+class PartKind(str, Enum):
+    SCOPE = "scope"  # Around layers, or inside one.
+    LAYER = "layer"
+    UNATTRIBUTED = "unattributed"
+    CLUSTER = "cluster"
+    KERNEL = "kernel"
+
+
+@dataclass(slots=True)
+class Part:
+    name: str
+    kind: PartKind
+    # The layer that it is, or lies in.
+    layer: str | None = None
+    cluster: str | None = None
+    # A kernel that works for several layers is a part of each, with that layer's share.
+    kernel: Kernel | None = None
+    costs: Costs = (0, 0, 0)
+    # Scopes are keyed by name, and kernels by position.
+    parts: dict[str | int, "Part"] = field(default_factory=dict)
+
+    def child(self, name: str, kind: PartKind, layer: str | None = None) -> "Part":
+        return self.parts.get(name) or self.parts.setdefault(name, Part(name, kind, layer))
+
+
+class CostTree(NamedTuple):
+    root: Part
+    # What the reader should know of each measure.
+    notes: dict[str, list[str]]
+
+    @property
+    def measures(self) -> list[str]:
+        return [name for name, total in zip(MEASURES, self.root.costs, strict=True) if total]
+
+
+def cost_tree(chain: Chain) -> CostTree:
+    """Each layer has the figures of the report's table. The root has none if the dump shows no cost."""
+    root, clusters = Part("", PartKind.SCOPE), chain.compiled.clusters
+    timed = {each.cluster for each in chain.kernels if each.time_us}
+    whole = {id: facts.time_us for id, facts in clusters.items() if facts.time_us and id not in timed}
+    if not (timed or whole or chain.has_costs):
+        return CostTree(root, {})
+    builder = _Builder(chain, root)
+    for position, kernel in enumerate(chain.kernels):
+        builder.add(position, kernel)
+    for cluster, time in whole.items():
+        builder.unattributed(cluster).costs = time, 0, 0
+    _add_up(root)
+    notes = {
+        "time": list(_time_notes(chain, timed, whole))
+        if root.costs[0]
+        else [f"This dump has no profile; {_how_to_time(chain)}."]
+    }
+    for name, total in zip(MEASURES[1:], chain.work, strict=True):
+        notes[name] = ["The cost of some ops is unknown, so the real total is higher."] * (total is None)
+    return CostTree(root, notes)
+
+
+def why_no_costs(chain: Chain) -> str:
+    """Return a clause that says what the dump lacks, and how to get it."""
+    switches, advice = chain.dump.switches, _how_to_time(chain)
+    if "kernels" in switches and not chain.lowered_clusters:
+        advice += f"; for kernels and their arithmetic, rerun with {switches['kernels']}"
+    return f"has no times, and no kernels of known cost; {advice}"
+
+
+def _how_to_time(chain: Chain) -> str:
+    if switch := chain.dump.switches.get("times"):
+        return f"for times, rerun with {switch}"
+    return "times need a profile of the run, as `ngtf-viewer capture --profile` records for some runtimes"
+
+
+class _Builder:
+    def __init__(self, chain: Chain, root: Part) -> None:
+        self._chain, self._root = chain, root
+        self._nodes = {op.node.name: op.node for op in chain.ops}
+        self._untimed = {each.name for each in chain.layers if not each.is_timed}
+        self._layers_in: dict[str, list[str]] = {}
+        for layer in chain.layers:
+            for cluster in layer.clusters if not layer.is_timed else ():
+                self._layers_in.setdefault(cluster, []).append(layer.name)
+        self._layers: dict[str, Part] = {}
+        self._inner: dict[str, list[str]] = {}
+
+    def add(self, position: int, kernel: Kernel) -> None:
+        layer_of, rest = self._chain.layer_of, 0.0
+        for layer, (time, flops, moved) in self._shares(kernel):
+            if layer in self._untimed:
+                rest, time = rest + time, 0
+            if time or flops or moved:
+                holder = self._layer(layer) if layer else self.unattributed(None)
+                inner = [self._inner_scopes(op) for op in kernel.origins if layer_of[op] == layer]
+                for scope in inner[0] if len(inner) == 1 else commonprefix(inner):
+                    holder = holder.child(scope, PartKind.SCOPE, layer)
+                holder.parts[position] = _kernel_part(kernel, layer, (time, flops, moved))
+        if rest:
+            self.unattributed(kernel.cluster).parts[position] = _kernel_part(kernel, None, (rest, 0, 0))
+
+    def _shares(self, kernel: Kernel) -> Iterator[tuple[str | None, Costs]]:
+        layer_of, cost = self._chain.layer_of, kernel.cost
+        owners = [layer_of[op] for op in kernel.origins]
+        if len(set(owners)) < 2:
+            flops, moved = (cost.flops or 0, cost.bytes or 0) if cost else (0, 0)
+            yield next(iter(owners), None), (kernel.time_us or 0, flops, moved)
+            return
+        works = divide_work([(kernel, owners)], layer_of.get)
+        for layer, share in divide([(kernel, owners)]).items():
+            yield layer, (share.time_us, works[layer].flops or 0, works[layer].bytes or 0)
+
+    def unattributed(self, cluster: str | None) -> Part:
+        """Return the part for what no layer has. A cluster in it is named with its layers."""
+        part = self._root.child(UNATTRIBUTED, PartKind.UNATTRIBUTED)
+        if cluster is not None:
+            layers = self._layers_in.get(cluster)
+            part = part.child(
+                cluster_title(cluster) + (f": {some(layers)}" if layers else ""), PartKind.CLUSTER
+            )
+            part.cluster = cluster
+        return part
+
+    def _layer(self, layer: str) -> Part:
+        if layer not in self._layers:
+            part, is_stated = self._root, self._chain.users_graph.vocabulary.stated_layer
+            for scope in (_DOT if is_stated and "/" not in layer else _SLASH).split(layer):
+                part = part.child(scope, PartKind.SCOPE)
+            part.kind, part.layer, self._layers[layer] = PartKind.LAYER, layer, part
+        return self._layers[layer]
+
+    def _inner_scopes(self, op: str) -> list[str]:
+        if op not in self._inner:
+            self._inner[op] = self._scopes_below(self._nodes[op], f"{self._chain.layer_of[op]}/")
+        return self._inner[op]
+
+    def _scopes_below(self, node: Node, layer: str) -> list[str]:
+        """A gradient op counts where its forward op is."""
+        path = self._chain.users_graph.vocabulary.forward_path(node.label) or node.label
+        scopes = path.removeprefix(layer).split("/")[:-1] if path.startswith(layer) else []
+        return scopes[:_MOST_INNER_SCOPES]
+
+
+def _kernel_part(kernel: Kernel, layer: str | None, costs: Costs) -> Part:
+    return Part(kernel.name, PartKind.KERNEL, layer, kernel.cluster, kernel, costs)
+
+
+def _add_up(root: Part) -> None:
+    """Give each scope its total, and join a scope around layers to its only child."""
+    order = [root]
+    for part in order:
+        order += (each for each in part.parts.values() if each.parts)
+    for part in reversed(order):
+        rows = [part.costs, *(each.costs for each in part.parts.values())]
+        time, flops, moved = map(sum, zip(*rows, strict=True))
+        part.costs = time, flops, moved
+        if part is not root and part.kind is PartKind.SCOPE and not part.layer and len(part.parts) == 1:
+            (only,) = part.parts.values()
+            part.name, part.kind = f"{part.name}/{only.name}", only.kind
+            part.layer, part.parts = only.layer, only.parts
+
+
+def _time_notes(chain: Chain, timed: set[str | None], whole: dict[str, float]) -> Iterator[str]:
+    clusters = chain.compiled.clusters
+    if whole or any(each.share.time_us for each in chain.layers if not each.is_timed):
+        yield "A layer has a time only if the dump shows the time of all its ops. The rest is not attributed."
+    own = {id: facts.time_us for id, facts in clusters.items() if facts.time_us and id in timed}
+    outside = sum(own.values()) - sum(each.time_us or 0 for each in chain.kernels if each.cluster in own)
+    if round(outside) > 0:
+        yield f"The clusters took a further {duration(outside)} outside their timed kernels."
+    if None not in timed and any(node.cluster is None for op in chain.ops for node in op.targets):
+        yield "The time of the ops outside the clusters is unknown."
+    if chain.compiled.timing and (launched := chain.compiled.timing.launch_only):
+        yield f"Times on {some(launched)} are only launches."
+    if chain.compiled.timing and not chain.compiled.timing.steady_runs:
+        yield "Times are of the first run, warm-up included."

@@ -1,0 +1,101 @@
+/** Links the charts and the graph: what a place selects in a chart, and the place that a click leads to. */
+
+import { cell } from "./view.js";
+
+/** @import { Located } from "./locate.js" */
+/** @import { Place } from "./types.js" */
+/**
+ * `view` has the kernel as a node. Without one, `isNode` says whether the final pass has.
+ * @typedef {[name: string, view: ?string, isNode: boolean, cluster: ?string, kind: ?string, nodes: string[]]} ChartKernel
+ */
+/**
+ * `kernels` are positions in the chart's list. `isKernel` says that those were chosen, and not their ops.
+ * @typedef {{names: Set<string>, layers: Set<string>, kernels: Set<number>, isKernel: boolean}} Selected
+ */
+
+/**
+ * Returns the selected node, or else the nodes of the layer, the cluster or the open group.
+ * An instruction stands for the whole kernel around it.
+ * @param {Located} here
+ */
+function selectedNodes({ view, node, members, group }) {
+  if (node === undefined && (members.length || !group)) return members;
+  const around = view.path(node === undefined ? group : view.parents[node]);
+  const kernel = around.find((each) => view.groups[each].kind === "kernel");
+  if (node !== undefined && kernel === undefined) return [node];
+  const { start, end } = view.groups[kernel ?? group];
+  return Array.from({ length: end - start }, (_, at) => start + at);
+}
+
+/**
+ * @param {Located} here
+ * @param {ChartKernel[]} kernels
+ * @returns {Promise<Selected>}
+ */
+export async function selectedIn(here, kernels) {
+  const { view, graph, step, place } = here;
+  const nodes = selectedNodes(here);
+  const names = new Set(nodes.map((node) => view.names[node]));
+  const own = graph.views[step].name;
+  const isKernel = kernels.some(([, shownIn]) => shownIn === own);
+  if (view.structure.isModule && !isKernel && nodes.length) {
+    const { rows, values } = (await view.loadDetails()).counterparts;
+    for (const at of nodes.flatMap((node) => rows[node] ?? [])) names.add(values[at][1]);
+  }
+  const isChosen = (/** @type {ChartKernel} */ [name, shownIn, isNode, cluster, , ops]) =>
+    isKernel
+      ? shownIn === own && names.has(name)
+      : ops.some((op) => names.has(op)) ||
+        (isNode && !shownIn && names.has(name)) ||
+        cluster === place.cluster;
+  const column = view.structure.layers;
+  return {
+    names,
+    layers: new Set(nodes.flatMap((node) => (column && cell(column, node)) ?? [])),
+    kernels: new Set([...kernels.keys()].filter((at) => isChosen(kernels[at]))),
+    isKernel,
+  };
+}
+
+/**
+ * Stays in the pass if that has the node.
+ * @param {Located} here
+ * @param {string} node
+ * @returns {Place}
+ */
+export function placeOfNode({ base, view, graph, step }, node) {
+  const stays = step < graph.passCount && view.find(node) !== undefined;
+  return { ...base, pass: stays ? base.pass : undefined, node };
+}
+
+/**
+ * Returns the kernel itself if the page draws it, or else its first op.
+ * @param {Located} here
+ * @param {ChartKernel} kernel
+ * @returns {Place | undefined}
+ */
+export function placeOfKernel(here, [name, shownIn, isNode, , , ops]) {
+  if (here.graph.views.some((each) => each.name === shownIn))
+    return { ...here.base, pass: shownIn ?? undefined, node: name };
+  const node = isNode && !shownIn ? name : ops[0];
+  return node === undefined ? undefined : placeOfNode(here, node);
+}
+
+/**
+ * Returns the layer, or without one the group around its ops.
+ * @param {Located} here
+ * @param {?string} layer
+ * @param {string[]} ops
+ * @returns {Place | undefined}
+ */
+export function placeOfScope({ base, view, graph, step }, layer, ops) {
+  const isPass = step < graph.passCount;
+  if (layer !== null && (view.structure.layers || !isPass))
+    return { ...base, pass: view.opsOf(layer).length ? base.pass : undefined, layer };
+  const nodes = isPass ? ops.flatMap((op) => view.find(op) ?? []).sort((a, b) => a - b) : [];
+  if (!nodes.length) return undefined;
+  const group = view.groupAround(nodes[0], nodes[nodes.length - 1]);
+  return group || layer === null
+    ? { ...base, group: String(group) }
+    : { ...base, node: view.names[nodes[0]] };
+}

@@ -1,0 +1,105 @@
+/** The tabs beside the graph. A chart lies over the graph, which keeps its layout and its zoom. */
+
+import { selectedIn } from "./chart_links.js";
+import { byId, html } from "./dom.js";
+import { showMemory } from "./memory_view.js";
+import { fragmentOf } from "./place.js";
+import { showSource } from "./source_view.js";
+import { chunk, manifest } from "./store.js";
+import { showTime } from "./time_view.js";
+import { printable } from "./words.js";
+
+/** @import { ChartKernel, Selected } from "./chart_links.js" */
+/** @import { Located } from "./locate.js" */
+/** @import { Curve } from "./memory_view.js" */
+/** @import { CodeLine } from "./source_view.js" */
+/** @import { PartRow, TimeData } from "./time_view.js" */
+/** @import { Place } from "./types.js" */
+/**
+ * A text says why the dump has no such chart. `files` is a chunk.
+ * @typedef {{kernels: ChartKernel[], time: TimeData | string, memory: Curve[] | string, lines: CodeLine[], files: number}} ChartData
+ * @typedef {{here: Located, kernels: ChartKernel[], parts: PartRow[], selected: Selected, go: (place: Place) => void}} Context
+ */
+
+const CHARTS = ["time", "memory", "source"];
+const NO_COSTS = "A diff has charts if it is of two runs that both show their times or their kernels.";
+// The chunk for each graph, or for each side of a diff.
+const { charts } = /** @type {{charts?: number[]}} */ (manifest);
+
+let turn = 0;
+let shownFor = "";
+
+/** Returns whether a chart covers the graph. */
+export function isChartOpen() {
+  return !byId("chart").hidden;
+}
+
+/**
+ * @param {Located} here
+ * @param {string} tab
+ */
+function showTabs({ place, base }, tab) {
+  for (const link of byId("tabs").querySelectorAll("a")) {
+    const own = link.dataset.tab;
+    link.href = fragmentOf({ ...place, ...base, tab: own || undefined });
+    link.ariaSelected = String(own === tab);
+    link.tabIndex = own === tab ? 0 : -1;
+  }
+  byId("chart").hidden = !tab;
+  for (const id of ["colour", "save-svg", "save-png"]) byId(id).toggleAttribute("disabled", !!tab);
+}
+
+/**
+ * Lets the arrow keys move between the tabs, which are one stop for the Tab key.
+ * @param {KeyboardEvent} event
+ */
+export function stepTabs(event) {
+  const links = [...byId("tabs").querySelectorAll("a")];
+  const by = { ArrowLeft: links.length - 1, ArrowRight: 1 }[event.key];
+  if (!by) return;
+  event.stopPropagation();
+  const next = links[(links.findIndex((link) => link === event.target) + by) % links.length];
+  next.focus();
+  next.click();
+}
+
+/**
+ * @param {Located} here
+ * @param {(place: Place) => void} go
+ */
+export async function showCharts(here, go) {
+  const own = ++turn;
+  const tab = CHARTS.find((each) => each === here.place.tab) ?? "";
+  const holder = byId("chart");
+  showTabs(here, tab);
+  if (!tab) return;
+  const lack = (/** @type {string} */ text) => holder.append(html("p", { class: "lack" }, printable(text)));
+  const number = charts?.[manifest.isDiff ? here.step : manifest.graphs.indexOf(here.graph)];
+  if (number === undefined) {
+    holder.replaceChildren();
+    return lack(NO_COSTS);
+  }
+  /** @type {ChartData} */
+  const { kernels, time, memory, lines, files } = await chunk(number);
+  const [selected, texts] = await Promise.all([selectedIn(here, kernels), tab === "source" && chunk(files)]);
+  if (own !== turn) return;
+
+  const context = { here, kernels, parts: typeof time === "string" ? [] : time.parts, selected, go };
+  const scroller = () => holder.querySelector(".code, .bands");
+  const scrolled = shownFor === `${tab} ${number}` ? scroller()?.scrollTop : 0;
+  const focused = holder.querySelector(":focus")?.getAttribute("data-key");
+  shownFor = `${tab} ${number}`;
+  holder.replaceChildren();
+  if (manifest.isDiff)
+    holder.append(html("p", { class: "note" }, printable(`${here.base.pass}. [ and ] change the side.`)));
+  if (tab === "source") showSource(holder, lines, texts, context);
+  else if (tab === "time" && typeof time !== "string") showTime(holder, time, context);
+  else if (tab === "memory" && typeof memory !== "string") showMemory(holder, memory, context);
+  else lack(String(tab === "time" ? time : memory));
+  scroller()?.scrollTo(0, scrolled ?? 0);
+  const again = [...holder.querySelectorAll("[data-key]")].find(
+    (e) => e.getAttribute("data-key") === focused,
+  );
+  if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+  else holder.querySelector("tr[aria-current='true']")?.scrollIntoView({ block: "center" });
+}
