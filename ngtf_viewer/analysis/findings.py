@@ -13,9 +13,11 @@ from ngtf_viewer.analysis.provenance.history import OpenedPass, history
 from ngtf_viewer.analysis.provenance.user_ops import UserOp
 from ngtf_viewer.analysis.purpose import describe_purpose, only_sets_up
 from ngtf_viewer.model import (
+    Evidence,
     Graph,
     GraphKind,
     HostReason,
+    Kernel,
     Node,
     Ran,
     Reason,
@@ -55,6 +57,23 @@ class Findings(Chain):
     def accelerated(self, ops: Iterable[UserOp]) -> int:
         """Count the ops whose nodes are all in clusters that count towards coverage."""
         return sum(all(self.verdict.counts(node.cluster) for node in op.targets) for op in ops)
+
+    @cached_property
+    def idle_clusters(self) -> list[str]:
+        """The clusters that the run never reached, as in a branch not taken. They count towards coverage."""
+        unproven, known = self.verdict.clusters_that_are(Standing.CLUSTERED), self.compiled.clusters
+        return [id for id in unproven if id in known and known[id].ran is Ran.NO]
+
+    def kernel_count(self, kernels: Iterable[Kernel]) -> int:
+        """Count those that the dump lists, times or orders. Any other is only a fused node."""
+        clusters, nodes = self.compiled.clusters, self.graph.nodes
+
+        def is_shown(kernel: Kernel) -> bool:
+            facts, node = clusters.get(kernel.cluster or ""), nodes.get(kernel.name)
+            is_listed = facts and facts.kernels and (facts.passes or facts.kernel_evidence is Evidence.FULL)
+            return bool(is_listed or kernel.time_us is not None or (node and node.run_order is not None))
+
+        return sum(map(is_shown, kernels))
 
     def cluster_trouble(self, cluster: str) -> str | None:
         """Say what went wrong with a cluster, as in "failed", or return None."""

@@ -17,6 +17,7 @@ class Reason(str, Enum):
     CLUSTER_TOO_SMALL = "cluster_too_small"
     FEED_OR_FETCH = "feed_or_fetch"
     VARIABLE = "variable"
+    CONTROL_FLOW = "control_flow"  # It steers a loop or a branch, which the host's executor does.
     SLOW_OP = "slow_op"  # The compiler can take it, but expects the host to be faster.
     EXCLUDED = "excluded"  # By a setting of the user's.
     CLUSTER_DROPPED = "cluster_dropped"  # For a reason other than its size.

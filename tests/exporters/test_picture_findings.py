@@ -56,8 +56,8 @@ def test_a_disabled_bridge_is_the_reason():
 
 
 def test_control_flow_has_the_reason_that_why_gives():
-    assert "on the host: unsupported op" in run("why", NGRAPH / "loop", "rnn/Merge").stdout
-    assert "host: unsupported op" in boxes(dot(NGRAPH / "loop"))["rnn/Merge"]["label"]
+    assert "on the host: control flow" in run("why", NGRAPH / "loop", "rnn/Merge").stdout
+    assert "host: control flow" in boxes(dot(NGRAPH / "loop"))["rnn/Merge"]["label"]
 
 
 @pytest.mark.parametrize("pass_name", ["original", "declustered"])

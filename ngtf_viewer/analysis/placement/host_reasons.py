@@ -18,6 +18,7 @@ _TITLES = {
     Reason.CLUSTER_TOO_SMALL: "cluster too small",
     Reason.FEED_OR_FETCH: "feed or fetch",
     Reason.VARIABLE: "variable",
+    Reason.CONTROL_FLOW: "control flow",
     Reason.SLOW_OP: "avoided as slow",
     Reason.EXCLUDED: "excluded by a setting",
     Reason.CLUSTER_DROPPED: "its cluster was dropped",
@@ -28,6 +29,7 @@ _TITLES = {
     Reason.UNPLACED: "the dump does not show where it runs",
 }
 _REJECTIONS = (Reason.UNSUPPORTED_OP, Reason.FAILED_CONFIRMATION, Reason.FAILED_TYPE_CONSTRAINT)
+_STEERING = (Role.SWITCH, Role.MERGE, Role.LOOP, Role.LOOP_BACK)
 
 
 def describe_reason(reason: HostReason) -> str:
@@ -79,7 +81,13 @@ def host_reasons(
             return HostReason(Reason.UNSUPPORTED_OP, inferred=True)
         return HostReason(Reason.UNKNOWN)
 
-    return {node.name: reason_of(node) for node in _outside_clusters(graph)}
+    return {node.name: _in_plain_terms(node, reason_of(node)) for node in _outside_clusters(graph)}
+
+
+def _in_plain_terms(node: Node, reason: HostReason) -> HostReason:
+    """A log counts control flow as unsupported, like feeds and fetches, but there is no op to replace."""
+    is_steering = node.role in _STEERING and reason.code in _REJECTIONS
+    return HostReason(Reason.CONTROL_FLOW) if is_steering else reason
 
 
 def reasons_beside_given_clusters(graph: Graph, compiled: CompiledGraph) -> dict[str, HostReason]:

@@ -112,7 +112,8 @@ def _standing(dump: DumpContents, cluster: str, facts: ClusterFacts) -> Standing
     has_ended_well = dump.has_log and not dump.failure and not dump.gaps
     # A function that is compiled whole has nowhere else to run.
     is_whole = facts.function is not None and facts.kernel_evidence is Evidence.FULL
-    if facts.ran is Ran.YES or is_whole or (has_ended_well and not dump.can_fall_back):
+    is_implied = has_ended_well and not dump.can_fall_back and facts.ran is not Ran.NO
+    if facts.ran is Ran.YES or is_whole or is_implied:
         return Standing.ACCELERATED
     return Standing.CLUSTERED
 

@@ -16,7 +16,7 @@ from ngtf_viewer.exporters.page.columns import Json, column, steps
 from ngtf_viewer.exporters.page.details_data import details_data
 from ngtf_viewer.exporters.page.modules import Counterpart, ModuleViews, counterparts, module_names
 from ngtf_viewer.exporters.page.placements import placements
-from ngtf_viewer.exporters.page.report_data import graph_report, layer_of_nodes, layers_data
+from ngtf_viewer.exporters.page.report_data import fused_layers, graph_report, layer_of_nodes, layers_data
 from ngtf_viewer.exporters.page.rows_data import rows_data
 from ngtf_viewer.exporters.page.steps import Step, added_by_runtime, pass_steps, renames
 from ngtf_viewer.exporters.page.stories import numbered_stories
@@ -185,7 +185,9 @@ class PageContent:
             drawn = view_data(scene)
         self._names.update(drawn.names)
         layers = None if scene.is_module else column(map(self._layers.get, drawn.names))
-        added = {"placements": placements(findings, scene, drawn.names), "layers": layers}
+        added: Json = {"placements": placements(findings, scene, drawn.names), "layers": layers}
+        if layers:
+            added["fusedLayers"] = fused_layers(findings, drawn.names, set(layers["values"]))
         return drawn, self._store(drawn.structure | added)
 
 

@@ -12,7 +12,7 @@ def outside_placement(findings: Findings) -> str:
 
 
 def placements(findings: Findings, scene: Scene, names: list[str]) -> Json | None:
-    """Return "host", "no_cluster" or its cluster's standing for each op that runs. None without a host."""
+    """Return "host", "no_cluster", "not_run" or its cluster's standing for each op. None without a host."""
     if not scene.has_host or scene.is_module or scene.is_one_function or scene.is_traced:
         return None
     # Only the final assignment ran. Its clusters are the ones whose sizes or members the scene has.
@@ -21,6 +21,7 @@ def placements(findings: Findings, scene: Scene, names: list[str]) -> Json | Non
         return None
 
     words = {cluster: standing.value for cluster, standing in standings.items()}
+    words |= {cluster: "not_run" for cluster in findings.idle_clusters if cluster in words}
     outside = outside_placement(findings)
     gone, compute, found = scene.gone, Role.COMPUTE, {}
     for node in [node for node in scene.graph if node.role is compute and node.name not in gone]:

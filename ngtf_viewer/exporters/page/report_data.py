@@ -1,5 +1,6 @@
 """The report beside each graph, and its layers."""
 
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from ngtf_viewer.analysis.advice.ranking import what_to_change
@@ -50,13 +51,18 @@ def graph_report(report: Report, graph: GraphReport, follows_alarm: bool = False
 
 def layers_data(graph: GraphReport) -> Json:
     """Return the table of layers. web/types.js describes it."""
-    verdict, rows = graph.findings.verdict, []
-    for layer in graph.findings.layers:
-        accelerated = graph.findings.accelerated(layer.ops)
+    findings, rows = graph.findings, []
+    idle = set(findings.idle_clusters)
+    for layer in findings.layers:
+        accelerated = findings.accelerated(layer.ops)
+        not_run = findings.accelerated(op for op in layer.ops if any(n.cluster in idle for n in op.targets))
         clustered = sum(all(node.cluster is not None for node in op.targets) for op in layer.ops)
         counts = [len(layer.ops), accelerated, clustered - accelerated]
-        rows.append([layer.name, *counts, layer.clusters, len(layer.kernels), layer.time_us])
-    placed = "clustered" if verdict.clusters_that_are(Standing.CLUSTERED) else "accelerated"
+        kernels = findings.kernel_count(layer.kernels)
+        rows.append([layer.name, *counts, layer.clusters, kernels, layer.time_us, not_run])
+    unproven = set(findings.verdict.clusters_that_are(Standing.CLUSTERED))
+    has_run = idle and findings.verdict.clusters_that_are(Standing.ACCELERATED)
+    placed = "clustered" if (unproven - idle if has_run else unproven) else "accelerated"
     return {
         "rows": rows,
         "placed": placed
@@ -73,3 +79,17 @@ def layer_of_nodes(findings: Findings) -> dict[str, str]:
     return {
         name: max((layer_of[op] for op in ops), key=place) for name, ops in findings.origins.items()
     } | layer_of
+
+
+def fused_layers(
+    findings: Findings, names: Sequence[str], shown: Container[str]
+) -> list[tuple[str, list[int]]]:
+    """Return each layer that no node of its own shows, with the places of the nodes that took it in."""
+    found: dict[str, dict[int, None]] = {}
+    origins, layer_of = findings.origins, findings.layer_of
+    if any(layer.ops and layer.name not in shown for layer in findings.layers):
+        for place, name in enumerate(names):
+            for layer in (layer_of[op] for op in origins.get(name, ())):
+                if layer not in shown:
+                    found.setdefault(layer, {})[place] = None
+    return [(layer, list(places)) for layer, places in found.items()]

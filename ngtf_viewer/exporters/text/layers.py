@@ -13,6 +13,7 @@ def layer_rows(graph: GraphReport) -> list[Row]:
     layers = graph.findings.layers
     if not layers:
         return [row("note", "The dump shows no compute op of yours.")]
+    kernels = (graph.findings.kernel_count(layer.kernels) for layer in layers)
     columns = {
         "Layer": [short_name(layer.name) for layer in layers],
         "Ops": [f"{len(layer.ops):,}" for layer in layers],
@@ -21,7 +22,7 @@ def layer_rows(graph: GraphReport) -> list[Row]:
             for layer in layers
         ],
         "Clusters": [some(layer.clusters) for layer in layers],
-        "Kernels": [f"{len(layer.kernels):,}" if layer.kernels else "" for layer in layers],
+        "Kernels": [f"{count:,}" if count else "" for count in kernels],
         "Arithmetic": [flop_count(layer.work.flops) if layer.work.flops else "" for layer in layers],
         "Moved": [byte_size(layer.work.bytes) if layer.work.bytes else "" for layer in layers],
         "Time": list(map(_time, layers)),

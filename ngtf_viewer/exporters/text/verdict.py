@@ -5,7 +5,7 @@ from ngtf_viewer.analysis.placement.verdict import Coverage, Outcome, Standing
 from ngtf_viewer.exporters.text.lines import Block, Row, Section, Style, item, row
 from ngtf_viewer.exporters.text.recompiles import recompile_rows
 from ngtf_viewer.exporters.text.traced import alarm_rows, traced_headline
-from ngtf_viewer.model import ClusterFacts, Failure, PlacementLog, Ran, cluster_title
+from ngtf_viewer.model import Failure, PlacementLog, cluster_title
 from ngtf_viewer.words import Listed, plain, plural
 
 _MOST_HEADLINES = 4
@@ -83,8 +83,7 @@ def _headlines(graphs: list[GraphReport], brief: bool) -> Section:
             item(cluster_title(id), f" {findings.cluster_trouble(id)}", graph=compiled.id, cluster=id)
             for id in findings.verdict.clusters_that_are(Standing.FELL_BACK)
         ]
-        idle = findings.verdict.clusters_that_are(Standing.CLUSTERED)
-        if idle := [id for id in idle if compiled.clusters.get(id, ClusterFacts()).ran is Ran.NO]:
+        if idle := findings.idle_clusters:
             fallbacks.append(item(f"{plural(len(idle), 'cluster')} did not run", ": ", Listed(idle)))
         return row(
             style, *lead, text, graph=compiled.id, below=[Section("", fallbacks, _MOST_DETAILS, "clusters")]

@@ -9,10 +9,11 @@ import { grouped, plural } from "./words.js";
 
 export const BAR_HEIGHT = 5;
 
-/** @type {Map<string, {text: string, colour: "good" | "accent" | "bad" | "edge"}>} */
+/** @type {Map<string, {text: string, colour: "good" | "accent" | "muted" | "bad" | "edge"}>} */
 const PLACEMENTS = new Map([
   ["accelerated", { text: "accelerated", colour: "good" }],
   ["clustered", { text: "clustered", colour: "accent" }],
+  ["not_run", { text: "in a cluster that did not run", colour: "muted" }],
   ["fell_back", { text: "fallen back", colour: "bad" }],
   ["failed", { text: "in a failed cluster", colour: "bad" }],
   ["host", { text: "on the host", colour: "edge" }],

@@ -29,15 +29,16 @@ function barElement(parts) {
  * @param {string} placed
  * @param {string} outside
  */
-function shareContent([, ops, accelerated, lost], placed, outside) {
+function shareContent([, ops, accelerated, lost, , , , notRun], placed, outside) {
   if (!ops) return [];
   /** @type {Bar} */
   const bar = [
-    [placed, accelerated],
+    [placed, accelerated - notRun],
+    ["not_run", notRun],
     ["fell_back", lost],
     [outside, ops - accelerated - lost],
   ];
-  const drawn = barElement(bar.slice(0, 2).map(([placement, count]) => [barColour(placement), count / ops]));
+  const drawn = barElement(bar.slice(0, -1).map(([placement, count]) => [barColour(placement), count / ops]));
   const title = barWords(bar.filter(([, count]) => count)).replace("fallen back", "fallen back or failed");
   return [html("span", { title }, `${accelerated} of ${ops}`, drawn)];
 }
@@ -175,10 +176,13 @@ export class LayerTable {
   #current() {
     if (!this.#here) return new Set();
     const { view, node, group, place } = this.#here;
-    const { layers } = view.structure;
+    const { layers, fusedLayers } = view.structure;
     if (node === undefined && place.layer !== undefined) return new Set([place.layer]);
     if (!layers || (node === undefined && !group)) return new Set();
-    if (node !== undefined) return new Set([cell(layers, node) ?? cell(layers, view.heads[node])]);
+    if (node !== undefined) {
+      const fused = (fusedLayers ?? []).filter(([, nodes]) => nodes.includes(node)).map(([name]) => name);
+      return new Set([cell(layers, node) ?? cell(layers, view.heads[node]), ...fused]);
+    }
     const { start, end } = view.groups[group];
     return new Set(layers.rows.slice(start, end).map((row) => layers.values[row]));
   }

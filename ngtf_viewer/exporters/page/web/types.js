@@ -13,7 +13,7 @@
 
 /**
  * `lost` counts the ops whose cluster fell back or failed. `placed` is "accelerated" or "clustered", if there is a host.
- * @typedef {[name: string, ops: number, accelerated: number, lost: number, clusters: string[], kernels: number, time: ?number]} Layer
+ * @typedef {[name: string, ops: number, accelerated: number, lost: number, clusters: string[], kernels: number, time: ?number, notRun: number]} Layer
  * @typedef {{rows: Layer[], placed: ?string, outside: string, notes: string[]}} Layers `outside` is the placement of the other ops.
  */
 
@@ -78,8 +78,9 @@
  * @property {Column<?string>} clusters
  * @property {Column<?string>} reasons
  * @property {Column<?string>} otherReasons Why a node that computes nothing is on the host.
- * @property {?Column<?string>} placements Where each op ran: "host", "no_cluster", or its cluster's standing.
+ * @property {?Column<?string>} placements Where each op ran: "host", "no_cluster", "not_run", or its cluster's standing.
  * @property {?Column<?string>} layers
+ * @property {[string, number[]][]} [fusedLayers] Each layer without a node of its own, and the nodes that took it in.
  * @property {?number} failedNode
  * @property {Column<string[]>} notes
  * @property {Column<?number>} times

@@ -113,6 +113,7 @@ export class View {
     if (layer === undefined || !this.structure.layers) return [];
     const { values, rows } = this.structure.layers;
     const wanted = values.indexOf(layer);
+    if (wanted < 0) return this.structure.fusedLayers?.find(([name]) => name === layer)?.[1] ?? [];
     return [...rows.keys()].filter((node) => rows[node] === wanted);
   }
 
