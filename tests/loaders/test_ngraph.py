@@ -33,10 +33,11 @@ def test_clusters_are_the_bridges(name):
 def test_reasons_and_splits_are_the_bridges(name):
     for graph in answer("report", NGRAPH / name)["graphs"]:
         real = truth(NGRAPH / name)["graphs"][graph["id"]]
+        listed = {op: n for op, n in real["unsupported"].items() if op not in ("_Arg", "_Retval")}
+        steering = ("Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond")
         histograms = {
-            "unsupported_op": {
-                op: n for op, n in real["unsupported"].items() if op not in ("_Arg", "_Retval")
-            },
+            "unsupported_op": {op: n for op, n in listed.items() if op not in steering},
+            "control_flow": {op: n for op, n in listed.items() if op in steering},
             "failed_confirmation": real["failed_confirmation"],
             "failed_type_constraint": real["failed_type_constraint"],
             "cluster_too_small": real["deassigned"],
