@@ -7,8 +7,8 @@ from typing import NamedTuple
 PICTURES = ("dot", "svg", "png", "pdf")
 FORMATS = (*PICTURES, "html", "tensorboard")
 CHARTS = ("time", "arithmetic", "bytes", "memory")
-# Coarsest first.
-DETAILS = ("clusters", "overview", "blocks", "layers", "nodes")
+# The model's layers, and then the outline of the graph, coarsest first.
+DETAILS = ("model", "clusters", "overview", "blocks", "layers", "nodes")
 LAYOUT_SECONDS = 20.0
 # Extensions that mean a file. Any other may be part of a folder's name, as in run.v2.
 _OTHER_FILES = re.compile(

@@ -3,9 +3,12 @@
 from collections.abc import Collection, Iterable
 
 from ngtf_viewer import progress
+from ngtf_viewer.analysis.advice.finding import Advice
+from ngtf_viewer.analysis.advice.ranking import advice_on
+from ngtf_viewer.analysis.answers.report import make_report
 from ngtf_viewer.analysis.answers.search import find_names
 from ngtf_viewer.analysis.provenance.diff import Diff
-from ngtf_viewer.api.choice import choose, cluster_spellings
+from ngtf_viewer.api.choice import Choice, choose, cluster_spellings
 from ngtf_viewer.api.inputs import LoadedDump, Location
 from ngtf_viewer.api.naming import dump_name
 from ngtf_viewer.errors import NgtfViewerError, Warn
@@ -18,6 +21,8 @@ from ngtf_viewer.model import cluster_title
 from ngtf_viewer.views import selection
 from ngtf_viewer.views.drawing import Drawing, draw_nodes
 from ngtf_viewer.views.fused_bodies import size_of_bodies, with_bodies, with_instructions
+from ngtf_viewer.views.layers.drawing import draw_layers
+from ngtf_viewer.views.layers.outline import layer_outline
 from ngtf_viewer.views.outline import build_outline
 from ngtf_viewer.views.outline_drawing import add_stubs, draw_outline, untangle
 from ngtf_viewer.views.scene import Scene
@@ -30,15 +35,36 @@ _MAX_WHOLE_PART = 100
 _MAX_BOXES = 20_000
 # A dot file of up to this many boxes is sure to render quickly.
 _MAX_QUICK_BOXES = 5_000
+# An overview is small, and is given its time however impatient the caller is.
+_OVERVIEW_SECONDS = 60
 
 
 def picture(loaded: LoadedDump, format: str, options: ExportOptions) -> bytes:
     nodes = list(filter(None, (options.focus, *(options.between or ()))))
-    scene = choose(loaded, options.graph, options.pass_name, nodes, options.only_cluster).scene()
+    choice = choose(loaded, options.graph, options.pass_name, nodes, options.only_cluster)
+    scene = choice.scene()
+    is_whole = not (nodes or options.only_cluster or choice.pass_)
+    if options.detail == "model" and not is_whole:
+        raise NgtfViewerError("--detail model draws your whole model, so it takes no pass and no part")
+    if is_whole and (options.detail or ("nodes" if format == "dot" else "model")) == "model":
+        if layers := layer_outline(scene, choice.findings, _advice(loaded, choice, options), is_deep=False):
+            return _model_picture(draw_layers(layers), format, options, loaded.dump.warn)
+        options = options._replace(detail="overview")
     advice = "--detail overview gives an outline; --focus NODE gives a part"
     return _picture(
         scene, _part(scene, options, loaded.dump.label), format, options, loaded.dump.warn, advice
     )
+
+
+def _advice(loaded: LoadedDump, choice: Choice, options: ExportOptions) -> list[Advice]:
+    return advice_on(make_report(loaded.all_findings(options.graph)), choice.findings)
+
+
+def _model_picture(drawing: Drawing, format: str, options: ExportOptions, warn: Warn) -> bytes:
+    if format == "dot":
+        return dot_source(drawing).encode()
+    source = dot_source(drawing, fit_screen=True, wrap=has_pygraphviz())
+    return render(source, format, max(options.timeout, _OVERVIEW_SECONDS), warn)
 
 
 def write_diff(diff: Diff, output: Location, inputs: list[LoadedDump]) -> None:
@@ -143,8 +169,7 @@ def _picture(
         try:
             if len(drawing.boxes) > _MAX_BOXES:
                 raise LayoutFailed("Graphviz would take hours")
-            # An overview is small, and is given its time however impatient the caller is.
-            seconds = options.timeout if _DEPTHS.get(detail) != 0 else max(options.timeout, 60)
+            seconds = options.timeout if _DEPTHS.get(detail) != 0 else max(options.timeout, _OVERVIEW_SECONDS)
             data = render(dot_source(drawing, fit_screen=True, wrap=has_pygraphviz()), format, seconds, warn)
         except LayoutFailed as failure:
             failures.append(f"{failure} on the {boxes} of --detail {detail}")
@@ -162,4 +187,4 @@ def _dot_file(drawing: Drawing, warn: Warn, advice: str) -> bytes:
 
 
 def _from_fine_to_coarse(finest: str) -> Iterable[str]:
-    return reversed(DETAILS[: DETAILS.index(finest) + 1])
+    return reversed(DETAILS[1 : DETAILS.index(finest) + 1])

@@ -49,7 +49,7 @@ def tensorboard_hint(folder: str) -> str:
     "Draw this pass, or cluster_K for what the compiler made of a cluster.  [default: your own graph]"
 )
 @click.option(
-    "--detail", type=click.Choice(DETAILS), help="How much to show.  [default: overview; nodes for dot]"
+    "--detail", type=click.Choice(DETAILS), help="How much to show.  [default: model; nodes for dot]"
 )
 @click.option("--focus", metavar="NODE", help="Draw only the surroundings of a node, a scope or a glob.")
 @radius

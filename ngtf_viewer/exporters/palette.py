@@ -28,6 +28,13 @@ DIFFERS_COLOUR = HUES[6]
 # No cluster has these two.
 FUSED_COLOUR = "#6f42c1"
 TROUBLE_COLOUR = "#b00020"
+# From no cost to the most. All are light enough for black text.
+HEAT_RAMP = "#fffdf4", "#fde293", "#fbb05c", "#f4744a"
+# Where the cost is spread so evenly that no box has this share, none gets the strongest colour.
+HOT_SHARE = 0.25
+# Below 1, so that small shares can be told apart.
+HEAT_CURVE = 0.8
+PIN_COLOUR = "#1f3a93"
 
 
 class Colour(NamedTuple):
@@ -84,3 +91,10 @@ def cluster_colours(graph: Graph) -> dict[str, Colour]:
         cluster: Colour(HUES[hue], mix(HUES[hue], "#ffffff", _TINTS[tint]), mix(HUES[hue], "#000000", 0.3))
         for cluster, (hue, tint) in chosen.items()
     }
+
+
+def heat_fill(share: float, most: float) -> str:
+    """Return the colour of a share of the cost. `most` is the largest share in the picture."""
+    place = (share / max(most, HOT_SHARE)) ** HEAT_CURVE * (len(HEAT_RAMP) - 1)
+    step = min(int(place), len(HEAT_RAMP) - 2)
+    return mix(HEAT_RAMP[step], HEAT_RAMP[step + 1], place - step)

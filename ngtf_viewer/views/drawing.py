@@ -32,6 +32,19 @@ class Share(NamedTuple):
     lost: int
 
 
+class Summary(NamedTuple):
+    """What a box of the model has besides its lines."""
+
+    # The title, broken into lines.
+    title: list[str]
+    # Of the whole graph's time or arithmetic, if that is known.
+    share: float | None
+    # What it says if it is, or holds, the costliest layer.
+    mark: str
+    # The findings about it, each with its number.
+    pins: list[tuple[int, str]]
+
+
 @dataclass(slots=True)
 class Box:
     title: str
@@ -56,6 +69,7 @@ class Box:
     has_failure: bool = False
     # Whether another box shows the fusion that does its work.
     is_absorbed: bool = False
+    summary: Summary | None = None
 
 
 class Link(NamedTuple):
@@ -75,10 +89,27 @@ class Drawing:
     caption: str = ""
     # The pairs of boxes whose links were replaced by a line of text at both ends.
     set_aside: set[tuple[int, int]] = field(default_factory=set)
+    # Whether the boxes are the model's layers, in forward order. They are then coloured by `measure`, if any.
+    is_model: bool = False
+    measure: str | None = None
+    # What to change first, in the order of the pins' numbers.
+    findings: list[str] = field(default_factory=list)
 
     @property
     def has_markers(self) -> bool:
-        return bool(self.set_aside)
+        return bool(self.set_aside) or (
+            self.is_model and any(e.startswith("»") for b in self.boxes for e in b.lines)
+        )
+
+    @property
+    def hints(self) -> list[tuple[int, int]]:
+        """Pairs of the model's boxes that no edge joins, of which the second belongs below the first."""
+        if not self.is_model:
+            return []
+        targets, sources = {link.target for link in self.links}, {link.source for link in self.links}
+        first = [0] * (self.boxes[0].kind is Kind.TERMINAL)
+        loose = (at for at in range(1, len(self.boxes)) if at not in targets)
+        return [(upper, at) for at in loose for upper in (first if at in sources else [at - 1])]
 
     def add(self, box: Box) -> int:
         self.boxes.append(box)

@@ -60,6 +60,12 @@ def outline_of_nodes(
     return Outline(scene, units, root)
 
 
+def divide_groups(scene: Scene, units: Units, groups: list[Group]) -> None:
+    """Give each group of units levels of its own, if it is too large for a screen."""
+    if large := [group for group in groups if len(group.units) > MAX_BOXES]:
+        _Builder(scene, units).divide(large)
+
+
 def _dissolve_small(items: list[Item], room: int, small: int = _SMALL_GROUP) -> list[Item]:
     """Leave a group of only a few nodes open: closing it saves no room."""
     groups = [item for item in items if isinstance(item, Group) and item.kind != "cluster"]
@@ -122,7 +128,10 @@ class _Builder:
         if not closed_clusters and len(needed) > room:
             items = self._repeats.joined(items)
         root.children = [*self._narrowed(items, room), *spare]
-        queue = [(root, 0)]
+        self.divide([root], closed_clusters)
+
+    def divide(self, groups: list[Group], closed_clusters: bool = False) -> None:
+        queue = [(group, 0) for group in groups]
         for group, depth in queue:
             if group.kind == "scope" and len(group.units) <= MAX_BOXES and depth < _MAX_SCOPE_DEPTH:
                 group.children = list(group.units)  # Most groups are this small.

@@ -115,13 +115,13 @@ class Repeats:
         ]
         first, last = self._title(blocks[0][0]), self._title(blocks[-1][-1])
         largest = max(range(len(blocks[0])), key=lambda at: len(units_in(blocks[0][at])))
-        name = _varying(*(self._title(block[largest]) for block in blocks[1:3])) + " …" * (len(blocks[0]) > 1)
+        name = varying(*(self._title(block[largest]) for block in blocks[1:3])) + " …" * (len(blocks[0]) > 1)
         group = new_group("repeat", f"{name} \N{MULTIPLICATION SIGN} {len(blocks):,}", parts)
         group.span = first, last
         return group
 
 
-def _varying(name: str, other: str) -> str:
+def varying(name: str, other: str) -> str:
     """Put # for each number in which two names differ."""
     numbers = iter(re.findall(r"\d+", other))
     return re.sub(r"\d+", lambda found: found[0] if found[0] == next(numbers, None) else "#", name)

@@ -10,7 +10,9 @@ from ngtf_viewer.analysis.advice.layers import layer_advice
 from ngtf_viewer.analysis.advice.memory import memory_advice
 from ngtf_viewer.analysis.answers.cause_words import clauses
 from ngtf_viewer.analysis.answers.report import Report
+from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.verdict import run_outcome
+from ngtf_viewer.model import Role
 
 _MOST = 3
 # These cures cost time or change the model, so plain waste of a like size comes first.
@@ -42,6 +44,12 @@ def what_to_change(report: Report) -> list[Advice] | None:
     return sorted(found, key=_rank)[:_MOST]
 
 
+def advice_on(report: Report, findings: Findings) -> list[Advice]:
+    """Return the report's findings if they are about this graph."""
+    is_advised = report.working_graphs[0].findings is findings and not report.dump.disabled
+    return (what_to_change(report) or []) if is_advised else []
+
+
 def _rank(advice: Advice) -> tuple[int, float]:
     """A recompile's share is of another whole than a step's, so the two are not compared."""
     if advice.kind == "recompile" and not advice.is_one_off:
@@ -63,9 +71,14 @@ def _recompiles(report: Report) -> Iterator[Advice]:
     profiled = sum((facts.time_us or 0) * facts.profiled_runs for facts in clusters) / 1000
     total = profiled + sum(each.time_ms or 0 for facts in clusters for each in facts.compilations or ())
     total += sum(each.findings.compiled.compile_ms or 0 for each in report.working_graphs)
+    main = report.working_graphs[0].findings
+    nodes = main.users_graph if report.recompiles else ()
+    inputs = {node.label: node.name for node in nodes if node.role is Role.INPUT}
     for each in report.recompiles:
         if each.cause_text and each.remedy:
-            lost, count, place = each.lost_ms, len(each.compilations), Place(source=each.source)
+            varied = (cause.input for cause in each.causes if each.graph == main.compiled.id)
+            place = Place(source=each.source, op=next((inputs[e] for e in varied if e in inputs), None))
+            lost, count = each.lost_ms, len(each.compilations)
             text = f"{each.name}{place.after(' at ')} was compiled {count:,} times: {each.cause_text}"
             text += ", among other causes" * (len(clauses(each.causes)) > 1)
             stake = (

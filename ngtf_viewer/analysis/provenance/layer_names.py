@@ -27,7 +27,7 @@ def layer_names(nodes: Sequence[Node], vocabulary: Vocabulary) -> list[str]:
     if vocabulary.stated_layer:
         return list(map(vocabulary.stated_layer, nodes))
     forward = [vocabulary.forward_path(node.label) for node in nodes]
-    scopes = [_without_op_scopes(node.scope, vocabulary) for node in nodes]
+    scopes = [without_op_scopes(node.scope, vocabulary) for node in nodes]
     counts = Counter(scope for scope, path in zip(scopes, forward, strict=True) if path is None)
     known = {scope[:depth] for scope in counts for depth in range(1, len(scope) + 1)}
     # In a training step, the model is what has gradients. Its optimiser may well have more ops.
@@ -50,13 +50,33 @@ def layer_names(nodes: Sequence[Node], vocabulary: Vocabulary) -> list[str]:
         # The forward op is in no scope, or is not in this graph.
         return path if path in own_layers else layer(parts[:-1])
 
-    return [
+    names = [
         of_gradient(path) if path else node.label if node.label in own_layers else layer(scope)
         for node, scope, path in zip(nodes, scopes, forward, strict=True)
     ]
+    return _with_sums_of_gradients(nodes, names, forward) if any(forward) else names
 
 
-def _without_op_scopes(scope: Path, vocabulary: Vocabulary) -> Path:
+def _with_sums_of_gradients(nodes: Sequence[Node], layers: list[str], forward: list[str | None]) -> list[str]:
+    """Move each op that adds up gradients outside the trained layers to the layer that needs the sum."""
+    gradients = {node.name for node, path in zip(nodes, forward, strict=True) if path}
+    trained = {layer for layer, path in zip(layers, forward, strict=True) if path} - {NO_LAYER}
+    sums = {
+        node.name: place
+        for place, node in enumerate(nodes)
+        if layers[place] not in trained and not forward[place] and len(node.inputs) > 1
+        if not gradients.isdisjoint(source for source, _ in node.data_inputs())
+    }
+    readers = [place for place, path in enumerate(forward) if path] if sums else []
+    for reader in readers:
+        for source, _ in nodes[reader].data_inputs():
+            if source in sums:
+                readers.append(sums.pop(source))
+                layers[readers[-1]] = layers[reader]
+    return layers
+
+
+def without_op_scopes(scope: Path, vocabulary: Vocabulary) -> Path:
     if vocabulary.op_scope:
         for depth, part in enumerate(scope[1:_MAX_DEPTH], 1):
             if vocabulary.op_scope.fullmatch(part):

@@ -5,11 +5,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from ngtf_viewer.exporters.pictures.model import finding_lines
 from ngtf_viewer.views import layering
 from ngtf_viewer.views.drawing import Drawing
 
 _SCREEN = 1080, 675  # 1440 by 900 pixels, in points.
+_SMALL_SCREEN = 960, 600  # 1280 by 800.
 _GAP = 20, 36
+# The edges of the model have no labels.
+_MODEL_GAP = 20
+_FINDING_HEIGHT = 18
 _CAPTION_HEIGHT = 90
 _JOINT_HEIGHT = 70
 _MAX_COLUMNS = 8
@@ -29,21 +34,29 @@ class Arrangement(NamedTuple):
 
 def arrange(drawing: Drawing, sizes: Sequence[Size], wrap: bool = True) -> Arrangement:
     edges = [(link.source, link.target) for link in drawing.links]
-    stacked = _stacked(sizes, layering.ranks(len(sizes), edges))
-    ranks = layering.ranks(len(sizes), edges + stacked)
+    screen = _SMALL_SCREEN if drawing.is_model else _SCREEN
+    caption = _CAPTION_HEIGHT + _FINDING_HEIGHT * sum(map(len, finding_lines(drawing)))
+    stacked = _stacked(sizes, layering.ranks(len(sizes), edges + drawing.hints), screen[0])
+    ranks = layering.ranks(len(sizes), edges + drawing.hints + stacked)
     crossings = layering.crossings(ranks, edges + stacked)
+    stacked += drawing.hints
+    gap = _MODEL_GAP if drawing.is_model else _GAP[1]
     widths, heights = [0.0] * len(crossings), [0.0] * len(crossings)
     for rank, (width, height) in zip(ranks, sizes, strict=True):
         widths[rank] += width + _GAP[0]
-        heights[rank] = max(heights[rank], height + _GAP[1])
+        heights[rank] = max(heights[rank], height + gap)
 
     def scale(cuts: list[int]) -> float:
         width = sum(max(widths[start:end]) + 2 * _GAP[0] for start, end in pairwise(cuts))
-        height = max(sum(heights[start:end]) for start, end in pairwise(cuts)) + _CAPTION_HEIGHT
-        return min(0.9, _SCREEN[0] / width, _SCREEN[1] / (height + _JOINT_HEIGHT * (len(cuts) > 2)))
+        height = max(sum(heights[start:end]) for start, end in pairwise(cuts)) + caption
+        return min(
+            1 if drawing.is_model else 0.9,
+            screen[0] / width,
+            screen[1] / (height + _JOINT_HEIGHT * (len(cuts) > 2)),
+        )
 
     # A cut through a cluster counts as a little wider than one beside it.
-    clusters = [box.cluster for box in drawing.boxes]
+    clusters = [None if drawing.is_model else box.cluster for box in drawing.boxes]
     inside = layering.crossings(
         ranks, (e for e in edges if clusters[e[0]] and clusters[e[0]] == clusters[e[1]])
     )
@@ -69,13 +82,13 @@ def arrange(drawing: Drawing, sizes: Sequence[Size], wrap: bool = True) -> Arran
     return Arrangement(columns, [pair for pair in stacked if columns[pair[0]] == columns[pair[1]]])
 
 
-def _stacked(sizes: Sequence[Size], ranks: list[int]) -> list[layering.Pair]:
+def _stacked(sizes: Sequence[Size], ranks: list[int], width: float) -> list[layering.Pair]:
     rows: dict[int, list[int]] = {}
     for box, rank in enumerate(ranks):
         rows.setdefault(rank, []).append(box)
     pairs: list[layering.Pair] = []
     for row in rows.values():
-        screens = sum(sizes[box][0] + _GAP[0] for box in row) / _SCREEN[0]
+        screens = sum(sizes[box][0] + _GAP[0] for box in row) / width
         # A row of thousands becomes a block, not a ribbon.
         lines = min(math.ceil(screens), math.ceil(math.sqrt(screens * 8)))
         pairs += zip(row, row[math.ceil(len(row) / lines) :], strict=False)

@@ -8,7 +8,7 @@ from itertools import count
 import graphviz
 
 from ngtf_viewer.exporters.palette import KERNEL_COLOURS, cluster_colours, mix
-from ngtf_viewer.exporters.pictures import styles
+from ngtf_viewer.exporters.pictures import model, styles
 from ngtf_viewer.exporters.pictures.columns import arrange
 from ngtf_viewer.exporters.pictures.labels import label, shown
 from ngtf_viewer.exporters.pictures.legend import caption
@@ -40,6 +40,8 @@ def dot_source(drawing: Drawing, fit_screen: bool = False, wrap: bool = True) ->
 
 
 def _text(box: Box, scene: Scene, fit_screen: bool) -> list[str]:
+    if box.summary:
+        return model.lines_of(box) + [""] * bool(box.share)
     numbers = styles.share_lines(box.share, scene) if box.share else []
     if not fit_screen:
         return [box.title, *box.lines, *numbers]
@@ -54,6 +56,12 @@ def _text(box: Box, scene: Scene, fit_screen: bool) -> list[str]:
                 else [line]
             )
     return [shorten(line, _MAX_FITTED_LINE) for line in lines + numbers]
+
+
+def _label(box: Box, text: list[str]) -> str:
+    if box.summary:
+        return model.label_of(box, styles.bar(box.share) if box.share else "")
+    return styles.label_with_bar(text, box.share) if box.share else label(text)
 
 
 def _size(box: Box, text: list[str]) -> tuple[float, float]:
@@ -92,8 +100,9 @@ class _Writer:
         self._texts = [_text(box, drawing.scene, fit_screen) for box in drawing.boxes]
         self._sizes = list(map(_size, drawing.boxes, self._texts)) if fit_screen else []
         # Where clusters tell no nodes apart, colour shows the kind of kernel.
-        self._by_kernel = drawing.scene.is_module or drawing.scene.is_one_function
-        self._colours = {} if self._by_kernel else cluster_colours(drawing.scene.graph)
+        is_whole = drawing.scene.is_module or drawing.scene.is_one_function
+        self._by_kernel = is_whole and not drawing.is_model
+        self._colours = {} if is_whole or drawing.measure else cluster_colours(drawing.scene.graph)
         self._ids = count()
         # The clusters that have a frame in an earlier column.
         self._begun: set[str] = set()
@@ -108,6 +117,7 @@ class _Writer:
             "nodesep": "0.2",
             "pad": "0.3",
         }
+        page |= model.PAGE if drawing.is_model and self._sizes else {}
         node = {"shape": "box", "style": "rounded,filled", "fillcolor": styles.HOST_FILL, "color": "#777777"}
         edge = {"color": "#555555", "fontcolor": "#555555", "arrowsize": "0.7"}
         dot = graphviz.Digraph(
@@ -116,7 +126,7 @@ class _Writer:
             node_attr={**font, **node, "fontsize": _FONT_SIZE, "height": "0.3", "margin": "0.08,0.04"},
             edge_attr={**font, **edge, "fontsize": "10"},
         )
-        column_of, stacked = arrange(drawing, self._sizes, wrap) if self._sizes else ([], [])
+        column_of, stacked = arrange(drawing, self._sizes, wrap) if self._sizes else ([], drawing.hints)
         if any(column_of):
             dot.graph_attr["label"] = caption(drawing, self._colours, _ROOM_FOR_JOINTS)
             self._add_columns(dot, column_of)
@@ -182,7 +192,7 @@ class _Writer:
         root, boxes = _Enclosure(), self._drawing.boxes
         clusters = {
             place: None
-            if self._by_kernel or boxes[place].kind in (Kind.CLUSTER, Kind.STUB)
+            if self._by_kernel or self._drawing.is_model or boxes[place].kind in (Kind.CLUSTER, Kind.STUB)
             else boxes[place].cluster
             for place in places
         }
@@ -236,10 +246,8 @@ class _Writer:
             style |= {"width": f"{self._sizes[place][0] / 72:.2f}"} if self._sizes else {}
             style |= self._positions.of_box(place) if self._positions else {}
             style |= {"tooltip": label([box.full_name])} if box.full_name else {}
-            text = self._texts[place]
-            dot.node(
-                f"n{place}", styles.label_with_bar(text, box.share) if box.share else label(text), **style
-            )
+            style |= model.style_of(box, self._drawing) if box.summary else {}
+            dot.node(f"n{place}", _label(box, self._texts[place]), **style)
         for key, inner in enclosure.parts.items():
             if isinstance(key, Frame):
                 self._enclose(dot, inner)

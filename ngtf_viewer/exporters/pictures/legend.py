@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from ngtf_viewer.exporters.palette import CHANGE_COLOURS, FUSED_COLOUR, TROUBLE_COLOUR, Colour
-from ngtf_viewer.exporters.pictures import styles
+from ngtf_viewer.exporters.palette import CHANGE_COLOURS, FUSED_COLOUR, TROUBLE_COLOUR, Colour, heat_fill
+from ngtf_viewer.exporters.pictures import model, styles
 from ngtf_viewer.exporters.pictures.labels import html_lines
 from ngtf_viewer.views.drawing import Box, Drawing, Kind
 from ngtf_viewer.views.kernels import KIND_NAMES
@@ -19,11 +19,19 @@ def caption(drawing: Drawing, colours: Mapping[str, Colour], room_below: int = 4
     """Return the graph's label, which takes no part in the layout."""
     keys = _fill_keys(drawing, colours) + _mark_keys(drawing)
     cells = [f'{key}<TD ALIGN="LEFT"><FONT POINT-SIZE="10">{text}  </FONT></TD>' for key, text in keys]
-    title = html_lines(filter(None, [drawing.scene.title, time_caption(drawing.scene), drawing.caption]))
+    title = html_lines([drawing.scene.title])
+    if notes := html_lines(filter(None, [time_caption(drawing.scene), drawing.caption])):
+        title += f'<FONT POINT-SIZE="11"><BR/>{notes}</FONT>'
     lines = ["".join(cells[start : start + _KEYS_PER_ROW]) for start in range(0, len(cells), _KEYS_PER_ROW)]
-    lead = '<TD><FONT POINT-SIZE="10">Legend: </FONT></TD>'
+    lead = '<TD ALIGN="RIGHT"><FONT POINT-SIZE="10">Legend: </FONT></TD>'
     legend = _table([("<TD></TD>" if n else lead) + line for n, line in enumerate(lines)]) if lines else ""
-    rows = [f'<TD CELLPADDING="6">{title}</TD>', f"<TD>{legend}</TD>", f'<TD HEIGHT="{room_below}"></TD>']
+    findings = [f"<TD>{table}</TD>" for table in [model.findings_table(drawing)] if table]
+    rows = [
+        f'<TD CELLPADDING="6">{title}</TD>',
+        f"<TD>{legend}</TD>",
+        *findings,
+        f'<TD HEIGHT="{room_below}"></TD>',
+    ]
     return f"<{_table(rows)}>"
 
 
@@ -32,7 +40,7 @@ def _table(rows: list[str]) -> str:
 
 
 def _swatch(fill: str, border: int = 1, more: str = "") -> str:
-    return f'<TD WIDTH="20" HEIGHT="16" FIXEDSIZE="TRUE" BORDER="{border}" BGCOLOR="{fill}"{more}></TD>'
+    return f'<TD WIDTH="20" HEIGHT="16" FIXEDSIZE="TRUE" ALIGN="RIGHT" BORDER="{border}" BGCOLOR="{fill}"{more}></TD>'
 
 
 def _is_on_host(box: Box) -> bool:
@@ -41,10 +49,12 @@ def _is_on_host(box: Box) -> bool:
 
 def _fill_keys(drawing: Drawing, colours: Mapping[str, Colour]) -> list[Key]:
     scene, boxes = drawing.scene, drawing.boxes
+    if drawing.measure:
+        return _heat_keys(drawing)
     fills = [colours[str(box.cluster)].fill for box in boxes if box.cluster in colours]
     keys = [(_swatch(fills[0]), "any colour: in a cluster")] if fills else []
     if scene.is_module or scene.is_one_function:
-        shown = {box.kernel_kind for box in boxes}
+        shown = {box.kernel_kind for box in boxes if not drawing.is_model}
         keys += [
             (_swatch(styles.kernel_fill(kind)), name) for kind, name in KIND_NAMES.items() if kind in shown
         ]
@@ -57,6 +67,16 @@ def _fill_keys(drawing: Drawing, colours: Mapping[str, Colour]) -> list[Key]:
         fill = "white" if scene.has_host else styles.FUSED_FILL
         keys.append((_swatch(fill, 3, f' COLOR="{FUSED_COLOUR}"'), "fused"))
     return keys
+
+
+def _heat_keys(drawing: Drawing) -> list[Key]:
+    most = model.most_heat(drawing)
+    steps = [(heat_fill(0, most), "0%"), (heat_fill(most / 2, most), f"{most / 2:.0%}")]
+    steps.append((heat_fill(most, most), f"{most:.0%} of the {drawing.measure}"))
+    working = (box for box in drawing.boxes if box.kind not in (Kind.TERMINAL, Kind.GONE))
+    if any(box.summary and box.summary.share is None for box in working):
+        steps.append((styles.HOST_FILL, f"{drawing.measure} unknown"))
+    return [(_swatch(fill), text) for fill, text in steps]
 
 
 def _mark_keys(drawing: Drawing) -> list[Key]:

@@ -21,6 +21,7 @@ TROUBLED = {"color": TROUBLE_COLOUR, "fontcolor": TROUBLE_COLOUR, "penwidth": "3
 # The colour of each part of a `Share`.
 SHARE_COLOURS = "#1b5e46", "#b0b0b0", TROUBLE_COLOUR
 BAR_WIDTH = 120
+_TABLE = '<TABLE BORDER="0" CELLSPACING="0" {}>{}</TABLE>'.format
 _FAINT = {"style": "rounded,dashed", "color": "#999999", "fontcolor": "#555555"}
 STYLES = {
     Kind.OP: {},
@@ -44,7 +45,7 @@ def kernel_fill(kind: KernelKind) -> str:
 def box_style(box: Box, colour: Colour | None, has_host: bool) -> dict[str, str]:
     style = dict(STYLES[box.kind])
     if colour:
-        fill = colour.fill if box.kind is Kind.CLUSTER else mix(colour.fill, "#ffffff", 0.6)
+        fill = colour.fill if box.kind is Kind.CLUSTER or box.summary else mix(colour.fill, "#ffffff", 0.6)
         style |= {"fillcolor": fill, "color": colour.border}
     if box.fused or box.is_absorbed:
         style |= {"color": FUSED_COLOUR, "penwidth": "3" if box.fused else "1"}
@@ -73,12 +74,14 @@ def share_lines(share: Share, scene: Scene) -> list[str]:
     return [f"ops: {parts[0]}", *parts[1:]] if len(parts) > 1 else []
 
 
-def label_with_bar(lines: list[str], share: Share) -> str:
+def bar(share: Share) -> str:
     parts = zip(share, SHARE_COLOURS, strict=True)
     widths = {colour: max(3, BAR_WIDTH * count // sum(share)) for count, colour in parts if count}
     size = 'WIDTH="{}" HEIGHT="8" FIXEDSIZE="TRUE"'.format
     cells = "".join(f'<TD {size(width)} BGCOLOR="{colour}"></TD>' for colour, width in widths.items())
-    table = '<TABLE BORDER="0" CELLSPACING="0" {}>{}</TABLE>'.format
-    bar = table(f'CELLPADDING="0" {size(sum(widths.values()))}', f"<TR>{cells}</TR>")
-    rows = f"<TR><TD>{html_lines(lines)}</TD></TR><TR><TD>{bar}</TD></TR>"
-    return "<" + table('CELLPADDING="1"', rows) + ">"
+    return _TABLE(f'CELLPADDING="0" {size(sum(widths.values()))}', f"<TR>{cells}</TR>")
+
+
+def label_with_bar(lines: list[str], share: Share) -> str:
+    rows = f"<TR><TD>{html_lines(lines)}</TD></TR><TR><TD>{bar(share)}</TD></TR>"
+    return "<" + _TABLE('CELLPADDING="1"', rows) + ">"

@@ -1,5 +1,6 @@
 """A module's inputs: their names and types, and which of them are variables rather than data."""
 
+import re
 from collections.abc import Sequence
 
 from ngtf_viewer.formats.hlo.instruction import arrays_in
@@ -7,6 +8,11 @@ from ngtf_viewer.formats.hlo.module import Module
 from ngtf_viewer.loaders.xla.hlo import names
 from ngtf_viewer.model import Shape, TensorSpec
 from ngtf_viewer.words import UniqueNames
+
+# What people call an argument that holds a batch, as in batch["image"].
+_TREE_OF_DATA = re.compile(
+    r"(?:\w*batch|data|inputs?|examples?|samples?|features|labels|targets|[xy]s?)[\[.]"
+)
 
 
 def read_inputs(module: Module, given: Sequence[str]) -> tuple[TensorSpec, ...]:
@@ -26,7 +32,8 @@ def variable_positions(module: Module, inputs: Sequence[TensorSpec]) -> set[int]
     parameters = module.parameters(module.entry)
     if not any("XLA_Args" in each.tail for each in parameters):
         # A path into a tree of arrays, such as params['dense'], is how JAX names a weight.
-        return {n for n, each in enumerate(inputs) if "[" in each.name or "." in each.name}
+        in_trees = (n for n, each in enumerate(inputs) if "[" in each.name or "." in each.name)
+        return {n for n in in_trees if not _TREE_OF_DATA.match(inputs[n].name)}
     # TensorFlow first reshapes each argument that is not a variable. Optimising removes that.
     reshapes = (e for e in module.instructions(module.entry) if e.opcode == "reshape" and not e.tail)
     data = {name for each in reshapes for name in each.operands} & {each.name for each in parameters}

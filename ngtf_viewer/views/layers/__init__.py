@@ -1,0 +1,1 @@
+"""The first picture: the model as its author's layers, in forward order."""

@@ -1,0 +1,193 @@
+"""Reduces a flow to the model's forward ops. Every other unit goes with one of those, or with a stage."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from ngtf_viewer.analysis.provenance.layer_names import Path
+from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.views.layers.costs import Costs
+from ngtf_viewer.views.layers.flow import Flow
+from ngtf_viewer.views.layers.glue import find_glue
+from ngtf_viewer.views.layers.stages import Stage, find_stages
+
+# A model with fewer layers is shown with the scopes inside them.
+_FEW_LAYERS = 4
+_MAX_EXTRA_DEPTH = 4
+# Such a layer is opened only if this share of its ops lie in those scopes.
+_NESTED_SHARE = 0.6
+_FORWARD_STAGES = Stage.LOSS, Stage.METRICS
+# The most ops of a layer without weights that is drawn once for each call.
+_SMALL_LAYER = 8
+
+
+class Model(NamedTuple):
+    flow: Flow
+    # The scopes of each forward unit, in topological order.
+    paths: dict[int, Path]
+    # The forward units that are drawn apart, since no scope groups them.
+    bare: set[int]
+    # The layers that are drawn once for each call, such as an activation that is used in several places.
+    reused: set[Path]
+    stages: dict[int, Stage]
+    # For each unit of `paths`, `stages` or the inputs, all that are drawn with it, such as its gradients.
+    members: dict[int, list[int]]
+    # The needed units that are connected to none of those.
+    strays: list[int]
+    # The cheap ops between layers, such as reshapes. They are drawn with a neighbour, but not counted in it.
+    glue: set[int]
+    # For each forward unit, in the model or a stage, the forward units and inputs that it reads.
+    sources: dict[int, list[int]]
+    # The length of the longest path to each of those.
+    depths: dict[int, int]
+
+    def counted(self, units: Iterable[int]) -> list[int]:
+        """Return some units of `members`, with those whose costs count for them."""
+        return [each for unit in units for each in self.members[unit] if each not in self.glue]
+
+
+def find_model(flow: Flow, costs: Costs) -> Model:
+    stages = find_stages(flow)
+    backward = flow.gradients | _kept_for_gradients(flow, stages)
+    paths = {unit: path for unit, path in flow.paths.items() if unit not in stages and unit not in backward}
+    # What a loss function does before it calls the model is no layer.
+    losses = {flow.paths[unit] for unit, stage in stages.items() if stage is Stage.LOSS}
+    paths = _deepened(flow, {unit: path[:-1] if path in losses else path for unit, path in paths.items()})
+    sizes = Counter(paths.values())
+    has_few_scopes = len(sizes) < _FEW_LAYERS and 2 * sizes[()] > len(paths)
+    bare = {unit for unit, path in paths.items() if len(sizes) == 1 or (has_few_scopes and not path)}
+    anchors = {unit: unit for unit in (*flow.inputs, *paths, *stages)}
+    forward = {*flow.inputs, *paths, *(unit for unit, stage in stages.items() if stage in _FORWARD_STAGES)}
+    _anchor_gradients(flow, backward, paths, bare, stages, anchors)
+    containers = {path[:end] for path in sizes for end in range(len(path))} if len(sizes) > 1 else set()
+    loose = {unit for unit, path in paths.items() if path in containers and unit not in bare}
+    _anchor_helpers(flow, paths, anchors)
+    moved = find_glue(flow, costs, loose - flow.breaks, forward, anchors)
+    members: dict[int, list[int]] = {}
+    for unit in flow.needed:
+        anchor = anchors.get(unit, -1)
+        members.setdefault(moved.get(anchor, anchor), []).append(unit)
+    glue = {unit for unit, anchor in anchors.items() if anchor in moved}
+    # Glue that reads nothing lies with one of its readers, on which the others do not depend.
+    stands_for = {unit: moved[unit] if moved[unit] < unit else None for unit in moved}
+    sources = {
+        unit: [
+            e
+            for e in {stands_for.get(s, s): None for s in flow.sources[unit] if s in forward}
+            if e is not None
+        ]
+        for unit in sorted(forward - moved.keys())
+    }
+    paths = {unit: path for unit, path in paths.items() if unit not in moved}
+    reused = _reused(flow, paths, sizes) - containers
+    depths: dict[int, int] = {}
+    for unit, own in sources.items():
+        # A break follows all that the graph before it returns, of which the last says enough.
+        own[:] = [max(own)] if own and unit in flow.breaks else own
+        depths[unit] = 1 + max((depths.get(each, 0) for each in own), default=0)
+    return Model(flow, paths, bare, reused, stages, members, members.pop(-1, []), glue, sources, depths)
+
+
+def _kept_for_gradients(flow: Flow, stages: Mapping[int, Stage]) -> set[int]:
+    """Return the forward ops that the loss does not need, and that only prepare their layer's gradient."""
+    ends = [unit for unit, stage in stages.items() if stage in _FORWARD_STAGES]
+    if not ends or not flow.gradients:
+        return set()
+    needed = reachable(ends, lambda unit: [e for e in flow.sources[unit] if e not in flow.gradients])
+    layers = {flow.paths[unit] for unit in needed if unit in flow.paths}
+    helpful = reachable(flow.gradients, flow.sources.__getitem__).keys() - needed.keys() - stages.keys()
+    return {unit for unit in helpful if flow.paths.get(unit) in layers}
+
+
+def _deepened(flow: Flow, paths: dict[int, Path]) -> dict[int, Path]:
+    if flow.scene.graph.vocabulary.stated_layer:
+        return paths
+    for _ in range(_MAX_EXTRA_DEPTH):
+        if len(set(paths.values()) - {()}) >= _FEW_LAYERS:
+            break
+        scopes = ((unit, path, flow.scope_of(unit)) for unit, path in paths.items())
+        inner = {
+            unit: scope[: len(path) + 1]
+            for unit, path, scope in scopes
+            if path and scope[: len(path)] == path
+        }
+        sizes, nested = (
+            Counter(paths.values()),
+            Counter(paths[u] for u, path in inner.items() if path != paths[u]),
+        )
+        paths = {
+            unit: inner.get(unit, path) if nested[path] >= _NESTED_SHARE * sizes[path] else path
+            for unit, path in paths.items()
+        }
+    return paths
+
+
+def _anchor_gradients(
+    flow: Flow,
+    backward: set[int],
+    paths: Mapping[int, Path],
+    bare: set[int],
+    stages: dict[int, Stage],
+    anchors: dict[int, int],
+) -> None:
+    """Put each gradient op with a forward op of its own layer, if possible one that it reads."""
+    if not backward:
+        return
+    forward_path = flow.scene.graph.vocabulary.forward_path
+    scopes = {**{unit: flow.paths[unit] for unit, stage in stages.items() if stage is Stage.LOSS}, **paths}
+    # The last op comes last, and so wins. It is the one that the gradient reaches first.
+    by_scope = {scopes[unit]: unit for unit in sorted(scopes) if unit not in bare and unit not in flow.breaks}
+    labelled = [(op.label, unit) for unit in scopes for op in flow.ops.get(unit, ())]
+    counts = Counter(label for label, _ in labelled)
+    by_label = {label: unit for label, unit in labelled if counts[label] == 1}
+    for unit in sorted(backward):
+        layer, scope = flow.paths[unit], flow.scope_of(unit)
+        if scope[: len(layer)] != layer or not layer:
+            scope = layer
+        own = next((scope[:n] for n in range(len(scope), len(layer), -1) if scope[:n] in by_scope), layer)
+        # Forward ops come first among the sources, and say more than another gradient op does.
+        near = [anchors.get(each) for each in sorted(flow.sources[unit], key=backward.__contains__)]
+        named = by_label.get(forward_path(flow.ops[unit][0].label) or "") if layer or bare else None
+        choices = (each for each in near if each is not None and each not in bare and scopes.get(each) == own)
+        anchor = (
+            named if named is not None and flow.paths[named] == layer else next(choices, by_scope.get(own))
+        )
+        if anchor is None or (bare and not layer and anchor != named):
+            anchor, stages[unit] = unit, Stage.BACKWARD
+        anchors[unit] = anchor
+
+
+def _anchor_helpers(flow: Flow, paths: dict[int, Path], anchors: dict[int, int]) -> None:
+    """Put each unit that does no work with the layer that it is named after, or else with a neighbour."""
+    by_scope = {path: unit for unit, path in reversed(paths.items()) if path}
+    rest, inputs = [unit for unit in flow.needed if unit not in anchors], set(flow.inputs)
+    for unit in rest:
+        scope = flow.heads[unit].scope
+        named = (by_scope[scope[:end]] for end in range(len(scope), 0, -1) if scope[:end] in by_scope)
+        near = (anchors[each] for each in flow.direct_sources[unit] if anchors.get(each, -1) in flow.paths)
+        if (anchor := next(near, None) if not scope else next(named, next(near, None))) is not None:
+            anchors[unit] = anchor
+    neighbours: dict[int, list[int]] = {}
+    for pair in flow.units.links if any(unit not in anchors for unit in rest) else ():
+        for one, other in (pair, pair[::-1]):
+            if other not in anchors and other in flow.direct_sources:
+                neighbours.setdefault(one, []).append(other)
+    starts = sorted(neighbours.keys() & anchors.keys(), key=lambda unit: (unit in inputs, unit))
+    for unit in reachable(starts, lambda each: neighbours.get(each, ())):
+        for other in neighbours.get(unit, ()):
+            anchors.setdefault(other, anchors[unit])
+
+
+def _reused(flow: Flow, paths: Mapping[int, Path], sizes: Counter[Path]) -> set[Path]:
+    """Return the small layers without weights that the data enters more than once."""
+    small: dict[Path, list[int]] = {}
+    for unit, path in paths.items():
+        if path and 1 < sizes[path] <= _SMALL_LAYER:
+            small.setdefault(path, []).append(unit)
+    return {
+        path
+        for path, units in small.items()
+        if sum(bool(flow.sources[u]) and not set(flow.sources[u]) & set(units) for u in units) > 1
+        and len({flow.heads[unit].op for unit in units}) == 1
+        and not flow.state_read_by(units)
+    }

@@ -1,0 +1,145 @@
+"""The model as an outline: inputs, layers in forward order, and a box for each stage of training."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from ngtf_viewer import progress
+from ngtf_viewer.analysis.advice.finding import Advice
+from ngtf_viewer.analysis.findings import Findings
+from ngtf_viewer.analysis.provenance.layer_names import NO_LAYER
+from ngtf_viewer.views.layers.costs import Costs
+from ngtf_viewer.views.layers.edges import untangled
+from ngtf_viewer.views.layers.flow import Flow
+from ngtf_viewer.views.layers.levels import Levels, Stretch
+from ngtf_viewer.views.layers.model import Model, find_model
+from ngtf_viewer.views.layers.names import Names, common_scope, without_shared_start
+from ngtf_viewer.views.layers.order import Piece
+from ngtf_viewer.views.layers.parts import Describer, Part
+from ngtf_viewer.views.layers.stages import Stage
+from ngtf_viewer.views.outline import Outline, divide_groups
+from ngtf_viewer.views.outline_items import Group, GroupKind, Item, new_group
+from ngtf_viewer.views.scene import Scene
+from ngtf_viewer.words import plural
+
+_MAX_LEVELS = 16
+
+
+class LayerOutline(NamedTuple):
+    outline: Outline
+    parts: dict[Item, Part]
+    # For each group that holds parts, the scope that their titles leave out.
+    scopes: dict[Group, str]
+    # The forward flow, as pairs of units. Between parts it takes the place of the outline's links.
+    flow: list[tuple[int, int]]
+    costs: Costs
+    advice: Sequence[Advice]
+    has_gradients: bool
+    inputs: Item | None
+
+
+def layer_outline(
+    scene: Scene, findings: Findings, advice: Sequence[Advice], is_deep: bool = True
+) -> LayerOutline | None:
+    """Return None if no op of the user's runs. Unless `is_deep`, only the top level is made."""
+    progress.announce("Outlining the layers")
+    flow = Flow(scene, findings)
+    costs = Costs(flow)
+    model = find_model(flow, costs)
+    return _Builder(model, costs, advice, is_deep).build() if model.paths else None
+
+
+class _Builder:
+    def __init__(self, model: Model, costs: Costs, advice: Sequence[Advice], is_deep: bool) -> None:
+        self._model, self._flow, self._advice, self._is_deep = model, model.flow, advice, is_deep
+        self._costs = costs
+        self._describer = Describer(model, self._costs, advice, with_facts=is_deep)
+        failed = model.flow.scene.failed_node
+        noted = {
+            *self._describer.pinned,
+            *(unit for unit in model.paths if model.flow.heads[unit].name == failed),
+        }
+        self._levels = Levels(model, self._describer.weights, noted)
+        self._parts: dict[Item, Part] = {}
+        self._scopes: dict[Group, str] = {}
+        # The groups that hold ops, and no further parts.
+        self._leaves: list[Group] = []
+
+    def build(self) -> LayerOutline:
+        model, flow = self._model, self._flow
+        root = new_group("graph", flow.scene.title, range(len(flow.heads)))
+        top = self._levels.inside(Piece((), list(model.paths)))
+        self._describer.find_costliest(piece for stretch in top for piece in stretch.pieces)
+        self._fill(root, top, 0)
+        inputs = self._leaf("inputs", flow.inputs, self._describer.inputs()) if flow.inputs else None
+        root.children[:0] = [] if inputs is None else [inputs]
+        stages = {each: [unit for unit, own in model.stages.items() if own is each] for each in Stage}
+        root.children += [self._stage(stage, sorted(units)) for stage, units in stages.items() if units]
+        if spare := sorted({*range(len(flow.heads))}.difference(flow.needed).union(model.strays)):
+            self._leaves.append(group := new_group("unneeded", "not needed", spare))
+            size = sum(len(flow.units.members[unit]) for unit in spare)
+            self._parts[group] = Part([group.title], [plural(size, "node")], is_minor=True)
+            root.children.append(group)
+        if self._is_deep:
+            divide_groups(flow.scene, flow.units, self._leaves)
+        outline = Outline(flow.scene, flow.units, root)
+        links = untangled(root, self._parts, self._scopes.keys(), self._forward_flow(stages))
+        return LayerOutline(
+            outline, self._parts, self._scopes, links, self._costs, self._advice, bool(flow.gradients), inputs
+        )
+
+    def _fill(self, group: Group, stretches: list[Stretch], depth: int) -> None:
+        scope = common_scope([piece for stretch in stretches for piece in stretch.pieces])
+        self._scopes[group] = "".join(name + self._flow.separator for name in scope)
+        local = Names(self._model, scope)
+        group.children = [self._item(stretch, local, depth) for stretch in stretches]
+
+    def _item(self, stretch: Stretch, local: Names, depth: int) -> Item:
+        first, units = stretch.pieces[0], [unit for piece in stretch.pieces for unit in piece.units]
+        name, until = Names(self._model).of_stretch(stretch)
+        title, last = local.of_stretch(stretch)
+        titles = [title, f"to {without_shared_start(title, last)}"] if last else [title]
+        is_leaf = len(stretch.pieces) == 1 and (depth > _MAX_LEVELS or not self._levels.is_divisible(first))
+        part = self._describer.part([local.of_repeat(stretch)] if stretch.repeats else titles, units, is_leaf)
+        if is_leaf:
+            part.is_minor = first.is_loose and not self._is_named(first)
+            return self._leaf(name, units, part)
+        kind: GroupKind = "scope" if len(stretch.pieces) == 1 else "segment"
+        group = new_group(kind, name, self._members(units), until)
+        self._parts[group] = part
+        if self._is_deep:
+            inner = self._levels.inside(first) if kind == "scope" else self._levels.narrowed(stretch.pieces)
+            self._fill(group, inner, depth + 1)
+        return group
+
+    def _is_named(self, piece: Piece) -> bool:
+        model, first = self._model, piece.units[0]
+        return piece.path in model.reused or first in model.bare or first in self._flow.breaks
+
+    def _members(self, units: Sequence[int]) -> list[int]:
+        return sorted(each for unit in units for each in self._model.members[unit])
+
+    def _leaf(self, name: str, units: Sequence[int], part: Part) -> Item:
+        """A part that is one node with its weights is that node's box, which a click selects."""
+        members = self._members(units)
+        item: Item = members[0] if len(members) == 1 else new_group("scope", name, members)
+        self._parts[item] = part
+        self._leaves += [item] if isinstance(item, Group) else []
+        return item
+
+    def _stage(self, stage: Stage, units: list[int]) -> Item:
+        """Its title also has the author's name for it, as in "optimiser (adam)"."""
+        layer_of = self._flow.findings.layer_of
+        names = {layer_of[self._flow.ops[unit][0].name].rpartition("/")[2] for unit in units} - {NO_LAYER}
+        own = names.pop() if len(names) == 1 else stage.value
+        title = stage.value + f" ({own})" * (own.lower() != stage.value and len(own) <= 16)
+        return self._leaf(stage.value, units, self._describer.part([title], units))
+
+    def _forward_flow(self, stages: dict[Stage, list[int]]) -> list[tuple[int, int]]:
+        """The gradients are one edge, from where the forward pass ends to the optimiser."""
+        flow, sources = self._flow, self._model.sources
+        links = [(source, unit) for unit, own in sources.items() for source in own]
+        starts = [unit for unit in sources if not flow.gradients.isdisjoint(flow.targets[unit])]
+        ends = [units[0] for units in (stages[Stage.BACKWARD], stages[Stage.OPTIMISER]) if units]
+        chain = [*(stages[Stage.LOSS][-1:] or starts[-1:]), *ends]
+        return links + list(pairwise(chain))

@@ -1,0 +1,134 @@
+"""Finds the loss, the metrics and the optimiser of a training step. Names propose, and the flow confirms."""
+
+import re
+from collections.abc import Collection, Iterable
+from enum import Enum
+
+from ngtf_viewer.analysis.provenance.layer_names import Path
+from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.model import Role
+from ngtf_viewer.views.layers.flow import Flow
+
+
+class Stage(str, Enum):
+    """In the order in which they are drawn."""
+
+    LOSS = "loss"
+    METRICS = "metrics"
+    # Gradient ops of which it is unknown what they differentiate.
+    BACKWARD = "backward pass"
+    OPTIMISER = "optimiser"
+
+
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_LOSS = re.compile(
+    r"(?<![a-z])(loss(es)?|cross_?entropy|xent(ropy)?|criterion|objective|nll|mse|squared_error|kl_div)(?![a-z])"
+)
+_GRADIENTS = re.compile(r"gradient(s|_tape)(_\d+)?")
+_METRIC = re.compile(r"(?<![a-z])(metrics?|accuracy|auc|recall|perplexity)(?![a-z])")
+_OPTIMISER = re.compile(
+    r"(?<![a-z])(optimi[sz]er|optax|sgd|n?adam[a-z]*|momentum|rms_?prop|adagrad)(?![a-z])"
+)
+
+
+def _says(pattern: re.Pattern[str], names: Iterable[str]) -> bool:
+    return any(pattern.search(_WORD_START.sub("_", name).lower()) for name in names)
+
+
+def find_stages(flow: Flow) -> dict[int, Stage]:
+    """Return the stage of each working unit that is not the model's, apart from gradient ops."""
+    layers: dict[Path, list[int]] = {}
+    for unit, path in flow.paths.items():
+        if unit not in flow.gradients and unit not in flow.breaks:
+            layers.setdefault(path, []).append(unit)
+    found = _after_gradients(flow, layers) if flow.gradients else {}
+    forward = {path: own for path, units in layers.items() if (own := [u for u in units if u not in found])}
+    found |= _after_model(flow, forward, Stage.OPTIMISER in found.values())
+    if Stage.LOSS in found.values():
+        # The backward pass starts with the gradient of the loss, which has no forward op to be named after.
+        later = (
+            reachable(flow.gradients, flow.targets.__getitem__) if Stage.BACKWARD in found.values() else ()
+        )
+        found |= {unit: Stage.LOSS for unit, e in found.items() if e is Stage.BACKWARD and unit not in later}
+    return found
+
+
+def _after_gradients(flow: Flow, layers: dict[Path, list[int]]) -> dict[int, Stage]:
+    """The optimiser is what uses the gradients and the model's weights, and has no gradient itself."""
+    gradients, targets = flow.gradients, flow.targets
+    later = reachable(gradients, targets.__getitem__).keys() - gradients
+    before = reachable(gradients, lambda unit: flow.sources[unit]).keys()
+    trained = {flow.paths[unit][:end] for unit in gradients for end in range(1, len(flow.paths[unit]) + 1)}
+    updates, sums = set[int](), set[int]()
+    for path, units in layers.items():
+        own = later.intersection(units)
+        if path and path not in trained and _GRADIENTS.fullmatch(path[0]):
+            sums.update(units)
+        elif not own or path in trained or _says(_LOSS, path[-1:]):
+            continue
+        elif _says(_OPTIMISER, path):
+            updates.update(units)
+        elif not path:
+            updates.update(own - before)
+            sums.update(u for u in own & before if gradients.issuperset(flow.sources[u]))
+        elif not any(flow.is_product_op(flow.heads[unit].op) for unit in units):
+            (sums if own & before else updates).update(units)
+    # What only serves the updates, such as a learning rate's schedule, belongs with them.
+    for unit in reversed([unit for path, units in layers.items() if not path for unit in units]):
+        if targets[unit] and updates.issuperset(targets[unit]) and unit not in sums:
+            updates.add(unit)
+    weights = Role.VARIABLE, Role.INPUT
+    model = (unit for units in layers.values() for unit in units if unit not in updates)
+    is_named = _says(_OPTIMISER, {name for unit in updates for name in flow.paths[unit]})
+    if not is_named and flow.state_read_by(updates, weights).isdisjoint(flow.state_read_by(model, weights)):
+        return dict.fromkeys(updates | sums, Stage.BACKWARD)
+    return dict.fromkeys(sums, Stage.BACKWARD) | dict.fromkeys(updates, Stage.OPTIMISER)
+
+
+def _after_model(flow: Flow, layers: dict[Path, list[int]], has_optimiser: bool) -> dict[int, Stage]:
+    """The loss and the metrics are among the ops that no layer of the model comes after."""
+    named = {
+        path: stage
+        for path in layers
+        for pattern, stage in ((_LOSS, Stage.LOSS), (_METRIC, Stage.METRICS))
+        if _says(pattern, path[-1:]) or (_says(pattern, path) and not flow.state_read_by(layers[path]))
+    }
+    forward = {unit for units in layers.values() for unit in units} | flow.breaks
+
+    def sources(unit: int) -> list[int]:
+        return [each for each in flow.sources[unit] if each in forward]
+
+    model = [unit for path, units in layers.items() if path and path not in named for unit in units]
+    # A model may have no scopes at all. It then lasts as long as it reads weights.
+    loose = layers.get((), [])
+    weighted = [
+        u for u in loose if (not model or flow.is_product_op(flow.heads[u].op)) and flow.state_read_by([u])
+    ]
+    in_model = reachable([*model, *weighted], sources)
+    found = {unit: stage for path, stage in named.items() for unit in layers[path] if unit not in in_model}
+    if not in_model:
+        return {}
+    tail = {unit for unit in loose if unit not in in_model}
+    losses = [unit for unit in tail if _says(_LOSS, [flow.heads[unit].op])]
+    losses += [unit for unit, stage in found.items() if stage is Stage.LOSS]
+    if not losses and has_optimiser and len(tail) < len(in_model):
+        losses = [unit for unit in tail if not flow.gradients.isdisjoint(flow.targets[unit])]
+    found |= dict.fromkeys(tail.intersection(reachable(losses, sources)), Stage.LOSS)
+    if losses and flow.gradients:
+        state = flow.state_read_by(in_model) if tail - found.keys() else set()
+        for part in flow.connected(tail - found.keys()):
+            found |= dict.fromkeys(part, _stage_of_rest(flow, part, in_model, state, has_optimiser))
+    return found
+
+
+def _stage_of_rest(
+    flow: Flow, part: list[int], model: Collection[int], weights: set[str], has_optimiser: bool
+) -> Stage:
+    """A metric keeps a tally of its own, or reads the model's result. Anything else finishes the loss."""
+    read = {source for unit in part for source in flow.sources[unit]}.difference(part, flow.inputs)
+    has_own_state = bool(flow.state_read_by(part) - weights)
+    if not read and has_optimiser and has_own_state and len(part) == 1:
+        return Stage.OPTIMISER  # It counts the steps.
+    reads_model = bool(read) and all(each in model for each in read)
+    is_trained = not all(flow.gradients.isdisjoint(flow.targets[unit]) for unit in part)
+    return Stage.METRICS if (has_own_state or reads_model) and not is_trained else Stage.LOSS
