@@ -1,5 +1,7 @@
 """Makes a group of each loop body and branch, for an output that draws no frames around them."""
 
+from collections.abc import Container
+
 from ngtf_viewer.model import Frame, Role
 from ngtf_viewer.views.outline import Outline
 from ngtf_viewer.views.outline_items import Group, Item, new_group
@@ -10,8 +12,8 @@ def body_title(scene: Scene, frame: Frame) -> str:
     return f"{scene.graph.label_of(frame.call)}: {frame.function}"
 
 
-def with_body_groups(outline: Outline) -> Outline:
-    """Group the single boxes of each level by their body. The outline is changed in place."""
+def with_body_groups(outline: Outline, fixed: Container[Group] = ()) -> Outline:
+    """Group the single boxes of each level that is not `fixed` by their body. This changes the outline."""
     scene = outline.scene
     if scene.is_module or not scene.graph.frames:
         return outline
@@ -19,6 +21,9 @@ def with_body_groups(outline: Outline) -> Outline:
     queue = [outline.root] if any(paths) else []
     for group in queue:
         if group.kind == "unneeded":
+            continue
+        if group in fixed:
+            queue += [child for child in group.children if isinstance(child, Group)]
             continue
         # Skip the bodies that the whole group lies in.
         shared = [

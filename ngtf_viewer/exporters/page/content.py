@@ -6,6 +6,7 @@ from itertools import pairwise, repeat
 from typing import TYPE_CHECKING, Any
 
 from ngtf_viewer import progress
+from ngtf_viewer.analysis.advice.ranking import advice_on
 from ngtf_viewer.analysis.answers.report import GraphReport, Report
 from ngtf_viewer.analysis.answers.versions import version_notes
 from ngtf_viewer.analysis.findings import Findings
@@ -20,12 +21,22 @@ from ngtf_viewer.exporters.page.report_data import fused_layers, graph_report, l
 from ngtf_viewer.exporters.page.rows_data import rows_data
 from ngtf_viewer.exporters.page.steps import Step, added_by_runtime, pass_steps, renames
 from ngtf_viewer.exporters.page.stories import numbered_stories
-from ngtf_viewer.exporters.page.view_data import ViewData, view_data
-from ngtf_viewer.exporters.palette import CHANGE_COLOURS, DIFFERS_COLOUR, FUSED_COLOUR, HUES, KERNEL_COLOURS
+from ngtf_viewer.exporters.page.view_data import ViewData, layer_view_data, view_data
+from ngtf_viewer.exporters.palette import (
+    CHANGE_COLOURS,
+    DIFFERS_COLOUR,
+    FUSED_COLOUR,
+    HEAT_CURVE,
+    HEAT_RAMP,
+    HOT_SHARE,
+    HUES,
+    KERNEL_COLOURS,
+)
 from ngtf_viewer.exporters.text.changes import diff_blocks
 from ngtf_viewer.model import Fate, FateKind, Pass
 from ngtf_viewer.privacy import public_message
 from ngtf_viewer.views.kernels import KIND_NAMES
+from ngtf_viewer.views.layers.outline import layer_outline
 from ngtf_viewer.views.pass_scenes import original_scene, pass_scene, written_scene
 from ngtf_viewer.views.scene import Scene, looks_the_same
 from ngtf_viewer.views.selection import changes_of
@@ -39,6 +50,7 @@ COLOURS = {
     "changeColours": list(CHANGE_COLOURS.items()),
     "kernelColours": [(name, KERNEL_COLOURS[kind]) for kind, name in KIND_NAMES.items()],
     "fusedColour": FUSED_COLOUR,
+    "heat": {"ramp": HEAT_RAMP, "hotShare": HOT_SHARE, "curve": HEAT_CURVE},
     "differsColour": DIFFERS_COLOUR,
 }
 
@@ -111,7 +123,8 @@ class PageContent:
                 views.append(self._view(findings, written_scene(findings, pass_), step, told, added=added))
             else:
                 scene = original_scene([findings]) if pass_ is own else pass_scene(findings, pass_)
-                views.append(self._view(findings, scene, step, told))
+                is_main = pass_ is (own or compiled.final)
+                views.append((self._main_view if is_main else self._view)(findings, scene, step, told))
         for _, facts in sorted(compiled.clusters.items(), key=lambda pair: natural(pair[0])):
             if facts.compiled and not facts.passes and facts.compiled.try_graph(findings.dump.warn):
                 views.append(self._view(findings, pass_scene(findings, facts.compiled), None, {}))
@@ -138,6 +151,15 @@ class PageContent:
             "traced": self._store(traced_targets(trace.fates)) if trace else None,
         }
 
+    def _main_view(self, findings: Findings, scene: Scene, step: Step, stories: dict[str, int]) -> Json:
+        """Return the view with which a graph opens, which is grouped by layer and may be by cluster too."""
+        layers = layer_outline(scene, findings, advice_on(self._report, findings))
+        if not layers:
+            return self._view(findings, scene, step, stories)
+        view = self._entry(findings, scene, step, stories, *self._stored(findings, layer_view_data(layers)))
+        has_clusters = not scene.is_one_function and any(node.cluster for node in scene.graph)
+        return view | ({"byCluster": self._view(findings, scene, step, stories)} if has_clusters else {})
+
     def _view(
         self,
         findings: Findings,
@@ -150,7 +172,20 @@ class PageContent:
         if not (self._last and not fused and looks_the_same(self._last[0], scene)):
             self._last = scene, *self._drawn(findings, scene, fused)
         _, drawn, structure = self._last
-        names, details = drawn.names, details_data(drawn.scene if fused else scene, drawn.names)
+        drawn = drawn if fused else drawn._replace(scene=scene)
+        return self._entry(findings, scene, step, stories, drawn, structure, added)
+
+    def _entry(
+        self,
+        findings: Findings,
+        scene: Scene,
+        step: Step | None,
+        stories: dict[str, int],
+        drawn: ViewData,
+        structure: int,
+        added: Collection[str] = (),
+    ) -> Json:
+        names, details = drawn.names, details_data(drawn.scene, drawn.names)
         members = {name for _, held in details["absorbed"] + details["members"] for name in held}
         details["plainMembers"] = sorted(members - self._names)
         linked = dict(counterparts(findings, scene))
@@ -177,12 +212,16 @@ class PageContent:
         }
 
     def _drawn(self, findings: Findings, scene: Scene, fused: Sequence[str]) -> tuple[ViewData, int]:
-        """Outline a scene, and store what its pictures need."""
         try:
             drawn = view_data(scene, fused)
         except NgtfViewerError as error:
             findings.dump.warn(f"{error}; the fusions of {scene.title} stay closed")
             drawn = view_data(scene)
+        return self._stored(findings, drawn)
+
+    def _stored(self, findings: Findings, drawn: ViewData) -> tuple[ViewData, int]:
+        """Store what a view's pictures need."""
+        scene = drawn.scene
         self._names.update(drawn.names)
         layers = None if scene.is_module else column(map(self._layers.get, drawn.names))
         added: Json = {"placements": placements(findings, scene, drawn.names), "layers": layers}

@@ -50,4 +50,4 @@ def _row_data(row: Row, is_first: bool) -> Json:
         facts["flags"] = ", ".join(flag.replace("_", " ") for flag in row.flags)
     # JSON has no infinity.
     error = _relative(row) if math.isfinite(_relative(row)) else None
-    return {"error": error, "agrees": row.agrees, "facts": list(facts.items())}
+    return {"error": error, "agrees": row.agrees, "isFirst": is_first, "facts": list(facts.items())}

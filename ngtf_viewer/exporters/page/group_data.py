@@ -25,8 +25,8 @@ class _Look(NamedTuple):
     time_us: float | None
 
 
-def in_depth_first_order(outline: Outline) -> tuple[list[Node], dict[int, int], Json]:
-    """Return the nodes, the place of each unit's head, and the groups."""
+def in_depth_first_order(outline: Outline) -> tuple[list[Node], dict[int, int], list[Group], Json]:
+    """Return the nodes, the place of each unit's head, the groups, and their data."""
     members, nodes, heads = outline.units.members, list[Node](), dict[int, int]()
     groups, parents, starts = list[Group](), list[int](), list[int]()
     stack: list[tuple[Group | int, int]] = [(outline.root, -1)]
@@ -48,7 +48,7 @@ def in_depth_first_order(outline: Outline) -> tuple[list[Node], dict[int, int], 
         "sizes": [sum(map(sizes.__getitem__, group.units)) for group in groups],
         "looks": column(_looks(outline, groups)),
     }
-    return nodes, heads, data
+    return nodes, heads, groups, data
 
 
 def folded_words(outline: Outline, heads: dict[int, int]) -> Json:

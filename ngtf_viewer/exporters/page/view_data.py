@@ -7,13 +7,15 @@ from typing import NamedTuple
 from ngtf_viewer.analysis.provenance.fate_words import describe_fate
 from ngtf_viewer.exporters.page.columns import Json, column, steps
 from ngtf_viewer.exporters.page.group_data import folded_words, in_depth_first_order
+from ngtf_viewer.exporters.page.model_data import model_data
 from ngtf_viewer.exporters.palette import cluster_colours
 from ngtf_viewer.model import CONTROL, Edge, Fate, FateKind, Node, Role, cluster_title
 from ngtf_viewer.views.bodies import with_body_groups
 from ngtf_viewer.views.drawing import edge_label, kind_of
 from ngtf_viewer.views.fused_bodies import open_outline, with_bodies
 from ngtf_viewer.views.kernels import KIND_NAMES, leading_kind
-from ngtf_viewer.views.outline import build_outline
+from ngtf_viewer.views.layers.outline import LayerOutline
+from ngtf_viewer.views.outline import Outline, build_outline
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.views.times import unattributed_us
 from ngtf_viewer.words import natural
@@ -35,8 +37,15 @@ def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
     scene = with_bodies(closed, fused)
     # In a diff, constants are often what was removed.
     is_crowded = len(closed.graph.nodes) > _MAX_UNFOLDED and not closed.changes
-    outline = open_outline(with_body_groups(build_outline(closed, always_fold=is_crowded)), scene)
-    nodes, heads, groups = in_depth_first_order(outline)
+    return _data(open_outline(with_body_groups(build_outline(closed, always_fold=is_crowded)), scene), scene)
+
+
+def layer_view_data(layers: LayerOutline) -> ViewData:
+    return _data(with_body_groups(layers.outline, layers.scopes), layers.outline.scene, layers)
+
+
+def _data(outline: Outline, scene: Scene, layers: LayerOutline | None = None) -> ViewData:
+    nodes, heads, groups, groups_data = in_depth_first_order(outline)
     names = list(map(attrgetter("name"), nodes))
     places = dict(zip(names, range(len(names)), strict=True))
     links = sorted(
@@ -64,7 +73,8 @@ def view_data(closed: Scene, fused: Iterable[str] = ()) -> ViewData:
         "fused": sorted(places[name] for name in scene.fusions if name in places),
         "unitSizes": [len(outline.units.members[unit]) for unit in heads],
         "folded": folded_words(outline, heads),
-        "groups": groups,
+        "groups": groups_data,
+        "model": layers and model_data(layers, groups, heads),
         "linkTargets": steps([target for target, _, _ in links]),
         "linkSpans": [target - source for target, source, _ in links],
         "linkLabels": column(_edge_labels(scene, [edge for _, _, edge in links])),

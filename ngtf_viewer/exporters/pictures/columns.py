@@ -13,7 +13,7 @@ _SCREEN = 1080, 675  # 1440 by 900 pixels, in points.
 _SMALL_SCREEN = 960, 600  # 1280 by 800.
 _GAP = 20, 36
 # The edges of the model have no labels.
-_MODEL_GAP = 20
+_MODEL_GAP = 14
 _FINDING_HEIGHT = 18
 _CAPTION_HEIGHT = 90
 _JOINT_HEIGHT = 70
@@ -50,7 +50,7 @@ def arrange(drawing: Drawing, sizes: Sequence[Size], wrap: bool = True) -> Arran
         width = sum(max(widths[start:end]) + 2 * _GAP[0] for start, end in pairwise(cuts))
         height = max(sum(heights[start:end]) for start, end in pairwise(cuts)) + caption
         return min(
-            1 if drawing.is_model else 0.9,
+            0.9,
             screen[0] / width,
             screen[1] / (height + _JOINT_HEIGHT * (len(cuts) > 2)),
         )

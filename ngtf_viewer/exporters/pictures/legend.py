@@ -40,7 +40,8 @@ def _table(rows: list[str]) -> str:
 
 
 def _swatch(fill: str, border: int = 1, more: str = "") -> str:
-    return f'<TD WIDTH="20" HEIGHT="16" FIXEDSIZE="TRUE" ALIGN="RIGHT" BORDER="{border}" BGCOLOR="{fill}"{more}></TD>'
+    size = 'WIDTH="20" HEIGHT="16" FIXEDSIZE="TRUE" ALIGN="RIGHT"'
+    return f'<TD {size} BORDER="{border}" BGCOLOR="{fill}"{more}></TD>'
 
 
 def _is_on_host(box: Box) -> bool:

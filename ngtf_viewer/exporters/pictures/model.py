@@ -38,7 +38,8 @@ def _small(text: str, colour: str = "black") -> str:
 def _pin(number: int) -> str:
     """The cell around it takes up spare width, which would otherwise stretch the pin."""
     size = 'WIDTH="15" HEIGHT="15" FIXEDSIZE="TRUE" ALIGN="RIGHT" BORDER="0" CELLSPACING="0" CELLPADDING="0"'
-    return f'<TD><TABLE {size}><TR><TD BGCOLOR="{PIN_COLOUR}">{_small(f"<B>{number}</B>", "white")}</TD></TR></TABLE></TD>'
+    cell = f'<TD BGCOLOR="{PIN_COLOUR}">{_small(f"<B>{number}</B>", "white")}</TD>'
+    return f"<TD><TABLE {size}><TR>{cell}</TR></TABLE></TD>"
 
 
 def label_of(box: Box, bar: str) -> str:

@@ -116,6 +116,14 @@ class Flow:
                 left.difference_update(parts[-1])
         return parts
 
+    def has_weights(self, units: Iterable[int]) -> bool:
+        """Return whether some units hold a variable, or a product with what may be a frozen one."""
+        return any(
+            node.role is Role.VARIABLE or self.is_product_op(node.op)
+            for unit in units
+            for node in self.units.members[unit]
+        )
+
     def state_read_by(self, units: Iterable[int], roles: tuple[Role, ...] = (Role.VARIABLE,)) -> set[str]:
         """Return the variables that some units read or write."""
         nodes, found = self.scene.graph.nodes, set()

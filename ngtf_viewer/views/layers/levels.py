@@ -125,10 +125,7 @@ class Levels:
         stems = [shared_stem([piece]) for piece in pieces]
         is_split = [False, *(bool(stem) and stem == before for before, stem in pairwise(stems))]
         # A stretch starts best with weights, and not with the activation of the layer before.
-        is_light = [
-            len(piece.units) == 1 and len(self._model.flow.units.members[piece.units[0]]) == 1
-            for piece in pieces
-        ]
+        is_light = [not self._model.flow.has_weights(piece.units) for piece in pieces]
         return [
             n + 0.6 * split + 0.3 * light
             for n, split, light in zip(crossing, is_split, is_light, strict=True)

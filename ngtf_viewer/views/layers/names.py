@@ -58,9 +58,12 @@ class Names:
     def of_stretch(self, stretch: Stretch) -> tuple[str, str]:
         """Return its title, and the name of its last layer unless the title covers that."""
         layers = [each for each in stretch.pieces if not each.is_loose] or stretch.pieces
-        first, last = self.of_piece(layers[0]), self.of_piece(layers[-1])
         if len(stretch.pieces) == 1:
-            return first, ""
+            return self.of_piece(layers[0]), ""
+        # A layer with weights has a name that its author knows, unlike an activation's.
+        weighted = [each for each in layers if self._flow.has_weights(each.units)]
+        ends = weighted if len(weighted) > 1 else layers
+        first, last = self.of_piece(ends[0]), self.of_piece(ends[-1])
         if len(layers) == 1:
             return f"{first}, …", ""
         if (stem := shared_stem(layers)) and len({each.path[:-1] for each in layers}) == 1:

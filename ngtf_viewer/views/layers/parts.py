@@ -21,7 +21,7 @@ _SHORT_REASON = 30
 # What a pin says of each kind of finding.
 _PINS = {
     "activations": "keeps much memory",
-    "break": "graph break",
+    "break": "splits the graph",
     "collectives": "waits for other devices",
     "constants": "large constants",
     "copies": "copies",

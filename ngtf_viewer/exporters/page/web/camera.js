@@ -121,13 +121,13 @@ export class Camera {
   }
 
   /**
-   * @param {Size} picture
+   * @param {Size & {leastScale?: number}} picture
    * @param {boolean} [staysReadable] Whether a picture too large to read opens at its start instead of whole.
    */
-  fit({ width, height }, staysReadable) {
+  fit({ width, height, leastScale = READABLE }, staysReadable) {
     const screen = this.screen;
     const whole = Math.min(MAX_FIT, screen.width / width, screen.height / height);
-    this.#scale = staysReadable ? Math.max(whole, READABLE) : whole;
+    this.#scale = staysReadable && whole < leastScale ? READABLE : whole;
     this.#x = PADDING + Math.max(0, screen.width - width * this.#scale) / 2;
     this.#y = PADDING + Math.max(0, screen.height - height * this.#scale) / 2;
     this.wasMoved = false;

@@ -9,13 +9,17 @@ import { duration, plural, shorten, tally } from "./words.js";
 /** @import { Bar } from "./bars.js" */
 /** @import { Colouring } from "./colouring.js" */
 /** @import { Group, Item, Key, Size } from "./types.js" */
+/** @import { Part } from "./parts.js" */
 /** @import { View } from "./view.js" */
 /**
  * @typedef {object} Content
  * @property {Item} item
  * @property {string} name
  * @property {string} kind
- * @property {string[]} lines The first is the title.
+ * @property {string[]} lines
+ * @property {number} titleLines How many of those are the title.
+ * @property {string} mark The line that says why it stands out, if it does.
+ * @property {[number, string][]} pins The findings about it. They follow the lines.
  * @property {string[]} more The lines that a brief box leaves out.
  * @property {Key | undefined} paint
  * @property {[string, number][]} changes The count is 0 for a node's own change.
@@ -28,6 +32,8 @@ import { duration, plural, shorten, tally } from "./words.js";
 /** @typedef {{scope: string, cluster?: string, hidesChanges?: boolean, isBrief?: boolean}} Shared What holds for all boxes. */
 
 export const TEXT = { title: 13, line: 12, leading: 14, padX: 7, padY: 4 };
+// The room that a pin's number takes, both ways.
+export const PIN = 18;
 const MAX_LETTERS = 38;
 const SHORT_LINE = 22;
 const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
@@ -63,6 +69,11 @@ export function groupSize({ lines, parent, start, end }) {
  */
 export function sharedBy(view, items) {
   const inside = items.filter((item) => !item.isNeighbour);
+  if (inside.some((item) => item.part)) {
+    const around = view.path(view.groupAround(inside[0].start, inside[inside.length - 1].start));
+    const level = around.findLast((group) => inside.every((item) => item.group !== group));
+    return { scope: view.scopes.get(level ?? 0) ?? "" };
+  }
   const names = inside.flatMap(({ group, start }) =>
     group === undefined
       ? view.labels[start]
@@ -162,7 +173,9 @@ function troubleIn(view, { start, end, group }, bar) {
  * @returns {Card}
  */
 export function makeCard(view, item, colouring, shared) {
-  const local = (/** @type {string} */ name) => (item.isNeighbour ? name : name.slice(shared.scope.length));
+  if (item.part) return partCard(view, item, item.part, colouring, shared);
+  const local = (/** @type {string} */ name) =>
+    item.isNeighbour || !name.startsWith(shared.scope) ? name : name.slice(shared.scope.length);
   const group = item.group === undefined ? undefined : view.groups[item.group];
   const paint = item.others ? undefined : colouring.paint(item);
   const name = group ? groupName(group) : view.labels[item.start];
@@ -201,13 +214,17 @@ export function makeCard(view, item, colouring, shared) {
     const isRunOn = !group && lines[0].endsWith("/");
     lines = [isRunOn ? local(name) : lines[0], ...lines.slice(1).filter(isKept)];
   }
+  if (paint?.mark) lines.push(paint.mark);
   if (item.others) lines = [plural(item.others, "more neighbour")];
   lines = [...lines.filter(Boolean), ...item.markers].map((line) => shorten(line, MAX_LETTERS));
-  return {
+  return measured({
     item,
     name,
     kind: group ? group.kind : cell(view.structure.kinds, item.start),
     lines,
+    titleLines: 1,
+    mark: paint?.mark ?? "",
+    pins: [],
     more,
     paint,
     changes: item.isNeighbour || shared.hidesChanges ? [] : changesIn(view, item),
@@ -215,7 +232,57 @@ export function makeCard(view, item, colouring, shared) {
     trouble,
     isFused: !group && view.fused.has(item.start),
     differs: !!group?.differs && !item.isNeighbour,
-    width: Math.ceil(Math.max(60, ...lines.map((line, at) => textWidth(line, !at)))) + 2 * TEXT.padX,
-    height: lines.length * TEXT.leading + 2 * TEXT.padY + (bar.length ? BAR_HEIGHT + 3 : 0),
+  });
+}
+
+/**
+ * A box of the model: its name, the figure that its colour stands for, and what is wrong with it.
+ * @param {View} view
+ * @param {Item} item
+ * @param {Part} part
+ * @param {Colouring} colouring
+ * @param {Shared} shared
+ */
+function partCard(view, item, part, colouring, shared) {
+  const group = item.group === undefined ? undefined : view.groups[item.group];
+  const paint = part.isInput ? undefined : colouring.paint(item);
+  const placed = barOf(view, item);
+  const trouble = troubleIn(view, item, placed);
+  const figure = paint && !paint.isTold && !colouring.isByCluster ? inLines(paint.text) : part.plain;
+  const mark = paint?.mark ?? "";
+  const lines = [...part.title, ...figure, ...part.notes, trouble, ...part.markers, ...item.markers, mark];
+  return measured({
+    item,
+    name: group ? groupName(group) : view.labels[item.start],
+    kind: part.isInput ? "terminal" : group?.kind === "unneeded" ? group.kind : part.isMinor ? "minor" : "op",
+    lines: lines.filter(Boolean),
+    titleLines: part.title.length,
+    mark,
+    pins: part.pins,
+    more: [],
+    paint,
+    changes: shared.hidesChanges ? [] : changesIn(view, item),
+    bar: colouring.isByCluster && placed.length > 1 ? placed : [],
+    trouble,
+    isFused: !group && !!colouring.isByCluster && view.fused.has(item.start),
+    differs: false,
+  });
+}
+
+/**
+ * @param {Content} content
+ * @returns {Card}
+ */
+function measured(content) {
+  const { lines, titleLines, mark, pins, bar } = content;
+  const widths = [
+    ...lines.map((line, at) => textWidth(line, at < titleLines || line === mark)),
+    ...pins.map(([, text]) => PIN + textWidth(text, true)),
+  ];
+  return {
+    ...content,
+    width: Math.ceil(Math.max(60, ...widths)) + 2 * TEXT.padX,
+    height:
+      lines.length * TEXT.leading + pins.length * PIN + 2 * TEXT.padY + (bar.length ? BAR_HEIGHT + 3 : 0),
   };
 }

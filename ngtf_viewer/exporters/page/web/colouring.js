@@ -1,16 +1,20 @@
 /** What colour stands for. Every coloured box also says its value in words. */
 
 import { byChange } from "./changes.js";
+import { byHeat, byTime } from "./heat.js";
 import { manifest } from "./store.js";
+import { tint } from "./theme.js";
 import { cell } from "./view.js";
-import { duration, tally } from "./words.js";
+import { tally } from "./words.js";
 
 /** @import { Item, Key } from "./types.js" */
 /** @import { View } from "./view.js" */
 /** @import { Errors } from "./errors.js" */
-/** @typedef {{paint: (item: Item) => Key | undefined, legend: (shown: Key[]) => Key[], isByCluster?: boolean}} Colouring */
+/**
+ * `scaleTo` gets the boxes of a level before they are painted.
+ * @typedef {{paint: (item: Item) => Key | undefined, legend: (shown: Key[]) => Key[], scaleTo?: (items: Item[]) => void, isByCluster?: boolean}} Colouring
+ */
 
-const RAMP = ["#f0e442", "#e69f00", "#d55e00"];
 const SEVERAL_CLUSTERS = "#8c7ae6";
 const MAX_KEYS = 8;
 
@@ -131,33 +135,17 @@ function byReason(view) {
  * @param {View} view
  * @returns {Colouring}
  */
-function byTime(view) {
-  const { times, totalTime, unattributedTime } = view.structure;
-  const total = totalTime || 1;
+function byArithmetic(view) {
+  // Only layers have a figure here. Their ops show what kind of kernel runs them.
+  const [layers, ops] = [byHeat(view, "arithmetic", () => undefined), byKernel(view)];
+  let shown = [layers];
   return {
-    paint(item) {
-      const group = item.group === undefined ? undefined : view.groups[item.group];
-      const parts = group ? [] : valuesIn(item, (node) => cell(times, node));
-      const time = parts.length ? parts.reduce((sum, each) => sum + each) : group?.time;
-      if (time === undefined) return undefined;
-      const share = (100 * time) / total;
-      // A group's own lines give its time, and say if that is only a part.
-      const isInLines = group && group.kind !== "cluster";
-      return {
-        hue: RAMP[Number(share >= 5) + Number(share >= 20)],
-        text: isInLines ? `${share.toFixed(0)}% of the time` : `${duration(time)}, ${share.toFixed(0)}%`,
-      };
+    scaleTo(items) {
+      layers.scaleTo?.(items.filter((item) => item.part));
+      shown = items.every((item) => item.part) ? [layers] : [layers, ops];
     },
-    legend: () => [
-      ...[`under 5% of ${duration(total)}`, "5 to 20%", "20% or more"].map((text, at) => ({
-        hue: RAMP[at],
-        text,
-      })),
-      { text: "no time recorded" },
-      ...(unattributedTime >= 0.5
-        ? [{ text: `${duration(unattributedTime)} not attributed to a node` }]
-        : []),
-    ],
+    paint: (item) => (item.part ? layers : ops).paint(item),
+    legend: (keys) => shown.flatMap((each) => each.legend(keys)),
   };
 }
 
@@ -167,7 +155,8 @@ function byTime(view) {
  * @returns {Colouring}
  */
 function byError(view, errors) {
-  const [agreeing, differing] = [manifest.hues[0], RAMP[2]];
+  const [agreeing, differing] = [manifest.hues[0], manifest.differsColour];
+  const first = { hue: differing, fill: tint(differing, 0.75), text: "the first to differ" };
   return {
     paint(item) {
       const rows = valuesIn(item, (node) => errors.get(view.names[node]));
@@ -175,11 +164,16 @@ function byError(view, errors) {
       const agrees = rows.every((row) => row.agrees);
       const worst = rows.reduce((most, row) => Math.max(most, row.error ?? Infinity), 0);
       const figure = worst === Infinity ? "" : `, relative error ${worst && worst.toExponential(1)}`;
+      if (rows.some((row) => row.isFirst)) {
+        const mark = item.group === undefined ? first.text : `has ${first.text}`;
+        return { ...first, text: `differs${figure}`, mark };
+      }
       return { hue: agrees ? agreeing : differing, text: (agrees ? "agrees" : "differs") + figure };
     },
     legend: () => [
       { hue: agreeing, text: "agrees" },
       { hue: differing, text: "differs" },
+      ...([...errors.values()].some((row) => row.isFirst) ? [first] : []),
       { text: "not recorded" },
     ],
   };
@@ -205,6 +199,14 @@ export const COLOURINGS = [
         structure.times.values.some(Boolean) || structure.clusterFacts.some((each) => each.time),
     },
   ],
+  [
+    "arithmetic",
+    {
+      title: "by arithmetic",
+      make: byArithmetic,
+      applies: ({ structure }) => !!structure.model?.parts.some((part) => part.figures.arithmetic),
+    },
+  ],
   ["kernel", { title: "by kernel kind", make: byKernel, applies: (view) => !!view.structure.kernelKinds }],
   [
     "change",
@@ -224,13 +226,8 @@ export const COLOURINGS = [
  * @param {Errors} errors
  */
 export function chosenColouring(view, wanted, errors) {
-  const { isModule, isOneFunction } = view.structure;
-  const usual = manifest.isDiff
-    ? "change"
-    : errors.size
-      ? "error"
-      : isModule || isOneFunction
-        ? "kernel"
-        : "";
+  const { isModule, isOneFunction, model } = view.structure;
+  const plain = model?.measure ?? (isModule || isOneFunction ? "kernel" : "");
+  const usual = manifest.isDiff ? "change" : errors.size ? "error" : plain;
   return COLOURINGS.find(([name, each]) => name === (wanted ?? usual) && each.applies(view)) ?? COLOURINGS[0];
 }

@@ -1,7 +1,7 @@
 /** A picture as SVG. */
 
 import { BAR_HEIGHT, barColour, barWords } from "./bars.js";
-import { TEXT, textWidth } from "./cards.js";
+import { PIN, TEXT, textWidth } from "./cards.js";
 import { CHANGE_HUES } from "./changes.js";
 import { svg } from "./dom.js";
 import { drawFrames, drawOpeners } from "./frames.js";
@@ -85,6 +85,22 @@ function barElement({ bar, width, height }) {
 }
 
 /**
+ * A finding, under the number that it has in the report.
+ * @param {[number, string]} pin
+ * @param {number} top
+ */
+function pinElement([number, text], top) {
+  const font = { y: 13, "font-size": TEXT.line, "font-weight": 600 };
+  return svg(
+    "g",
+    { class: "pin", transform: `translate(${TEXT.padX},${top})` },
+    svg("circle", { cx: 7, cy: 9, r: 7.5, fill: theme.accent }),
+    svg("text", { ...font, x: 7, "text-anchor": "middle", fill: theme.surface }, String(number)),
+    svg("text", { ...font, x: PIN, fill: theme.text }, text),
+  );
+}
+
+/**
  * @param {Card} card
  * @param {Rect} rect
  * @param {{isSelected: boolean, hits: number}} state
@@ -94,19 +110,21 @@ function boxElement(card, { x, y, width, height }, state) {
   const isGroup = item.group !== undefined;
   const isFaint = item.isNeighbour || isGone(card);
   const strength = item.isNeighbour ? 0.1 : card.kind === "minor" ? 0.16 : 0.34;
+  const [plain, border] = [isFaint ? theme.canvas : theme.surface, paint?.hue ? ink(paint.hue) : theme.edge];
   const look = {
     width,
     height,
     rx: card.kind === "terminal" ? Math.min(14, height / 2) : 5,
-    fill: paint?.hue ? tint(paint.hue, strength) : isFaint ? theme.canvas : theme.surface,
-    stroke: card.differs || card.trouble ? manifest.differsColour : paint?.hue ? ink(paint.hue) : theme.edge,
+    fill: (!isFaint && paint?.fill) || (paint?.hue ? tint(paint.hue, strength) : plain),
+    stroke: card.differs || card.trouble ? manifest.differsColour : card.mark ? theme.text : border,
     "stroke-dasharray": isFaint ? "4 3" : undefined,
   };
   const texts = card.lines.map((line, at) => {
-    const isQuiet = (at > 0 && line !== card.trouble) || isFaint;
-    const font = at
-      ? { "font-size": TEXT.line }
-      : { "font-size": TEXT.title, "font-weight": card.kind === "minor" ? 400 : 600 };
+    const isTitle = at < card.titleLines;
+    const isQuiet = (!isTitle && line !== card.trouble && !paint?.fill) || isFaint;
+    const font = isTitle
+      ? { "font-size": TEXT.title, "font-weight": card.kind === "minor" ? 400 : 600 }
+      : { "font-size": TEXT.line, "font-weight": line === card.mark ? 600 : undefined };
     return svg(
       "text",
       {
@@ -134,6 +152,7 @@ function boxElement(card, { x, y, width, height }, state) {
         isGroup ? "group" : "node",
         item.isNeighbour && "neighbour",
         state.isSelected && "selected",
+        card.mark && "marked",
       ]
         .filter(Boolean)
         .join(" "),
@@ -148,9 +167,10 @@ function boxElement(card, { x, y, width, height }, state) {
     svg("rect", {
       ...look,
       class: "outline",
-      "stroke-width": card.isFused ? 3 : card.differs || card.trouble ? 2.5 : 1,
+      "stroke-width": card.isFused || card.mark ? 3 : card.differs || card.trouble ? 2.5 : 1,
     }),
     ...texts,
+    ...card.pins.map((pin, at) => pinElement(pin, TEXT.padY + TEXT.leading * texts.length + PIN * at)),
     card.bar.length > 0 && barElement(card),
     changes.length > 0 &&
       badge(

@@ -4,7 +4,7 @@ import { chunk, manifest } from "./store.js";
 
 /**
  * `error` is relative, and null if it has no finite size. `facts` are for the panel.
- * @typedef {Map<string, {error: ?number, agrees: boolean, facts: [string, string][]}>} Errors
+ * @typedef {Map<string, {error: ?number, agrees: boolean, isFirst: boolean, facts: [string, string][]}>} Errors
  */
 
 /** @type {Promise<Errors> | undefined} */

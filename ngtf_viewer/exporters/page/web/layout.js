@@ -24,14 +24,15 @@ export const READABLE = 0.92;
  * @param {Edge[]} edges
  * @param {Size} screen
  * @param {Map<number, boolean>} [pins] The last boxes, which get a row at the top if true, or else at the bottom.
+ * @param {Edge[]} [hints] They order boxes as edges do, but get no route.
  * @returns {Layout}
  */
-export function layout(sizes, edges, screen, pins = new Map()) {
+export function layout(sizes, edges, screen, pins = new Map(), hints = []) {
   const scale = (/** @type {Size} */ { width, height }) =>
     Math.min(screen.width / width, screen.height / height);
   /** @type {ReturnType<Layers["place"]>[]} */
   const tooLarge = [];
-  for (const placed of arrangements(sizes, edges, screen, pins)) {
+  for (const placed of arrangements(sizes, edges, screen, pins, hints)) {
     if (scale(placed) >= READABLE) return placed;
     tooLarge.push(placed);
   }
@@ -50,10 +51,11 @@ export function layout(sizes, edges, screen, pins = new Map()) {
  * @param {Edge[]} edges
  * @param {Size} screen
  * @param {Map<number, boolean>} pins
+ * @param {Edge[]} hints
  */
-function* arrangements(sizes, edges, screen, pins) {
+function* arrangements(sizes, edges, screen, pins, hints) {
   const free = sizes.slice(0, sizes.length - pins.size);
-  const between = edges.filter(({ source, target }) => !pins.has(source) && !pins.has(target));
+  const between = [...edges, ...hints].filter(({ source, target }) => !pins.has(source) && !pins.has(target));
   const firstRow = Number([...pins.values()].includes(true));
   /** @type {Map<string, Layers>} */
   const tried = new Map();

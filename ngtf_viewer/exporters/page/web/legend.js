@@ -12,7 +12,7 @@ const LINE = 22;
 const WIDTH = 48;
 
 /** @param {Key} key */
-function swatch({ hue, glyph, isDashed, bar }) {
+function swatch({ hue, fill, glyph, isDashed, bar }) {
   if (bar) return [svg("rect", { y: 5, width: 14, height: BAR_HEIGHT, fill: barColour(bar) })];
   if (glyph)
     return [
@@ -23,7 +23,7 @@ function swatch({ hue, glyph, isDashed, bar }) {
       ),
     ];
   const look = {
-    fill: hue ? tint(hue, 0.34) : isDashed ? "none" : theme.surface,
+    fill: fill ?? (hue ? tint(hue, 0.34) : isDashed ? "none" : theme.surface),
     stroke: hue ? ink(hue) : theme.edge,
   };
   return [

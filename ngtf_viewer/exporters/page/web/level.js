@@ -22,9 +22,12 @@ const MAX_SUPPLY_DEPTH = 4;
  */
 function childHolding(view, group, node) {
   let inner = view.parents[node];
-  if (inner === group) return { start: view.heads[node], end: view.unitEnd(view.heads[node]), markers: [] };
+  const start = view.heads[node];
+  if (inner === group)
+    return { start, end: view.unitEnd(start), markers: [], part: view.nodeParts.get(start) };
   while (view.groups[inner].parent !== group) inner = view.groups[inner].parent;
-  return { group: inner, start: view.groups[inner].start, end: view.groups[inner].end, markers: [] };
+  const { start: first, end } = view.groups[inner];
+  return { group: inner, start: first, end, markers: [], part: view.groupParts.get(inner) };
 }
 
 /**
@@ -69,18 +72,29 @@ export function groupLevel(view, group, open) {
   const box = (/** @type {number} */ side, /** @type {number} */ node) => {
     if (sides[side][node] < 0) {
       const around = path.findLast((each) => view.groups[each].start <= node && node < view.groups[each].end);
-      const item = { ...childHolding(view, around ?? 0, node), isNeighbour: true, linked: node };
+      const item = {
+        ...childHolding(view, around ?? 0, node),
+        isNeighbour: true,
+        linked: node,
+        part: undefined,
+      };
       sides[side].fill(items.push(item) - 1, item.start, item.end);
     }
     return sides[side][node];
   };
   /** @type {Map<number, Link>} */
   const links = new Map();
+  // A closed layer has only its forward edges.
+  const isPart = (/** @type {number} */ node) => boxOf[node] >= 0 && !!items[boxOf[node]].part;
   for (let link = 0; link < view.linkTargets.length; link++) {
     const [source, target] = [view.linkSources[link], view.linkTargets[link]];
-    if (boxOf[source] !== boxOf[target]) {
+    if (boxOf[source] !== boxOf[target] && !isPart(source) && !isPart(target)) {
       addLink(links, box(0, source), box(1, target), cell(view.structure.linkLabels, link));
     }
+  }
+  for (const [source, target] of view.structure.model?.flow ?? []) {
+    if (boxOf[source] !== boxOf[target] && (isPart(source) || isPart(target)))
+      addLink(links, box(0, source), box(1, target), "");
   }
   // Nearly every box feeds something that is not needed, so those edges are only counted.
   const kept = [...links.values()].filter(

@@ -4,11 +4,13 @@ import { barKeys } from "./bars.js";
 import { makeCard, sharedBy } from "./cards.js";
 import { CHANGE_HUES } from "./changes.js";
 import { titleWidth } from "./frames.js";
-import { READABLE } from "./layout.js";
+import { layout, READABLE } from "./layout.js";
 import { moreWords } from "./level.js";
 import { nestedLayout } from "./nesting.js";
+import { orderHints } from "./parts.js";
 import { untangle } from "./ranking.js";
 import { manifest } from "./store.js";
+import { theme } from "./theme.js";
 import { shorten } from "./words.js";
 
 /** @import { Card } from "./cards.js" */
@@ -22,6 +24,7 @@ const MARKER_LINE = 30;
 const MIN_GAIN = 1.3;
 // In less room, a reader expects to pan, and is better served by boxes that say all.
 const MIN_WIDTH_FOR_BRIEF = 800;
+const LEAST_SCALE_OF_LAYERS = 0.6;
 
 /**
  * @param {View} view
@@ -33,6 +36,9 @@ const MIN_WIDTH_FOR_BRIEF = 800;
  */
 export function compose(view, level, colouring, screen, hidesChanges) {
   const shared = { ...sharedBy(view, level.items), hidesChanges };
+  colouring.scaleTo?.(level.items.filter((item) => !item.isNeighbour));
+  if (!level.frames?.length && level.items.every((item) => item.part || item.isNeighbour))
+    return ofLayers(view, level, colouring, screen, shared);
   const scale = (/** @type {Picture} */ { layout }) =>
     Math.min(screen.width / layout.width, screen.height / layout.height);
   const usual = arranged(view, level, colouring, screen, shared, false);
@@ -46,6 +52,31 @@ export function compose(view, level, colouring, screen, hidesChanges) {
     }
   }
   return scale(strict) >= Math.min(READABLE, MIN_GAIN * scale(usual)) ? strict : usual;
+}
+
+/**
+ * A level of the model comes with few boxes and untangled links, and opens whole.
+ * @param {View} view
+ * @param {Level} level
+ * @param {Colouring} colouring
+ * @param {Size} screen
+ * @param {import("./cards.js").Shared} shared
+ * @returns {Picture}
+ */
+function ofLayers(view, { items, links }, colouring, screen, shared) {
+  const cards = items.map((item) => makeCard(view, item, colouring, shared));
+  const placed = layout(cards, links, screen, undefined, orderHints(items, links));
+  const note = view.structure.model?.hasGradients
+    ? [{ glyph: "↓", text: "backward work counts in its layer" }]
+    : [];
+  return {
+    cards,
+    links,
+    frames: [],
+    layout: { ...placed, leastScale: LEAST_SCALE_OF_LAYERS },
+    scope: shared.scope,
+    legend: [...legendOf(cards, links, colouring), ...note],
+  };
 }
 
 /**
@@ -118,7 +149,11 @@ function legendOf(cards, links, colouring) {
     [cards.some((card) => card.item.isNeighbour), { isDashed: true, text: "outside this group" }],
     [cards.some(isGone), { isDashed: true, text: "does not run" }],
     [links.some((link) => link.label === null), { glyph: "┄", text: "control edge" }],
-    [cards.some((card) => card.item.markers.length), { glyph: "»", text: "edges set aside" }],
+    [
+      cards.some((card) => card.item.markers.length || card.item.part?.markers.length),
+      { glyph: "»", text: "edges set aside" },
+    ],
+    [cards.some((card) => card.pins.length), { glyph: "❶", hue: theme.accent, text: "what to change first" }],
   ];
   return [
     ...colouring.legend(cards.flatMap((card) => card.paint ?? [])),

@@ -78,11 +78,12 @@ export function ink(hue) {
 }
 
 /**
+ * Returns a colour with this share of `hue`.
  * @param {string} hue
  * @param {string} other
  * @param {number} share
  */
-function mix(hue, other, share) {
+export function mix(hue, other, share) {
   const channels = [1, 3, 5].map((at) => {
     const [ours, behind] = [hue, other].map((colour) => parseInt(colour.slice(at, at + 2), 16));
     return Math.round(behind + (ours - behind) * share)

@@ -77,7 +77,8 @@ export function showMenus({ graph, step, view }, colour) {
  * @param {{scope: string, shownOfMore: number}} shown `shownOfMore` counts the boxes if some had no room.
  * @param {(place: Place) => void} go
  */
-export function showBreadcrumbs({ view, group, base, place, node }, radius, { scope, shownOfMore }, go) {
+export function showBreadcrumbs(here, radius, { scope, shownOfMore }, go) {
+  const { graph, step, view, group, base, place, node } = here;
   const crumbs = view.path(radius === undefined ? group : 0).map((each) => {
     const text = each ? shorten(groupName(view.groups[each]), 48) : "Overview";
     const isLast = each === group && radius === undefined;
@@ -102,6 +103,11 @@ export function showBreadcrumbs({ view, group, base, place, node }, radius, { sc
     );
   }
   if (shownOfMore) parts.push(html("b", {}, `· only the nearest ${shownOfMore} nodes are shown`));
-  if (scope) parts.push(html("span", { class: "muted" }, `· names start with ${shorten(scope, 48)}`));
+  if (scope) parts.push(html("span", { class: "muted" }, `· names leave out ${shorten(scope, 48)}`));
+  if (graph.views[step].byCluster) {
+    const by = base.by ? undefined : "cluster";
+    const href = fragmentOf({ ...base, by, open: undefined, node: place.node });
+    parts.push(html("a", { id: "regroup", href }, `Group by ${by ?? "layer"}`));
+  }
   byId("breadcrumbs").replaceChildren(...parts);
 }

@@ -56,6 +56,7 @@
  * @property {[string, string][]} kernelColours
  * @property {string} fusedColour
  * @property {string} differsColour
+ * @property {{ramp: string[], hotShare: number, curve: number}} heat
  */
 
 /**
@@ -89,6 +90,7 @@
  * @property {number[]} fused
  * @property {number[]} unitSizes
  * @property {Groups} groups
+ * @property {?import("./parts.js").Model} model Null unless it is grouped by layer.
  * @property {number[]} linkTargets Each as its distance from the one before.
  * @property {number[]} linkSpans The target less the source.
  * @property {Column<?string>} linkLabels Null for a control edge.
@@ -128,7 +130,7 @@
 /**
  * One box: a group, a unit, a single node, or a count of neighbours. It holds the nodes `start` to `end`.
  * A neighbour's `linked` is its node at the end of the edge.
- * @typedef {{group?: number, start: number, end: number, isNeighbour?: boolean, linked?: number, others?: number, markers: string[]}} Item
+ * @typedef {{group?: number, start: number, end: number, isNeighbour?: boolean, linked?: number, others?: number, markers: string[], part?: import("./parts.js").Part}} Item
  */
 
 /** @typedef {{source: number, target: number, label: ?string}} Link */
@@ -139,10 +141,14 @@
 /** @typedef {Point & Size} Rect */
 
 /**
+ * A picture opens whole if that needs no less than `leastScale`.
  * The points of a route are joined by curves, or by straight lines where `isCorner` is set.
- * @typedef {Size & {boxes: Rect[], frames?: Rect[], routes: (Point & {isCorner?: boolean})[][]}} Layout
+ * @typedef {Size & {leastScale?: number, boxes: Rect[], frames?: Rect[], routes: (Point & {isCorner?: boolean})[][]}} Layout
  */
 
-/** @typedef {{text: string, hue?: ?string, glyph?: string, bar?: string, isDashed?: boolean, isTold?: boolean}} Key */
+/**
+ * `fill` takes the place of the hue's usual tint. `mark` says why a box stands out from those of its colour.
+ * @typedef {{text: string, hue?: ?string, fill?: string, mark?: string, glyph?: string, bar?: string, isDashed?: boolean, isTold?: boolean}} Key
+ */
 
 export {};

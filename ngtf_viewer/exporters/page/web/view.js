@@ -76,6 +76,11 @@ export class View {
     for (const size of structure.unitSizes) this.heads.fill(head, head, (head += size));
     this.groups.forEach((group, number) => this.parents.fill(number, group.start, group.end));
 
+    const parts = structure.model?.parts ?? [];
+    this.groupParts = new Map(parts.map((part) => [part.group, part]));
+    this.nodeParts = new Map(parts.map((part) => [part.node, part]));
+    this.scopes = new Map(structure.model?.scopes);
+
     let target = 0;
     this.linkTargets = Int32Array.from(structure.linkTargets).map((step) => (target += step));
     this.linkSources = this.linkTargets.map((end, link) => end - structure.linkSpans[link]);
