@@ -14,6 +14,8 @@ from ngtf_viewer.model import Kernel, Node, cluster_title
 from ngtf_viewer.words import duration, some
 
 MEASURES = ("time", "arithmetic", "bytes")
+# Names the part of a layer that is in none of the layers inside it.
+_OWN_OPS = "(own ops)"
 _MOST_INNER_SCOPES = 2
 _SLASH = re.compile("(?<=.)/(?=.)")
 # In a module's path, a number stays with its list, as in `blocks.0`.
@@ -104,6 +106,12 @@ class _Builder:
         for layer in chain.layers:
             for cluster in layer.clusters if not layer.is_timed else ():
                 self._layers_in.setdefault(cluster, []).append(layer.name)
+        is_stated = chain.users_graph.vocabulary.stated_layer
+        self._paths = {
+            name: tuple((_DOT if is_stated and "/" not in name else _SLASH).split(name))
+            for name in chain.layer_places
+        }
+        self._outer = {path[:depth] for path in self._paths.values() for depth in range(len(path))}
         self._layers: dict[str, Part] = {}
         self._inner: dict[str, list[str]] = {}
 
@@ -145,8 +153,8 @@ class _Builder:
 
     def _layer(self, layer: str) -> Part:
         if layer not in self._layers:
-            part, is_stated = self._root, self._chain.users_graph.vocabulary.stated_layer
-            for scope in (_DOT if is_stated and "/" not in layer else _SLASH).split(layer):
+            part, path = self._root, self._paths[layer]
+            for scope in (*path, _OWN_OPS) if path in self._outer else path:
                 part = part.child(scope, PartKind.SCOPE)
             part.kind, part.layer, self._layers[layer] = PartKind.LAYER, layer, part
         return self._layers[layer]
@@ -178,7 +186,7 @@ def _add_up(root: Part) -> None:
         part.costs = time, flops, moved
         if part is not root and part.kind is PartKind.SCOPE and not part.layer and len(part.parts) == 1:
             (only,) = part.parts.values()
-            part.name, part.kind = f"{part.name}/{only.name}", only.kind
+            part.name, part.kind = f"{part.name}/{only.name}".removesuffix(f"/{_OWN_OPS}"), only.kind
             part.layer, part.parts = only.layer, only.parts
 
 

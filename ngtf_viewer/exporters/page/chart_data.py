@@ -49,6 +49,7 @@ def charts_data(
             "time": _time(chain, tree, other_run) if tree.measures else f"This graph {why_no_costs(chain)}.",
             "memory": _memory(chain, curves) or f"This dump {why_no_memory(chain)}.",
             "lines": line_rows(own),
+            "timeWithoutLine": chain.line_times_us.get(None) if own else None,
             "files": files,
         }
         found.append(store(data))

@@ -48,11 +48,11 @@ def time_chart(name: str, tree: CostTree, measure: str) -> str:
         figures = f"{words(cost)}, {cost / total:.0%}"
         if height >= 3 * _LABELLED:
             sheet.text(left + 5, top + 10, fitted(text, width - 10))
-            sheet.text(left + 5, top + 24, figures, 11, MUTED)
+            sheet.text(left + 5, top + 24, figures, 11)
         elif height >= _LABELLED:
             room, middle = width - 14 - text_width(figures, 10), top + (height - 1) / 2
             sheet.text(left + 5, middle, fitted(text, room, 10), 10)
-            sheet.text(left + width - 4, middle, figures, 10, MUTED, to_left=True)
+            sheet.text(left + width - 4, middle, figures, 10, to_left=True)
     title = f"{_TITLES[at]} by layer and kernel: {words(total)} a run"
     return _finished(sheet, name, title, inner, _TOP + _HEIGHT, keys.items(), tree.notes[measure])
 
@@ -126,10 +126,10 @@ def memory_chart(name: str, curve: MemoryCurve) -> str:
         sheet.text(x + (-5 if is_left else 5), y, f"{mark}: {size_text} in use", to_left=is_left)
     at_peak = {band: sizes[curve.peak] for band, sizes in curve.bands}
     keys = [
-        (f"{fitted(band, 260)} {byte_size(at_peak[band])}", _pale(hue, 0.8)) for band, hue in colours.items()
+        (f"{fitted(band, 260)}: {byte_size(at_peak[band])}", _pale(hue, 0.8)) for band, hue in colours.items()
     ]
     if others := [size for band, size in at_peak.items() if band not in colours]:
-        keys.append((f"{plural(len(others), 'other layer')} {byte_size(sum(others))}", _GREYS[0]))
+        keys.append((f"{plural(len(others), 'other layer')}: {byte_size(sum(others))}", _GREYS[0]))
     notes = [
         "Sizes are at the report's peak. The dashed line is what is allocated.",
         *chart_looks.memory_notes(curve),
@@ -158,7 +158,7 @@ def _finished(
     sheet.text(_MARGIN, 32, fitted(name, width, 11), 11, MUTED)
     x, y = 0.0, bottom + _LINE
     for text, fill in keys:
-        length = text_width(text, 11) + 24
+        length = text_width(text, 11) + 30
         if x and x + length > width:
             x, y = 0, y + _LINE
         sheet.box(_MARGIN + x, y - 6, 12, 12, fill)

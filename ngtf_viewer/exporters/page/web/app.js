@@ -115,7 +115,7 @@ export class App {
     ].join();
     const { wasMoved, pose } = this.camera;
     const sight = this.#visits.arrive(wasMoved ? { pose, room: this.#room } : undefined);
-    const room = sight?.room ?? this.side.share(roomIn());
+    const room = sight?.room ?? this.side.share(roomIn(here.group > 0 || !!details));
     const isResized = (sight || !wasMoved) && JSON.stringify(room) !== JSON.stringify(this.#room);
     const isNew = isResized || key !== this.#laidOutFor;
     if (isNew || !this.picture) {

@@ -17,7 +17,7 @@ import { printable } from "./words.js";
 /** @import { Place } from "./types.js" */
 /**
  * A text says why the dump has no such chart. `files` is a chunk.
- * @typedef {{kernels: ChartKernel[], time: TimeData | string, memory: Curve[] | string, lines: CodeLine[], files: number}} ChartData
+ * @typedef {{kernels: ChartKernel[], time: TimeData | string, memory: Curve[] | string, lines: CodeLine[], timeWithoutLine: ?number, files: number}} ChartData
  * @typedef {{here: Located, kernels: ChartKernel[], parts: PartRow[], selected: Selected, go: (place: Place) => void}} Context
  */
 
@@ -80,7 +80,8 @@ export async function showCharts(here, go) {
     return lack(NO_COSTS);
   }
   /** @type {ChartData} */
-  const { kernels, time, memory, lines, files } = await chunk(number);
+  const data = await chunk(number);
+  const { kernels, time, memory, files } = data;
   const [selected, texts] = await Promise.all([selectedIn(here, kernels), tab === "source" && chunk(files)]);
   if (own !== turn) return;
 
@@ -92,7 +93,7 @@ export async function showCharts(here, go) {
   holder.replaceChildren();
   if (manifest.isDiff)
     holder.append(html("p", { class: "note" }, printable(`${here.base.pass}. [ and ] change the side.`)));
-  if (tab === "source") showSource(holder, lines, texts, context);
+  if (tab === "source") showSource(holder, data, texts, context);
   else if (tab === "time" && typeof time !== "string") showTime(holder, time, context);
   else if (tab === "memory" && typeof memory !== "string") showMemory(holder, memory, context);
   else lack(String(tab === "time" ? time : memory));

@@ -9,14 +9,16 @@ const USUAL_BARS = 90;
 /**
  * Returns the room to lay a picture out for. It ignores the panel, breadcrumbs and legend, so that a link
  * gives the same arrangement however it was reached.
+ * @param {boolean} isInner Whether it is below the overview, where the panel's column is kept free.
  */
-export function roomIn() {
+export function roomIn(isInner) {
   const screen = screenOf(byId("stage"));
   const [main, stage] = [byId("stage").parentElement ?? byId("stage"), byId("stage")];
   const [panel, isBeside] = [byId("panel"), main.offsetWidth < document.body.offsetWidth];
-  const taken = byId("report").hidden ? panel.getBoundingClientRect() : { width: 0, height: 0 };
+  const column = parseFloat(getComputedStyle(document.body).getPropertyValue("--column"));
+  const taken = byId("report").hidden || column ? panel.getBoundingClientRect() : { width: 0, height: 0 };
   return {
-    width: screen.width + (isBeside ? taken.width : 0),
+    width: screen.width + (isBeside ? taken.width : 0) - (isInner ? column : 0),
     height: Math.round(
       screen.height + (isBeside ? 0 : taken.height) + main.offsetHeight - stage.offsetHeight - USUAL_BARS,
     ),

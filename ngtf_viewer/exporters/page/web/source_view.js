@@ -7,7 +7,7 @@ import { manifest } from "./store.js";
 import { tint } from "./theme.js";
 import { duration, grouped, printable } from "./words.js";
 
-/** @import { Context } from "./charts.js" */
+/** @import { ChartData, Context } from "./charts.js" */
 /**
  * `origin` is the file's path in `--source`, if the page has it whole. `problem` says why it could not.
  * @typedef {{name: string, origin: ?string, problem: ?string, texts: [number, string][]}} CodeFile
@@ -22,8 +22,8 @@ const MARGINS = [
   { title: "Kernels", value: (line) => line.kernels.length, words: grouped },
 ];
 const NO_LINES =
-  "This graph names no line of your code. Lines come from the stack frames that a compiler keeps for each op, " +
-  "so a dump made from Python that calls the compiler directly is likeliest to have them.";
+  "This graph names no line of your code. A dump has lines only if the compiler keeps Python's stack frames " +
+  "with each op, which it cannot do for a model that was saved or converted first.";
 const HOW_TO_ADD = "This page has only the text that the dump quotes. `view --source DIR` adds whole files.";
 
 /**
@@ -87,11 +87,11 @@ function fileRows({ name, origin, problem, texts }, lines, marginOf, context) {
 /**
  * Files are in the order of their cost.
  * @param {HTMLElement} holder
- * @param {CodeLine[]} lines
+ * @param {ChartData} data
  * @param {CodeFile[]} files
  * @param {Context} context
  */
-export function showSource(holder, lines, files, context) {
+export function showSource(holder, { lines, timeWithoutLine }, files, context) {
   if (!lines.length) return holder.append(html("p", { class: "lack" }, NO_LINES));
   const margins = MARGINS.filter(({ value }) => lines.some(value));
   const heat = (/** @type {CodeLine} */ line) => margins[0]?.value(line) ?? 0;
@@ -111,7 +111,10 @@ export function showSource(holder, lines, files, context) {
   const bodies = shown.map((file) => fileRows(file, byFile.get(file.name) ?? [], marginOf, context));
   const table = html("table", {}, html("thead", {}, html("tr", {}, ...titles)), ...bodies);
   holder.append(html("div", { class: "code" }, table));
-  if (margins.length > 1) holder.append(note("A kernel counts on each of its lines, which share its time."));
+  if (lines.some((line) => line.kernels.length))
+    holder.append(note("A kernel counts on each of its lines, which share its cost."));
+  if (timeWithoutLine)
+    holder.append(note(`Kernels that name no line took a further ${duration(timeWithoutLine)}.`));
   if (!manifest.isDiff && shown.some(({ origin, problem }) => !origin && !problem))
     holder.append(note(HOW_TO_ADD));
 }
