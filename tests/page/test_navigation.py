@@ -92,9 +92,10 @@ def test_boxes_out_of_sight_are_counted_and_can_be_shown(visit):
     expect(page.locator("#out-of-sight")).to_be_hidden()
 
 
-def test_the_panel_moves_nothing_and_a_link_gives_the_same_arrangement(visit):
+def test_the_panel_moves_nothing_and_a_link_gives_the_same_arrangement(visit, width):
     page = visit(CNN)
     before = arrangement(page), page.locator("#canvas").bounding_box()
+    before[1]["width"] -= 250 * (width == 1440)  # There the panel has a column of its own.
     pick(page, "gate")
     expect(page.locator("#panel")).to_be_visible()
     assert (arrangement(page), page.locator("#canvas").bounding_box()) == before

@@ -100,7 +100,7 @@ def _how_to_time(chain: Chain) -> str:
 class _Builder:
     def __init__(self, chain: Chain, root: Part) -> None:
         self._chain, self._root = chain, root
-        self._nodes = {op.node.name: op.node for op in chain.ops}
+        self._places = {op.node.name: _place_of(op.node, chain) for op in chain.ops}
         self._untimed = {each.name for each in chain.layers if not each.is_timed}
         self._layers_in: dict[str, list[str]] = {}
         for layer in chain.layers:
@@ -113,32 +113,35 @@ class _Builder:
         }
         self._outer = {path[:depth] for path in self._paths.values() for depth in range(len(path))}
         self._layers: dict[str, Part] = {}
-        self._inner: dict[str, list[str]] = {}
 
     def add(self, position: int, kernel: Kernel) -> None:
-        layer_of, rest = self._chain.layer_of, 0.0
-        for layer, (time, flops, moved) in self._shares(kernel):
+        inner: dict[str | None, list[tuple[str, ...]]] = {}
+        for own, scopes in dict.fromkeys(map(self._places.__getitem__, kernel.origins)):
+            inner.setdefault(own, []).append(scopes)
+        rest = 0.0
+        for layer, (time, flops, moved) in self._shares(kernel, list(inner) or [None]):
             if layer in self._untimed:
                 rest, time = rest + time, 0
             if time or flops or moved:
-                holder = self._layer(layer) if layer else self.unattributed(None)
-                inner = [self._inner_scopes(op) for op in kernel.origins if layer_of[op] == layer]
-                for scope in inner[0] if len(inner) == 1 else commonprefix(inner):
+                holder, paths = (
+                    self._layer(layer) if layer else self.unattributed(None),
+                    inner.get(layer, [()]),
+                )
+                for scope in paths[0] if len(paths) == 1 else commonprefix(paths):
                     holder = holder.child(scope, PartKind.SCOPE, layer)
                 holder.parts[position] = _kernel_part(kernel, layer, (time, flops, moved))
         if rest:
             self.unattributed(kernel.cluster).parts[position] = _kernel_part(kernel, None, (rest, 0, 0))
 
-    def _shares(self, kernel: Kernel) -> Iterator[tuple[str | None, Costs]]:
+    def _shares(self, kernel: Kernel, layers: list[str | None]) -> list[tuple[str | None, Costs]]:
         layer_of, cost = self._chain.layer_of, kernel.cost
-        owners = [layer_of[op] for op in kernel.origins]
-        if len(set(owners)) < 2:
+        if len(layers) == 1:
             flops, moved = (cost.flops or 0, cost.bytes or 0) if cost else (0, 0)
-            yield next(iter(owners), None), (kernel.time_us or 0, flops, moved)
-            return
-        works = divide_work([(kernel, owners)], layer_of.get)
-        for layer, share in divide([(kernel, owners)]).items():
-            yield layer, (share.time_us, works[layer].flops or 0, works[layer].bytes or 0)
+            return [(layers[0], (kernel.time_us or 0, flops, moved))]
+        owned = [(kernel, list(map(layer_of.get, kernel.origins)))]
+        times = {layer: share.time_us for layer, share in divide(owned).items()} if kernel.time_us else {}
+        works = divide_work(owned, layer_of.get)
+        return [(e, (times.get(e, 0), works[e].flops or 0, works[e].bytes or 0)) for e in layers]
 
     def unattributed(self, cluster: str | None) -> Part:
         """Return the part for what no layer has. A cluster in it is named with its layers."""
@@ -159,16 +162,13 @@ class _Builder:
             part.kind, part.layer, self._layers[layer] = PartKind.LAYER, layer, part
         return self._layers[layer]
 
-    def _inner_scopes(self, op: str) -> list[str]:
-        if op not in self._inner:
-            self._inner[op] = self._scopes_below(self._nodes[op], f"{self._chain.layer_of[op]}/")
-        return self._inner[op]
 
-    def _scopes_below(self, node: Node, layer: str) -> list[str]:
-        """A gradient op counts where its forward op is."""
-        path = self._chain.users_graph.vocabulary.forward_path(node.label) or node.label
-        scopes = path.removeprefix(layer).split("/")[:-1] if path.startswith(layer) else []
-        return scopes[:_MOST_INNER_SCOPES]
+def _place_of(node: Node, chain: Chain) -> tuple[str, tuple[str, ...]]:
+    """Return an op's layer, and its scopes in that. A gradient op counts where its forward op is."""
+    layer = chain.layer_of[node.name]
+    path = chain.users_graph.vocabulary.forward_path(node.label) or node.label
+    scopes = path[len(layer) + 1 :].split("/")[:-1] if path.startswith(f"{layer}/") else []
+    return layer, tuple(scopes[:_MOST_INNER_SCOPES])
 
 
 def _kernel_part(kernel: Kernel, layer: str | None, costs: Costs) -> Part:

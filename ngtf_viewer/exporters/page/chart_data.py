@@ -44,8 +44,11 @@ def charts_data(
     found = []
     for chain, own in zip(chains, figures, strict=True):
         tree, curves = cost_tree(chain), list(memory_curves(chain))
+        ops = chain.ops if tree.measures or curves or own else []
+        numbers = {op.node.name: at for at, op in enumerate(ops)}
         data = {
-            "kernels": _kernels(chain) if tree.measures or curves or own else [],
+            "ops": [list(dict.fromkeys([op.node.name, *(each.name for each in op.targets)])) for op in ops],
+            "kernels": _kernels(chain, numbers) if tree.measures or curves or own else [],
             "time": _time(chain, tree, other_run) if tree.measures else f"This graph {why_no_costs(chain)}.",
             "memory": _memory(chain, curves) or f"This dump {why_no_memory(chain)}.",
             "lines": line_rows(own),
@@ -62,12 +65,10 @@ def diff_charts_data(before: Chain, after: Chain, store: Store) -> list[int]:
     return earlier + charts_data([after], (), store, other_run=(before, True))
 
 
-def _kernels(chain: Chain) -> list[list[Any]]:
-    """Each kernel has the names of its ops, and those that the compiler gave them."""
+def _kernels(chain: Chain, op_numbers: dict[str, int]) -> list[list[Any]]:
     views = {id: each.compiled for id, each in chain.compiled.clusters.items() if each.compiled}
     names = {id(pass_): name for name, (_, pass_) in chain.compiled.module_passes().items()}
     graphs = {cluster: pass_.try_graph(chain.dump.warn) for cluster, pass_ in views.items()}
-    renamed = {op.node.name: new for op in chain.ops if (new := op.targets[0].name) != op.node.name}
     rows = []
     for kernel in chain.kernels:
         graph, view = graphs.get(kernel.cluster or ""), None
@@ -75,9 +76,10 @@ def _kernels(chain: Chain) -> list[list[Any]]:
             pass_ = views[kernel.cluster or ""]
             view = names.get(id(pass_), pass_.name)
         is_node = view is not None or kernel.name in chain.graph.nodes
-        nodes = dict.fromkeys([*kernel.origins, *filter(None, map(renamed.get, kernel.origins))])
         kind = KIND_NAMES[kernel.kind] if kernel.kind else None
-        rows.append([kernel.name, view, is_node, kernel.cluster, kind, list(nodes)])
+        rows.append(
+            [kernel.name, view, is_node, kernel.cluster, kind, list(map(op_numbers.get, kernel.origins))]
+        )
     return rows
 
 

@@ -2,11 +2,12 @@
 
 import { cell } from "./view.js";
 
+/** @import { ChartData, Context } from "./charts.js" */
 /** @import { Located } from "./locate.js" */
 /** @import { Place } from "./types.js" */
 /**
  * `view` has the kernel as a node. Without one, `isNode` says whether the final pass has.
- * @typedef {[name: string, view: ?string, isNode: boolean, cluster: ?string, kind: ?string, nodes: string[]]} ChartKernel
+ * @typedef {[name: string, view: ?string, isNode: boolean, cluster: ?string, kind: ?string, ops: number[]]} ChartKernel
  */
 /**
  * `kernels` are positions in the chart's list. `isKernel` says that those were chosen, and not their ops.
@@ -29,10 +30,10 @@ function selectedNodes({ view, node, members, group }) {
 
 /**
  * @param {Located} here
- * @param {ChartKernel[]} kernels
+ * @param {ChartData} data
  * @returns {Promise<Selected>}
  */
-export async function selectedIn(here, kernels) {
+export async function selectedIn(here, { ops, kernels }) {
   const { view, graph, step, place } = here;
   const nodes = selectedNodes(here);
   const names = new Set(nodes.map((node) => view.names[node]));
@@ -42,10 +43,12 @@ export async function selectedIn(here, kernels) {
     const { rows, values } = (await view.loadDetails()).counterparts;
     for (const at of nodes.flatMap((node) => rows[node] ?? [])) names.add(values[at][1]);
   }
-  const isChosen = (/** @type {ChartKernel} */ [name, shownIn, isNode, cluster, , ops]) =>
+  const isSelected = ops.map((own) => own.some((name) => names.has(name)));
+  ops.forEach(([name], at) => isSelected[at] && names.add(name));
+  const isChosen = (/** @type {ChartKernel} */ [name, shownIn, isNode, cluster, , done]) =>
     isKernel
       ? shownIn === own && names.has(name)
-      : ops.some((op) => names.has(op)) ||
+      : done.some((op) => isSelected[op]) ||
         (isNode && !shownIn && names.has(name)) ||
         cluster === place.cluster;
   const column = view.structure.layers;
@@ -55,6 +58,15 @@ export async function selectedIn(here, kernels) {
     kernels: new Set([...kernels.keys()].filter((at) => isChosen(kernels[at]))),
     isKernel,
   };
+}
+
+/**
+ * Returns the names of a kernel's ops.
+ * @param {Context} context
+ * @param {?number} kernel
+ */
+export function opsIn({ ops, kernels }, kernel) {
+  return kernel === null ? [] : kernels[kernel][5].map((op) => ops[op][0]);
 }
 
 /**
@@ -70,14 +82,16 @@ export function placeOfNode({ base, view, graph, step }, node) {
 
 /**
  * Returns the kernel itself if the page draws it, or else its first op.
- * @param {Located} here
- * @param {ChartKernel} kernel
+ * @param {Context} context
+ * @param {number} kernel
  * @returns {Place | undefined}
  */
-export function placeOfKernel(here, [name, shownIn, isNode, , , ops]) {
+export function placeOfKernel(context, kernel) {
+  const { here, kernels } = context;
+  const [name, shownIn, isNode] = kernels[kernel];
   if (here.graph.views.some((each) => each.name === shownIn))
     return { ...here.base, pass: shownIn ?? undefined, node: name };
-  const node = isNode && !shownIn ? name : ops[0];
+  const node = isNode && !shownIn ? name : opsIn(context, kernel)[0];
   return node === undefined ? undefined : placeOfNode(here, node);
 }
 

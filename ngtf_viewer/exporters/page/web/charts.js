@@ -16,9 +16,9 @@ import { printable } from "./words.js";
 /** @import { PartRow, TimeData } from "./time_view.js" */
 /** @import { Place } from "./types.js" */
 /**
- * A text says why the dump has no such chart. `files` is a chunk.
- * @typedef {{kernels: ChartKernel[], time: TimeData | string, memory: Curve[] | string, lines: CodeLine[], timeWithoutLine: ?number, files: number}} ChartData
- * @typedef {{here: Located, kernels: ChartKernel[], parts: PartRow[], selected: Selected, go: (place: Place) => void}} Context
+ * A text says why the dump has no such chart. `files` is a chunk. Each op has its name, then the compiler's.
+ * @typedef {{ops: string[][], kernels: ChartKernel[], time: TimeData | string, memory: Curve[] | string, lines: CodeLine[], timeWithoutLine: ?number, files: number}} ChartData
+ * @typedef {{here: Located, ops: string[][], kernels: ChartKernel[], parts: PartRow[], selected: Selected, go: (place: Place) => void}} Context
  */
 
 const CHARTS = ["time", "memory", "source"];
@@ -81,11 +81,11 @@ export async function showCharts(here, go) {
   }
   /** @type {ChartData} */
   const data = await chunk(number);
-  const { kernels, time, memory, files } = data;
-  const [selected, texts] = await Promise.all([selectedIn(here, kernels), tab === "source" && chunk(files)]);
+  const { ops, kernels, time, memory, files } = data;
+  const [selected, texts] = await Promise.all([selectedIn(here, data), tab === "source" && chunk(files)]);
   if (own !== turn) return;
 
-  const context = { here, kernels, parts: typeof time === "string" ? [] : time.parts, selected, go };
+  const context = { here, ops, kernels, parts: typeof time === "string" ? [] : time.parts, selected, go };
   const scroller = () => holder.querySelector(".code, .bands");
   const scrolled = shownFor === `${tab} ${number}` ? scroller()?.scrollTop : 0;
   const focused = holder.querySelector(":focus")?.getAttribute("data-key");

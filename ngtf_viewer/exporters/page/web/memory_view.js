@@ -1,6 +1,6 @@
 /** The Memory view: live bytes at each step, stacked by layer, and a table of the layers. */
 
-import { placeOfScope } from "./chart_links.js";
+import { opsIn, placeOfScope } from "./chart_links.js";
 import { acting, byteSize, note, swatch } from "./chart_parts.js";
 import { html, svg } from "./dom.js";
 import { theme, tint } from "./theme.js";
@@ -150,14 +150,14 @@ function bandTable({ bands, marks }, marked, choose) {
  * @param {Context} context
  */
 export function showMemory(holder, curves, context) {
-  const { here, kernels, selected, parts, go } = context;
+  const { here, selected, parts, go } = context;
   const own = curves.filter((each) => each.kernels.some(([, kernel]) => selected.kernels.has(kernel)));
   const allowed = own.length ? own : curves;
   const curve = (wanted = allowed.find((each) => each === wanted) ?? allowed[0]);
   const ofKernels = parts.filter(([, , , , , kernel]) => kernel !== null && selected.kernels.has(kernel));
   const marked = selected.layers.size ? selected.layers : new Set(ofKernels.flatMap((part) => part[3] ?? []));
   const choose = (/** @type {string} */ layer) => {
-    const ops = parts.flatMap(([, , , own, , at]) => (own === layer && at !== null ? kernels[at][5] : []));
+    const ops = parts.flatMap(([, , , own, , at]) => (own === layer ? opsIn(context, at) : []));
     const isLayer = ops.length > 0 || here.view.opsOf(layer).length > 0;
     go((isLayer && placeOfScope(here, layer, ops)) || here.base);
   };

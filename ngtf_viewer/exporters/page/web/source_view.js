@@ -1,6 +1,6 @@
 /** The Source view: the user's lines, with time, kernels, breaks and recompiles in the margin. */
 
-import { placeOfKernel, placeOfNode } from "./chart_links.js";
+import { opsIn, placeOfKernel, placeOfNode } from "./chart_links.js";
 import { acting, flopCount, note } from "./chart_parts.js";
 import { html } from "./dom.js";
 import { manifest } from "./store.js";
@@ -40,15 +40,16 @@ function isMarked({ nodes, kernels }, { selected }) {
  * @param {CodeLine} line
  * @param {Context} context
  */
-function choose({ nodes, kernels: own, remarks }, { here, kernels, parts, go }) {
+function choose({ nodes, kernels: own, remarks }, context) {
+  const { here, parts, go } = context;
   const measure = parts[0]?.[6].findIndex(Boolean);
   const [ours, ops] = [new Set(own), new Set(nodes)];
   const ranked = parts
     .filter((part) => ours.has(part[5] ?? -1))
     .sort((a, b) => b[6][measure] - a[6][measure]);
-  const costliest = ranked.flatMap((part) => kernels[part[5] ?? 0][5]).find((op) => ops.has(op));
+  const costliest = ranked.flatMap((part) => opsIn(context, part[5])).find((op) => ops.has(op));
   const node = remarks[0]?.[0] === "break" ? nodes[0] : (costliest ?? nodes[0]);
-  const place = node === undefined ? placeOfKernel(here, kernels[own[0]]) : placeOfNode(here, node);
+  const place = node === undefined ? placeOfKernel(context, own[0]) : placeOfNode(here, node);
   if (place) go(place);
 }
 

@@ -1,6 +1,6 @@
 /** The Time view: an icicle chart with the outermost scopes on the left, and kernels on the right. */
 
-import { placeOfKernel, placeOfScope } from "./chart_links.js";
+import { opsIn, placeOfKernel, placeOfScope } from "./chart_links.js";
 import { acting, byteSize, flopCount, note, swatch } from "./chart_parts.js";
 import { html } from "./dom.js";
 import { manifest } from "./store.js";
@@ -127,15 +127,16 @@ function isMarked({ kind, kernel, layer, cluster }, { selected: { kernels, layer
  * @param {Part[]} path
  * @param {Context} context
  */
-function choose(part, path, { here, kernels, go }) {
+function choose(part, path, context) {
+  const { here, go } = context;
   zoom.path = path;
-  const ops = () => withAllParts(part).flatMap(({ kernel }) => (kernel === null ? [] : kernels[kernel][5]));
+  const ops = () => withAllParts(part).flatMap(({ kernel }) => opsIn(context, kernel));
   let place;
-  if (part.kernel !== null) place = placeOfKernel(here, kernels[part.kernel]);
+  if (part.kernel !== null) place = placeOfKernel(context, part.kernel);
   else if (part.cluster !== null) place = { ...here.base, pass: undefined, cluster: part.cluster };
   else if (part.id !== "0" && ["scope", "layer"].includes(part.kind))
     place = placeOfScope(here, part.layer, ops());
-  go(place ?? (part.id === "0" || part.kernel === null ? here.base : here.place));
+  go(place ?? (part.kernel === null ? here.base : here.place));
 }
 
 /**
