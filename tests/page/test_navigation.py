@@ -193,3 +193,16 @@ def test_a_saved_file_carries_its_dump_graph_pass_and_scope(visit):
     assert download.value.suggested_filename == "resnet50_without_add-graph_0002-declustered-cluster_386.svg"
     texts = list(ElementTree.parse(download.value.path()).getroot().itertext())
     assert texts[:2] == ["resnet50_without_add · graph 0002 · declustered · cluster 386"] * 2
+
+
+@pytest.mark.parametrize("width", [1440])
+def test_the_first_box_and_the_report_are_a_few_keys_away(visit):
+    page = visit(RESNET)
+    page.keyboard.press("Tab")
+    expect(page.get_by_text("Skip to the picture")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.locator("#canvas .box").first).to_be_focused()
+    page = visit(RESNET)
+    for key in ("Tab", "Tab", "Enter", "Tab"):
+        page.keyboard.press(key)
+    expect(page.locator("#report :focus")).to_have_count(1)

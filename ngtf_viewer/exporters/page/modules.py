@@ -1,9 +1,10 @@
 """Chooses how much of the modules a page can hold, and links ops and kernels to each other."""
 
+from collections import ChainMap
 from collections.abc import Iterator
 
 from ngtf_viewer.analysis.findings import Findings
-from ngtf_viewer.model import Pass
+from ngtf_viewer.model import Kernel, Pass
 from ngtf_viewer.views.fused_bodies import size_of_bodies
 from ngtf_viewer.views.kernels import describe_kind
 from ngtf_viewer.views.pass_scenes import pass_scene
@@ -68,18 +69,31 @@ def module_names(findings: Findings) -> dict[str, str]:
 
 
 def counterparts(findings: Findings, scene: Scene) -> Iterator[tuple[str, list[Counterpart]]]:
-    """Yield each op with its kernels, or in a module each instruction with the user's ops."""
-    if not scene.is_module:
+    """Yield each op with its kernels, or in a compiled cluster each node with the user's ops."""
+    graphs = {facts.compiled.name: id for id, facts in findings.compiled.clusters.items() if facts.compiled}
+    if not scene.is_module and scene.title not in graphs:
         views = module_names(findings)
         everything = (each for kernels in scene.cluster_kernels.values() for each in kernels)
         links = {id(k): (views.get(k.cluster or ""), k.name, k.name, describe_kind(k)) for k in everything}
         for name, kernels in scene.kernels.items():
             yield name, [links[id(each)] for each in kernels]
         return
-    traced = {(each.cluster, each.name): each.origins for each in findings.kernels}
-    known = findings.users_graph.nodes | findings.graph.nodes
-    ops = {name: (None, name, node.label, node.source or "") for name, node in known.items()}
+    traced = {(each.cluster, each.name): each for each in findings.kernels}
+    known = ChainMap(findings.graph.nodes, findings.users_graph.nodes)
     for node in scene.graph:
-        names = [op for k in scene.kernels.get(node.name, ()) for op in traced[k.cluster, k.name]]
-        if found := [ops[name] for name in names or node.origins if name in ops]:
-            yield node.name, list(found)
+        if not scene.is_module:
+            kernel = traced.get((graphs[scene.title], node.name))
+            names = kernel.origins if kernel and kernel.origins else node.origins
+        elif outer := scene.enclosing_kernels.get(node.name):
+            kernels = [traced[k.cluster, k.name] for k in scene.kernels.get(outer, ())]
+            names = tuple(op for op in node.origins if any(_names_op(each, op) for each in kernels))
+        else:
+            kernels = [traced[k.cluster, k.name] for k in scene.kernels.get(node.name, ())]
+            names = tuple(op for each in kernels for op in each.origins) or node.origins
+        if ops := [known[name] for name in names if name in known]:
+            yield node.name, [(None, op.name, op.label, op.source or "") for op in ops]
+
+
+def _names_op(kernel: Kernel, name: str) -> bool:
+    """Return whether a name in the kernel's instructions means that op. Several ops may share a name."""
+    return name in kernel.origins and set(kernel.written_origins) == set(kernel.origins)

@@ -11,7 +11,7 @@ import { onToggle, revealGroup } from "./frames.js";
 import { layerPanel } from "./layer_panel.js";
 import { showLegend } from "./legend.js";
 import { countIn, focusLevel, groupLevel } from "./level.js";
-import { locate, placeAtStep, shortfall } from "./locate.js";
+import { locate, shortfall } from "./locate.js";
 import { openGroups, withClusterFrames, withOpen } from "./opening.js";
 import { panelContent, showPanel } from "./panel.js";
 import { compose } from "./picture.js";
@@ -19,9 +19,10 @@ import { fragmentOf, parsePlace } from "./place.js";
 import { roomIn } from "./room.js";
 import { Finder } from "./search.js";
 import { Side } from "./side.js";
+import { placeAtStep } from "./stepping.js";
 import { manifest } from "./store.js";
 import { showBreadcrumbs, showMenus } from "./toolbar.js";
-import { Visits } from "./visits.js";
+import { remember, Visits } from "./visits.js";
 import { printable } from "./words.js";
 
 /** @import { Card } from "./cards.js" */
@@ -33,7 +34,13 @@ import { printable } from "./words.js";
 export function go(place) {
   const before = location.href;
   location.hash = fragmentOf(place);
-  if (location.href === before) dispatchEvent(new Event("hashchange"));
+  if (location.href !== before) return;
+  remember({ origin: undefined });
+  dispatchEvent(new Event("hashchange"));
+}
+
+function currentPlace() {
+  return location.hash ? parsePlace(location.hash) : manifest.start;
 }
 
 /** @param {string} text */
@@ -52,10 +59,6 @@ export class App {
   picture;
   // What the picture was laid out for. While that stays, so do the layout and the camera.
   #laidOutFor = "";
-  /** @type {{name: string, step: number} | undefined} */
-  #selected;
-  /** @type {string | undefined} */
-  #steppingTo;
   #turn = 0;
   /** @type {SVGElement[]} */
   #boxes = [];
@@ -78,8 +81,7 @@ export class App {
   /** @param {boolean} [afresh] Whether the room changed. The picture adapts unless the reader has moved it. */
   async show(afresh) {
     const turn = ++this.#turn;
-    const isStep = location.hash === this.#steppingTo;
-    const here = await locate(location.hash ? parsePlace(location.hash) : manifest.start);
+    const here = await locate(currentPlace());
     const { view, node, place } = here;
     const radius = node !== undefined && Number(place.focus) >= 0 ? Number(place.focus) : undefined;
     const panel = node === undefined ? layerPanel(here) : await panelContent(here, node, go);
@@ -88,8 +90,6 @@ export class App {
     const mirrored = await this.side.find(here);
     if (turn !== this.#turn) return;
 
-    if (!isStep)
-      this.#selected = place.node === undefined ? undefined : { name: place.node, step: here.step };
     showFindings(here);
     const before = this.here;
     this.here = here;
@@ -111,7 +111,7 @@ export class App {
       isCompiledSide,
       !mirrored,
       hidesChanges,
-      ...open,
+      place.open,
     ].join();
     const { wasMoved, pose } = this.camera;
     const sight = this.#visits.arrive(wasMoved ? { pose, room: this.#room } : undefined);
@@ -124,7 +124,7 @@ export class App {
         : groupLevel(view, here.group, open);
       this.picture = compose(
         view,
-        isCompiledSide ? withClusterFrames(view, level) : level,
+        withClusterFrames(view, level, isCompiledSide, place.open),
         colouring.make(view, errors),
         room,
         hidesChanges,
@@ -135,8 +135,8 @@ export class App {
     }
     showBreadcrumbs(here, radius, { scope: this.picture.scope, shownOfMore: this.#shownOfMore }, go);
     this.side.show(place.colour ?? (manifest.isDiff ? "change" : "kernel"), errors, room);
-    const keys = [...this.picture.legend, ...(this.side.picture?.legend ?? [])];
-    showLegend(keys.filter((key, at) => keys.findIndex(({ text }) => text === key.text) === at));
+    showLegend(this.legend);
+    this.side.fit();
     if (sight) this.camera.pose = sight.pose;
     else if (isNew || (afresh && !wasMoved)) this.camera.fit(this.picture.layout, true);
     this.paint();
@@ -150,6 +150,12 @@ export class App {
     // Back and a resize leave the camera where the reader put it, even if the focused box is out of sight.
     if (sight && (afresh || !isSamePlace)) this.camera.pose = sight.pose;
     notify(shortfall(here));
+  }
+
+  /** The keys of both sides. */
+  get legend() {
+    const keys = [this.picture, this.side.picture].flatMap((picture) => picture?.legend ?? []);
+    return keys.filter((key, at) => keys.findIndex(({ text }) => text === key.text) === at);
   }
 
   /**
@@ -266,13 +272,18 @@ export class App {
     return this.stepTo((this.#wantedStep ?? this.here?.step ?? 0) + passes);
   }
 
-  /** @param {number} step */
+  /**
+   * Each step of a series starts from the place that the reader chose, so that a pass without it does not lose it.
+   * @param {number} step
+   */
   async stepTo(step) {
     if (!this.here?.graph.views[step]) return;
     this.#wantedStep = step;
-    const place = await placeAtStep(this.here, step, this.#selected);
+    /** @type {Place} */
+    const origin = history.state?.origin ?? currentPlace();
+    const place = await placeAtStep(await locate(origin), step);
     if (step !== this.#wantedStep) return;
-    this.#steppingTo = new URL(fragmentOf(place), location.href).hash;
     go(place);
+    remember({ origin });
   }
 }

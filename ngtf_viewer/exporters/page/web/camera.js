@@ -12,10 +12,13 @@ const DRAG_PIXELS = 4;
 // The room left around a box that is brought into sight, for its nearest neighbours.
 const REVEAL_MARGIN = 100;
 
-/** @param {Element} element */
-export function screenOf(element) {
+/**
+ * @param {Element} element
+ * @param {number} least
+ */
+export function screenOf(element, least = 200) {
   const { width, height } = element.getBoundingClientRect();
-  return { width: Math.max(200, width - 2 * PADDING), height: Math.max(200, height - 2 * PADDING) };
+  return { width: Math.max(least, width - 2 * PADDING), height: Math.max(least, height - 2 * PADDING) };
 }
 
 export class Camera {
@@ -77,7 +80,7 @@ export class Camera {
 
   /** @returns {Size} */
   get screen() {
-    return screenOf(this.canvas);
+    return screenOf(this.canvas, 1);
   }
 
   /** @returns {Pose} */

@@ -215,7 +215,7 @@ export function makeCard(view, item, colouring, shared) {
     lines = [isRunOn ? local(name) : lines[0], ...lines.slice(1).filter(isKept)];
   }
   if (paint?.mark) lines.push(paint.mark);
-  if (item.others) lines = [plural(item.others, "more neighbour")];
+  if (item.others) lines = [plural(item.others, item.isNeighbour ? "more neighbour" : "more counterpart")];
   lines = [...lines.filter(Boolean), ...item.markers].map((line) => shorten(line, MAX_LETTERS));
   return measured({
     item,

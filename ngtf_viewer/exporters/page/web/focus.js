@@ -11,6 +11,14 @@ export function focusBox(box) {
     box?.focus({ preventScroll: true });
 }
 
+/** Focuses the selected box, or else the first of the graph or the chart that is shown. */
+export function skipToPicture() {
+  const picture = byId(byId("chart").hidden ? "canvas" : "chart");
+  const first =
+    picture.querySelector(".selected[tabindex]") ?? picture.querySelector("[tabindex], a, button");
+  if (first instanceof HTMLElement || first instanceof SVGElement) first.focus();
+}
+
 /**
  * Makes Tab lead from the selected box to the panel, and Shift+Tab back.
  * @param {KeyboardEvent} event

@@ -3,7 +3,7 @@
 import { App, go, notify } from "./app.js";
 import { isChartOpen, showCharts, stepTabs } from "./charts.js";
 import { byId } from "./dom.js";
-import { tabToPanel } from "./focus.js";
+import { skipToPicture, tabToPanel } from "./focus.js";
 import { placeInGraph } from "./locate.js";
 import { save } from "./save.js";
 import { withSideToggled } from "./side.js";
@@ -47,15 +47,14 @@ function fit() {
   for (const { picture, camera } of [app, app.side]) if (picture) camera.fit(picture.layout);
 }
 
-/** @param {"svg" | "png"} format */
-function saveView(format) {
-  const drawn = app.camera.layer.firstElementChild;
-  if (app.picture && app.here && drawn) save(app.picture, drawn, app.here, format);
-}
-
 function toggleReport() {
   byId("report").hidden = !byId("report").hidden;
   show(true);
+}
+
+function skipToReport() {
+  if (byId("report").hidden) toggleReport();
+  byId("report").focus();
 }
 
 function toggleFocus() {
@@ -76,8 +75,10 @@ const ACTIONS = [
   ["sides", ["s"], () => app.here && go(withSideToggled(app.here))],
   ["toggle-report", ["r"], toggleReport],
   ["show-help", ["?"], () => /** @type {HTMLDialogElement} */ (byId("help")).showModal()],
-  ["save-svg", [], () => saveView("svg")],
-  ["save-png", [], () => saveView("png")],
+  ["skip-to-picture", [], skipToPicture],
+  ["skip-to-report", [], skipToReport],
+  ["save-svg", [], () => save(app, "svg")],
+  ["save-png", [], () => save(app, "png")],
   [null, ["/"], () => app.finder.input.select()],
   [null, ["n"], toggleFocus],
   [null, ["Escape", "Backspace"], () => app.close()],

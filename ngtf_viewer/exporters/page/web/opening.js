@@ -6,6 +6,11 @@
 /** @type {WeakMap<View, string[]>} */
 const known = new WeakMap();
 
+/** @param {string} title */
+function linkName(title) {
+  return title.replace(/[ ,~]/g, "_");
+}
+
 /**
  * What a link calls each group: its title, with a number if an earlier group has the same.
  * @param {View} view
@@ -15,7 +20,7 @@ function linkNames(view) {
   const names =
     known.get(view) ??
     view.groups.map(({ title }) => {
-      const name = title.replace(/[ ,~]/g, "_");
+      const name = linkName(title);
       counts.set(name, (counts.get(name) ?? 0) + 1);
       return counts.get(name) > 1 ? `${name}~${counts.get(name)}` : name;
     });
@@ -73,14 +78,18 @@ export function framesOf(view, items, groups) {
 }
 
 /**
- * Frames the clusters of a graph that is too small to have groups.
+ * Frames the clusters of a graph that is too small to have groups: all, or those that were opened in another pass.
  * @param {View} view
  * @param {Level} level
+ * @param {boolean} framesAll
+ * @param {string} [open] As in a link.
  * @returns {Level}
  */
-export function withClusterFrames(view, level) {
+export function withClusterFrames(view, level, framesAll, open) {
   if (view.groups.length > 1 || view.structure.isOneFunction || view.structure.isModule) return level;
-  const frames = [...view.clusters.values()].map(({ id, title }) => ({
+  const wanted = new Set(open?.split(","));
+  const framed = [...view.clusters.values()].filter(({ title }) => framesAll || wanted.has(linkName(title)));
+  const frames = framed.map(({ id, title }) => ({
     title,
     cluster: id,
     boxes: [...level.items.keys()].filter((box) => view.clusterOf(level.items[box].start)?.id === id),

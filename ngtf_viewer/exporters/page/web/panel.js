@@ -150,7 +150,7 @@ export async function panelContent(here, node, go) {
       ["shapes", cell(details.shapes, node).join(", ") || undefined],
       ["device", cell(details.devices, node) || undefined],
     ]),
-    section(view.structure.isModule ? "Your ops" : "Kernels", counterparts, counterpart),
+    section(here.step >= graph.passCount ? "Your ops" : "Kernels", counterparts, counterpart),
     graph.passCount > 1 && table("Story", story?.[1] ?? []),
     section("Absorbed", details.absorbed.find(([fused]) => fused === node)?.[1] ?? [], member),
     section("Members", details.members.find(([id]) => id === cluster?.id)?.[1] ?? [], member),

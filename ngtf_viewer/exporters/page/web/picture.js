@@ -88,7 +88,7 @@ function ofLayers(view, { items, links }, colouring, screen, shared) {
  * @param {boolean} isStrict Whether to set more edges aside.
  * @returns {Picture}
  */
-function arranged(view, level, colouring, screen, shared, isStrict) {
+export function arranged(view, level, colouring, screen, shared, isStrict) {
   const plain = level.items.map((item) => makeCard(view, item, colouring, shared));
   const links = untangle(
     plain,

@@ -3,29 +3,40 @@
  * A click on it makes it the first: the two swap roles, but not places on the screen.
  */
 
+import { entryFor } from "./arrangement.js";
 import { Camera } from "./camera.js";
 import { COLOURINGS } from "./colouring.js";
 import { byId, html } from "./dom.js";
 import { draw } from "./draw.js";
 import { onToggle } from "./frames.js";
-import { groupLevel } from "./level.js";
+import { countIn, groupLevel } from "./level.js";
 import { loadView } from "./locate.js";
-import { counterpartsOf } from "./mirror.js";
-import { levelAround, openGroups, withClusterFrames, withOpen } from "./opening.js";
+import { counterpartsOf, modulesOfSelection, selectionOf } from "./mirror.js";
+import { counterpartItems, mirrorPicture } from "./mirror_level.js";
+import { openGroups, withClusterFrames, withOpen } from "./opening.js";
 import { compose } from "./picture.js";
+import { fragmentOf } from "./place.js";
 import { manifest } from "./store.js";
 import { ownGraphNote } from "./toolbar.js";
 import { plural, shorten } from "./words.js";
 
 /** @import { Errors } from "./errors.js" */
 /** @import { Located } from "./locate.js" */
-/** @import { Picture } from "./picture.js" */
-/** @import { GraphEntry, Item, Place, Size } from "./types.js" */
+/** @import { MirrorPicture } from "./mirror_level.js" */
+/** @import { Details, GraphEntry, Item, Place, Size } from "./types.js" */
 /** @import { View } from "./view.js" */
-/** @typedef {{here: Located, step: number, view: View, group: number, open: Set<number>, nodes: number[]}} Mirrored */
+/**
+ * @typedef {object} Mirrored
+ * @property {Located} here
+ * @property {number} step
+ * @property {View} view
+ * @property {Item[]} items The boxes to show among their neighbours. Without any, the overview is shown.
+ * @property {Details} [details]
+ * @property {boolean} isMarked Whether those boxes are the selection's counterparts.
+ * @property {string} note
+ * @property {number[]} modules The views of the modules that have counterparts, if this is a module's.
+ */
 
-// With counterparts in more groups than this, the groups stay closed and are marked themselves.
-const MAX_OPENED = 4;
 const CAPTION = 30;
 const GUTTER = 10;
 const MIN_HEIGHT = 200;
@@ -66,25 +77,45 @@ export function withSideToggled(here) {
   return { ...here.place, ...here.base, side };
 }
 
+/**
+ * The boxes that stand for a selection in another view. Without counterparts, those of its neighbours show where it was.
+ * @param {Located} here
+ * @param {import("./mirror.js").Shown} there
+ */
+async function reflection(here, there) {
+  const { nodes, isOfKernel } = await counterpartsOf(here, there);
+  const items = counterpartItems(there.view, nodes);
+  if (items.length) {
+    const note = plural(items.length, "counterpart") + (isOfKernel ? " of its kernel" : "");
+    return { items, isMarked: true, note };
+  }
+  const { view, node } = here;
+  if (node === undefined)
+    return { items, isMarked: false, note: selectionOf(here).length ? "no counterpart here" : "" };
+  const details = await view.loadDetails();
+  const near = [...view.inputs(details, node).map(({ source }) => source), ...view.consumers(details, node)];
+  const around = counterpartItems(there.view, (await counterpartsOf(here, there, near)).nodes);
+  const note = around.length ? "no counterpart; these are its neighbours'" : "no counterpart here";
+  return { items: around, isMarked: false, note };
+}
+
 export class Side {
   camera = new Camera(byId("other-canvas"));
-  /** @type {Picture | undefined} */
+  /** @type {MirrorPicture | undefined} */
   picture;
   /** @type {Mirrored | undefined} */
   #shown;
   #laidOutFor = "";
-  #pairsFor = "";
-  /** @type {Promise<Map<number, number[]>>} */
-  #pairs = Promise.resolve(new Map());
 
   /** @param {(place: Place) => void} go */
   constructor(go) {
     this.go = go;
     onToggle(this.camera.canvas, (group) => {
       if (!this.#shown) return;
-      const { view, open, here } = this.#shown;
-      const text = withOpen(view, withOpen(view, here.place.open, open, true), [group], !open.has(group));
-      this.#swap({ group: String(this.#shown.group), open: text });
+      const { view, here, items } = this.#shown;
+      const { open } = here.place;
+      const text = withOpen(view, open, [group], items.length > 0 || !openGroups(view, open).has(group));
+      this.#swap({ group: String(view.groups[group].parent), open: text });
     });
   }
 
@@ -94,34 +125,17 @@ export class Side {
    * @returns {Promise<Mirrored | undefined>}
    */
   async find(here) {
-    const { graph, place, node } = here;
+    const { graph, place } = here;
     if (!place.side && !manifest.isDiff) return undefined;
-    const step =
+    const asked =
       partners(graph, here.step).find((at) => graph.views[at].name === place.side) ?? usualPartner(here);
-    if (step === undefined) return undefined;
-    const view = await loadView(graph.views[step]);
-    const key = [graph.id, here.step, step].join();
-    if (key !== this.#pairsFor) this.#pairs = counterpartsOf(graph, here, { step, view });
-    this.#pairsFor = key;
-    const pairs = await this.#pairs;
-    const mirror = (/** @type {number[]} */ own) =>
-      [...new Set(own.flatMap((each) => pairs.get(each) ?? []))].sort((a, b) => a - b);
-    const nodes = mirror(node === undefined ? here.members : [node]);
-    const { start, end } = here.view.groups[here.group];
-    const inLevel = here.group ? [...pairs.keys()].filter((own) => start <= own && own < end) : [];
-    const around = nodes.length ? nodes : mirror(inLevel.filter((own) => here.view.heads[own] === own));
-    const open = openGroups(view, place.open);
-    // A kernel is marked whole, among its neighbours.
-    const holders = (/** @type {number} */ group) => {
-      const path = view.path(group);
-      const kernel = path.findIndex((each) => view.groups[each].kind === "kernel");
-      return kernel < 0 ? path : path.slice(0, kernel);
-    };
-    const innermost = around.length ? view.groupAround(around[0], around[around.length - 1]) : 0;
-    const group = levelAround(view, holders(innermost).at(-1) ?? 0, open);
-    const closed = new Set(nodes.flatMap((each) => holders(view.parents[each]).filter((at) => at > group)));
-    if (closed.size <= MAX_OPENED) for (const each of closed) open.add(each);
-    return { here, step, view, group, open, nodes };
+    if (asked === undefined) return undefined;
+    const modules = asked < graph.passCount ? [] : await modulesOfSelection(here, asked);
+    const step = modules.includes(asked) ? asked : (modules[0] ?? asked);
+    const view = await loadView(entryFor(graph.views[step], place));
+    const found = await reflection(here, { step, view });
+    const details = found.items.length ? await view.loadDetails() : undefined;
+    return { here, step, view, details, modules, ...found };
   }
 
   /**
@@ -141,24 +155,30 @@ export class Side {
       return;
     }
     const { graph } = here;
-    const { step, view, group, nodes } = mirrored;
+    const { step, modules } = mirrored;
     const name = (/** @type {number} */ at) => shorten(graph.views[at].name, 60) + ownGraphNote(graph, at);
     const option = (/** @type {number} */ at) =>
       html("option", { value: at, selected: at === step ? "" : undefined }, name(at));
     const choices = partners(graph, here.step);
     const menu = html("select", { "aria-label": "The other side" }, ...choices.map(option));
-    menu.addEventListener("change", () => {
-      const side = graph.views[Number(/** @type {HTMLSelectElement} */ (menu).value)].name;
-      this.go({ ...here.place, ...here.base, side });
+    const beside = (/** @type {number} */ at) => ({
+      ...here.place,
+      ...here.base,
+      side: graph.views[at].name,
     });
-    const notes = [
-      here.node !== undefined && (nodes.length ? plural(nodes.length, "counterpart") : "no counterpart here"),
-      group && `in ${shorten(view.groups[group].title, 40)}`,
-    ];
+    menu.addEventListener("change", async () => {
+      const at = Number(/** @type {HTMLSelectElement} */ (menu).value);
+      const own = at < graph.passCount ? [] : await modulesOfSelection(here, at);
+      // A selection that lies in another module would lead straight back there.
+      this.go(own.length && !own.includes(at) ? { ...here.base, side: graph.views[at].name } : beside(at));
+    });
+    const next = modules[(modules.indexOf(step) + 1) % modules.length];
+    const more = `more in ${modules.length > 2 ? plural(modules.length - 1, "other module") : "another module"}`;
     byId("caption").replaceChildren(html("b", {}, name(here.step)));
     byId("other-caption").replaceChildren(
       choices.length > 1 ? menu : html("b", {}, name(step)),
-      html("span", { class: "muted" }, notes.filter(Boolean).join(" ")),
+      html("span", { id: "other-note", class: "muted" }),
+      modules.length > 1 ? html("a", { href: fragmentOf(beside(next)) }, more) : "",
     );
   }
 
@@ -181,22 +201,38 @@ export class Side {
    */
   show(colour, errors, room) {
     if (!this.#shown) return;
-    const { here, step, view, group, open, nodes } = this.#shown;
+    const { here, step, view, items, details, isMarked, note } = this.#shown;
     const [, colouring] =
       COLOURINGS.find(([name, each]) => name === colour && each.applies(view)) ?? COLOURINGS[0];
-    const key = [here.graph.id, step, colour, here.step, room.width, room.height, group, ...open].join();
-    const isNew = key !== this.#laidOutFor || !this.picture;
-    if (isNew || !this.picture) {
-      const level = groupLevel(view, group, open);
-      const framed = step > here.step ? withClusterFrames(view, level) : level;
+    const starts = items.map(({ start }) => start);
+    const { open, by } = here.base;
+    const key = [here.graph.id, step, by, colour, here.step, room.width, room.height, open, starts].join();
+    if (key !== this.#laidOutFor || !this.picture) {
       const hidesChanges = !manifest.isDiff && here.step !== step - 1;
-      this.picture = compose(view, framed, colouring.make(view, errors), room, hidesChanges);
+      const paints = colouring.make(view, errors);
+      if (details) this.picture = mirrorPicture(view, details, items, paints, room, hidesChanges);
+      else {
+        const level = groupLevel(view, 0, openGroups(view, open));
+        const framed = withClusterFrames(view, level, step > here.step, open);
+        this.picture = compose(view, framed, paints, room, hidesChanges);
+      }
       this.#laidOutFor = key;
+      this.camera.wasMoved = false;
     }
-    const { cards, layout } = this.picture;
-    const holds = (/** @type {Item} */ { start, end, isNeighbour }) =>
-      !isNeighbour && nodes.some((node) => start <= node && node < end);
-    const { root, boxes } = draw(this.picture, ({ item }) => ({ isSelected: holds(item), hits: 0 }));
+    const { cards, layout, scope, leftOut } = this.picture;
+    const words = [
+      note,
+      scope && `in ${shorten(scope, 48)}`,
+      leftOut && `${plural(leftOut, "neighbour")} not shown`,
+    ]
+      .filter(Boolean)
+      .join(" · ");
+    byId("other-note").textContent = byId("other-note").title = words;
+    const { root, boxes } = draw(this.picture, ({ item }) => {
+      const isSelected = isMarked && !item.isNeighbour;
+      const held = isSelected && item.group !== undefined ? countIn(item, starts) : 0;
+      return { isSelected, hits: held > 1 ? held : 0 };
+    });
     boxes.forEach((box, at) => {
       const pick = () => this.#pick(cards[at].item);
       box.addEventListener("click", pick);
@@ -207,17 +243,25 @@ export class Side {
       );
     });
     this.camera.layer.replaceChildren(root);
-    if (isNew) this.camera.fit(layout, true);
-    const first = cards.findIndex(({ item }) => holds(item));
-    if (first >= 0) this.camera.reveal(layout.boxes[first]);
+  }
+
+  /** @returns {import("./save.js").Sheet | undefined} */
+  get sheet() {
+    if (!this.#shown || !this.picture) return undefined;
+    const { picture, camera } = this;
+    return { picture, camera, step: this.#shown.step, note: byId("other-note").title };
+  }
+
+  /** Fits the picture, unless the reader has moved it. The legend must have taken its room by then. */
+  fit() {
+    if (this.picture && !this.camera.wasMoved)
+      this.camera.fit(this.picture.layout, !this.#shown?.items.length);
   }
 
   /** @param {Item} item */
   #pick({ group, start }) {
     if (!this.#shown) return;
-    const { view, open, here } = this.#shown;
-    const target = group === undefined ? { node: view.names[start] } : { group: String(group) };
-    this.#swap({ ...target, open: withOpen(view, here.place.open, open, true) });
+    this.#swap(group === undefined ? { node: this.#shown.view.names[start] } : { group: String(group) });
   }
 
   /** @param {Place} place */
