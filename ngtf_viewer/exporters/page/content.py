@@ -188,7 +188,7 @@ class PageContent:
         names, details = drawn.names, details_data(drawn.scene, drawn.names)
         members = {name for _, held in details["absorbed"] + details["members"] for name in held}
         details["plainMembers"] = sorted(members - self._names)
-        linked = dict(counterparts(findings, drawn.scene if fused else scene))
+        linked = dict(counterparts(findings, drawn.scene))
         distinct: dict[Counterpart, int] = {}
         listed = names if linked else []
         rows = [

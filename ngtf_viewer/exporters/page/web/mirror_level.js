@@ -188,6 +188,7 @@ export function mirrorPicture(view, details, items, colouring, room, hidesChange
       NEIGHBOURS.map((most) => Math.min(most, whole.items.length - boxes.length)),
     )) {
       const level = withNearest(whole, count);
+      colouring.scaleTo?.(boxes);
       for (const [isBrief, isStrict] of STYLES) {
         const shared = { ...sharedBy(view, level.items), hidesChanges, isBrief };
         const leftOut = whole.items.length - level.items.length;
