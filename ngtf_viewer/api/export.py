@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from ngtf_viewer.analysis.answers.main_graph import working_graphs
 from ngtf_viewer.analysis.answers.node_map import clusters_by_name
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.api.choice import choose
@@ -12,7 +13,7 @@ from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.export_options import FORMATS, PICTURES, ExportOptions, format_of
 from ngtf_viewer.exporters.node_map import node_map_file, scopes_by_name
 from ngtf_viewer.files.output import write_file
-from ngtf_viewer.views.pass_scenes import original_scene, written_scene
+from ngtf_viewer.views.pass_scenes import original_scene, pass_scene, written_scene
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import natural
 
@@ -80,7 +81,7 @@ def _write_tensorboard(loaded: LoadedDump, folder: Location, options: ExportOpti
     if Path(folder).exists() and not Path(folder).is_dir():
         raise NgtfViewerError(f"{folder}: is a file, but TensorBoard logs need a folder")
 
-    def log_of(scene: Scene) -> Callable[[int], bytes]:
+    def log_of(scene: Scene) -> Callable[[int, bool], bytes]:
         if size_of_bodies(scene.graph) <= _MAX_INSTRUCTIONS:
             return run_log(with_bodies(scene, scene.graph.nodes), options.keep_scopes)
         loaded.dump.warn(
@@ -104,14 +105,20 @@ def _write_tensorboard(loaded: LoadedDump, folder: Location, options: ExportOpti
 
 
 def _runs(all_findings: list[Findings]) -> Iterator[tuple[str, Scene]]:
-    """The original graph coloured by cluster, then each pass, then what each cluster was compiled to."""
-    original = all_findings[-1].compiled.original
-    if original not in all_findings[-1].compiled.passes and all_findings[-1].original:
+    """The original graph or else the final assignment, then each pass, then each cluster as compiled.
+
+    TensorBoard opens on the first run, so the main graph comes first, and those that only set up come last.
+    """
+    main = working_graphs(all_findings)[0]
+    original, final = main.compiled.original, main.compiled.final
+    if original not in main.compiled.passes and main.original:
         yield (
             "original",
             original_scene([findings for findings in all_findings if findings.compiled.original is original]),
         )
-    for findings in all_findings:
+    elif not main.has_own_graph and (main.compiled.passes[0] is not final or main.opened.as_written(final)):
+        yield "final", pass_scene(main, final)
+    for findings in sorted(all_findings, key=lambda each: (each is not main, each.is_setup)):
         lead = f"{findings.compiled.id}_" if len(all_findings) > 1 else ""
         clusters = (findings.compiled.clusters[id] for id in sorted(findings.compiled.clusters, key=natural))
         inner = [facts.compiled for facts in clusters if facts.compiled]

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
 from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.exporters.tensorboard_devices import fusion_numbers, shown_devices
 from ngtf_viewer.exporters.tensorboard_times import spans, unattributed_by_cluster
 from ngtf_viewer.formats.graphdef.events import event_file
 from ngtf_viewer.formats.graphdef.from_model import wire_from_nodes
-from ngtf_viewer.model import AttrValue, Edge, Node, Role, cluster_title, scope_of
+from ngtf_viewer.model import AttrValue, Edge, Node, Role, Shape, cluster_title, scope_of
 from ngtf_viewer.views.drawing import node_notes
-from ngtf_viewer.views.kernels import KIND_NAMES, leading_kind
 from ngtf_viewer.views.scene import Scene
-from ngtf_viewer.words import UniqueNames, natural, printable
+from ngtf_viewer.words import UniqueNames, printable
 
 # TensorBoard's page keeps names in plain JavaScript objects, which already have most of these keys.
 _RESERVED = re.compile(
@@ -22,6 +22,9 @@ _RESERVED = re.compile(
 # TensorBoard always leaves a group with up to this many inputs in the graph.
 _MAX_FEEDERS = 4
 _WEIGHTS = "weights_and_setup/"
+_ARGUMENTS = "arguments/"
+# TensorBoard tucks a node into those that use it, but only if its op has this name.
+_CONSTANT = "Const"
 
 
 def _safe(name: str) -> str:
@@ -55,6 +58,38 @@ def _weights(scene: Scene) -> set[str]:
     return {node.name for node in graph if inputs and node.cluster is None and node.name not in reached}
 
 
+def _arguments(scene: Scene) -> set[str]:
+    """Return a function's arguments if they are so many that TensorBoard would set their layers aside."""
+    if not (scene.is_one_function or scene.is_module):
+        return set()
+    loose = [node for node in scene.graph if not node.inputs and not node.scope]
+    inputs, weights = ({n.name for n in loose if n.role is role} for role in (Role.INPUT, Role.VARIABLE))
+    if len(inputs) > _MAX_FEEDERS:
+        return inputs | weights
+    return weights if len(inputs | weights) > _MAX_FEEDERS else set()
+
+
+def _tucked_away(scene: Scene) -> set[str]:
+    """Return the constants, and the weights that have no scope to hide in and that ops use directly."""
+    graph, access = scene.graph, Role.VARIABLE_ACCESS
+    found = {n.name for n in graph if n.role is Role.CONSTANT and not graph.vocabulary.places_constants}
+    if scene.has_host or scene.is_module:
+        return found
+    loose = {n.name for n in graph if n.role is Role.VARIABLE and not n.inputs and not n.scope}
+    uses = [(edge.source, n.role) for n in graph for edge in n.inputs if edge.source in loose]
+    return found | ({name for name, _ in uses} - {name for name, role in uses if role is access})
+
+
+def _fusion_scopes(scene: Scene, fusions: Mapping[str, int]) -> dict[str, str]:
+    """Return a scope for the members of each fusion, unless that would take one out of the user's scopes."""
+    members: dict[int, list[Node]] = {}
+    for node in scene.graph:
+        if node.name in fusions:
+            members.setdefault(fusions[node.name], []).append(node)
+    flat = (nodes for nodes in members.values() if nodes[1:] and not any(node.scope for node in nodes))
+    return {node.name: f"fused_{nodes[0].label}/" for nodes in flat for node in nodes}
+
+
 def _names_outside_traced_clusters(scene: Scene) -> dict[str, str]:
     """Put each weight in the first cluster that reads it, and each break at the top.
 
@@ -70,14 +105,17 @@ def _names_outside_traced_clusters(scene: Scene) -> dict[str, str]:
     return names
 
 
-def _shown_names(scene: Scene, keep_scopes: bool) -> dict[str, str]:
+def _shown_names(scene: Scene, keep_scopes: bool, fusions: Mapping[str, int]) -> dict[str, str]:
     is_traced = scene.is_traced and not (keep_scopes or scene.is_module)
-    weights = set() if keep_scopes or is_traced else _weights(scene)
+    scopes: dict[str, str] = {}
+    if not (keep_scopes or is_traced):
+        scopes = dict.fromkeys(_weights(scene), _WEIGHTS) | dict.fromkeys(_arguments(scene), _ARGUMENTS)
+        scopes |= _fusion_scopes(scene, fusions)
     wanted, owners = {}, dict[str, Node]()
     for node in sorted(scene.graph, key=lambda node: node.name in scene.unneeded):
         owners.setdefault(node.label, node)
     for node in scene.graph:
-        scope = _WEIGHTS if node.name in weights else _scope(scene, node.cluster, keep_scopes)
+        scope = scopes.get(node.name) or _scope(scene, node.cluster, keep_scopes)
         # A label that several nodes have goes to the first that runs, and the others keep their full names.
         wanted[node.name] = _safe(scope + (node.label if owners[node.label] is node else node.name))
     if is_traced:
@@ -86,38 +124,29 @@ def _shown_names(scene: Scene, keep_scopes: bool) -> dict[str, str]:
     return {name: name if name == shown else unique.claim(shown) for name, shown in wanted.items()}
 
 
-def _shown_nodes(scene: Scene, names: Mapping[str, str]) -> Iterator[Node]:
-    clusters = sorted({node.cluster for node in scene.graph if node.cluster is not None}, key=natural)
-    # The legend of "Color by device" lists only names of this form.
-    devices = {each: f"/device:CLUSTER:{each if each.isdigit() else n}" for n, each in enumerate(clusters)}
-    has_host = scene.has_host and not scene.is_one_function
-    host = "/device:EAGER:0" if scene.is_traced else "/device:CPU:0"
+def _shown_nodes(scene: Scene, names: Mapping[str, str], fusions: Mapping[str, int]) -> Iterator[Node]:
+    devices, tucked = shown_devices(scene, fusions), _tucked_away(scene)
+    # Without any shape, TensorBoard gives every edge half its greatest width.
+    no_shapes = () if any(node.shapes for node in scene.graph) else (Shape(None),)
     for node in scene.graph:
         added: dict[str, AttrValue] = {}
-        is_on_host = (
-            has_host if scene.is_outside_on_host and not scene.is_traced else node.name in scene.reasons
-        )
-        device = node.device or (host if is_on_host and not scene.is_gone(node.name) else "")
         if node.cluster is not None:
-            added["_XlaCluster"], device = (
-                cluster_title(node.cluster).replace(" ", "_"),
-                devices[node.cluster],
-            )
-        if (kind := leading_kind(scene.kernels_of(node.name))) and (scene.is_module or scene.is_one_function):
-            device = f"/device:{KIND_NAMES[kind].upper().replace(' ', '_')}:0"
+            added["_XlaCluster"] = cluster_title(node.cluster).replace(" ", "_")
+        elif node.name in fusions:
+            added["_XlaCluster"] = f"fusion_{fusions[node.name]}"
         if kernels := scene.kernels.get(node.name):
             added["_ngtf_ops" if scene.is_module else "_ngtf_kernels"] = ", ".join(
                 node.origins if scene.is_module else [kernel.name for kernel in kernels]
             )
-        if node.shapes:
-            added["_output_shapes"] = node.shapes
+        if shapes := node.shapes or no_shapes:
+            added["_output_shapes"] = shapes
+        if node.name in tucked and node.op != _CONSTANT:
+            added["_ngtf_op"] = node.op
         if notes := node_notes(scene, node):
             added["_ngtf_notes"] = "; ".join(notes)
         inputs = tuple([Edge(names[source], port) for source, port in node.inputs])
         attrs = {**node.attrs, **added} if added else node.attrs
-        # TensorBoard tucks a constant into the node that uses it, but only if its op has this name.
-        is_weight = node.role is Role.CONSTANT and not scene.graph.vocabulary.places_constants
-        op = "Const" if is_weight else printable(node.op)
+        op, device = _CONSTANT if node.name in tucked else printable(node.op), devices[node.name]
         yield Node(names[node.name], op, inputs, attrs=attrs, device=device, time_us=node.time_us)
     if not scene.graph.nodes:
         yield Node("empty_graph", "NoOp")  # TensorBoard fails on a graph without nodes.
@@ -133,8 +162,9 @@ def _unattributed_nodes(scene: Scene, keep_scopes: bool, taken: Iterable[str]) -
         yield Node(name, "UnattributedTime", attrs={"_ngtf_notes": note}, time_us=time)
 
 
-def run_log(scene: Scene, keep_scopes: bool = False) -> Callable[[int], bytes]:
-    """Return a function that makes the event file, given its step."""
-    names = _shown_names(scene, keep_scopes)
-    nodes = [*_shown_nodes(scene, names), *_unattributed_nodes(scene, keep_scopes, names.values())]
+def run_log(scene: Scene, keep_scopes: bool = False) -> Callable[[int, bool], bytes]:
+    """Return a function that makes the event file, given its step and whether it replaces one with times."""
+    fusions = fusion_numbers(scene)
+    names = _shown_names(scene, keep_scopes, fusions)
+    nodes = [*_shown_nodes(scene, names, fusions), *_unattributed_nodes(scene, keep_scopes, names.values())]
     return partial(event_file, wire_from_nodes(nodes), list(spans(nodes)))

@@ -20,8 +20,10 @@ _ONLY_RUN = "only"
 _RECORD_HEADER_SIZE = 12
 _FIRST_EVENT = b"\x1a\x0dbrain.Event:2"
 _SERIALS = 10**6
-# Makes a run's event file, given the step of its events.
-MakeLog = Callable[[int], bytes]
+# The tag of a log's times, as a field of its message.
+_TIMES_TAG = b"\x0a\x07timings"
+# Makes a run's event file, given the step of its events and whether it replaces one with times.
+MakeLog = Callable[[int, bool], bytes]
 
 
 class _Log(NamedTuple):
@@ -47,8 +49,11 @@ def write_runs(folder: Path, logs: Mapping[str, MakeLog]) -> None:
     serial = max((log.serial + 1 for log in earlier), default=0) % _SERIALS
     kept = {log.path for log in earlier if _is_current(log, folder, logs)}
     unchanged = {path.parent for path in kept}
+    timed = {log.path.parent for log in earlier if log.path not in kept and _has_times(log.path)}
     files = {
-        _new_path(folder / run, serial, run or _ONLY_RUN): make(_step(folder / run, serial))
+        _new_path(folder / run, serial, run or _ONLY_RUN): make(
+            _step(folder / run, serial), folder / run in timed
+        )
         for run, make in logs.items()
         if folder / run not in unchanged
     }
@@ -63,6 +68,12 @@ def write_runs(folder: Path, logs: Mapping[str, MakeLog]) -> None:
             with suppress(OSError):
                 log.path.unlink()
                 log.path.parent.rmdir()
+
+
+def _has_times(path: Path) -> bool:
+    with suppress(OSError):
+        return _TIMES_TAG in path.read_bytes()
+    return False
 
 
 def _may_be_watched(path: Path) -> bool:
@@ -97,7 +108,7 @@ def _is_current(log: _Log, folder: Path, logs: Mapping[str, MakeLog]) -> bool:
     make = logs.get("" if run == folder else log.run)
     if make and [name for name, _ in _stamped_files(run)[-1:]] == [log.path.name]:
         with suppress(OSError):
-            return log.path.read_bytes() == make(_step(run, log.serial))
+            return log.path.read_bytes() == make(_step(run, log.serial), _has_times(log.path))
     return False
 
 

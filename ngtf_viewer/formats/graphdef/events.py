@@ -87,8 +87,11 @@ def read_event_graphs(source: Source, warn: Warn) -> list[bytes]:
     return found
 
 
-def event_file(graph_def: bytes, spans: Sequence[Span], step: int = 0) -> bytes:
-    """Return a log of one graph and, if there are any, its nodes' times."""
+def event_file(graph_def: bytes, spans: Sequence[Span], step: int = 0, clears_times: bool = False) -> bytes:
+    """Return a log of one graph and, if there are any, its nodes' times.
+
+    A TensorBoard that is running keeps an earlier log's times, unless `clears_times` replaces them by none.
+    """
     from tensorboard.compat.proto import config_pb2, event_pb2
 
     metadata, devices = config_pb2.RunMetadata(), {}
@@ -102,7 +105,7 @@ def event_file(graph_def: bytes, spans: Sequence[Span], step: int = 0) -> bytes:
         )
     times = metadata.SerializeToString()
     events = [event_pb2.Event(file_version="brain.Event:2"), event_pb2.Event(step=step, graph_def=graph_def)]
-    if spans:
+    if spans or clears_times:
         tagged = event_pb2.TaggedRunMetadata(tag="timings", run_metadata=times)
         events.append(event_pb2.Event(step=step, tagged_run_metadata=tagged))
     parts = []
