@@ -113,7 +113,7 @@ def test_titles_and_file_names_say_what_is_shown(tmp_path, monkeypatch):
 
 
 def test_columns_say_what_continues():
-    texts = svg_texts(SAMPLES / "openvino")
+    texts = svg_texts(SAMPLES / "openvino", "--detail", "overview")
     assert "continued" in texts
     assert any(text.startswith("from ") for text in texts)
 
@@ -143,7 +143,7 @@ def test_loop_bodies_and_branches_are_groups():
     }
     expected = {"while: while_body", "while: while_cond", "cond: cond_true", "cond: cond_false"}
     assert {title.rpartition("_")[0] for title in titles} == expected
-    assert titles <= set(svg_texts(dump))
+    assert titles <= set(svg_texts(dump, "--detail", "overview"))
 
 
 def test_a_stretch_of_gradients_is_named_after_its_layers(tmp_path):

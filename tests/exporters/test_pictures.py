@@ -72,7 +72,8 @@ def test_a_slow_layout_falls_back_and_says_so(tmp_path):
 
 
 def test_any_name_is_drawn_as_text(tmp_path):
-    assert set(map(printable, ODD_NAMES)) <= texts(odd_graph(tmp_path))
+    assert set(map(printable, ODD_NAMES)) <= texts(odd_graph(tmp_path), "--detail", "overview")
+    assert {printable(name).split("/")[0] for name in ODD_NAMES} <= texts(odd_graph(tmp_path))
     assert any(
         ODD_NAMES[4] in text and "within" in text
         for text in texts(odd_graph(tmp_path), "--focus", ODD_NAMES[4])
@@ -89,7 +90,7 @@ def test_a_diff_draws_its_changed_region(tmp_path):
 
 
 def test_a_notebook_shows_the_picture():
-    assert "conv1/Conv2D" in ElementTree.fromstring(ngtf_viewer.load(CNN)._repr_svg_().encode()).itertext()
+    assert "conv1" in ElementTree.fromstring(ngtf_viewer.load(CNN)._repr_svg_().encode()).itertext()
 
 
 def test_a_fused_member_names_a_box_of_the_picture(tmp_path):

@@ -12,6 +12,7 @@ from ngtf_viewer.analysis.laws.answers import LAWS
 from ngtf_viewer.api.inputs import open_dump
 from tests.zoo.environments import CACHE
 from tests.zoo.exhibit import LAWS_HOLD, Mark, claim
+from tests.zoo.pictures import picture_judge
 
 _LEAST_ANSWERED = 0.95
 _MOST_SHOWN = 5
@@ -46,10 +47,10 @@ def law_claims(path):
             yield claim(LAWS_HOLD, subject, not broken, f"{len(broken):,}, such as {broken[:1]}")
 
 
-def judge(exhibits, options):
+def judge(exhibits, options, claims_on=claims_of):
     counts = Counter()
     for exhibit in exhibits:
-        claims = claims_of(exhibit, options.rebuild)
+        claims = claims_on(exhibit, options.rebuild)
         counts.update((exhibit.producer, each.kind, each.mark) for each in claims)
         marks = Counter(each.mark for each in claims)
         print(f"{exhibit.name}: " + ", ".join(f"{marks[mark]:,} {mark.value}" for mark in Mark), flush=True)
@@ -85,6 +86,7 @@ def main():
     parser.add_argument("patterns", nargs="*", default=["*"], help="exhibits, as in 'xla/*/scan'")
     parser.add_argument("--quick", action="store_true", help="only the part that CI runs")
     parser.add_argument("--faults", action="store_true", help="also test the judges with planted faults")
+    parser.add_argument("--pictures", action="store_true", help="judge the first pictures instead")
     parser.add_argument("--rebuild", action="store_true", help="ignore the cached dumps")
     parser.add_argument("--verbose", action="store_true", help="show unanswered claims too")
     options = parser.parse_args()
@@ -97,7 +99,13 @@ def main():
     ]
     if not exhibits:
         parser.error("no exhibit matches")
-    is_good = judge(exhibits, options)
+    if options.pictures:
+        with picture_judge() as pictured:
+            is_good = judge(
+                exhibits, options, lambda each, rebuild: list(pictured(each, built(each, rebuild)))
+            )
+    else:
+        is_good = judge(exhibits, options)
     if options.faults:
         is_good &= test_judges(exhibits)
     raise SystemExit(not is_good)

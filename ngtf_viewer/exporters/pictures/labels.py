@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Iterable
+from typing import cast
 
 import graphviz
 
@@ -20,7 +21,8 @@ def _safe(lines: Iterable[str]) -> list[str]:
 
 
 def label(lines: Iterable[str]) -> str:
-    return str(graphviz.nohtml("\\n".join(_safe(lines)).replace("&", "&amp;")))
+    """The result is of a type that keeps a text in angle brackets from being taken for markup."""
+    return cast(str, graphviz.nohtml("\\n".join(_safe(lines)).replace("&", "&amp;")))
 
 
 def html_lines(lines: Iterable[str]) -> str:

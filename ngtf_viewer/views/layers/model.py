@@ -14,7 +14,7 @@ from ngtf_viewer.views.layers.stages import Stage, find_stages
 # A model with fewer layers is shown with the scopes inside them.
 _FEW_LAYERS = 4
 _MAX_EXTRA_DEPTH = 4
-# Such a layer is opened only if this share of its ops lie in those scopes.
+# Such a layer is opened only if this share of its ops lie in two or more of those.
 _NESTED_SHARE = 0.6
 _FORWARD_STAGES = Stage.LOSS, Stage.METRICS
 # The most ops of a layer without weights that is drawn once for each call.
@@ -115,10 +115,13 @@ def _deepened(flow: Flow, paths: dict[int, Path]) -> dict[int, Path]:
             Counter(paths.values()),
             Counter(paths[u] for u, path in inner.items() if path != paths[u]),
         )
-        paths = {
-            unit: inner.get(unit, path) if nested[path] >= _NESTED_SHARE * sizes[path] else path
-            for unit, path in paths.items()
+        scopes_in = Counter(path[:-1] for path in set(inner.values()) - sizes.keys())
+        opened = {
+            path
+            for path, size in sizes.items()
+            if scopes_in[path] > 1 and nested[path] >= _NESTED_SHARE * size
         }
+        paths = {unit: inner.get(unit, path) if path in opened else path for unit, path in paths.items()}
     return paths
 
 

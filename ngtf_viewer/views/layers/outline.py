@@ -1,13 +1,13 @@
 """The model as an outline: inputs, layers in forward order, and a box for each stage of training."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from ngtf_viewer import progress
 from ngtf_viewer.analysis.advice.finding import Advice
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.layer_names import NO_LAYER
+from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.views.layers.costs import Costs
 from ngtf_viewer.views.layers.edges import untangled
 from ngtf_viewer.views.layers.flow import Flow
@@ -140,6 +140,10 @@ class _Builder:
         flow, sources = self._flow, self._model.sources
         links = [(source, unit) for unit, own in sources.items() for source in own]
         starts = [unit for unit in sources if not flow.gradients.isdisjoint(flow.targets[unit])]
-        ends = [units[0] for units in (stages[Stage.BACKWARD], stages[Stage.OPTIMISER]) if units]
-        chain = [*(stages[Stage.LOSS][-1:] or starts[-1:]), *ends]
-        return links + list(pairwise(chain))
+        # Each of the later stages follows the nearest earlier one that it depends on.
+        earlier = [stages[Stage.LOSS] or starts[-1:]]
+        for units in filter(None, (stages[Stage.BACKWARD], stages[Stage.OPTIMISER])):
+            needed = reachable(units, flow.sources.__getitem__)
+            links += [(unit, units[0]) for each in earlier for unit in each if unit in needed][-1:]
+            earlier.append(units)
+        return links

@@ -78,15 +78,17 @@ class Describer:
         self._model, self._flow, self._scene = model, model.flow, model.flow.scene
         self._costs, self._advice, self._with_facts = costs, advice, with_facts
         self.pinned = pinned_units(model, advice)
-        self.weights = {unit: costs.share_of(model.counted([unit])) for unit in model.paths}
+        self.weights = {unit: costs.share_of(model.counted([unit])) for unit in (*model.paths, *model.stages)}
         self._costliest: list[int] = []
 
     def find_costliest(self, pieces: Iterable[Piece]) -> None:
-        """Choose the costliest of the report's layers, or of its pieces if the top level divides it."""
-        costs, layers = self._costs, dict[tuple[int, Path], list[int]]()
+        """Choose the costliest stage or layer. A layer that the top level divides counts by its pieces."""
+        costs, layers = self._costs, dict[tuple[int, Path] | Stage, list[int]]()
         for place, piece in enumerate(pieces):
             for unit in piece.units:
                 layers.setdefault((place, self._flow.paths[unit]), []).append(unit)
+        for unit, stage in self._model.stages.items():
+            layers.setdefault(stage, []).append(unit)
         most = max(layers.values(), key=lambda units: sum(map(self.weights.__getitem__, units)))
         # Of a cluster that is timed only as a whole, any layer may be the costliest.
         unknown = max(costs.wholes.values(), default=0) / (costs.totals[Measure.TIME] or 1)
@@ -113,7 +115,8 @@ class Describer:
             part.notes += in_lines(f"fused with {some(others, 2)}")
         self._add_breaks(part, units)
         if self._costliest and set(self._costliest).issubset(units):
-            words = "costliest timed layer" if self._costs.is_partly_timed else "costliest layer"
+            noun = "part" if self._costliest[0] in self._model.stages else "layer"
+            words = f"costliest timed {noun}" if self._costs.is_partly_timed else f"costliest {noun}"
             part.mark = words if len(units) == len(self._costliest) else f"has the {words}"
         part.facts = self._facts(part, units, shares, layers) if self._with_facts else []
         return part

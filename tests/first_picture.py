@@ -1,0 +1,181 @@
+"""Judges a dump's first picture in a browser, as the page and as SVG, by its geometry and the report."""
+
+import re
+from itertools import combinations
+from typing import NamedTuple
+
+import ngtf_viewer
+from ngtf_viewer.api.inputs import open_dump
+
+SCREEN = {"width": 1280, "height": 800}
+MOST_BOXES = 25
+LEAST_TEXT_PIXELS = 8
+_STAGES = ("loss", "metrics", "backward pass", "optimiser")
+_BOXES = """(all, shape) => all.filter(each => each.querySelector("text")).map(each => {
+    const outline = each.querySelector(shape), texts = [...each.querySelectorAll("text")];
+    const { left, top, right, bottom } = outline.getBoundingClientRect();
+    const pixels = texts.map(text => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a);
+    return [each.dataset.name ?? "", texts.map(text => text.textContent), left, top, right, bottom,
+            getComputedStyle(outline).fill, Math.min(...pixels), each.matches(".selected")];
+})"""
+_EDGE_ENDS = """all => all.map(path => [0, path.getTotalLength()].map(at => {
+    const { x, y } = path.getPointAtLength(at).matrixTransform(path.getScreenCTM());
+    return [x, y];
+}))"""
+
+
+class Box(NamedTuple):
+    name: str
+    lines: list[str]
+    left: float
+    top: float
+    right: float
+    bottom: float
+    fill: str
+    text_pixels: float
+    is_selected: bool
+
+    @property
+    def percent(self):
+        found = re.search(r"· (under )?(\d+)%", " ".join(self.lines))
+        return None if not found else 0 if found[1] else int(found[2])
+
+    @property
+    def is_marked(self):
+        return any("costliest" in line for line in self.lines)
+
+    @property
+    def lightness(self):
+        return sum(map(int, re.findall(r"\d+", self.fill)))
+
+    def distance(self, x, y):
+        return max(self.left - x, x - self.right, 0) + max(self.top - y, y - self.bottom, 0)
+
+
+def page_boxes(page):
+    return [Box(*each) for each in page.locator("#canvas .box").evaluate_all(_BOXES, ".outline")]
+
+
+def verdicts(page, dump, folder):
+    """Yield each claim, and what is wrong with it. The pictures are left in `folder`."""
+    loaded = ngtf_viewer.load(dump)
+    findings = open_dump(dump).findings()
+    if not findings.ops:
+        return
+    for name in ("first.svg", "first.html"):
+        loaded.export(folder / name)
+    page.goto((folder / "first.svg").as_uri())
+    drawn = [Box(*each) for each in page.locator("g.node").evaluate_all(_BOXES, "path, polygon")]
+    yield from _geometry("SVG", drawn, (0, 0, *SCREEN.values()))
+    page.screenshot(path=folder / "svg.png")
+    page.goto((folder / "first.html").as_uri())
+    page.locator("#report > *").first.wait_for(state="attached")
+    page.screenshot(path=folder / "page.png")
+    boxes, stage = page_boxes(page), page.locator("#canvas").bounding_box()
+    room = stage["x"], stage["y"], stage["x"] + stage["width"], stage["y"] + stage["height"]
+    yield from _geometry("page", boxes, room)
+    yield (
+        "The page and SVG have the same boxes",
+        [] if len(boxes) == len(drawn) else [f"{len(boxes)}, {len(drawn)}"],
+    )
+    ends = page.locator("#canvas .link").evaluate_all(_EDGE_ENDS)
+    edges = [tuple(min(boxes, key=lambda box: box.distance(*end)) for end in each) for each in ends]
+    yield "It is in the model's order", list(_out_of_order(boxes, edges, findings))
+    report = next(each for each in loaded.report()["graphs"] if each["id"] == findings.compiled.id)
+    yield "The costliest layer is the most marked", list(_wrongly_marked(page, boxes, report["layers"]))
+
+
+def _geometry(subject, boxes, room):
+    yield f"At most {MOST_BOXES} boxes ({subject})", [len(boxes)] * (not 0 < len(boxes) <= MOST_BOXES)
+    yield (
+        f"No boxes overlap ({subject})",
+        [
+            (a.lines, b.lines)
+            for a, b in combinations(boxes, 2)
+            if a.left < b.right and b.left < a.right and a.top < b.bottom and b.top < a.bottom
+        ],
+    )
+    left, top, right, bottom = room
+    outside = [e.lines for e in boxes if e.left < left or e.top < top or e.right > right or e.bottom > bottom]
+    pixels = min(each.text_pixels for each in boxes)
+    yield (
+        f"Whole and legible ({subject})",
+        outside + [f"text of {pixels:.1f} px"] * (pixels < LEAST_TEXT_PIXELS),
+    )
+
+
+def _out_of_order(boxes, edges, findings):
+    for source, target in edges:
+        if target.top < source.bottom and target.left < source.right:
+            yield f"the edge from {source.name} to {target.name} runs back"
+    inputs = [
+        box
+        for box in boxes
+        if box.lines[0] == "inputs" or any(re.match(r"input\b", e) for e in box.lines[1:])
+    ]
+    for box in inputs[:1]:
+        yield from (
+            f"{each.name} is above the inputs"
+            for each in boxes
+            if each.bottom < box.top and each.left < box.right
+        )
+    # The page lists its boxes in the order in which it draws them.
+    names = [box.name for box in boxes if box.name != "not needed"]
+    stages = [name for name in names if name in _STAGES]
+    if stages != sorted(set(stages), key=_STAGES.index) or names[len(names) - len(stages) :] != stages:
+        yield f"the stages do not come last, once each: {names}"
+    feeds = _forward_reach(findings)
+    layers = [name for name in names if name in feeds and names.count(name) == 1 and name not in _STAGES]
+    for first, second in combinations(layers, 2):
+        if first in feeds[second] and second not in feeds[first]:
+            yield f"{second} feeds {first}, but comes after it"
+
+
+def _forward_reach(findings):
+    """For each layer, those that its forward ops lead to."""
+    graph, layer_of = findings.users_graph, findings.layer_of
+    readers = {}
+    for node in graph:
+        if graph.vocabulary.forward_path(node.label) is None:
+            for edge in node.data_inputs():
+                readers.setdefault(layer_of.get(edge.source, (edge.source,)), set()).add(
+                    layer_of.get(node.name, (node.name,))
+                )
+    found = {}
+    for layer in set(layer_of.values()):
+        queue, found[layer] = [layer], set()
+        for each in queue:
+            queue += readers.get(each, set()) - found[layer]
+            found[layer] |= readers.get(each, set())
+    return found
+
+
+def _wrongly_marked(page, boxes, layers):
+    heated = [box for box in boxes if box.percent is not None]
+    for cooler, hotter in combinations(sorted(heated, key=lambda box: box.percent), 2):
+        if cooler.percent < hotter.percent and cooler.lightness < hotter.lightness:
+            yield f"{cooler.name} looks hotter than {hotter.name}"
+    key = {"time": "time_us", "arithmetic": "flops"}.get(page.locator("#colour").input_value())
+    if any(each["time_us"] for each in layers) and key != "time_us":
+        yield "it has times, but is not coloured by them"
+    costs = {each["name"]: each[key] for each in layers if key and each["ops"] and each[key]}
+    if len(costs) < 2 or len(heated) < 2 or any("all of" in " ".join(box.lines) for box in boxes):
+        return
+    marked, costliest = [box for box in boxes if box.is_marked], max(costs, key=costs.get)
+    if len(marked) != 1:
+        yield f"{len(marked)} boxes are marked"
+        return
+    # A layer is selected on the top level, which shows the boxes that hold it.
+    for name in (each for each in costs if costs[each] >= 0.999 * costs[costliest]):
+        page.evaluate("name => location.hash = 'group=0&layer=' + encodeURIComponent(name)", name)
+        page.locator("#canvas .selected").first.wait_for()
+        holders = [box for box in page_boxes(page) if box.is_selected]
+        # A layer that is drawn in pieces, or a stage of several layers, is judged by the boxes' figures.
+        is_divided = len(holders) > 1 or marked[0].name in _STAGES
+        if any(box.is_marked for box in holders) or (
+            is_divided and marked[0].percent >= min(e.percent or 0 for e in holders)
+        ):
+            return
+        page.evaluate("location.hash = 'group=0'")
+        page.locator("#canvas .selected").first.wait_for(state="detached")
+    yield f"{costliest} costs the most, but {marked[0].name} is marked"

@@ -1,0 +1,185 @@
+"""The first picture: the author's layers in forward order, with a box for each stage of training."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.api.choice import choose
+from ngtf_viewer.api.inputs import open_dump
+from ngtf_viewer.views.layers.drawing import draw_layers
+from ngtf_viewer.views.layers.names import in_lines
+from ngtf_viewer.views.layers.outline import layer_outline
+from ngtf_viewer.views.outline_items import Group, units_in
+from ngtf_viewer.words import duration, flop_count
+from tests.support import HLO, NGRAPH, PYTORCH, SAMPLES, answer, error_of, graph_def_of, run
+
+
+def layers_of(dump):
+    choice = choose(open_dump(graph_def_of(dump) if isinstance(dump, str) else dump))
+    return layer_outline(choice.scene(), choice.findings, [])
+
+
+def drawn(dump):
+    """Return the boxes by title, and the edges."""
+    drawing = draw_layers(layers_of(dump))
+    titles = [box.title for box in drawing.boxes]
+    return dict(zip(titles, drawing.boxes, strict=True)), {
+        (titles[a], titles[b]) for a, b, *_ in drawing.links
+    }
+
+
+def chain(names, op="Relu"):
+    return "; ".join(
+        ["x Placeholder", *(f"{b} {op} {a}" for a, b in zip(["x", *names], names, strict=False))]
+    )
+
+
+def test_a_keras_step_is_its_layers_and_three_stages():
+    boxes, edges = drawn(HLO / "keras_fit.tar.xz")
+    # As the model's script calls them.
+    layers = ["norm", "expand", "project", "residual", "pool", "head"]
+    loss, optimiser = "loss (compile_loss)", "optimiser (sgd_1)"
+    assert list(boxes) == ["inputs", *layers, loss, "metrics", optimiser]
+    path = ["inputs", *layers, loss, optimiser]
+    others = {("inputs", "residual"), ("inputs", loss), (loss, "metrics")}
+    assert edges == set(zip(path, path[1:], strict=False)) | others
+
+
+@pytest.mark.parametrize(
+    ("dump", "key", "words"),
+    [
+        ("jax_step", "time_us", duration),
+        ("keras_fit", "flops", flop_count),
+        ("tf_profiled", "time_us", duration),
+    ],
+)
+def test_a_box_has_the_figure_of_the_report(dump, key, words):
+    boxes = drawn(HLO / f"{dump}.tar.xz")[0]
+    layers = answer("report", HLO / f"{dump}.tar.xz")["graphs"][0]["layers"]
+    costs = {name: each[key] for each in layers if (name := each["name"].rpartition("/")[2]) in boxes}
+    assert len(costs) >= 3
+    assert {name: boxes[name].lines[0].partition(" · ")[0] for name in costs} == {
+        name: words(cost) for name, cost in costs.items()
+    }
+    assert [name for name, box in boxes.items() if box.summary.mark] == [max(costs, key=costs.get)]
+
+
+def test_a_sum_of_gradients_counts_in_the_layer_that_needs_it():
+    story = answer("report", HLO / "keras_fit.tar.xz")["graphs"][0]["layers"]
+    findings = open_dump(HLO / "keras_fit.tar.xz").findings()
+    readers = {
+        node.name for node in findings.users_graph if any(source == "AddN" for source, _ in node.inputs)
+    }
+    assert readers and all(name.startswith("gradient_tape/block/expand/") for name in readers)
+    assert findings.layer_of["AddN"] == "block/expand" and sum(each["ops"] for each in story) == len(
+        findings.ops
+    )
+
+
+def test_a_layer_in_a_cluster_timed_as_a_whole_has_no_time_of_its_own():
+    boxes = drawn(SAMPLES / "onnxruntime/openvino")[0]
+    assert boxes["stem"].lines[0].startswith("all of cluster 0: ")
+    assert boxes["stem"].summary.share > boxes["hidden"].summary.share > boxes["spread"].summary.share
+    assert not any(box.summary.mark for box in boxes.values())
+
+
+def test_a_break_has_a_box_between_its_neighbours():
+    assert {("gate.score", "gate: graph break"), ("gate: graph break", "gate: mul")} <= drawn(
+        PYTORCH / "train.tar.xz"
+    )[1]
+
+
+def test_a_models_own_ops_make_no_cycle():
+    boxes, edges = drawn(
+        "x Placeholder; net/a/m MatMul x x; net/add AddV2 x net/a/m; net/b/m MatMul net/add net/add; "
+        "net/add_1 AddV2 net/add net/b/m; net/c/m MatMul net/add_1 net/add_1; "
+        + "; ".join(f"net/{layer}/r{n} Relu net/{layer}/m" for layer in "abc" for n in range(3))
+    )
+    assert [title for title in boxes if title != "AddV2"] == ["x", "a", "b", "c"]
+    assert ("a", "AddV2") in edges and ("AddV2", "c") in edges
+    assert not any("»" in line for box in boxes.values() for line in box.lines)
+
+
+def test_a_layer_that_is_called_again_names_its_later_source():
+    boxes, edges = drawn(
+        "x Placeholder; w VariableV2; a/m MatMul x w; b/m Relu a/m; c/m Relu b/m; a/n MatMul c/m w"
+    )
+    assert edges == {("x", "a"), ("a", "b"), ("b", "c")}
+    assert "» from c" in boxes["a"].lines
+
+
+def test_an_activation_that_is_used_twice_is_drawn_twice():
+    drawing = draw_layers(layers_of(chain(["a/op", "act/first", "b/op", "act/second", "c/op"])))
+    assert [box.title for box in drawing.boxes] == ["x", "a", "act", "b", "act", "c"]
+
+
+def test_many_numbered_blocks_are_one_box():
+    names = ["embed/op", *(f"block_{n}/op" for n in range(48)), "head/op"]
+    assert list(drawn(chain(names))[0]) == ["x", "embed", "block_# \N{MULTIPLICATION SIGN} 48", "head"]
+
+
+def test_a_model_without_scopes_is_drawn_by_its_ops():
+    assert list(drawn(chain(["Relu", "Relu_1", "Relu_2"]))[0]) == ["x", "Relu", "Relu_1", "Relu_2"]
+
+
+def test_a_layer_named_like_a_loss_is_none_if_the_model_goes_on():
+    assert list(drawn(chain(["a/op", "loss_scale/op", "b/op"]))[0]) == ["x", "a", "loss_scale", "b"]
+
+
+def test_findings_are_pinned_under_their_numbers():
+    advice = answer("report", NGRAPH / "cnn")["advice"]
+    source = run("export", NGRAPH / "cnn", "--detail", "model", "-f", "dot", "-o", "-").stdout
+    assert len(advice) == 3
+    for number, each in enumerate(advice, 1):
+        (line,) = (line for line in source.splitlines() if f"<B>{each['layer']}</B>" in line)
+        assert f"<B>{number}</B>" in line
+
+
+def test_the_model_takes_no_part():
+    assert "whole model" in error_of(
+        "export", NGRAPH / "cnn", "--detail", "model", "--pass", "marked", "-o", "x.svg"
+    )
+
+
+def test_a_long_name_keeps_its_middle():
+    name = "encoder.layers.11.self_attention.output_projection"
+    assert "".join(in_lines(name)) == name and len(in_lines(name)) > 1
+
+
+@st.composite
+def scoped_graphs(draw):
+    scopes = st.lists(st.sampled_from(["a", "b", "loss", "block_1", "block_2", "block_3"]), max_size=3)
+    names, rows = ["x", "y"], ["x Placeholder", "y Placeholder"]
+    for number in range(draw(st.integers(1, 60))):
+        own = draw(st.sampled_from([[], [f"l{number}"]]))
+        name = "/".join(
+            [*draw(st.sampled_from([[], [], ["gradients"]])), *draw(scopes), *own, f"n{number}_grad", "op"][
+                : -draw(st.integers(0, 1)) or None
+            ]
+        )
+        op, count = draw(
+            st.sampled_from([("Relu", 1), ("MatMul", 2), ("Identity", 1), ("Const", 0), ("VariableV2", 0)])
+        )
+        rows.append(" ".join([name, op, *(draw(st.sampled_from(names[-6:])) for _ in range(count))]))
+        names.append(name)
+    return "; ".join(rows)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(scoped_graphs())
+def test_any_graph_gives_few_boxes_and_true_edges(sketch):
+    if not (layers := layers_of(sketch)):
+        return
+    units, queue = layers.outline.units.members, [layers.outline.root]
+    for group in queue:
+        assert sorted(unit for child in group.children for unit in units_in(child)) == sorted(group.units)
+        assert group not in layers.scopes or len(group.children) <= 25
+        queue += [child for child in group.children if isinstance(child, Group)]
+    nodes, top = layers.outline.scene.graph.nodes, layers.outline.root.children
+    held = [{node.name for unit in units_in(item) for node in units[unit]} for item in top]
+    for source, target, *_ in draw_layers(layers).links:
+        assert source < target
+        assert (
+            held[source] & reachable(held[target], lambda name: (e.source for e in nodes[name].inputs)).keys()
+        )
