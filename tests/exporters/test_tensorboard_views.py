@@ -3,8 +3,12 @@
 from contextlib import contextmanager
 
 import pytest
+from tensorboard.compat.proto.graph_pb2 import GraphDef
+from tensorboard.compat.proto.types_pb2 import DT_FLOAT, DT_UINT8
 
 from benchmarks import browsers
+from ngtf_viewer.formats.graphdef.from_model import wire_from_nodes
+from ngtf_viewer.model import DType, Node, Shape, Tensor
 from tests.support import CNN, SAMPLES, logged_graph, run, write_graph
 
 TIMES = "/data/plugin/graphs/run_metadata?run=.&tag=timings"
@@ -71,3 +75,10 @@ def test_the_legend_has_whole_names(browser, tmp_path, host):
         texts = page.locator(".color-legend-value").all_text_contents()
     wanted = {"CLUSTER:381", "CLUSTER:382", *["HOST:0"] * bool(host)}
     assert wanted <= {each.rpartition("device:")[2] for each in texts}
+
+
+def test_a_scalar_of_another_formats_type_is_written():
+    attrs = {name: Tensor(DType(name), Shape(()), (2,), 0) for name in ("float32", "uint8")}
+    (node,) = GraphDef.FromString(wire_from_nodes([Node("a", "Constant", attrs=attrs)])).node
+    assert (node.attr["float32"].tensor.dtype, node.attr["float32"].tensor.float_val) == (DT_FLOAT, [2])
+    assert node.attr["uint8"].tensor.dtype == DT_UINT8

@@ -21,6 +21,8 @@ _VALUE_FIELDS = {
     "bool": ("bool_val", "?"),
     "string": ("string_val", ""),
 }
+# TensorFlow's names for the types that other formats name by their size.
+_OWN_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
 _SHAPE_TYPES = ("int32", "int64", "bool", "string")
 _LIST_FIELDS = {bool: "b", int: "i", float: "f", str: "s", DType: "type"}
 
@@ -94,7 +96,7 @@ def from_proto(value: Any) -> AttrValue:
 
 
 def _dtype_number(dtype: DType) -> int:
-    name = f"DT_{dtype.name.upper()}"
+    name = f"DT_{_OWN_NAMES.get(dtype.name, dtype.name).upper()}"
     return int(DataType.Value(name)) if name in DataType.DESCRIPTOR.values_by_name else 0
 
 
@@ -111,9 +113,10 @@ def to_proto(value: AttrValue) -> dict[str, Any]:
         return {"shape": {"dim": dims, "unknown_rank": value.dims is None}}
     if isinstance(value, Tensor):
         tensor = {"dtype": _dtype_number(value.dtype), "tensor_shape": to_proto(value.shape)["shape"]}
-        if value.values:
+        value_field = _VALUE_FIELDS.get(_OWN_NAMES.get(value.dtype.name, value.dtype.name))
+        if value.values and value_field:
             listed = [item.encode() if isinstance(item, str) else item for item in value.values]
-            tensor[_VALUE_FIELDS[value.dtype.name][0]] = listed
+            tensor[value_field[0]] = listed
         return {"tensor": tensor}
     if isinstance(value, FunctionRef):
         return {"func": {"name": value.name}}
