@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import ngtf_viewer
 from ngtf_viewer.api.inputs import open_dump
+from ngtf_viewer.words import duration, flop_count
 
 SCREEN = {"width": 1280, "height": 800}
 MOST_BOXES = 25
 LEAST_TEXT_PIXELS = 8
 _STAGES = ("loss", "metrics", "backward pass", "optimiser")
+_MEASURES = {"time": ("time_us", duration), "arithmetic": ("flops", flop_count)}
 _BOXES = """(all, shape) => all.filter(each => each.querySelector("text")).map(each => {
     const outline = each.querySelector(shape), texts = [...each.querySelectorAll("text")];
     const { left, top, right, bottom } = outline.getBoundingClientRect();
@@ -82,6 +84,7 @@ def verdicts(page, dump, folder):
     edges = [tuple(min(boxes, key=lambda box: box.distance(*end)) for end in each) for each in ends]
     yield "It is in the model's order", list(_out_of_order(boxes, edges, findings))
     report = next(each for each in loaded.report()["graphs"] if each["id"] == findings.compiled.id)
+    yield "A layer's box has the report's figure", list(_wrong_figures(page, boxes, report["layers"]))
     yield "The costliest layer is the most marked", list(_wrongly_marked(page, boxes, report["layers"]))
 
 
@@ -125,6 +128,11 @@ def _out_of_order(boxes, edges, findings):
     if stages != sorted(set(stages), key=_STAGES.index) or names[len(names) - len(stages) :] != stages:
         yield f"the stages do not come last, once each: {names}"
     feeds = _forward_reach(findings)
+    linked = {target.name for _, target in edges} | {
+        e.name for e in boxes if any("»" in line for line in e.lines)
+    }
+    fed = {name for source, own in feeds.items() if source in names for name in own - {source}}
+    yield from (f"no edge leads to {name}" for name in names if name in fed and name not in linked)
     layers = [name for name in names if name in feeds and names.count(name) == 1 and name not in _STAGES]
     for first, second in combinations(layers, 2):
         if first in feeds[second] and second not in feeds[first]:
@@ -150,12 +158,27 @@ def _forward_reach(findings):
     return found
 
 
+def _wrong_figures(page, boxes, layers):
+    key, words = _MEASURES.get(page.locator("#colour").input_value(), (None, None))
+    names = [box.name for box in boxes]
+    for layer in layers if key else ():
+        has_inner = any(re.match(re.escape(layer["name"]) + "[/.]", each["name"]) for each in layers)
+        if names.count(layer["name"]) == 1 and layer[key] and not has_inner and layer["name"] not in _STAGES:
+            text = " ".join(boxes[names.index(layer["name"])].lines)
+            # Arithmetic is divided in whole numbers, so the last digit may differ.
+            near = (
+                words(layer[key] * factor + step) for factor in (0.9999, 1, 1.0001) for step in (-1, 0, 1)
+            )
+            if "fused with" not in text and not any(f"{each} · " in text for each in near):
+                yield f"{text}, but the report has {words(layer[key])}"
+
+
 def _wrongly_marked(page, boxes, layers):
     heated = [box for box in boxes if box.percent is not None]
     for cooler, hotter in combinations(sorted(heated, key=lambda box: box.percent), 2):
         if cooler.percent < hotter.percent and cooler.lightness < hotter.lightness:
             yield f"{cooler.name} looks hotter than {hotter.name}"
-    key = {"time": "time_us", "arithmetic": "flops"}.get(page.locator("#colour").input_value())
+    key, _ = _MEASURES.get(page.locator("#colour").input_value(), (None, None))
     if any(each["time_us"] for each in layers) and key != "time_us":
         yield "it has times, but is not coloured by them"
     costs = {each["name"]: each[key] for each in layers if key and each["ops"] and each[key]}

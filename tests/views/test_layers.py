@@ -133,7 +133,7 @@ def test_findings_are_pinned_under_their_numbers():
     assert len(advice) == 3
     for number, each in enumerate(advice, 1):
         (line,) = (line for line in source.splitlines() if f"<B>{each['layer']}</B>" in line)
-        assert f"<B>{number}</B>" in line
+        assert f"<B>{number}. " in line
 
 
 def test_the_model_takes_no_part():

@@ -178,7 +178,8 @@ class _Writer:
                     ):
                         part.node(name + joint, "", **_JOINT)
                         rank.node(name + joint)
-                    source = shorten(self._drawing.boxes[link.source].title, _MAX_SOURCE_NAME)
+                    box = self._drawing.boxes[link.source]
+                    source = shorten(box.summary.title[0] if box.summary else box.title, _MAX_SOURCE_NAME)
                     parts[column + 1].node(f"head{joint}", comment=label([f"from {source}"]))
                     _add_link(parts[column], start, f"foot{joint}", link._replace(label=""), arrowhead="none")
                 start = f"head{joint}"

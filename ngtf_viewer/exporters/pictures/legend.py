@@ -10,6 +10,7 @@ from ngtf_viewer.views.kernels import KIND_NAMES
 from ngtf_viewer.views.times import time_caption
 
 _KEYS_PER_ROW = 5
+_RAMP_STEPS = 7
 
 # A table cell, and what it means.
 Key = tuple[str, str]
@@ -40,8 +41,7 @@ def _table(rows: list[str]) -> str:
 
 
 def _swatch(fill: str, border: int = 1, more: str = "") -> str:
-    size = 'WIDTH="20" HEIGHT="16" FIXEDSIZE="TRUE" ALIGN="RIGHT"'
-    return f'<TD {size} BORDER="{border}" BGCOLOR="{fill}"{more}></TD>'
+    return f'<TD WIDTH="20" HEIGHT="16" FIXEDSIZE="TRUE" BORDER="{border}" BGCOLOR="{fill}"{more}></TD>'
 
 
 def _is_on_host(box: Box) -> bool:
@@ -72,12 +72,17 @@ def _fill_keys(drawing: Drawing, colours: Mapping[str, Colour]) -> list[Key]:
 
 def _heat_keys(drawing: Drawing) -> list[Key]:
     most = model.most_heat(drawing)
-    steps = [(heat_fill(0, most), "0%"), (heat_fill(most / 2, most), f"{most / 2:.0%}")]
-    steps.append((heat_fill(most, most), f"{most:.0%} of the {drawing.measure}"))
+    ramp = "".join(
+        f'<TD WIDTH="14" BGCOLOR="{heat_fill(most * step / _RAMP_STEPS, most)}"></TD>'
+        for step in range(_RAMP_STEPS + 1)
+    )
+    ramp = (
+        f'<TD><TABLE BORDER="1" CELLBORDER="0" CELLSPACING="0" COLOR="#777777"><TR>{ramp}</TR></TABLE></TD>'
+    )
     working = (box for box in drawing.boxes if box.kind not in (Kind.TERMINAL, Kind.GONE))
-    if any(box.summary and box.summary.share is None for box in working):
-        steps.append((styles.HOST_FILL, f"{drawing.measure} unknown"))
-    return [(_swatch(fill), text) for fill, text in steps]
+    is_unknown = any(box.summary and box.summary.share is None for box in working)
+    unknown = [(_swatch(styles.HOST_FILL), f"{drawing.measure} unknown")] * is_unknown
+    return [(ramp, f"0 to {most:.0%} of the {drawing.measure}"), *unknown]
 
 
 def _mark_keys(drawing: Drawing) -> list[Key]:

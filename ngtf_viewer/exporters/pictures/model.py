@@ -35,23 +35,17 @@ def _small(text: str, colour: str = "black") -> str:
     return f'<FONT COLOR="{colour}" POINT-SIZE="11">{text}</FONT>'
 
 
-def _pin(number: int) -> str:
-    """The cell around it takes up spare width, which would otherwise stretch the pin."""
-    size = 'WIDTH="15" HEIGHT="15" FIXEDSIZE="TRUE" ALIGN="RIGHT" BORDER="0" CELLSPACING="0" CELLPADDING="0"'
-    cell = f'<TD BGCOLOR="{PIN_COLOUR}">{_small(f"<B>{number}</B>", "white")}</TD>'
-    return f"<TD><TABLE {size}><TR>{cell}</TR></TABLE></TD>"
-
-
 def label_of(box: Box, bar: str) -> str:
     assert box.summary
     title, _, mark, pins = box.summary
     cells = [html_lines(title) if box.kind in (Kind.MINOR, Kind.GONE) else f"<B>{html_lines(title)}</B>"]
     cells += [_small(html_lines(box.lines))] * bool(box.lines)
     cells += [_small(f"<B>{mark}</B>")] * bool(mark) + [bar] * bool(bar)
+    rows = [f"<TD>{cell}</TD>" for cell in cells]
     for number, text in pins:
-        words = f'<TD ALIGN="LEFT">{_small(f"<B>{text}</B>", PIN_COLOUR)}</TD>'
-        cells.append(_TABLE(f"<TR>{_pin(number)}{words}</TR>"))
-    return f"<{_TABLE(''.join(f'<TR><TD>{cell}</TD></TR>' for cell in cells))}>"
+        words = _small(f"<B>{html_lines([f'{number}. {text}'])}</B>", "white")
+        rows.append(f'<TD BGCOLOR="{PIN_COLOUR}" STYLE="ROUNDED" CELLPADDING="2">{words}</TD>')
+    return f"<{_TABLE(''.join(f'<TR>{row}</TR>' for row in rows))}>"
 
 
 def style_of(box: Box, drawing: Drawing) -> dict[str, str]:
@@ -73,7 +67,8 @@ def finding_lines(drawing: Drawing) -> list[list[str]]:
 def findings_table(drawing: Drawing) -> str:
     """Return what to change first, under the numbers of the pins."""
     rows = [
-        f'<TR>{_pin(number)}<TD ALIGN="LEFT" BALIGN="LEFT">{_small(html_lines(lines))}</TD></TR>'
+        f'<TR><TD ALIGN="RIGHT" VALIGN="TOP">{_small(f"<B>{number}.</B>", PIN_COLOUR)}</TD>'
+        f'<TD ALIGN="LEFT" BALIGN="LEFT">{_small(html_lines(lines), PIN_COLOUR)}</TD></TR>'
         for number, lines in enumerate(finding_lines(drawing), 1)
     ]
-    return f'<TABLE BORDER="0" CELLSPACING="2" CELLPADDING="1">{"".join(rows)}</TABLE>' if rows else ""
+    return _TABLE("".join(rows)) if rows else ""

@@ -32,7 +32,7 @@ class Costs:
     def __init__(self, flow: Flow) -> None:
         findings = flow.findings
         owners = {op.name: str(unit) for unit, ops in flow.ops.items() for op in ops}
-        # The user's graph may lack some ops that run, such as those of a loop's body.
+        # Some ops are in no unit of their layer, such as merged ones and those of a loop's body.
         last_of_layer = {findings.layer_of[op]: owner for op, owner in owners.items()}
         for op, layer in findings.layer_of.items():
             if op not in owners and layer in last_of_layer:

@@ -8,7 +8,7 @@ from functools import cached_property
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.layer_names import NO_LAYER, Path, without_op_scopes
 from ngtf_viewer.analysis.traversal import reachable, topological
-from ngtf_viewer.model import CONTROL, Node, Role
+from ngtf_viewer.model import CONTROL, Fusion, Node, Role
 from ngtf_viewer.views.folding import fold
 from ngtf_viewer.views.scene import Scene
 
@@ -22,7 +22,8 @@ class Flow:
 
     def __init__(self, scene: Scene, findings: Findings) -> None:
         self.scene, self.findings = scene, findings
-        self.units = fold(_with_layers_apart(scene, findings), topological(scene.graph))
+        self._fusions = _whole_fusions(scene, findings)
+        self.units = fold(replace(scene, fusions=self._fusions), topological(scene.graph))
         self.heads = [members[0] for members in self.units.members]
         self._unneeded = scene.unneeded
         self.needed = [unit for unit, head in enumerate(self.heads) if head.name not in self._unneeded]
@@ -35,16 +36,19 @@ class Flow:
 
     @cached_property
     def ops(self) -> dict[int, list[Node]]:
-        """The user's ops in each unit that has any."""
-        left = {op.node.name: op.node for op in self.findings.ops}
+        """The user's ops in each unit that has any, without those folded in from other layers."""
+        left, layer_of = {op.node.name: op.node for op in self.findings.ops}, self.findings.layer_of
         origins = None if self.findings.has_own_graph else self.findings.origins
         found = {}
-        for unit in self.needed:
-            names = [node.name for node in self.units.members[unit]]
+        for unit in (each for each in self.needed if self.heads[each].role is not Role.INPUT):
+            head, *folded = (node.name for node in self.units.members[unit])
             if origins is None:
-                names = [*names[1:], names[0]]  # A fusion is shown by its last member.
+                fusion = self._fusions.get(head)
+                names = [name for name in (*(fusion.absorbed if fusion else ()), head) if name in left]
+                layers = {layer_of[name] for name in names}
+                names += [name for name in folded if name in left and layer_of[name] in layers]
             else:
-                names = [op for name in names for op in origins.get(name, ())]
+                names = [op for name in (head, *folded) for op in origins.get(name, ())]
             if own := [left.pop(name) for name in names if name in left]:
                 found[unit] = own
         return found
@@ -78,19 +82,18 @@ class Flow:
 
     @cached_property
     def direct_sources(self) -> dict[int, list[int]]:
-        found: dict[int, list[int]] = {unit: [] for unit in self.needed}
+        found: dict[int, list[int]] = {unit: [] for unit in range(len(self.heads))}
         for (source, target), edge in self.units.links.items():
-            if edge.port != CONTROL and source in found and target in found:
+            if edge.port != CONTROL:
                 found[target].append(source)
         return found
 
     @cached_property
     def sources(self) -> dict[int, list[int]]:
-        """For each needed unit, the working units and the inputs whose values reach it."""
+        """For each unit, the working units and the inputs whose values reach it."""
         shown, direct = {*self.paths, *self.inputs}, self.direct_sources
         found: dict[int, list[int]] = {}
-        for unit in self.needed:
-            own = direct[unit]
+        for unit, own in direct.items():
             if not shown.issuperset(own):
                 own = list({e: None for s in own for e in ([s] if s in shown else found.get(s, ()))})
             found[unit] = own if unit in shown else own[-_MAX_CARRIED:]
@@ -138,10 +141,10 @@ class Flow:
         return found
 
 
-def _with_layers_apart(scene: Scene, findings: Findings) -> Scene:
+def _whole_fusions(scene: Scene, findings: Findings) -> dict[str, Fusion]:
     """Leave out each fusion that joins parts of several layers, so that every op stays in its own."""
     if not scene.fusions or not findings.has_own_graph:
-        return scene
+        return scene.fusions
     layer_of = findings.layer_of
     sizes = Counter(layer_of.values())
 
@@ -149,4 +152,4 @@ def _with_layers_apart(scene: Scene, findings: Findings) -> Scene:
         own = Counter(layer_of[name] for name in members if name in layer_of)
         return len(own) < 2 or all(count == sizes[layer] for layer, count in own.items())
 
-    return replace(scene, fusions={name: e for name, e in scene.fusions.items() if is_whole(e.absorbed)})
+    return {name: each for name, each in scene.fusions.items() if is_whole(each.absorbed)}

@@ -11,8 +11,9 @@ from ngtf_viewer.views import layering
 from ngtf_viewer.views.layers.model import Model
 from ngtf_viewer.views.layers.order import Piece, pieces_of
 
-# The boxes of a level, apart from the inputs and the stages.
-_ROOM = 20
+# The boxes of a level, with those of the inputs, the stages and what is not needed.
+_MOST_BOXES = 25
+_MOST_PIECES = 21
 # A scope is opened only if that leaves no more than this many.
 _ROOM_TO_OPEN = 16
 # A level that must be cut is cut into about this many. Their boxes are taller than a layer's.
@@ -36,6 +37,7 @@ class Levels:
     def __init__(self, model: Model, cost_of: Mapping[int, float], noted: Container[int]) -> None:
         """The units in `noted` are kept in sight where there is room."""
         self._model, self._cost_of, self._noted = model, cost_of, noted
+        self._room = min(_MOST_PIECES, _MOST_BOXES - 2 - len(set(model.stages.values())))
         self._fed = reachable(model.flow.inputs, model.flow.targets.__getitem__)
         self._containers = {path[:end] for path in set(model.paths.values()) for end in range(len(path))}
         self._containers.update(model.paths[unit] for unit in model.bare)
@@ -97,7 +99,8 @@ class Levels:
         while start < len(pieces):
             alike, end = list[int](), start
             while patterns[start] and end < len(pieces) and end not in major:
-                if patterns[end] not in (patterns[start], None):
+                is_alike = patterns[end] == patterns[start] and _is_same_size(pieces[start], pieces[end])
+                if patterns[end] and not is_alike:
                     break
                 alike += [end] * bool(patterns[end])
                 end += 1
@@ -107,11 +110,19 @@ class Levels:
         return found
 
     def narrowed(self, pieces: list[Piece], with_repeats: bool = False) -> list[Stretch]:
-        if len(pieces) <= _ROOM:
+        if len(pieces) <= self._room:
             return [Stretch([piece]) for piece in pieces]
-        if with_repeats and 1 < len(joined := self._repeats(pieces)) <= _ROOM:
+        if with_repeats and 1 < len(joined := self._repeats(pieces)) <= self._room:
             return joined
         major = self._major(pieces)
+        # The cheapest loose ops join the layer before them, if that makes room for all the layers.
+        loose = [at for at in range(1, len(pieces)) if pieces[at].is_loose and not pieces[at - 1].is_loose]
+        loose = sorted(
+            (at for at in loose if not major & {at - 1, at}), key=lambda at: self._cost([pieces[at]])
+        )
+        if len(pieces) - len(loose) <= self._room:
+            cuts = sorted(set(range(len(pieces) + 1)).difference(loose[: len(pieces) - self._room]))
+            return [Stretch(pieces[start:end]) for start, end in pairwise(cuts)]
         forced = sorted({0, len(pieces), *major, *(at + 1 for at in major)})
         spare, widths, cuts = _STRETCHES - (len(forced) - 1), self._widths(pieces), [0]
         for start, end in pairwise(forced):
@@ -130,6 +141,11 @@ class Levels:
             n + 0.6 * split + 0.3 * light
             for n, split, light in zip(crossing, is_split, is_light, strict=True)
         ]
+
+
+def _is_same_size(first: Piece, second: Piece) -> bool:
+    """A stack's first block often has a few more ops, which the others then share."""
+    return abs(len(first.units) - len(second.units)) <= 0.3 * len(first.units)
 
 
 def _pattern(piece: Piece) -> Path:

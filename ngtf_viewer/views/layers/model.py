@@ -171,9 +171,10 @@ def _anchor_helpers(flow: Flow, paths: dict[int, Path], anchors: dict[int, int])
         if (anchor := next(near, None) if not scope else next(named, next(near, None))) is not None:
             anchors[unit] = anchor
     neighbours: dict[int, list[int]] = {}
-    for pair in flow.units.links if any(unit not in anchors for unit in rest) else ():
+    waiting = {unit for unit in rest if unit not in anchors}
+    for pair in flow.units.links if waiting else ():
         for one, other in (pair, pair[::-1]):
-            if other not in anchors and other in flow.direct_sources:
+            if other in waiting:
                 neighbours.setdefault(one, []).append(other)
     starts = sorted(neighbours.keys() & anchors.keys(), key=lambda unit: (unit in inputs, unit))
     for unit in reachable(starts, lambda each: neighbours.get(each, ())):

@@ -10,6 +10,7 @@ from ngtf_viewer.views.layers.levels import Stretch, shared_stem
 from ngtf_viewer.views.layers.model import Model
 from ngtf_viewer.views.layers.order import Piece
 from ngtf_viewer.views.repeats import varying
+from ngtf_viewer.words import plural
 
 _LINE = 26
 _MOST_LINES = 3
@@ -65,7 +66,8 @@ class Names:
         ends = weighted if len(weighted) > 1 else layers
         first, last = self.of_piece(ends[0]), self.of_piece(ends[-1])
         if len(layers) == 1:
-            return f"{first}, …", ""
+            others = sum(len(each.units) for each in stretch.pieces if each.is_loose)
+            return f"{first} and {plural(others, 'op')}", ""
         if (stem := shared_stem(layers)) and len({each.path[:-1] for each in layers}) == 1:
             return self._of_path((*layers[0].path[:-1], f"{stem}…")), ""
         return first, last

@@ -13,11 +13,14 @@ from ngtf_viewer.views.layers.model import Model
 from ngtf_viewer.views.layers.names import in_lines
 from ngtf_viewer.views.layers.order import Piece
 from ngtf_viewer.views.layers.stages import Stage
-from ngtf_viewer.words import byte_size, natural, plural, some, tally
+from ngtf_viewer.words import byte_size, natural, plural, shorten, some, tally
 
 _MOST_LISTED = 8
 _MOST_INPUTS = 4
 _SHORT_REASON = 30
+_SHORT_OP = 18
+# Layers whose costs differ by less than this are equally costly.
+_TIE = 0.001
 # What a pin says of each kind of finding.
 _PINS = {
     "activations": "keeps much memory",
@@ -50,6 +53,8 @@ class Part:
     pins: list[tuple[int, str]] = field(default_factory=list)
     # What it says if it is, or holds, the costliest layer.
     mark: str = ""
+    # The clusters of its ops. Empty if any op is outside.
+    clusters: list[str] = field(default_factory=list)
     # Whether it is only some ops between the layers.
     is_minor: bool = False
     # For the panel.
@@ -80,6 +85,7 @@ class Describer:
         self.pinned = pinned_units(model, advice)
         self.weights = {unit: costs.share_of(model.counted([unit])) for unit in (*model.paths, *model.stages)}
         self._costliest: list[int] = []
+        self._is_tied = False
 
     def find_costliest(self, pieces: Iterable[Piece]) -> None:
         """Choose the costliest stage or layer. A layer that the top level divides counts by its pieces."""
@@ -89,12 +95,12 @@ class Describer:
                 layers.setdefault((place, self._flow.paths[unit]), []).append(unit)
         for unit, stage in self._model.stages.items():
             layers.setdefault(stage, []).append(unit)
-        most = max(layers.values(), key=lambda units: sum(map(self.weights.__getitem__, units)))
+        shares = {key: sum(map(self.weights.__getitem__, units)) for key, units in layers.items()}
+        most = max(shares, key=shares.__getitem__)
+        self._is_tied = sum(share > (1 - _TIE) * shares[most] for share in shares.values()) > 1
         # Of a cluster that is timed only as a whole, any layer may be the costliest.
         unknown = max(costs.wholes.values(), default=0) / (costs.totals[Measure.TIME] or 1)
-        self._costliest = (
-            most if len(layers) > 1 and sum(map(self.weights.__getitem__, most)) > unknown else []
-        )
+        self._costliest = layers[most] if len(layers) > 1 and shares[most] > unknown else []
 
     def _layers(self, shares: list[Layer]) -> list[str]:
         layer_of = self._flow.findings.layer_of
@@ -105,10 +111,10 @@ class Describer:
         shares = self._costs.shares_of(self._model.counted(units))
         layers = self._layers(shares)
         numbers = sorted(number for unit in self.pinned.keys() & units for number in self.pinned[unit])
-        pins = [(number, _PINS.get(self._advice[number - 1].kind, "see the findings")) for number in numbers]
+        pins = [(number, self._pin(self._advice[number - 1])) for number in numbers]
         lines = [line for name in title for line in in_lines(name)]
         part = Part(lines, [], self._costs.figures(shares), pins=pins)
-        self._add_placement(part, units, shares)
+        self._add_placement(part, shares)
         part.plain = part.plain or [plural(len(layers), "layer") if len(layers) > 3 else _size(shares)]
         fused = (name for each in shares if is_layer for name in self._layers([each])[1:] if name != NO_LAYER)
         if others := list(dict.fromkeys(name.rpartition("/")[2] for name in fused if name != layers[0])):
@@ -117,9 +123,16 @@ class Describer:
         if self._costliest and set(self._costliest).issubset(units):
             noun = "part" if self._costliest[0] in self._model.stages else "layer"
             words = f"costliest timed {noun}" if self._costs.is_partly_timed else f"costliest {noun}"
+            words += " (tied)" * self._is_tied
             part.mark = words if len(units) == len(self._costliest) else f"has the {words}"
         part.facts = self._facts(part, units, shares, layers) if self._with_facts else []
         return part
+
+    def _pin(self, advice: Advice) -> str:
+        node = self._flow.findings.users_graph.nodes.get(advice.place.op or "")
+        if advice.kind == "host" and node:
+            return f"{shorten(node.op, _SHORT_OP)} {self._scene.outside}"
+        return _PINS.get(advice.kind, "see the findings")
 
     def inputs(self) -> Part:
         nodes = [self._flow.heads[unit] for unit in self._flow.inputs]
@@ -143,13 +156,15 @@ class Describer:
         part.facts = [(node.label, shape) for node, shape in zip(nodes, shapes, strict=True)]
         return part
 
-    def _add_placement(self, part: Part, units: Sequence[int], shares: list[Layer]) -> None:
+    def _add_placement(self, part: Part, shares: list[Layer]) -> None:
         """Say where the ops run, if not all do in one place. What is not accelerated is always said."""
-        if not self._costs.placement_differs or not shares:
+        scene, ops = self._scene, [op for each in shares for op in each.ops]
+        # As in the report, an op counts as outside if any of its work is done there.
+        outside = [op for op in ops if not all(node.cluster for node in op.targets)]
+        places = Counter(op.targets[0].cluster if all(e.cluster for e in op.targets) else None for op in ops)
+        part.clusters = [] if outside or scene.is_one_function else sorted(map(str, places), key=natural)
+        if not self._costs.placement_differs or not ops:
             return
-        scene, flow = self._scene, self._flow
-        working = [unit for unit in self._model.counted(units) if unit in flow.ops]
-        places = Counter(flow.heads[unit].cluster for unit in working for _ in flow.ops[unit])
         clusters, total = sorted(filter(None, places), key=natural), places.total()
         if clusters:
             part.plain = [
@@ -161,7 +176,7 @@ class Describer:
             )
         if None in places:
             reasons = {
-                scene.reasons.get(flow.heads[u].name) for u in working if flow.heads[u].cluster is None
+                scene.reasons.get(op.node.name) or scene.reasons.get(op.targets[0].name) for op in outside
             }
             reason = str(reasons.pop() or "").partition(": ")[0] if len(reasons) == 1 else ""
             if clusters:

@@ -53,7 +53,11 @@ function byCluster(view) {
   return {
     isByCluster: true,
     paint(item) {
-      const cluster = clusterOf(view, item);
+      if (item.part && item.part.clusters.length !== 1) {
+        const isFused = !hasHost && item.group === undefined && view.fused.has(item.start);
+        return item.part.clusters.length ? several : isFused ? fused : undefined;
+      }
+      const cluster = item.part ? view.clusters.get(item.part.clusters[0]) : clusterOf(view, item);
       if (cluster) return { hue: cluster.hue, text: cluster.title };
       if (item.group !== undefined) {
         const isMixed =
@@ -79,7 +83,7 @@ function byCluster(view) {
       return [
         ...(titles.length > MAX_KEYS ? [{ hue: keys[0].hue, text: "each strong colour: a cluster" }] : keys),
         ...[several, fused].filter((key) => shown.includes(key)),
-        { text: hasHost ? outside : "node" },
+        { text: !hasHost ? "node" : view.structure.model ? `wholly or partly ${outside}` : outside },
       ];
     },
   };

@@ -12,6 +12,7 @@
  * @property {string[]} markers
  * @property {[finding: number, text: string][]} pins
  * @property {string} mark
+ * @property {string[]} clusters Those of its ops. Empty if any op is outside.
  * @property {boolean} isMinor
  * @property {boolean} isInput
  * @property {[string, string][]} facts
