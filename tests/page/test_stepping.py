@@ -118,3 +118,12 @@ def test_a_search_that_fails_offers_the_pass_that_has_the_name(visit):
     page.fill("#search", "_XlaRun")
     page.locator("#hits a").first.click()
     expect(page.locator("#panel")).to_contain_text("_XlaRun")
+
+
+def test_an_open_layer_stays_marked_in_a_pass_that_has_no_group_for_it(visit):
+    page = visit(CNN)
+    press(page.locator('#canvas .group[data-name="head"]'))
+    expect(page.locator("#breadcrumbs b")).to_have_text("head")
+    step(page, "]")
+    expect(page.locator('.selected[data-name="head/MatMul"]')).to_be_visible()
+    expect(page.locator('.selected:not([data-name^="head/"])')).to_have_count(0)

@@ -134,7 +134,7 @@ export class App {
       this.#laidOutFor = key;
     }
     showBreadcrumbs(here, radius, { scope: this.picture.scope, shownOfMore: this.#shownOfMore }, go);
-    this.side.show(place.colour ?? (manifest.isDiff ? "change" : "kernel"), errors, room);
+    this.side.show(errors, room);
     showLegend(this.legend);
     this.side.fit();
     if (sight) this.camera.pose = sight.pose;

@@ -147,7 +147,11 @@ export async function counterpartsOf(here, to, selection = selectionOf(here)) {
   const pairs = await pairsOf(here.graph, here, to);
   const nodes = mapped(pairs, selection);
   const kernel = kernelAround(here.view, selection[0]);
-  if (nodes.length || kernel === undefined || selection.some((node) => node >= here.view.groups[kernel].end))
+  if (
+    nodes.length ||
+    kernel === undefined ||
+    selection.some((node) => kernelAround(here.view, node) !== kernel)
+  )
     return { nodes, isOfKernel: false };
   return { nodes: mapped(pairs, [kernelNode(here.view, kernel)]), isOfKernel: true };
 }

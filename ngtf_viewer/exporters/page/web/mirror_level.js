@@ -25,6 +25,7 @@ const STYLES = [
 ];
 // Down to this scale, a box for each counterpart is better than larger letters.
 const LEGIBLE = 0.75;
+const HOPELESS = 0.65;
 
 /**
  * @param {View} view
@@ -184,15 +185,23 @@ export function mirrorPicture(view, details, items, colouring, room, hidesChange
     if (boxes.length > limit) continue;
     limit = boxes.length - 1;
     const whole = withNeighbours(view, details, boxes);
+    colouring.scaleTo?.(boxes);
+    /** @type {(count: number, style: boolean[]) => MirrorPicture} */
+    const pictureWith = (count, [isBrief, isStrict]) => {
+      const level = withNearest(whole, count);
+      const shared = { ...sharedBy(view, level.items), hidesChanges, isBrief };
+      const leftOut = whole.items.length - level.items.length;
+      return { ...arranged(view, level, colouring, room, shared, isStrict), leftOut };
+    };
+    // Layouts take time, so the roomier ones are tried only if the tightest comes close to fitting.
+    const tightest = pictureWith(Math.min(...NEIGHBOURS), STYLES[STYLES.length - 1]);
+    tried.push(tightest);
+    if (scale(tightest) < HOPELESS) continue;
     for (const count of new Set(
       NEIGHBOURS.map((most) => Math.min(most, whole.items.length - boxes.length)),
     )) {
-      const level = withNearest(whole, count);
-      colouring.scaleTo?.(boxes);
-      for (const [isBrief, isStrict] of STYLES) {
-        const shared = { ...sharedBy(view, level.items), hidesChanges, isBrief };
-        const leftOut = whole.items.length - level.items.length;
-        const picture = { ...arranged(view, level, colouring, room, shared, isStrict), leftOut };
+      for (const style of STYLES) {
+        const picture = pictureWith(count, style);
         if (scale(picture) >= READABLE) return picture;
         tried.push(picture);
       }

@@ -94,7 +94,7 @@ function sideBySide({ graph }, sheets) {
  */
 export async function save({ here, picture, camera, side, legend }, format) {
   if (!here || !picture) return;
-  const note = picture.scope && `names start with ${picture.scope}`;
+  const note = picture.scope && `names leave out ${picture.scope}`;
   const sheets = [{ picture, camera, step: here.step, note }, ...(side.sheet ? [side.sheet] : [])];
   sheets.sort((a, b) => a.step - b.step);
   const parts = titleParts(here, sheets);

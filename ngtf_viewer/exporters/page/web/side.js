@@ -5,7 +5,7 @@
 
 import { entryFor } from "./arrangement.js";
 import { Camera } from "./camera.js";
-import { COLOURINGS } from "./colouring.js";
+import { chosenColouring } from "./colouring.js";
 import { byId, html } from "./dom.js";
 import { draw } from "./draw.js";
 import { onToggle } from "./frames.js";
@@ -89,11 +89,14 @@ async function reflection(here, there) {
     const note = plural(items.length, "counterpart") + (isOfKernel ? " of its kernel" : "");
     return { items, isMarked: true, note };
   }
-  const { view, node } = here;
-  if (node === undefined)
-    return { items, isMarked: false, note: selectionOf(here).length ? "no counterpart here" : "" };
+  const selection = selectionOf(here);
+  if (!selection.length) return { items, isMarked: false, note: "" };
+  const { view } = here;
   const details = await view.loadDetails();
-  const near = [...view.inputs(details, node).map(({ source }) => source), ...view.consumers(details, node)];
+  const near = selection.flatMap((node) => [
+    ...view.inputs(details, node).map(({ source }) => source),
+    ...view.consumers(details, node),
+  ]);
   const around = counterpartItems(there.view, (await counterpartsOf(here, there, near)).nodes);
   const note = around.length ? "no counterpart; these are its neighbours'" : "no counterpart here";
   return { items: around, isMarked: false, note };
@@ -195,15 +198,19 @@ export class Side {
   }
 
   /**
-   * @param {string} colour
    * @param {Errors} errors
    * @param {Size} room
    */
-  show(colour, errors, room) {
+  show(errors, room) {
     if (!this.#shown) return;
     const { here, step, view, items, details, isMarked, note } = this.#shown;
-    const [, colouring] =
-      COLOURINGS.find(([name, each]) => name === colour && each.applies(view)) ?? COLOURINGS[0];
+    // Kinds of kernel tell counterparts apart. The overview of a model keeps its own colours.
+    const isUsual = manifest.isDiff || (!details && view.structure.model);
+    const [colour, colouring] = chosenColouring(
+      view,
+      here.place.colour ?? (isUsual ? undefined : "kernel"),
+      errors,
+    );
     const starts = items.map(({ start }) => start);
     const { open, by } = here.base;
     const key = [here.graph.id, step, by, colour, here.step, room.width, room.height, open, starts].join();
@@ -222,7 +229,7 @@ export class Side {
     const { cards, layout, scope, leftOut } = this.picture;
     const words = [
       note,
-      scope && `in ${shorten(scope, 48)}`,
+      scope && `names leave out ${shorten(scope, 48)}`,
       leftOut && `${plural(leftOut, "neighbour")} not shown`,
     ]
       .filter(Boolean)

@@ -98,6 +98,16 @@ function closestGroup(view, nodes) {
 }
 
 /**
+ * The layer that the open group is, if it is all of one.
+ * @param {Located} here
+ */
+function wholeLayer(here) {
+  const { layers } = here.view.structure;
+  const found = tally(selectionOf(here).flatMap((node) => (layers && cell(layers, node)) ?? []));
+  return found.length === 1 && here.view.opsOf(found[0][0]).length === found[0][1] ? found[0][0] : undefined;
+}
+
+/**
  * The place in another view that is most like this one.
  * @param {Located} from
  * @param {number} step
@@ -113,10 +123,11 @@ export async function placeAtStep(from, step) {
     const name = from.node === undefined ? place.node : from.view.names[from.node];
     return { ...base, focus: place.focus, node: await nameThere(from, name, { step, view }) };
   }
-  if (view.opsOf(place.layer).length) return { ...base, layer: place.layer };
-  const { nodes } = await counterpartsOf(from, { step, view });
   const { kind, cluster: id } = from.view.groups[from.group];
   const own = place.cluster ?? (kind === "cluster" ? id : null);
+  const layer = place.layer ?? (own === null ? wholeLayer(from) : undefined);
+  if (view.opsOf(layer).length) return { ...base, layer };
+  const { nodes } = await counterpartsOf(from, { step, view });
   const cluster = own === null ? undefined : matchingCluster(view, nodes, own);
   return cluster === undefined ? { ...base, group: String(closestGroup(view, nodes)) } : { ...base, cluster };
 }
