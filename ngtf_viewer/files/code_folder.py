@@ -62,7 +62,7 @@ class CodeFolder:
                 shared = commonprefix([path.parts[::-1], tuple(parts)[::-1]])
                 by_length.setdefault(len(shared), {}).setdefault(real, path)
         if not by_length:
-            raise NotShown("the folder has no Python file of this name")
+            raise NotShown("the folder has no such Python file")
         best, *others = by_length[max(by_length)].values()
         if others:
             names = some(each.relative_to(self._root).as_posix() for each in (best, *others))

@@ -8,7 +8,7 @@ from ngtf_viewer.exporters.page.columns import Json
 from ngtf_viewer.files.code_folder import CodeFolder, NotShown
 from ngtf_viewer.model import CodeLine
 from ngtf_viewer.privacy import public_message
-from ngtf_viewer.words import first_sentence, plural
+from ngtf_viewer.words import first_sentence, plural, some
 
 
 def split_line(line: str) -> tuple[str, int]:
@@ -52,9 +52,12 @@ def files_data(
         if each.path and each.number in (lines := files.get(each.parts[-1], {})):
             lines[each.number].append(each)
     found = [_file(name, lines, folder) for name, lines in files.items()]
+    by_problem: dict[str, list[str]] = {}
     for entry in found if folder else ():
         if entry["problem"]:
-            warn(f"--source: {entry['name']} is not shown whole, since {entry['problem']}")
+            by_problem.setdefault(entry["problem"], []).append(entry["name"])
+    for problem, names in by_problem.items():
+        warn(f"--source leaves out {some(names)}: {problem}")
     if folder and not found:
         warn("--source adds nothing, since the dump names no source line")
     return found
@@ -77,6 +80,7 @@ def _file(name: str, lines: dict[int, list[CodeLine]], folder: CodeFolder | None
         "name": name,
         "origin": origin,
         "problem": problem,
+        "isQuoted": any(quotes.values()),
         "texts": [(number, public_message(text)) for number, text in texts],
     }
 

@@ -10,7 +10,7 @@ import { duration, grouped, printable } from "./words.js";
 /** @import { ChartData, Context } from "./charts.js" */
 /**
  * `origin` is the file's path in `--source`, if the page has it whole. `problem` says why it could not.
- * @typedef {{name: string, origin: ?string, problem: ?string, texts: [number, string][]}} CodeFile
+ * @typedef {{name: string, origin: ?string, problem: ?string, isQuoted: boolean, texts: [number, string][]}} CodeFile
  * @typedef {{file: string, number: number, time: ?number, flops: ?number, kernels: number[], nodes: string[], remarks: [kind: string, text: string][]}} CodeLine
  * @typedef {{title: string, value: (line: CodeLine) => ?number, words: (value: number) => string}} Margin
  */
@@ -24,6 +24,7 @@ const MARGINS = [
 const NO_LINES =
   "This graph names no line of your code. A dump has lines only if the compiler keeps Python's stack frames " +
   "with each op, which it cannot do for a model that was saved or converted first.";
+const UNCHECKED = "The dump quotes none of this file, so an edit since the run may go unnoticed.";
 const HOW_TO_ADD = "This page has only the text that the dump quotes. `view --source DIR` adds whole files.";
 
 /**
@@ -59,12 +60,13 @@ function choose({ nodes, kernels: own, remarks }, context) {
  * @param {(line?: CodeLine) => HTMLElement[]} marginOf
  * @param {Context} context
  */
-function fileRows({ name, origin, problem, texts }, lines, marginOf, context) {
+function fileRows({ name, origin, problem, isQuoted, texts }, lines, marginOf, context) {
   const [byNumber, textOf] = [new Map(lines.map((line) => [line.number, line])), new Map(texts)];
   const numbers = [...new Set([...byNumber.keys(), ...(origin ? textOf.keys() : [])])].sort((a, b) => a - b);
   const warning =
     problem && html("span", { class: "problem" }, printable(`Not shown whole, since ${problem}.`));
-  const title = html("th", { colspan: marginOf().length + 2 }, printable(origin ?? name), warning);
+  const doubt = origin && !isQuoted && html("span", { class: "note" }, UNCHECKED);
+  const title = html("th", { colspan: marginOf().length + 2 }, printable(origin ?? name), warning, doubt);
   const body = html("tbody", {}, html("tr", {}, title));
   for (const number of numbers) {
     const [line, text, place] = [byNumber.get(number), textOf.get(number), `${name}:${number}`];

@@ -21,8 +21,9 @@ def read_lifetimes(
     try:
         order, peak = read_schedule(source)
         ranges = read_ranges(source)
-        if len(ranges) < len({each.name for each in at_peak}):
-            raise source.error("it has fewer live ranges than values at the peak")
+        alive = {Live(*key, 0).name for key in ranges}
+        if missing := next((each.name for each in at_peak if each.name not in alive), None):
+            raise source.error(f"it has no live range for {missing}")
     except NgtfViewerError as error:
         warn(f"{error}; memory over the run is left out")
         return None
