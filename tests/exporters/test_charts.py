@@ -8,11 +8,15 @@ import pytest
 
 import ngtf_viewer
 from ngtf_viewer.analysis.answers import memory_curve
-from ngtf_viewer.analysis.answers.cost_tree import PartKind, cost_tree
+from ngtf_viewer.analysis.answers.cost_tree import CostTree, Part, PartKind, cost_tree
 from ngtf_viewer.analysis.answers.memory_curve import STATE, memory_curves
 from ngtf_viewer.api.inputs import open_dump
+from ngtf_viewer.exporters.pictures.charts import time_chart
+from ngtf_viewer.exporters.pictures.render import render
+from ngtf_viewer.exporters.pictures.sheet import Sheet
+from ngtf_viewer.words import printable
 from tests.chart_support import STEP, edited_step, step_file, step_kernel_times
-from tests.support import CNN, HLO, NGRAPH, SAMPLES, answer, error_of, run
+from tests.support import CNN, HLO, NGRAPH, ODD_NAMES, SAMPLES, answer, error_of, run
 from tests.torch_support import sample
 
 OPENVINO = SAMPLES / "onnxruntime" / "openvino"
@@ -133,15 +137,25 @@ def test_the_memory_chart_marks_the_compilers_peak(tmp_path):
     assert any(each.startswith("layer_0/mlp: ") for each in texts)
 
 
+def test_a_long_outline_is_drawn():
+    sheet = Sheet()
+    sheet.area([(x, x % 50) for x in range(5000)], "#56b4e9")
+    polygons = ElementTree.fromstring(render(sheet.source("", 5000, 50), "svg", 20, pytest.fail))
+    assert len(polygons.find(".//{*}polygon[@fill='#56b4e9']").get("points").split()) > 5000
+
+
 def test_only_cluster_chooses_whose_memory(tmp_path):
     dump = HLO / "auto_clustered.tar.xz"
     assert "cluster_1" in " ".join(texts_of(tmp_path, dump, "--chart", "memory"))
     assert "cluster_0" in " ".join(texts_of(tmp_path, dump, "--chart", "memory", "--only-cluster", "0"))
 
 
-def test_a_name_stays_text(tmp_path):
-    dump = edited_step(tmp_path, "optimizations.txt", lambda text: text.replace("/mlp/", r"/<b>&amp;\\N/"))
-    assert r"<b>&amp;\N" in texts_of(tmp_path, dump, "--chart", "bytes")
+def test_a_name_stays_text():
+    parts = {name: Part(name, PartKind.LAYER, costs=(1, 0, 0)) for name in ODD_NAMES}
+    tree = CostTree(Part("", PartKind.SCOPE, costs=(len(parts), 0, 0), parts=parts), {"time": []})
+    picture = render(time_chart("<&>", tree, "time"), "svg", 20, pytest.fail)
+    texts = {each.text for each in ElementTree.fromstring(picture).findall(".//{*}text")}
+    assert texts >= {"<&>", *map(printable, ODD_NAMES)}
 
 
 @pytest.mark.parametrize(

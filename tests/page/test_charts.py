@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.chart_support import STEP, edited_step, quoted_lines, step_file, step_kernel_times, write_model
-from tests.support import CNN, HLO, SAMPLES, answer
+from tests.support import HLO, SAMPLES, answer
 from tests.torch_support import sample, truth_of
 
 
@@ -80,10 +80,17 @@ def test_an_op_marks_its_kernel_and_its_layer(chart):
 
 
 def test_an_open_group_is_marked(visit):
-    page = visit(CNN, fragment="#by=cluster")
-    page.locator('#canvas .box[data-name="cluster 0"]').press("Enter")
-    expect(page.locator("#breadcrumbs b")).to_have_text("cluster 0")
-    expect(marked(switch(page, "Time"), ".layer")).to_have_attribute("data-name", "head")
+    page = visit(STEP, fragment="#layer=layer_0/mlp")
+    page.keyboard.press("Escape")
+    page.locator('#canvas .box[data-name$="attention"]').press("Enter")
+    expect(page).to_have_url(re.compile("group=[1-9]"))
+    expect(marked(switch(page, "Time"), ".layer")).to_have_attribute("data-name", "attention")
+
+
+def test_a_selection_too_small_to_read_is_zoomed_to(chart):
+    page = chart("Time", STEP, fragment="#layer=sgd")
+    expect(page.locator(".crumb").last).to_contain_text("sgd")
+    expect(marked(page, ".kernel.tall").first).to_be_visible()
 
 
 def test_small_parts_open_when_clicked(chart):

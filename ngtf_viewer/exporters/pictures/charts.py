@@ -1,7 +1,7 @@
 """The time and memory charts as pictures, each with a title and a legend."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.answers.cost_tree import MEASURES, CostTree, Part, PartKind
@@ -35,12 +35,13 @@ def time_chart(name: str, tree: CostTree, measure: str) -> str:
     """Return an icicle chart, with the outermost scopes on the left."""
     at, sheet = MEASURES.index(measure), Sheet()
     total, words = tree.root.costs[at], _WORDS[at]
-    cells = list(_cells(tree.root, at, _HEIGHT / total, 0, _TOP))
+    scale = _height_for(tree.root, at) / total
+    cells = list(_cells(tree.root, at, scale, 0, _TOP))
     columns = max(each.depth for each in cells) + 1
     inner = max(_WIDTH, columns * _COLUMN)
     keys: dict[str, str] = {}
     for part, text, cost, depth, top in cells:
-        left, height = _MARGIN + depth * inner / columns, cost * _HEIGHT / total
+        left, height = _MARGIN + depth * inner / columns, cost * scale
         width = (inner / columns if part and part.parts else _MARGIN + inner - left) - 2
         key, fill = _look(part, cost / total)
         keys.setdefault(key, _look(part, 0.3)[1])
@@ -54,7 +55,17 @@ def time_chart(name: str, tree: CostTree, measure: str) -> str:
             sheet.text(left + 5, middle, fitted(text, room, 10), 10)
             sheet.text(left + width - 4, middle, figures, 10, to_left=True)
     title = f"{_TITLES[at]} by layer and kernel: {words(total)} a run"
-    return _finished(sheet, name, title, inner, _TOP + _HEIGHT, keys.items(), tree.notes[measure])
+    return _finished(sheet, name, title, inner, _TOP + total * scale, keys.items(), tree.notes[measure])
+
+
+def _height_for(root: Part, at: int) -> float:
+    """Return a height at which the layers with most of the cost have labels, within limits."""
+    parts, total = [root], root.costs[at]
+    for part in parts:
+        parts += part.parts.values() if part.kind is PartKind.SCOPE else ()
+    costs = sorted((each.costs[at] for each in parts if each.kind is not PartKind.SCOPE), reverse=True)
+    least = next(cost for cost, so_far in zip(costs, accumulate(costs), strict=True) if so_far > 0.9 * total)
+    return min(2 * _HEIGHT, max(_HEIGHT, (_LABELLED + 1) * total / least))
 
 
 def _cells(parent: Part, at: int, scale: float, depth: int, top: float) -> Iterator[_Cell]:

@@ -1,5 +1,6 @@
 """A drawing with given positions, as a dot file that Graphviz only has to paint."""
 
+import textwrap
 from collections.abc import Iterable
 
 import graphviz
@@ -53,7 +54,9 @@ class Sheet:
         view = f"{width},{height:.0f},1,{width / 2},{-height / 2:.0f}"
         page = {"layout": "nop2", "notranslate": "true", "viewport": view, "pad": "0", "bgcolor": "white"}
         node = {"shape": "none", "fixedsize": "true", "height": "0.3", "margin": "0", "fontname": "Helvetica"}
-        page |= {"_background": " ".join(self._shapes), "tooltip": label([title])}
+        # Graphviz cannot read a line of over 16,384 characters, but joins those that end in a backslash.
+        shapes = " \\\n".join(textwrap.wrap(" ".join(self._shapes), 1000, break_on_hyphens=False))
+        page |= {"_background": shapes, "tooltip": label([title])}
         dot = graphviz.Digraph("chart", graph_attr=page, node_attr=node)
         for number, (text, attrs) in enumerate(self._texts):
             dot.node(str(number), text, **attrs)

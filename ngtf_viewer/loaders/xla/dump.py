@@ -72,8 +72,9 @@ def _load_one_process(
         execution.add_execution(dump, log, shown)
     if not dump.graphs:
         dump.switches, dump.can_fall_back = _MODULE_SWITCHES, False
-    elif not modules:
-        dump.switches = {**dump.switches, **_DUMP_SWITCHES}
+    else:
+        lacking = {"memory": _DUMP_SWITCHES["memory"]} if modules else _DUMP_SWITCHES
+        dump.switches = {**dump.switches, **lacking}
     add_modules(dump, modules, keys_by_module(modules, jax_compilations, others))
     dump.failure, context.has_read_ending = _failure(others), True
     for traced, own in graphs.items():

@@ -3,7 +3,6 @@
 import { selectedIn } from "./chart_links.js";
 import { byId, html } from "./dom.js";
 import { showMemory } from "./memory_view.js";
-import { fragmentOf } from "./place.js";
 import { showSource } from "./source_view.js";
 import { chunk, manifest } from "./store.js";
 import { showTime } from "./time_view.js";
@@ -21,10 +20,11 @@ import { printable } from "./words.js";
  * @typedef {{here: Located, ops: string[][], kernels: ChartKernel[], parts: PartRow[], selected: Selected, go: (place: Place) => void}} Context
  */
 
-const CHARTS = ["time", "memory", "source"];
 const NO_COSTS = "A diff has charts if it is of two runs that both show their times or their kernels.";
 // The chunk for each graph, or for each side of a diff.
 const { charts } = /** @type {{charts?: number[]}} */ (manifest);
+
+const tabs = [...byId("tabs").querySelectorAll("button")];
 
 let turn = 0;
 let shownFor = "";
@@ -34,33 +34,31 @@ export function isChartOpen() {
   return !byId("chart").hidden;
 }
 
-/**
- * @param {Located} here
- * @param {string} tab
- */
-function showTabs({ place, base }, tab) {
-  for (const link of byId("tabs").querySelectorAll("a")) {
-    const own = link.dataset.tab;
-    link.href = fragmentOf({ ...place, ...base, tab: own || undefined });
-    link.ariaSelected = String(own === tab);
-    link.tabIndex = own === tab ? 0 : -1;
+/** @param {string} tab */
+function showTabs(tab) {
+  for (const button of tabs) {
+    button.ariaSelected = String(button.dataset.tab === tab);
+    button.tabIndex = button.dataset.tab === tab ? 0 : -1;
   }
   byId("chart").hidden = !tab;
   for (const id of ["colour", "save-svg", "save-png"]) byId(id).toggleAttribute("disabled", !!tab);
 }
 
 /**
- * Lets the arrow keys move between the tabs, which are one stop for the Tab key.
- * @param {KeyboardEvent} event
+ * The tabs are one stop for the Tab key, and the arrow keys move between them.
+ * @param {(tab?: string) => void} open
  */
-export function stepTabs(event) {
-  const links = [...byId("tabs").querySelectorAll("a")];
-  const by = { ArrowLeft: links.length - 1, ArrowRight: 1 }[event.key];
-  if (!by) return;
-  event.stopPropagation();
-  const next = links[(links.findIndex((link) => link === event.target) + by) % links.length];
-  next.focus();
-  next.click();
+export function onTab(open) {
+  tabs.forEach((button, at) => {
+    button.addEventListener("click", () => open(button.dataset.tab || undefined));
+    button.addEventListener("keydown", (event) => {
+      const by = { ArrowLeft: tabs.length - 1, ArrowRight: 1 }[event.key];
+      if (!by) return;
+      event.stopPropagation();
+      tabs[(at + by) % tabs.length].focus();
+      tabs[(at + by) % tabs.length].click();
+    });
+  });
 }
 
 /**
@@ -69,9 +67,9 @@ export function stepTabs(event) {
  */
 export async function showCharts(here, go) {
   const own = ++turn;
-  const tab = CHARTS.find((each) => each === here.place.tab) ?? "";
+  const tab = tabs.map((each) => each.dataset.tab).find((each) => each === here.place.tab) ?? "";
   const holder = byId("chart");
-  showTabs(here, tab);
+  showTabs(tab);
   if (!tab) return;
   const lack = (/** @type {string} */ text) => holder.append(html("p", { class: "lack" }, printable(text)));
   const number = charts?.[manifest.isDiff ? here.step : manifest.graphs.indexOf(here.graph)];
@@ -87,7 +85,7 @@ export async function showCharts(here, go) {
 
   const context = { here, ops, kernels, parts: typeof time === "string" ? [] : time.parts, selected, go };
   const scroller = () => holder.querySelector(".code, .bands");
-  const scrolled = shownFor === `${tab} ${number}` ? scroller()?.scrollTop : 0;
+  const scrolled = shownFor === `${tab} ${number}` ? scroller()?.scrollTop : undefined;
   const focused = holder.querySelector(":focus")?.getAttribute("data-key");
   shownFor = `${tab} ${number}`;
   holder.replaceChildren();
@@ -97,7 +95,9 @@ export async function showCharts(here, go) {
   else if (tab === "time" && typeof time !== "string") showTime(holder, time, context);
   else if (tab === "memory" && typeof memory !== "string") showMemory(holder, memory, context);
   else lack(String(tab === "time" ? time : memory));
-  scroller()?.scrollTo(0, scrolled ?? 0);
+  // A whole file opens at its first line with figures, and not at its imports.
+  if (scrolled === undefined) holder.querySelector("tr[aria-current]")?.scrollIntoView({ block: "center" });
+  else scroller()?.scrollTo(0, scrolled);
   const again = [...holder.querySelectorAll("[data-key]")].find(
     (e) => e.getAttribute("data-key") === focused,
   );

@@ -1,7 +1,7 @@
 /** Connects the controls and the keys, and shows the first picture. */
 
 import { App, go, notify } from "./app.js";
-import { isChartOpen, showCharts, stepTabs } from "./charts.js";
+import { isChartOpen, onTab, showCharts } from "./charts.js";
 import { byId } from "./dom.js";
 import { skipToPicture, tabToPanel } from "./focus.js";
 import { placeInGraph } from "./locate.js";
@@ -101,7 +101,7 @@ addEventListener("keydown", (event) => {
   action();
 });
 addEventListener("keydown", tabToPanel);
-byId("tabs").addEventListener("keydown", stepTabs);
+onTab((tab) => go({ ...app.here?.place, ...app.here?.base, tab }));
 // A link to the current place changes no hash, but should still bring its node into view.
 addEventListener("click", ({ target }) => {
   if (target instanceof Element && target.closest("a")?.href === location.href) show();

@@ -88,7 +88,7 @@ function fileRows({ name, origin, problem, isQuoted, texts }, lines, marginOf, c
 }
 
 /**
- * Files are in the order of their cost.
+ * Files with breaks or recompiles come first, and then the costliest.
  * @param {HTMLElement} holder
  * @param {ChartData} data
  * @param {CodeFile[]} files
@@ -109,7 +109,11 @@ export function showSource(holder, { lines, timeWithoutLine }, files, context) {
   const byFile = Map.groupBy(lines, (line) => line.file);
   const costOf = (/** @type {CodeFile} */ { name }) =>
     byFile.get(name)?.reduce((sum, line) => sum + heat(line), 0) ?? 0;
-  const shown = files.filter(({ name }) => byFile.has(name)).sort((a, b) => costOf(b) - costOf(a));
+  const isCut = (/** @type {CodeFile} */ { name }) =>
+    Number(byFile.get(name)?.some((line) => line.remarks.length));
+  const shown = files
+    .filter(({ name }) => byFile.has(name))
+    .sort((a, b) => isCut(b) - isCut(a) || costOf(b) - costOf(a));
   const titles = [...margins.map(({ title }) => title), "Line", ""].map((title) => html("th", {}, title));
   const bodies = shown.map((file) => fileRows(file, byFile.get(file.name) ?? [], marginOf, context));
   const table = html("table", {}, html("thead", {}, html("tr", {}, ...titles)), ...bodies);

@@ -24,6 +24,8 @@ const LEAST_COLUMN = 150;
 // In pixels: smaller parts are drawn together, and parts get one line of text, then two.
 const [LEAST, ONE_LINE, TWO_LINES] = [5, 12, 38];
 const MOST_TOGETHER = 40;
+// The least share of the chart that a selection is left at.
+const LEAST_SELECTED = 0.02;
 // A change of this share has the full colour, and one below the second has none.
 const [LARGE_CHANGE, NO_CHANGE] = [0.5, 0.02];
 
@@ -164,9 +166,18 @@ function drawParts(plot, words, context) {
   for (const { path, part, top, depth } of cells.slice(1)) {
     const [height, share] = [part.cost * scale, part.cost / total];
     const [key, hue, strength] = lookOf(part, share, context);
-    keys.set(key, tint(hue, hue === theme.edge ? strength : 0.4));
+    const fill = (/** @type {number} */ own) =>
+      part.kind === "run"
+        ? `repeating-linear-gradient(135deg, ${tint(hue, own)} 0 3px, ${theme.surface} 0 5px)`
+        : tint(hue, own);
+    keys.set(key, fill(hue === theme.edge ? strength : 0.4));
     const span = part.parts.length && part.kind !== "run" ? 1 : columns - depth;
-    const figures = `${words(part.cost)}, ${changeWords(part) || `${(100 * share).toFixed(0)}%`}`;
+    const figures = [
+      words(part.cost),
+      zoom.data?.changes ? changeWords(part) : `${(100 * share).toFixed(0)}%`,
+    ]
+      .filter(Boolean)
+      .join(", ");
     const [before, after] = part.change ?? [];
     const moved = before && after ? `\n${words(before)} before, ${words(after)} after` : "";
     const isOwn = isMarked(part, context) || (part.kind === "run" && holdsMark(part));
@@ -177,7 +188,7 @@ function drawParts(plot, words, context) {
       "data-name": part.name,
       "aria-current": String(isOwn),
       style:
-        `top:${top}px;height:${Math.max(isOwn ? 3 : 1, height - 1)}px;background:${tint(hue, strength)};` +
+        `top:${top}px;height:${Math.max(isOwn ? 3 : 1, height - 1)}px;background:${fill(strength)};` +
         `left:${(100 * depth) / columns}%;width:calc(${(100 * span) / columns}% - 2px)`,
     };
     const texts = [html("b", {}, printable(part.name)), html("small", {}, figures)];
@@ -188,14 +199,25 @@ function drawParts(plot, words, context) {
 }
 
 /**
- * Zooms out until the selection is in view, if the chart has it at all.
+ * Zooms out until the selection is in view, and then in while it is too small to read.
  * @param {Context} context
  */
 function keepSelectionInView(context) {
-  const holder = zoom.path.findLastIndex((part) =>
-    withAllParts(part).some((each) => isMarked(each, context)),
-  );
-  if (holder >= 0) zoom.path = zoom.path.slice(0, holder + 1);
+  const markedCost = (/** @type {Part} */ part) =>
+    withAllParts(part).reduce(
+      (sum, each) => sum + (!each.parts.length && isMarked(each, context) ? each.cost : 0),
+      0,
+    );
+  const holder = zoom.path.findLastIndex(markedCost);
+  if (holder < 0) return;
+  zoom.path = zoom.path.slice(0, holder + 1);
+  let part = zoom.path[holder];
+  const cost = markedCost(part);
+  while (cost < LEAST_SELECTED * part.cost) {
+    const [only, other] = part.parts.filter(markedCost);
+    if (other || !only.parts.length) return;
+    zoom.path.push((part = only));
+  }
 }
 
 /**
@@ -232,7 +254,7 @@ export function showTime(holder, data, context) {
     html("div", { class: "controls" }, html("div", { class: "joined" }, ...choices), ...trail),
     plot,
     legend,
-    ...hints.map(note),
+    note([...hints, data.changes ? "Kernels with the same ops are compared together." : ""].join(" ")),
   );
   // The legend takes room from the plot, so the plot is drawn again once that is known.
   for (const [key, colour] of drawParts(plot, words, context))
