@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from ngtf_viewer.analysis.answers.node_map import merged_fates
 from ngtf_viewer.analysis.findings import Findings
-from ngtf_viewer.analysis.opening.written import WrittenGraph
 from ngtf_viewer.analysis.placement.host_reasons import describe_reason, is_on_host
 from ngtf_viewer.model import Fate, FateKind, GraphKind, Pass, Reason, Role
 from ngtf_viewer.views.kernels import add_kernels_to_ops, describe_module
@@ -25,19 +24,23 @@ def written_scene(findings: Findings, pass_: Pass) -> Scene:
     shown_as = {name: name for name in nodes} | written.stand_ins
     add_times(scene, findings, {name: (shown_as.get(name, name),) for name in findings.graph.nodes})
     _add_cluster_facts(scene, findings, shown_as)
-    scene.cluster_sizes.clear()  # Here a cluster has only the nodes that run it.
-    _describe_stand_ins(scene, written)
-    return scene
-
-
-def _describe_stand_ins(scene: Scene, written: WrittenGraph) -> None:
     held: dict[str, list[str]] = {}
     for member, name in written.stand_ins.items():
         held.setdefault(name, []).append(member)
+    _describe_stand_ins(scene, findings, held)
+    return scene
+
+
+def _describe_stand_ins(scene: Scene, findings: Findings, held: dict[str, list[str]]) -> None:
+    """`held` has the members of the nodes that stand for clusters. The final pass may know the others'."""
+    for node in [node for node in scene.graph if node.encapsulates and node.name not in held]:
+        if known := findings.clusters.get(node.cluster or ""):
+            held[node.name] = [each.name for each in known]
     for name, members in held.items():
         node = scene.own_copy(name)
         node.encapsulates = False  # In a scene, that marks a cluster whose members are unknown.
         cluster = str(node.cluster)
+        scene.cluster_sizes.pop(cluster, None)  # Here it has only the nodes that run it.
         scene.members.setdefault(cluster, []).extend(members)
         scene.notes[name] = [f"stands for {plural(len(members), 'node')}"]
         if cluster in scene.cluster_times_us and scene.compute_counts[cluster] == 1:
@@ -80,6 +83,8 @@ def pass_scene(findings: Findings, pass_: Pass) -> Scene:
     else:
         add_times(scene, findings, {name: (name,) for name in findings.graph.nodes})
     _add_cluster_facts(scene, findings, {name: name for name in nodes})
+    if not is_final:
+        _describe_stand_ins(scene, findings, {})
     return scene
 
 

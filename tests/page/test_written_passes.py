@@ -61,6 +61,15 @@ def test_a_member_follows_to_its_cluster_and_back(visit):
     expect(page.locator("#panel h2")).to_have_text("conv1/Relu")
 
 
+def test_a_cluster_without_its_body_still_lists_its_members(visit):
+    page = visit(
+        SAMPLES / "ngraph/resnet50_without_add.tar.xz", fragment="#pass=declustered&node=activation/Relu"
+    )
+    page.keyboard.press("]")
+    expect(page.locator("#panel h2")).to_have_text("ngraph_cluster_381")
+    expect(page.get_by_label("Members")).to_contain_text("Members (18)")
+
+
 def test_the_node_for_a_cluster_follows_to_the_next_one(visit):
     page = visit(XLA, fragment="#pass=encapsulate_subgraphs_after&node=cluster_0")
     page.keyboard.press("]")

@@ -36,6 +36,10 @@ def renames(before: Step, after: Step) -> list[tuple[str, str]]:
     """Return the nodes that go on under another name. A member goes on as the node for its cluster."""
     fates = after.entry.diff.fates if after.entry.diff else {}
     later = {name: targets[0] for name, (_, targets, _) in fates.items() if targets and targets[0] != name}
+    # Without a cluster's body, the diff knows only that its members are gone.
+    if closed := {node.cluster: node.name for node in after.entry.graph if node.encapsulates}:
+        gone = (node for node in before.entry.graph if node.name not in after.entry.graph.nodes)
+        later = {node.name: closed[node.cluster] for node in gone if node.cluster in closed} | later
     if before.written or after.written:
         old, new = (each.written.stand_ins if each.written else {} for each in (before, after))
         opened = ((name, later.get(name, name)) for name in before.entry.graph.nodes)
