@@ -121,7 +121,7 @@ def test_the_other_side_turns_to_the_module_of_the_selection(visit):
     assert short(marked(page, "#side=0/0/kernels&node=gate/gt")) == {"cpp_fused_gt_mean_sigmoid_view_0"}
     expect(page.locator("#other-caption option:checked")).to_have_text("1/0/kernels")
     page.evaluate(OTHER_SIDE, "#side=0/0/kernels&layer=gate")
-    page.get_by_text("more in another module").click()
+    page.get_by_text("1 more module").click()
     expect(page.locator("#other-caption option:checked")).to_have_text("2/0/kernels")
     page.get_by_label("The other side", exact=True).select_option(label="3/0/kernels")
     expect(page.locator('#other .box[data-name$="cpp_fused_mean_0"]')).to_be_visible()

@@ -86,7 +86,9 @@ def test_two_sides_mirror_a_fusion_both_ways(visit, width):
     mirrored.click()
     expect(page.locator("#panel h2")).to_have_text(story["target"])
     expect(page.locator("#other-caption")).to_contain_text("counterparts")
-    assert rectangles(page.locator("#canvas, #other-canvas")) == [other, own]
+    # Their heights depend on the legend, which has the keys of the boxes now shown.
+    for now, before in zip(rectangles(page.locator("#canvas, #other-canvas")), [other, own], strict=True):
+        assert all(now[edge] == before[edge] for edge in ("left", "top", "right"))
     page.click("#sides")
     expect(page.locator("#other")).to_be_hidden()
 

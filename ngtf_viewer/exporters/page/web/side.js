@@ -176,7 +176,7 @@ export class Side {
       this.go(own.length && !own.includes(at) ? { ...here.base, side: graph.views[at].name } : beside(at));
     });
     const next = modules[(modules.indexOf(step) + 1) % modules.length];
-    const more = `more in ${modules.length > 2 ? plural(modules.length - 1, "other module") : "another module"}`;
+    const more = plural(modules.length - 1, "more module");
     byId("caption").replaceChildren(html("b", {}, name(here.step)));
     byId("other-caption").replaceChildren(
       choices.length > 1 ? menu : html("b", {}, name(step)),
