@@ -131,7 +131,7 @@ def memory_chart(name: str, curve: MemoryCurve) -> str:
     marks = chart_looks.memory_marks(curve)
     for row, (at, mark, size_text) in enumerate(marks):
         x, y = (xs[at] + xs[at + 1]) / 2, _TOP + _LINE * (row + 1)
-        sheet.line((x, y - 6), (x, bottom), TEXT)
+        sheet.line((x, y - 6), (x, y_of(totals[at])), TEXT)
         is_left = x > (left + right) / 2 if len(marks) == 1 else at < marks[1 - row][0]
         is_left = x > right - 230 or (is_left and x > _MARGIN + 230)
         sheet.text(x + (-5 if is_left else 5), y, f"{mark}: {size_text} in use", to_left=is_left)

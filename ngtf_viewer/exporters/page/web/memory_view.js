@@ -86,7 +86,7 @@ function drawCurve({ steps, length, bands, allocated, marks, kernels }, plot, ma
     const start = isLeft ? Math.max(MARK_ROOM, middle - 5) : middle + 5;
     const place = { x: start, y: top, "text-anchor": isLeft ? "end" : "start" };
     return [
-      svg("path", { class: "peak", d: `M${middle},${top - 10}V${bottom}` }),
+      svg("path", { class: "peak", d: `M${middle},${top - 10}V${y(levels[bands.length][at])}` }),
       svg("text", { class: "peak", ...place }, `${name}: ${size} in use`),
     ];
   });
