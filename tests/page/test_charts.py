@@ -64,6 +64,14 @@ def test_a_click_on_a_layer_zooms_and_selects_it_everywhere(chart):
     expect(named(page, "mlp")).to_be_visible()
 
 
+def test_a_click_on_a_scope_selects_all_its_layers(chart):
+    page = chart("Time", sample("train"))
+    named(page, "blocks.1").click()
+    expect(marked(page, ".layer").locator("b")).to_have_text(["up", "down", "norm", "(own ops)"])
+    expect(marked(switch(page, "Source"), "tr")).to_have_attribute("data-name", "model.py:11")
+    expect(switch(page, "Graph").locator("#canvas .box.selected").first).to_be_visible()
+
+
 def test_a_click_on_a_kernel_selects_it_everywhere(chart):
     page = chart("Time", STEP)
     named(page, "dot.23").click()

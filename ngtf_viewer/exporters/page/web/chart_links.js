@@ -96,20 +96,18 @@ export function placeOfKernel(context, kernel) {
 }
 
 /**
- * Returns the layer, or without one the group around its ops.
+ * Returns the layer, or in a view without layers the group around its ops.
  * @param {Located} here
- * @param {?string} layer
+ * @param {string} layer
  * @param {string[]} ops
  * @returns {Place | undefined}
  */
 export function placeOfScope({ base, view, graph, step }, layer, ops) {
   const isPass = step < graph.passCount;
-  if (layer !== null && (view.structure.layers || !isPass))
+  if (view.structure.layers || !isPass)
     return { ...base, pass: view.opsOf(layer).length ? base.pass : undefined, layer };
-  const nodes = isPass ? ops.flatMap((op) => view.find(op) ?? []).sort((a, b) => a - b) : [];
+  const nodes = ops.flatMap((op) => view.find(op) ?? []).sort((a, b) => a - b);
   if (!nodes.length) return undefined;
   const group = view.groupAround(nodes[0], nodes[nodes.length - 1]);
-  return group || layer === null
-    ? { ...base, group: String(group) }
-    : { ...base, node: view.names[nodes[0]] };
+  return group ? { ...base, group: String(group) } : { ...base, node: view.names[nodes[0]] };
 }

@@ -124,6 +124,21 @@ function isMarked({ kind, kernel, layer, cluster }, { selected: { kernels, layer
 }
 
 /**
+ * Returns how the names of the layers in a scope start, with the separator.
+ * @param {Part} scope
+ */
+function scopeName(scope) {
+  const names = withAllParts(scope)
+    .flatMap(({ kind, layer }) => (kind === "layer" && layer) || [])
+    .sort();
+  const last = names[names.length - 1];
+  const first = names[0] + (last.includes("/") ? "/" : ".");
+  let length = 0;
+  while (length < first.length && first[length] === last[length]) length++;
+  return first.slice(0, length).replace(/[^/.]*$/, "") || names[0];
+}
+
+/**
  * Selects a part, and zooms to the end of `path`.
  * @param {Part} part
  * @param {Part[]} path
@@ -137,7 +152,7 @@ function choose(part, path, context) {
   if (part.kernel !== null) place = placeOfKernel(context, part.kernel);
   else if (part.cluster !== null) place = { ...here.base, pass: undefined, cluster: part.cluster };
   else if (part.id !== "0" && ["scope", "layer"].includes(part.kind))
-    place = placeOfScope(here, part.layer, ops());
+    place = placeOfScope(here, part.layer ?? scopeName(part), ops());
   go(place ?? (part.kernel === null ? here.base : here.place));
 }
 

@@ -113,11 +113,15 @@ export class View {
     return [...rows.keys()].filter((node) => rows[node] === wanted);
   }
 
-  /** @param {string} [layer] */
+  /** @param {string} [layer] A name that ends in "/" or "." stands for all the layers in that scope. */
   opsOf(layer) {
     if (layer === undefined || !this.structure.layers) return [];
     const { values, rows } = this.structure.layers;
     const wanted = values.indexOf(layer);
+    if (wanted < 0 && /[/.]$/.test(layer)) {
+      const isInside = values.map((name) => `${name}${layer.at(-1)}`.startsWith(layer));
+      return [...rows.keys()].filter((node) => isInside[rows[node]]);
+    }
     if (wanted < 0) return this.structure.fusedLayers?.find(([name]) => name === layer)?.[1] ?? [];
     return [...rows.keys()].filter((node) => rows[node] === wanted);
   }
