@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import ngtf_viewer
+from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.api.inputs import open_dump
 from ngtf_viewer.words import duration, flop_count
 
@@ -127,34 +128,31 @@ def _out_of_order(boxes, edges, findings):
     stages = [name for name in names if name in _STAGES]
     if stages != sorted(set(stages), key=_STAGES.index) or names[len(names) - len(stages) :] != stages:
         yield f"the stages do not come last, once each: {names}"
-    feeds = _forward_reach(findings)
+    feeds = _forward_edges(findings)
+    single = [name for name in names if name in feeds and names.count(name) == 1 and name not in _STAGES]
     linked = {target.name for _, target in edges} | {
         e.name for e in boxes if any("»" in line for line in e.lines)
     }
-    fed = {name for source, own in feeds.items() if source in names for name in own - {source}}
-    yield from (f"no edge leads to {name}" for name in names if name in fed and name not in linked)
-    layers = [name for name in names if name in feeds and names.count(name) == 1 and name not in _STAGES]
-    for first, second in combinations(layers, 2):
-        if first in feeds[second] and second not in feeds[first]:
+    for first, second in combinations(single, 2):
+        if second in feeds[first] and second not in linked:
+            yield f"no edge leads to {second}"
+        if first in feeds[second] and second not in reachable([first], feeds.__getitem__):
             yield f"{second} feeds {first}, but comes after it"
 
 
-def _forward_reach(findings):
-    """For each layer, those that its forward ops lead to."""
+def _forward_edges(findings):
+    """For each layer, those that read its forward ops."""
     graph, layer_of = findings.users_graph, findings.layer_of
-    readers = {}
-    for node in graph:
-        if graph.vocabulary.forward_path(node.label) is None:
-            for edge in node.data_inputs():
-                readers.setdefault(layer_of.get(edge.source, (edge.source,)), set()).add(
-                    layer_of.get(node.name, (node.name,))
-                )
-    found = {}
-    for layer in set(layer_of.values()):
-        queue, found[layer] = [layer], set()
-        for each in queue:
-            queue += readers.get(each, set()) - found[layer]
-            found[layer] |= readers.get(each, set())
+    forward = {node.name: node for node in graph if graph.vocabulary.forward_path(node.label) is None}
+
+    def sources(name):
+        return [edge.source for edge in forward[name].data_inputs() if edge.source in forward]
+
+    found = {layer: set() for layer in layer_of.values()}
+    for name in forward.keys() & layer_of.keys():
+        for source in reachable(sources(name), lambda each: () if each in layer_of else sources(each)):
+            if source in layer_of:
+                found[layer_of[source]].add(layer_of[name])
     return found
 
 
@@ -193,8 +191,8 @@ def _wrongly_marked(page, boxes, layers):
         page.evaluate("name => location.hash = 'group=0&layer=' + encodeURIComponent(name)", name)
         page.locator("#canvas .selected").first.wait_for()
         holders = [box for box in page_boxes(page) if box.is_selected]
-        # A layer that is drawn in pieces, or a stage of several layers, is judged by the boxes' figures.
-        is_divided = len(holders) > 1 or marked[0].name in _STAGES
+        # The boxes' figures decide for a layer in pieces, a stage, or a cost that the report lacks.
+        is_divided = len(holders) > 1 or marked[0].name in _STAGES or "at least" in " ".join(marked[0].lines)
         if any(box.is_marked for box in holders) or (
             is_divided and marked[0].percent >= min(e.percent or 0 for e in holders)
         ):

@@ -55,7 +55,10 @@ class Costs:
             self.measure = Measure.TIME
         elif flops and not self.placement_differs:
             self.measure = Measure.ARITHMETIC
-        self.is_partly_timed = self.measure is Measure.TIME and not all(e.is_timed for e in self._of.values())
+        is_time = self.measure is Measure.TIME
+        self.is_partly_known = not all(
+            e.is_timed if is_time else e.work.flops is not None for e in self._of.values()
+        )
 
     def share_of(self, units: Iterable[int]) -> float:
         """Return the units' share of the picture's measure. Without one, nothing costs anything."""

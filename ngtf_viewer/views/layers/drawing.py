@@ -40,7 +40,6 @@ def _box(layers: LayerOutline, item: Item) -> Box:
         *part.markers,
     ]
     kind = Kind.GONE if box.kind is Kind.GONE else Kind.MINOR if part.is_minor else Kind.OP
-    name = f"{item.title} to {item.until}" if isinstance(item, Group) and item.until else box.title
     return replace(
         box,
         title=" ".join(part.title),
@@ -49,7 +48,7 @@ def _box(layers: LayerOutline, item: Item) -> Box:
         frame=None,
         cluster=part.clusters[0] if len(part.clusters) == 1 else None,
         is_mixed=len(part.clusters) > 1 or (box.is_mixed and not part.clusters),
-        full_name=name,
+        full_name=part.name,
         is_troubled=not outline.scene.cluster_troubles.keys().isdisjoint(part.clusters),
         is_absorbed=False,
         fused=box.fused and not measure,

@@ -71,14 +71,14 @@ class _Builder:
         top = self._levels.inside(Piece((), list(model.paths)))
         self._describer.find_costliest(piece for stretch in top for piece in stretch.pieces)
         self._fill(root, top, 0)
-        inputs = self._leaf("inputs", flow.inputs, self._describer.inputs()) if flow.inputs else None
+        inputs = self._inputs() if flow.inputs else None
         root.children[:0] = [] if inputs is None else [inputs]
         stages = {each: [unit for unit, own in model.stages.items() if own is each] for each in Stage}
         root.children += [self._stage(stage, sorted(units)) for stage, units in stages.items() if units]
         if spare := sorted({*range(len(flow.heads))}.difference(flow.needed).union(model.strays)):
             self._leaves.append(group := new_group("unneeded", "not needed", spare))
             size = sum(len(flow.units.members[unit]) for unit in spare)
-            self._parts[group] = Part([group.title], [plural(size, "node")], is_minor=True)
+            self._parts[group] = Part([group.title], [plural(size, "node")], group.title, is_minor=True)
             root.children.append(group)
         if self._is_deep:
             divide_groups(flow.scene, flow.units, self._leaves)
@@ -86,6 +86,12 @@ class _Builder:
         links = untangled(root, self._parts, self._scopes.keys(), self._forward_flow(stages))
         return LayerOutline(
             outline, self._parts, self._scopes, links, self._costs, self._advice, bool(flow.gradients), inputs
+        )
+
+    def _inputs(self) -> Item:
+        first, *others = units = self._flow.inputs
+        return self._leaf(
+            "inputs" if others else self._flow.heads[first].label, units, self._describer.inputs()
         )
 
     def _fill(self, group: Group, stretches: list[Stretch], depth: int) -> None:
@@ -106,7 +112,7 @@ class _Builder:
             return self._leaf(name, units, part)
         kind: GroupKind = "scope" if len(stretch.pieces) == 1 else "segment"
         group = new_group(kind, name, self._members(units), until)
-        self._parts[group] = part
+        self._parts[group], part.name = part, f"{name} to {until}" if until else name
         if self._is_deep:
             inner = self._levels.inside(first) if kind == "scope" else self._levels.narrowed(stretch.pieces)
             self._fill(group, inner, depth + 1)
@@ -123,7 +129,7 @@ class _Builder:
         """A part that is one node with its weights is that node's box, which a click selects."""
         members = self._members(units)
         item: Item = members[0] if len(members) == 1 else new_group("scope", name, members)
-        self._parts[item] = part
+        self._parts[item], part.name = part, name
         self._leaves += [item] if isinstance(item, Group) else []
         return item
 

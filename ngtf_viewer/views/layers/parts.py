@@ -45,6 +45,8 @@ class Part:
 
     title: list[str]
     plain: list[str]
+    # With all its scopes.
+    name: str = ""
     figures: dict[Measure, Figure] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     # What it says of its edges that are not drawn.
@@ -113,7 +115,7 @@ class Describer:
         numbers = sorted(number for unit in self.pinned.keys() & units for number in self.pinned[unit])
         pins = [(number, self._pin(self._advice[number - 1])) for number in numbers]
         lines = [line for name in title for line in in_lines(name)]
-        part = Part(lines, [], self._costs.figures(shares), pins=pins)
+        part = Part(lines, [], figures=self._costs.figures(shares), pins=pins)
         self._add_placement(part, shares)
         part.plain = part.plain or [plural(len(layers), "layer") if len(layers) > 3 else _size(shares)]
         fused = (name for each in shares if is_layer for name in self._layers([each])[1:] if name != NO_LAYER)
@@ -122,7 +124,7 @@ class Describer:
         self._add_breaks(part, units)
         if self._costliest and set(self._costliest).issubset(units):
             noun = "part" if self._costliest[0] in self._model.stages else "layer"
-            words = f"costliest timed {noun}" if self._costs.is_partly_timed else f"costliest {noun}"
+            words = f"costliest known {noun}" if self._costs.is_partly_known else f"costliest {noun}"
             words += " (tied)" * self._is_tied
             part.mark = words if len(units) == len(self._costliest) else f"has the {words}"
         part.facts = self._facts(part, units, shares, layers) if self._with_facts else []

@@ -253,7 +253,7 @@ function partCard(view, item, part, colouring, shared) {
   const lines = [...part.title, ...figure, ...part.notes, trouble, ...part.markers, ...item.markers, mark];
   return measured({
     item,
-    name: group ? groupName(group) : view.labels[item.start],
+    name: part.name,
     kind: part.isInput ? "terminal" : group?.kind === "unneeded" ? group.kind : part.isMinor ? "minor" : "op",
     lines: lines.filter(Boolean),
     titleLines: part.title.length,

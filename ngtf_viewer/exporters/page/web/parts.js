@@ -5,6 +5,7 @@
  * @typedef {object} Part It is a group, or one node with those that are folded into it.
  * @property {number} [group]
  * @property {number} [node]
+ * @property {string} name
  * @property {string[]} title
  * @property {string[]} plain What it says where the colour gives no figure.
  * @property {Record<string, [text: string, share: number] | undefined>} figures By measure.
