@@ -127,6 +127,12 @@ def test_the_other_side_turns_to_the_module_of_the_selection(visit):
     expect(page.locator('#other .box[data-name$="cpp_fused_mean_0"]')).to_be_visible()
 
 
+def test_a_clustered_graph_opens_beside_its_kernels(visit):
+    page = visit(HLO / "auto_clustered.tar.xz", fragment="#node=head/MatMul")
+    page.click("#sides")
+    expect(page.locator("#other .selected")).to_have_attribute("data-name", "head/ynn_fusion")
+
+
 def test_a_pass_before_the_clusters_is_linked_to_their_kernels(visit):
     place = f"#pass=before_mark_for_compilation&side=cluster_0/{KERNELS}"
     page = visit(HLO / "auto_clustered.tar.xz", fragment=place)

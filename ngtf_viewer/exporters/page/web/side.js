@@ -62,9 +62,8 @@ function usualPartner({ graph, step, view }) {
   const kernels = graph.views.findIndex(({ name }) => name === graph.modules[0]?.[1]);
   const compiled = view.structure.isOneFunction ? [kernels, graph.finalView] : [graph.finalView, kernels];
   const allowed = partners(graph, step);
-  return [...(step >= graph.passCount ? [graph.mainView] : []), 0, ...compiled, ...allowed].find((at) =>
-    allowed.includes(at),
-  );
+  const first = step >= graph.passCount ? [graph.mainView] : step === graph.mainView ? compiled : [];
+  return [...first, 0, ...compiled, ...allowed].find((at) => allowed.includes(at));
 }
 
 /**
