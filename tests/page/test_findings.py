@@ -62,7 +62,7 @@ def test_every_and_n_more_opens(visit):
 
 
 def test_the_headline_follows_the_graph(visit):
-    page = visit(RESNET)
+    page = visit(RESNET, fragment="#by=cluster")
     expect(page.locator("#report > :first-child")).to_contain_text("Graph 0002: Partly accelerated")
     page.select_option("#graph", "0001")
     expect(page.locator("#report > :first-child")).to_contain_text("Graph 0001")
@@ -71,7 +71,7 @@ def test_the_headline_follows_the_graph(visit):
 
 
 def test_a_cluster_has_one_count(visit):
-    page = visit(RESNET)
+    page = visit(RESNET, fragment="#by=cluster")
     expect(page.locator("#report tr", has_text="cluster 381").locator("td").last).to_have_text("18")
     expect(box(page, "cluster 381")).to_contain_text("18 nodes")
     press(box(page, "cluster 381"))
@@ -79,7 +79,7 @@ def test_a_cluster_has_one_count(visit):
 
 
 def test_the_bars_add_up_to_the_verdict(visit):
-    page = visit(RESNET)
+    page = visit(RESNET, fragment="#by=cluster")
     counts = page.locator(".box .bar title").all_text_contents()
     assert sum(int(re.match(r"(\d+) ops accelerated", each)[1]) for each in counts) == 161
 
@@ -100,7 +100,7 @@ def test_a_group_of_several_clusters_is_not_painted_as_host(visit, tmp_path):
 
 
 def test_each_cluster_has_its_own_key_and_a_merge_its_reason(visit):
-    page = visit(NGRAPH / "loop")
+    page = visit(NGRAPH / "loop", fragment="#by=cluster")
     fills = page.locator("#legend span", has_text="cluster").locator("rect[rx]")
     fills = fills.evaluate_all("all => all.map(each => each.getAttribute('fill'))")
     assert len(set(fills)) == len(fills) > 1
@@ -113,10 +113,10 @@ def test_failures_and_fallbacks_are_marked(visit):
     page = visit(NGRAPH / "fails", fragment="#node=body/quantize")
     expect(box(page, "body/quantize")).to_contain_text("the run failed here")
     expect(page.locator("#panel")).to_contain_text("The run failed at this node")
-    page = visit(SAMPLES / "cases" / "openvino_fallback.tar.xz", fragment="#node=Squeeze")
+    page = visit(SAMPLES / "cases" / "openvino_fallback.tar.xz", fragment="#by=cluster&node=Squeeze")
     expect(box(page, "Squeeze")).to_contain_text("fell back")
     expect(page.locator("#panel")).to_contain_text("in 19 of 20 calls")
-    expect(box(visit(NGRAPH / "disabled"), "norm")).to_contain_text("disabled")
+    expect(box(visit(NGRAPH / "disabled", fragment="#by=cluster"), "norm")).to_contain_text("disabled")
 
 
 def test_a_removed_node_is_shown_in_the_pass_before(visit):

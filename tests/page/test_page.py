@@ -23,7 +23,7 @@ def selected(page):
 
 
 def test_a_group_opens_with_its_neighbours_and_history_works(visit):
-    page = visit(RESNET)
+    page = visit(RESNET, fragment="#by=cluster")
     expect(page.locator("#report")).to_contain_text("supporting Add would join 17 clusters into 1")
     press(box(page, "cluster 386"))
     expect(page.locator("#breadcrumbs")).to_contain_text("Overview›cluster 386")
@@ -38,7 +38,7 @@ def test_a_group_opens_with_its_neighbours_and_history_works(visit):
 
 
 def test_search_reveals_a_node_inside_a_closed_group(visit):
-    page = visit(RESNET)
+    page = visit(RESNET, fragment="#by=cluster")
     for query, count in [("cluster 386", 12), ("MatMul", 1), ("res3b_branch2a/Conv2D", 1)]:
         page.fill("#search", query)
         expect(page.locator("#hits p").first).to_contain_text(f"Exact matches: {count} node")
@@ -50,7 +50,7 @@ def test_search_reveals_a_node_inside_a_closed_group(visit):
 
 def test_the_panel_tells_what_why_tells_and_links_onward(visit):
     page = visit(CNN)
-    press(box(page, "conv3/Relu"))
+    press(box(page, "conv3"))
     (story,) = answer("why", CNN, "conv3/Relu")["nodes"]
     expect(page.get_by_label("Story").locator("dd")).to_have_text([step["event"] for step in story["steps"]])
     page.get_by_label("Absorbed").get_by_text("conv3/Conv2D").click()
@@ -111,14 +111,14 @@ def test_each_colouring_has_a_legend_and_words(visit):
     page = visit(CNN)
     for colouring, name, words, key in [
         ("reason", "gate", "unsupported op", "too small"),
-        ("time", "pool1", "9 µs", "20%"),
+        ("time", "pool1", "9 µs", "41% of the time"),
     ]:
         page.select_option("#colour", colouring)
         expect(page.locator("#legend")).to_contain_text(key)
         expect(box(page, name)).to_contain_text(words)
     tensors = NGRAPH / "tensors"
     page = visit(tensors, "--compare", tensors / "tensorflow.npz", tensors / "planted_fault.npz")
-    expect(box(page, "body/mul")).to_contain_text("differs")
+    expect(box(page, "body")).to_contain_text("differs")
     expect(page.locator("#report")).to_contain_text("First divergence: body/mul")
 
 
@@ -134,7 +134,7 @@ def test_the_view_zooms_turns_dark_and_saves(visit):
         with page.expect_download() as download:
             page.click(f"#save-{format}")
         saved[format] = download.value.path().read_bytes()
-    assert {"gate", "on the host"} <= set(ElementTree.fromstring(saved["svg"]).itertext())
+    assert {"gate", "time unknown"} <= set(ElementTree.fromstring(saved["svg"]).itertext())
     assert saved["png"].startswith(b"\x89PNG")
 
 
@@ -143,6 +143,8 @@ def test_any_name_stays_text(visit, tmp_path):
     for name in ODD_NAMES:
         page = visit(graph, fragment=f"#node={quote(name)}")
         expect(selected(page)).to_have_text(printable(name))
+        expect(page.locator(".box.selected text").first).to_have_text(printable(name).split("/")[0])
+        page = visit(graph, fragment=f"#by=cluster&node={quote(name)}")
         expect(page.locator(".box.selected text").first).to_have_text(printable(name))
     page.fill("#search", "<img")
     expect(page.locator("#hits a")).to_have_count(1)

@@ -55,8 +55,8 @@ class Part:
     pins: list[tuple[int, str]] = field(default_factory=list)
     # What it says if it is, or holds, the costliest layer.
     mark: str = ""
-    # The clusters of its ops. Empty if any op is outside.
-    clusters: list[str] = field(default_factory=list)
+    # Where its ops run: clusters, and None for outside them.
+    places: list[str | None] = field(default_factory=list)
     # Whether it is only some ops between the layers.
     is_minor: bool = False
     # For the panel.
@@ -164,7 +164,7 @@ class Describer:
         # As in the report, an op counts as outside if any of its work is done there.
         outside = [op for op in ops if not all(node.cluster for node in op.targets)]
         places = Counter(op.targets[0].cluster if all(e.cluster for e in op.targets) else None for op in ops)
-        part.clusters = [] if outside or scene.is_one_function else sorted(map(str, places), key=natural)
+        part.places = [] if scene.is_one_function else list(places)
         if not self._costs.placement_differs or not ops:
             return
         clusters, total = sorted(filter(None, places), key=natural), places.total()

@@ -53,15 +53,14 @@ function byCluster(view) {
   return {
     isByCluster: true,
     paint(item) {
-      if (item.part && item.part.clusters.length !== 1) {
-        const isFused = !hasHost && item.group === undefined && view.fused.has(item.start);
-        return item.part.clusters.length ? several : isFused ? fused : undefined;
-      }
-      const cluster = item.part ? view.clusters.get(item.part.clusters[0]) : clusterOf(view, item);
+      if (item.part && item.part.places.length > 1) return several;
+      const cluster = item.part ? view.clusters.get(item.part.places[0] ?? "") : clusterOf(view, item);
       if (cluster) return { hue: cluster.hue, text: cluster.title };
       if (item.group !== undefined) {
         const isMixed =
-          view.groups[item.group].isMixed && valuesIn(item, (node) => cell(clusters, node)).length;
+          !item.part &&
+          view.groups[item.group].isMixed &&
+          valuesIn(item, (node) => cell(clusters, node)).length;
         return isMixed ? several : undefined;
       }
       const reason = cell(reasons, item.start);
@@ -83,7 +82,7 @@ function byCluster(view) {
       return [
         ...(titles.length > MAX_KEYS ? [{ hue: keys[0].hue, text: "each strong colour: a cluster" }] : keys),
         ...[several, fused].filter((key) => shown.includes(key)),
-        { text: !hasHost ? "node" : view.structure.model ? `wholly or partly ${outside}` : outside },
+        { text: hasHost ? outside : "node" },
       ];
     },
   };

@@ -13,7 +13,7 @@
  * @property {string[]} markers
  * @property {[finding: number, text: string][]} pins
  * @property {string} mark
- * @property {string[]} clusters Those of its ops. Empty if any op is outside.
+ * @property {(?string)[]} places Where its ops run: clusters, and null for outside them.
  * @property {boolean} isMinor
  * @property {boolean} isInput
  * @property {[string, string][]} facts

@@ -9,6 +9,7 @@ from ngtf_viewer.loaders.xla.hlo import names
 from ngtf_viewer.model import Shape, TensorSpec
 from ngtf_viewer.words import UniqueNames
 
+_MOST = 0.75
 # What people call an argument that holds a batch, as in batch["image"].
 _TREE_OF_DATA = re.compile(
     r"(?:\w*batch|data|inputs?|examples?|samples?|features|labels|targets|[xy]s?)[\[.]"
@@ -33,7 +34,8 @@ def variable_positions(module: Module, inputs: Sequence[TensorSpec]) -> set[int]
     if not any("XLA_Args" in each.tail for each in parameters):
         # A path into a tree of arrays, such as params['dense'], is how JAX names a weight.
         in_trees = (n for n, each in enumerate(inputs) if "[" in each.name or "." in each.name)
-        return {n for n in in_trees if not _TREE_OF_DATA.match(inputs[n].name)}
+        found = {n for n in in_trees if not _TREE_OF_DATA.match(inputs[n].name)}
+        return _updated(module, inputs) or found if len(found) == len(inputs) else found
     # TensorFlow first reshapes each argument that is not a variable. Optimising removes that.
     reshapes = (e for e in module.instructions(module.entry) if e.opcode == "reshape" and not e.tail)
     data = {name for each in reshapes for name in each.operands} & {each.name for each in parameters}
@@ -43,3 +45,13 @@ def variable_positions(module: Module, inputs: Sequence[TensorSpec]) -> set[int]
         for n, each in enumerate(parameters)
         if (each.name not in data if is_marked else n in module.aliased)
     }
+
+
+def _updated(module: Module, inputs: Sequence[TensorSpec]) -> set[int]:
+    """Return the inputs that have a result of their shape, if most have.
+
+    A wrapper such as Equinox's puts weights and data in one nameless tree. A step returns only the former.
+    """
+    results = set(arrays_in(module.root(module.entry).shape))
+    found = {n for n, each in enumerate(inputs) if (each.dtype, each.shape.dims) in results}
+    return found if len(found) > _MOST * len(inputs) else set()
