@@ -126,7 +126,7 @@ def test_picking_the_selected_node_again_brings_it_into_view(visit):
 
 
 def test_a_double_click_only_opens_the_group(visit):
-    page = visit(RESNET)
+    page = visit(RESNET, fragment="#by=cluster")
     press(box(page, "cluster 386"))
     inner = box(page, "activation_12/Relu")
     inner.hover()
@@ -157,7 +157,7 @@ def test_a_neighbourhood_counts_constants_and_says_when_it_is_cut(visit):
 
 
 def test_a_folded_node_names_the_box_that_is_highlighted(visit):
-    page = visit(RESNET, fragment=f"#node={CONVOLUTION}/ReadVariableOp")
+    page = visit(RESNET, fragment=f"#by=cluster&node={CONVOLUTION}/ReadVariableOp")
     name = page.locator(".box.selected").get_attribute("data-name")
     expect(page.locator("#panel")).to_contain_text(f"folded into the highlighted box, {name}")
     expect(page.locator(".box.selected")).to_contain_text(re.compile(r"with \d+ variables?"))
@@ -173,7 +173,7 @@ def test_a_dashed_neighbour_leads_to_the_node_at_the_end_of_its_edge(visit):
 
 
 def test_the_focus_follows_the_selection_and_the_panel_is_one_tab_away(visit):
-    page = visit(RESNET)
+    page = visit(RESNET, fragment="#by=cluster")
     box(page, "cluster 386").press("Enter")
     expect(box(page, "activation_12/Relu")).to_be_visible()
     page.keyboard.press("Escape")

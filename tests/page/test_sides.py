@@ -32,7 +32,7 @@ def overlap(a, b):
 
 
 def test_a_cluster_opens_among_its_neighbours_and_the_link_keeps_it(visit):
-    page = visit(RESNET)
+    page = visit(RESNET, fragment="#by=cluster")
     closed = arrangement(page)
     box(page, "cluster 386").focus()
     page.keyboard.press("o")
@@ -52,7 +52,7 @@ def test_a_cluster_opens_among_its_neighbours_and_the_link_keeps_it(visit):
 
 
 def test_a_frame_stays_through_a_selection_and_a_change_of_pass(visit):
-    page = visit(RESNET)
+    page = visit(RESNET, fragment="#by=cluster")
     press(page.get_by_label("Open cluster 386 in place"))
     press(box(page, "activation_12/Relu"))
     expect(page.locator("#panel h2")).to_have_text("activation_12/Relu")
