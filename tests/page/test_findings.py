@@ -116,7 +116,7 @@ def test_failures_and_fallbacks_are_marked(visit):
     page = visit(SAMPLES / "cases" / "openvino_fallback.tar.xz", fragment="#by=cluster&node=Squeeze")
     expect(box(page, "Squeeze")).to_contain_text("fell back")
     expect(page.locator("#panel")).to_contain_text("in 19 of 20 calls")
-    expect(box(visit(NGRAPH / "disabled", fragment="#by=cluster"), "norm")).to_contain_text("disabled")
+    expect(box(visit(NGRAPH / "disabled"), "norm")).to_contain_text("disabled")
 
 
 def test_a_removed_node_is_shown_in_the_pass_before(visit):

@@ -72,9 +72,8 @@ def test_a_sum_of_gradients_counts_in_the_layer_that_needs_it():
         node.name for node in findings.users_graph if any(source == "AddN" for source, _ in node.inputs)
     }
     assert readers and all(name.startswith("gradient_tape/block/expand/") for name in readers)
-    assert findings.layer_of["AddN"] == "block/expand" and sum(each["ops"] for each in story) == len(
-        findings.ops
-    )
+    assert findings.layer_of["AddN"] == "block/expand"
+    assert [each["name"] for each in story[:3]] == ["block/norm", "block/expand", "block/project"]
 
 
 def test_a_layer_in_a_cluster_timed_as_a_whole_has_no_time_of_its_own():

@@ -165,7 +165,8 @@ class Describer:
         outside = [op for op in ops if not all(node.cluster for node in op.targets)]
         places = Counter(op.targets[0].cluster if all(e.cluster for e in op.targets) else None for op in ops)
         part.places = [] if scene.is_one_function else list(places)
-        if not self._costs.placement_differs or not ops:
+        is_on_host = outside and scene.has_host and not (scene.is_one_function or scene.is_traced)
+        if not ops or not (self._costs.placement_differs or is_on_host):
             return
         clusters, total = sorted(filter(None, places), key=natural), places.total()
         if clusters:

@@ -4,7 +4,7 @@ import { BAR_HEIGHT, barOf, barWords } from "./bars.js";
 import { valuesIn } from "./colouring.js";
 import { FONT } from "./theme.js";
 import { cell } from "./view.js";
-import { duration, plural, shorten, tally } from "./words.js";
+import { duration, plural, printable, shorten, tally } from "./words.js";
 
 /** @import { Bar } from "./bars.js" */
 /** @import { Colouring } from "./colouring.js" */
@@ -255,10 +255,10 @@ function partCard(view, item, part, colouring, shared) {
     item,
     name: part.name,
     kind: part.isInput ? "terminal" : group?.kind === "unneeded" ? group.kind : part.isMinor ? "minor" : "op",
-    lines: lines.filter(Boolean),
+    lines: lines.filter(Boolean).map(printable),
     titleLines: part.title.length,
     mark,
-    pins: part.pins,
+    pins: part.pins.map(([number, text]) => [number, printable(text)]),
     more: [],
     paint,
     changes: shared.hidesChanges ? [] : changesIn(view, item),
