@@ -20,18 +20,18 @@ def memory_title(curve: MemoryCurve) -> str:
 
 
 def memory_marks(curve: MemoryCurve) -> list[tuple[int, str, str]]:
-    """Return the position, name and size of the report's peak, then of the fullest step if it differs."""
+    """Return the position, name and size of the step that the report lists, then of the peak if it differs."""
     totals = curve.totals
     most = max(range(len(totals)), key=totals.__getitem__)
     is_apart = totals[most] > totals[curve.peak] * _CLEARLY_MORE
-    marks = {curve.peak: "The report's peak", most: "Fullest step"} if is_apart else {curve.peak: "Peak"}
+    marks = {curve.peak: "Listed in the report", most: "Peak"} if is_apart else {curve.peak: "Peak"}
     return [(at, name, byte_size(totals[at])) for at, name in marks.items()]
 
 
 def memory_notes(curve: MemoryCurve) -> list[str]:
     notes = ["Steps are the compiler's schedule, not time. A loop's body is there once."]
     if len(memory_marks(curve)) > 1:
-        notes.append("The report lists the step that the compiler calls the peak, which is not its fullest.")
+        notes.append("The report has the compiler's own list of values, which it takes at another step.")
     if any(each.name == STATE for each in curve.bands):
         notes.append(f"{STATE} is inputs that are updated but have no gradient, such as an optimiser's.")
     return notes

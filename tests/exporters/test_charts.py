@@ -133,7 +133,7 @@ def test_the_time_chart_has_a_title_layers_kernels_and_a_legend(tmp_path):
 def test_the_memory_chart_marks_the_compilers_peak(tmp_path):
     texts = texts_of(tmp_path, STEP, "--chart", "memory")
     listed = int(re.findall(r"cumulative: (\d+)", step_file("live-range.txt"))[-1])
-    assert f"The report's peak: {listed / 1000:.1f} kB in use" in texts
+    assert f"Listed in the report: {listed / 1000:.1f} kB in use" in texts
     assert any(each.startswith("layer_0/mlp: ") for each in texts)
 
 

@@ -142,7 +142,7 @@ def memory_chart(name: str, curve: MemoryCurve) -> str:
     if others := [size for band, size in at_peak.items() if band not in colours]:
         keys.append((f"{plural(len(others), 'other layer')}: {byte_size(sum(others))}", _GREYS[0]))
     notes = [
-        "Sizes are at the report's peak. The dashed line is what is allocated.",
+        "Sizes are at the step that the report lists. The dashed line is what is allocated.",
         *chart_looks.memory_notes(curve),
     ]
     title = f"Memory in use by layer: {chart_looks.memory_title(curve)}"

@@ -84,6 +84,9 @@ export function sharedBy(view, items) {
   const around = inside.length
     ? view.path(view.groupAround(inside[0].start, inside[inside.length - 1].start))
     : [];
+  // A layer's gradient ops have its name further on.
+  const layer = around.map((group) => view.groupParts.get(group)).findLast(Boolean)?.name + "/";
+  if (!scope && names.filter((name) => name.includes(layer)).length > names.length / 2) scope = layer;
   const isOpen = (/** @type {number} */ group) => inside.every((item) => item.group !== group);
   const cluster = around
     .filter(isOpen)
@@ -175,7 +178,7 @@ function troubleIn(view, { start, end, group }, bar) {
 export function makeCard(view, item, colouring, shared) {
   if (item.part) return partCard(view, item, item.part, colouring, shared);
   const local = (/** @type {string} */ name) =>
-    item.isNeighbour || !name.startsWith(shared.scope) ? name : name.slice(shared.scope.length);
+    item.isNeighbour ? name : `/${name}`.replace(`/${shared.scope}`, "/").slice(1);
   const group = item.group === undefined ? undefined : view.groups[item.group];
   const paint = item.others ? undefined : colouring.paint(item);
   const name = group ? groupName(group) : view.labels[item.start];

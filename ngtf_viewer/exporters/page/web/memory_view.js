@@ -8,7 +8,7 @@ import { grouped, printable } from "./words.js";
 
 /** @import { Context } from "./charts.js" */
 /**
- * Each band has a size for each of `steps`. A mark is at a position in those, and the report's peak is first.
+ * Each band has a size for each of `steps`. A mark is at a position in those, and the step that the report lists is first.
  * @typedef {[name: string, hue: ?string, sizes: number[]]} Band
  * @typedef {object} Curve
  * @property {string} cluster
