@@ -20,7 +20,7 @@ def memory_title(curve: MemoryCurve) -> str:
 
 
 def memory_marks(curve: MemoryCurve) -> list[tuple[int, str, str]]:
-    """Return the position, name and size of the step that the report lists, then of the peak if it differs."""
+    """Return the place, name and size of the step that the report lists, and of the peak if it differs."""
     totals = curve.totals
     most = max(range(len(totals)), key=totals.__getitem__)
     is_apart = totals[most] > totals[curve.peak] * _CLEARLY_MORE
