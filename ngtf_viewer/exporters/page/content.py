@@ -45,6 +45,8 @@ from ngtf_viewer.words import natural, plain
 if TYPE_CHECKING:
     from ngtf_viewer.analysis.tensors.compare import Comparison
 
+# A larger graph is not stored a second time by cluster, since the final pass shows the same chain.
+_MAX_REGROUPED = 10_000
 COLOURS = {
     "hues": HUES,
     "changeColours": list(CHANGE_COLOURS.items()),
@@ -158,7 +160,10 @@ class PageContent:
             return self._view(findings, scene, step, stories)
         view = self._entry(findings, scene, step, stories, *self._stored(findings, layer_view_data(layers)))
         has_clusters = not scene.is_one_function and any(node.cluster for node in scene.graph)
-        return view | ({"byCluster": self._view(findings, scene, step, stories)} if has_clusters else {})
+        is_costly = findings.has_own_graph and len(scene.graph.nodes) > _MAX_REGROUPED
+        if has_clusters and not is_costly:
+            view["byCluster"] = self._view(findings, scene, step, stories)
+        return view
 
     def _view(
         self,

@@ -50,16 +50,19 @@ class Levels:
         opened, tried = {piece.path[:end] for end in range(len(piece.path) + 1)}, set[Path]()
         pieces = pieces_of(self._model, piece.units, opened, self._fed)
         while families := self._families(pieces, tried):
-            family = max(families, key=self._cost)
+            # A scope that is most of the model says nothing while it is closed.
+            needed = [
+                each for each in families if len(each) == 1 and 3 * len(each[0].units) > 2 * len(piece.units)
+            ]
+            if not needed and len(pieces) >= _ROOM_TO_OPEN:
+                break
+            family = max(needed or families, key=self._cost)
             paths = {each.path for each in family}
             tried |= paths
-            # A scope that is most of the model says nothing while it is closed.
-            is_needed = len(family) == 1 and 3 * len(family[0].units) > 2 * len(piece.units)
-            if len(pieces) < _ROOM_TO_OPEN or is_needed:
-                wider = pieces_of(self._model, piece.units, opened | paths, self._fed)
-                fits = len(wider if len(family) > 1 else self._repeats(wider)) <= _ROOM_TO_OPEN
-                if is_needed or (fits and self._returns(wider) <= self._returns(pieces)):
-                    pieces, opened = wider, opened | paths
+            wider = pieces_of(self._model, piece.units, opened | paths, self._fed)
+            fits = len(wider if len(family) > 1 else self._repeats(wider)) <= _ROOM_TO_OPEN
+            if needed or (fits and self._returns(wider) <= self._returns(pieces)):
+                pieces, opened = wider, opened | paths
         return self.narrowed(pieces, with_repeats=True)
 
     def _families(self, pieces: list[Piece], tried: set[Path]) -> list[list[Piece]]:

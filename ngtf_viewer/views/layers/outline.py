@@ -8,6 +8,7 @@ from ngtf_viewer.analysis.advice.finding import Advice
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.layer_names import NO_LAYER
 from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.views.layers.costliest import find_costliest
 from ngtf_viewer.views.layers.costs import Costs
 from ngtf_viewer.views.layers.edges import untangled
 from ngtf_viewer.views.layers.flow import Flow
@@ -16,6 +17,7 @@ from ngtf_viewer.views.layers.model import Model, find_model
 from ngtf_viewer.views.layers.names import Names, common_scope, without_shared_start
 from ngtf_viewer.views.layers.order import Piece
 from ngtf_viewer.views.layers.parts import Describer, Part
+from ngtf_viewer.views.layers.pins import find_pins
 from ngtf_viewer.views.layers.stages import Stage
 from ngtf_viewer.views.outline import Outline, divide_groups
 from ngtf_viewer.views.outline_items import Group, GroupKind, Item, new_group
@@ -53,13 +55,15 @@ class _Builder:
     def __init__(self, model: Model, costs: Costs, advice: Sequence[Advice], is_deep: bool) -> None:
         self._model, self._flow, self._advice, self._is_deep = model, model.flow, advice, is_deep
         self._costs = costs
-        self._describer = Describer(model, self._costs, advice, with_facts=is_deep)
-        failed = model.flow.scene.failed_node
-        noted = {
-            *self._describer.pinned,
-            *(unit for unit in model.paths if model.flow.heads[unit].name == failed),
-        }
-        self._levels = Levels(model, self._describer.weights, noted)
+        pins, flow = find_pins(model, advice), model.flow
+        weights = {unit: costs.share_of(model.counted([unit])) for unit in (*model.paths, *model.stages)}
+        failed = (unit for unit in model.paths if flow.heads[unit].name == flow.scene.failed_node)
+        self._levels = Levels(model, weights, {*pins, *failed})
+        self._top = self._levels.inside(Piece((), list(model.paths)))
+        costliest = find_costliest(
+            model, costs, weights, (piece for each in self._top for piece in each.pieces)
+        )
+        self._describer = Describer(model, costs, pins, costliest, with_facts=is_deep)
         self._parts: dict[Item, Part] = {}
         self._scopes: dict[Group, str] = {}
         # The groups that hold ops, and no further parts.
@@ -68,9 +72,7 @@ class _Builder:
     def build(self) -> LayerOutline:
         model, flow = self._model, self._flow
         root = new_group("graph", flow.scene.title, range(len(flow.heads)))
-        top = self._levels.inside(Piece((), list(model.paths)))
-        self._describer.find_costliest(piece for stretch in top for piece in stretch.pieces)
-        self._fill(root, top, 0)
+        self._fill(root, self._top, 0)
         inputs = self._inputs() if flow.inputs else None
         root.children[:0] = [] if inputs is None else [inputs]
         stages = {each: [unit for unit, own in model.stages.items() if own is each] for each in Stage}

@@ -1,42 +1,22 @@
 """What a box of the model says, and what the panel says of it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ngtf_viewer.analysis.advice.finding import Advice
-from ngtf_viewer.analysis.provenance.layer_names import NO_LAYER, Path
+from ngtf_viewer.analysis.provenance.layer_names import NO_LAYER
 from ngtf_viewer.analysis.provenance.layers import Layer
 from ngtf_viewer.model import Role, cluster_title
-from ngtf_viewer.views.layers.costs import Costs, Figure, Measure, percent
+from ngtf_viewer.views.layers.costliest import Costliest
+from ngtf_viewer.views.layers.costs import Costs, Figure, Measure
 from ngtf_viewer.views.layers.model import Model
 from ngtf_viewer.views.layers.names import in_lines
-from ngtf_viewer.views.layers.order import Piece
-from ngtf_viewer.views.layers.stages import Stage
-from ngtf_viewer.words import byte_size, natural, plural, shorten, some, tally
+from ngtf_viewer.views.layers.pins import Pin
+from ngtf_viewer.words import byte_size, natural, plural, some, tally
 
 _MOST_LISTED = 8
 _MOST_INPUTS = 4
 _SHORT_REASON = 30
-_SHORT_OP = 18
-# Layers whose costs differ by less than this are equally costly.
-_TIE = 0.001
-# What a pin says of each kind of finding.
-_PINS = {
-    "activations": "keeps much memory",
-    "break": "splits the graph",
-    "collectives": "waits for other devices",
-    "constants": "large constants",
-    "copies": "copies",
-    "donation": "not updated in place",
-    "fallback": "fell back",
-    "host": "not accelerated",
-    "large_layer": "far larger than the rest",
-    "recompile": "causes recompiles",
-    "recomputed": "computed repeatedly",
-    "slow_layer": "slow for its size",
-    "upcast": "wider numbers",
-}
 
 
 @dataclass
@@ -52,7 +32,7 @@ class Part:
     # What it says of its edges that are not drawn.
     markers: list[str] = field(default_factory=list)
     # The findings of "what to change first" that are about it, each with its number.
-    pins: list[tuple[int, str]] = field(default_factory=list)
+    pins: list[Pin] = field(default_factory=list)
     # What it says if it is, or holds, the costliest layer.
     mark: str = ""
     # Where its ops run: clusters, and None for outside them.
@@ -63,46 +43,17 @@ class Part:
     facts: list[tuple[str, str]] = field(default_factory=list)
 
 
-def pinned_units(model: Model, advice: Sequence[Advice]) -> dict[int, list[int]]:
-    """Return the numbers of the findings at each unit of the model."""
-    flow, found = model.flow, dict[int, list[int]]()
-    layer_of, units = flow.findings.layer_of, dict[str, int]()
-    for anchor, members in model.members.items() if advice else ():
-        for unit in members:
-            units.update((node.name, anchor) for node in (*flow.units.members[unit], *flow.ops.get(unit, ())))
-    for number, each in enumerate(advice, 1):
-        in_layer = (op for op, layer in layer_of.items() if layer == each.place.layer and op in units)
-        if name := each.place.op if each.place.op in units else next(in_layer, None):
-            found.setdefault(units[name], []).append(number)
-        elif each.kind == "donation":
-            for unit in [unit for unit, stage in model.stages.items() if stage is Stage.OPTIMISER][:1]:
-                found.setdefault(unit, []).append(number)
-    return found
-
-
 class Describer:
-    def __init__(self, model: Model, costs: Costs, advice: Sequence[Advice], with_facts: bool) -> None:
+    def __init__(
+        self,
+        model: Model,
+        costs: Costs,
+        pins: Mapping[int, list[Pin]],
+        costliest: Costliest | None,
+        with_facts: bool,
+    ) -> None:
         self._model, self._flow, self._scene = model, model.flow, model.flow.scene
-        self._costs, self._advice, self._with_facts = costs, advice, with_facts
-        self.pinned = pinned_units(model, advice)
-        self.weights = {unit: costs.share_of(model.counted([unit])) for unit in (*model.paths, *model.stages)}
-        self._costliest: list[int] = []
-        self._is_tied = False
-
-    def find_costliest(self, pieces: Iterable[Piece]) -> None:
-        """Choose the costliest stage or layer. A layer that the top level divides counts by its pieces."""
-        costs, layers = self._costs, dict[tuple[int, Path] | Stage, list[int]]()
-        for place, piece in enumerate(pieces):
-            for unit in piece.units:
-                layers.setdefault((place, self._flow.paths[unit]), []).append(unit)
-        for unit, stage in self._model.stages.items():
-            layers.setdefault(stage, []).append(unit)
-        shares = {key: sum(map(self.weights.__getitem__, units)) for key, units in layers.items()}
-        most = max(shares, key=shares.__getitem__)
-        self._is_tied = sum(share > (1 - _TIE) * shares[most] for share in shares.values()) > 1
-        # Of a cluster that is timed only as a whole, any layer may be the costliest.
-        unknown = max(costs.wholes.values(), default=0) / (costs.totals[Measure.TIME] or 1)
-        self._costliest = layers[most] if len(layers) > 1 and shares[most] > unknown else []
+        self._costs, self._pins, self._costliest, self._with_facts = costs, pins, costliest, with_facts
 
     def _layers(self, shares: list[Layer]) -> list[str]:
         layer_of = self._flow.findings.layer_of
@@ -112,8 +63,7 @@ class Describer:
         """`units` are those of the model or of a stage, without the ones that go with them."""
         shares = self._costs.shares_of(self._model.counted(units))
         layers = self._layers(shares)
-        numbers = sorted(number for unit in self.pinned.keys() & units for number in self.pinned[unit])
-        pins = [(number, self._pin(self._advice[number - 1])) for number in numbers]
+        pins = sorted(pin for unit in self._pins.keys() & units for pin in self._pins[unit])
         lines = [line for name in title for line in in_lines(name)]
         part = Part(lines, [], figures=self._costs.figures(shares), pins=pins)
         self._add_placement(part, shares)
@@ -122,19 +72,9 @@ class Describer:
         if others := list(dict.fromkeys(name.rpartition("/")[2] for name in fused if name != layers[0])):
             part.notes += in_lines(f"fused with {some(others, 2)}")
         self._add_breaks(part, units)
-        if self._costliest and set(self._costliest).issubset(units):
-            noun = "part" if self._costliest[0] in self._model.stages else "layer"
-            words = f"costliest known {noun}" if self._costs.is_partly_known else f"costliest {noun}"
-            words += " (tied)" * self._is_tied
-            part.mark = words if len(units) == len(self._costliest) else f"has the {words}"
+        part.mark = self._costliest.mark_on(units) if self._costliest else ""
         part.facts = self._facts(part, units, shares, layers) if self._with_facts else []
         return part
-
-    def _pin(self, advice: Advice) -> str:
-        node = self._flow.findings.users_graph.nodes.get(advice.place.op or "")
-        if advice.kind == "host" and node:
-            return f"{shorten(node.op, _SHORT_OP)} {self._scene.outside}"
-        return _PINS.get(advice.kind, "see the findings")
 
     def inputs(self) -> Part:
         nodes = [self._flow.heads[unit] for unit in self._flow.inputs]
@@ -210,12 +150,11 @@ class Describer:
             self._scene.reasons.get(flow.heads[unit].name, "") for unit in members if unit in flow.paths
         )
         del reasons[""]
+        costliest = self._costliest
         facts = {
             **{measure.value: figure.text for measure, figure in part.figures.items()},
             "bytes moved": byte_size(sum(filter(None, moved))) if any(moved) and None not in moved else "",
-            "costliest layer": self._costliest_words()
-            if part.mark and len(units) > len(self._costliest)
-            else "",
+            "costliest layer": costliest.description if costliest and part.mark.startswith("has") else "",
             "ops": f"{len(ops):,}" + f", of which {backward:,} backward" * bool(backward) if ops else "",
             "kinds of op": tally(Counter(op.node.op for op in ops), _MOST_LISTED),
             "kernels": f"{len(kernels):,}" if kernels and self._scene.kernels else "",
@@ -228,11 +167,6 @@ class Describer:
             "source": some(dict.fromkeys(filter(None, (op.source for op in ops))), _MOST_LISTED),
         }
         return [(key, text) for key, text in facts.items() if text]
-
-    def _costliest_words(self) -> str:
-        share = sum(map(self.weights.__getitem__, self._costliest))
-        name = self._flow.separator.join(self._flow.paths[self._costliest[0]]) or NO_LAYER
-        return f"{name}, with {percent(share)}"
 
 
 def _size(shares: list[Layer]) -> str:

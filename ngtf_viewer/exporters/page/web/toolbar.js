@@ -104,9 +104,11 @@ export function showBreadcrumbs(here, radius, { scope, shownOfMore }, go) {
   }
   if (shownOfMore) parts.push(html("b", {}, `· only the nearest ${shownOfMore} nodes are shown`));
   if (scope) parts.push(html("span", { class: "muted" }, `· names leave out ${shorten(scope, 48)}`));
-  if (graph.views[step].byCluster) {
-    const by = base.by ? undefined : "cluster";
-    const href = fragmentOf({ ...base, by, open: undefined, node: place.node });
+  const { byCluster } = graph.views[step];
+  if (byCluster || (view.structure.model && view.clusters.size && !view.structure.isOneFunction)) {
+    const by = byCluster && base.by ? undefined : "cluster";
+    const pass = byCluster ? base.pass : graph.views[graph.finalView].name;
+    const href = fragmentOf({ ...base, pass, by, open: undefined, node: place.node });
     parts.push(html("a", { id: "regroup", href }, `Group by ${by ?? "layer"}`));
   }
   byId("breadcrumbs").replaceChildren(...parts);
