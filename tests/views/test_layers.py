@@ -8,7 +8,7 @@ from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.api.choice import choose
 from ngtf_viewer.api.inputs import open_dump
 from ngtf_viewer.views.layers.drawing import draw_layers
-from ngtf_viewer.views.layers.names import in_lines
+from ngtf_viewer.views.layers.names import in_lines, without_shared_start
 from ngtf_viewer.views.layers.outline import layer_outline
 from ngtf_viewer.views.outline_items import Group, units_in
 from ngtf_viewer.words import duration, flop_count
@@ -118,6 +118,14 @@ def test_many_numbered_blocks_are_one_box():
     assert list(drawn(chain(names))[0]) == ["x", "embed", "block_# \N{MULTIPLICATION SIGN} 48", "head"]
 
 
+def test_blocks_in_the_names_of_a_flat_model_are_its_boxes():
+    blocks = [f"conv{stage}_block{block}_" for stage in (2, 3, 4) for block in (1, 2)]
+    names = [
+        f"{block}{layer}/op" for block in blocks for layer in ("1_conv", "1_bn", "2_conv", "2_bn", "add")
+    ]
+    assert list(drawn(chain(names))[0]) == ["x", *(f"{block}…" for block in blocks)]
+
+
 def test_a_model_without_scopes_is_drawn_by_its_ops():
     assert list(drawn(chain(["Relu", "Relu_1", "Relu_2"]))[0]) == ["x", "Relu", "Relu_1", "Relu_2"]
 
@@ -144,6 +152,10 @@ def test_the_model_takes_no_part():
 def test_a_long_name_keeps_its_middle():
     name = "encoder.layers.11.self_attention.output_projection"
     assert "".join(in_lines(name)) == name and len(in_lines(name)) > 1
+
+
+def test_a_stretchs_end_keeps_its_number_with_its_list():
+    assert without_shared_start("net.dense.0", "net.dense.2") == "dense.2"
 
 
 @st.composite

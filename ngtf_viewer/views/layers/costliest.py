@@ -1,6 +1,6 @@
 """Chooses the one layer, or stage of training, that the picture marks as the costliest."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.provenance.layer_names import NO_LAYER, Path
@@ -27,10 +27,11 @@ class Costliest(NamedTuple):
 
 
 def find_costliest(
-    model: Model, costs: Costs, weights: Mapping[int, float], top: Iterable[Piece]
+    model: Model, costs: Costs, weights: Mapping[int, float], top: Sequence[Piece]
 ) -> Costliest | None:
     """A layer that the `top` level divides counts by its pieces. `weights` has each unit's share."""
     flow, layers = model.flow, dict[tuple[int, Path] | Stage, list[int]]()
+    loose = {place for place, piece in enumerate(top) if piece.is_loose}
     for place, piece in enumerate(top):
         for unit in piece.units:
             layers.setdefault((place, flow.paths[unit]), []).append(unit)
@@ -43,7 +44,7 @@ def find_costliest(
     if len(layers) < 2 or shares[most] <= unknown:
         return None
     is_tied = sum(share > (1 - _TIE) * shares[most] for share in shares.values()) > 1
-    noun = "part" if isinstance(most, Stage) else "layer"
+    noun = "part" if isinstance(most, Stage) or most[0] in loose else "layer"
     words = f"costliest {'known ' * costs.is_partly_known}{noun}{' (tied)' * is_tied}"
     name = most.value if isinstance(most, Stage) else flow.separator.join(most[1]) or NO_LAYER
     return Costliest(set(layers[most]), words, f"{name}, with {percent(shares[most])}")

@@ -23,7 +23,7 @@ _LEAST_REPEATS = 3
 _MAJOR_SHARE = 0.1
 _MOST_MAJOR = 4
 _NUMBER = re.compile(r"[_.]?\d+")
-_NUMBERED_PREFIX = re.compile(r"(?:[A-Za-z]+_?\d+_)+")
+_NUMBERED_PREFIX = re.compile(r"(?:[A-Za-z][A-Za-z_]*\d+[a-z]?_)+")
 
 
 class Stretch(NamedTuple):
@@ -127,6 +127,11 @@ class Levels:
             cuts = sorted(set(range(len(pieces) + 1)).difference(loose[: len(pieces) - self._room]))
             return [Stretch(pieces[start:end]) for start, end in pairwise(cuts)]
         forced = sorted({0, len(pieces), *major, *(at + 1 for at in major)})
+        # A model without scopes may have its blocks in its names, as in conv2_block1_bn.
+        stems = [shared_stem([piece]) for piece in pieces]
+        blocks = sorted({*forced, *(at for at in range(1, len(pieces)) if stems[at] != stems[at - 1])})
+        if _LEAST_REPEATS < len(blocks) - 1 <= self._room and stems.count("") < len(stems) / 4:
+            return [Stretch(pieces[start:end]) for start, end in pairwise(blocks)]
         spare, widths, cuts = _STRETCHES - (len(forced) - 1), self._widths(pieces), [0]
         for start, end in pairwise(forced):
             parts = min(end - start, 1 + round(spare * (end - start) / len(pieces)))

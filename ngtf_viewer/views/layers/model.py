@@ -16,6 +16,8 @@ _FEW_LAYERS = 4
 _MAX_EXTRA_DEPTH = 4
 # Such a layer is opened only if this share of its ops lie in two or more of those.
 _NESTED_SHARE = 0.6
+# Or if it has this share of all ops.
+_MOST_OF_MODEL = 0.9
 _FORWARD_STAGES = Stage.LOSS, Stage.METRICS
 # The most ops of a layer without weights that is drawn once for each call.
 _SMALL_LAYER = 8
@@ -119,7 +121,8 @@ def _deepened(flow: Flow, paths: dict[int, Path]) -> dict[int, Path]:
         opened = {
             path
             for path, size in sizes.items()
-            if scopes_in[path] > 1 and nested[path] >= _NESTED_SHARE * size
+            if scopes_in[path] > 1
+            and (nested[path] >= _NESTED_SHARE * size or size > _MOST_OF_MODEL * len(paths))
         }
         paths = {unit: inner.get(unit, path) if path in opened else path for unit, path in paths.items()}
     return paths

@@ -1,9 +1,8 @@
 """The names on the boxes of one level of the model."""
 
-import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from ngtf_viewer.analysis.provenance.layer_names import Path
 from ngtf_viewer.views.layers.levels import Stretch, shared_stem
@@ -15,6 +14,8 @@ from ngtf_viewer.words import plural
 _LINE = 26
 _MOST_LINES = 3
 _MOST_OPS = 2
+# Among many loose ops, one with this share of the whole cost is named.
+_COSTLY_OP = 0.05
 # A scope that this share of a level's names start with is left out of them.
 _MOST_NAMES = 2 / 3
 
@@ -36,8 +37,9 @@ def common_scope(pieces: Sequence[Piece]) -> Path:
 
 
 class Names:
-    def __init__(self, model: Model, scope: Path = ()) -> None:
-        """`scope` is left out of every name."""
+    def __init__(self, model: Model, weights: Mapping[int, float], scope: Path = ()) -> None:
+        """`weights` has each unit's share of the cost. `scope` is left out of every name."""
+        self._weights = weights
         self._model, self._flow, self._scope = model, model.flow, scope
 
     def _of_path(self, path: Path) -> str:
@@ -53,11 +55,20 @@ class Names:
             return self._of_path(tuple(flow.ops[first][0].label.split("/")))
         ops = [op.op for unit in piece.units for op in flow.ops.get(unit, [flow.heads[unit]])]
         kinds = list(dict.fromkeys(ops))
-        words = ", ".join(kinds) if len(kinds) <= _MOST_OPS else f"{len(ops):,} other ops"
+        costliest = max(piece.units, key=self._weights.__getitem__)
+        if len(kinds) <= _MOST_OPS:
+            words = ", ".join(kinds)
+        elif self._weights[costliest] >= _COSTLY_OP:
+            words = f"{flow.ops[costliest][0].op} and {len(ops) - 1:,} more"
+        else:
+            words = f"{len(ops):,} other ops"
         return f"{name}: {words}" if name else words
 
-    def of_stretch(self, stretch: Stretch) -> tuple[str, str]:
-        """Return its title, and the name of its last layer unless the title covers that."""
+    def of_stretch(self, stretch: Stretch, taken: Container[str]) -> tuple[str, str]:
+        """Return its title, and the name of its last layer unless the title covers that.
+
+        `taken` are the stems that other stretches have too.
+        """
         layers = [each for each in stretch.pieces if not each.is_loose] or stretch.pieces
         if len(stretch.pieces) == 1:
             return self.of_piece(layers[0]), ""
@@ -68,7 +79,11 @@ class Names:
         if len(layers) == 1:
             others = sum(len(each.units) for each in stretch.pieces if each.is_loose)
             return f"{first} and {plural(others, 'op')}", ""
-        if (stem := shared_stem(layers)) and len({each.path[:-1] for each in layers}) == 1:
+        if (
+            (stem := shared_stem(layers))
+            and stem not in taken
+            and len({each.path[:-1] for each in layers}) == 1
+        ):
             return self._of_path((*layers[0].path[:-1], f"{stem}…")), ""
         return first, last
 
@@ -79,8 +94,8 @@ class Names:
 
 def without_shared_start(first: str, last: str) -> str:
     """Return the last name of a stretch, without the scopes that the first has too."""
-    shared = re.match(r".*[/.](?=\D)", os.path.commonprefix([first, last]) + "_")
-    return last[shared.end() :] if shared and last[shared.end() :] else last
+    starts = (each.end() for each in re.finditer(r"[/.](?=\D)", last))
+    return last[max((end for end in starts if first.startswith(last[:end])), default=0) :]
 
 
 def in_lines(name: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The model as an outline: inputs, layers in forward order, and a box for each stage of training."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from ngtf_viewer.views.layers.costliest import find_costliest
 from ngtf_viewer.views.layers.costs import Costs
 from ngtf_viewer.views.layers.edges import untangled
 from ngtf_viewer.views.layers.flow import Flow
-from ngtf_viewer.views.layers.levels import Levels, Stretch
+from ngtf_viewer.views.layers.levels import Levels, Stretch, shared_stem
 from ngtf_viewer.views.layers.model import Model, find_model
 from ngtf_viewer.views.layers.names import Names, common_scope, without_shared_start
 from ngtf_viewer.views.layers.order import Piece
@@ -57,11 +58,12 @@ class _Builder:
         self._costs = costs
         pins, flow = find_pins(model, advice), model.flow
         weights = {unit: costs.share_of(model.counted([unit])) for unit in (*model.paths, *model.stages)}
+        self._weights = weights
         failed = (unit for unit in model.paths if flow.heads[unit].name == flow.scene.failed_node)
         self._levels = Levels(model, weights, {*pins, *failed})
         self._top = self._levels.inside(Piece((), list(model.paths)))
         costliest = find_costliest(
-            model, costs, weights, (piece for each in self._top for piece in each.pieces)
+            model, costs, weights, [piece for each in self._top for piece in each.pieces]
         )
         self._describer = Describer(model, costs, pins, costliest, with_facts=is_deep)
         self._parts: dict[Item, Part] = {}
@@ -99,13 +101,17 @@ class _Builder:
     def _fill(self, group: Group, stretches: list[Stretch], depth: int) -> None:
         scope = common_scope([piece for stretch in stretches for piece in stretch.pieces])
         self._scopes[group] = "".join(name + self._flow.separator for name in scope)
-        local = Names(self._model, scope)
-        group.children = [self._item(stretch, local, depth) for stretch in stretches]
+        local = Names(self._model, self._weights, scope)
+        stems = Counter(
+            stem for each in stretches for stem in {shared_stem([piece]) for piece in each.pieces}
+        )
+        split = {stem for stem, count in stems.items() if count > 1}
+        group.children = [self._item(stretch, local, split, depth) for stretch in stretches]
 
-    def _item(self, stretch: Stretch, local: Names, depth: int) -> Item:
+    def _item(self, stretch: Stretch, local: Names, split: set[str], depth: int) -> Item:
         first, units = stretch.pieces[0], [unit for piece in stretch.pieces for unit in piece.units]
-        name, until = Names(self._model).of_stretch(stretch)
-        title, last = local.of_stretch(stretch)
+        name, until = Names(self._model, self._weights).of_stretch(stretch, split)
+        title, last = local.of_stretch(stretch, split)
         titles = [title, f"to {without_shared_start(title, last)}"] if last else [title]
         is_leaf = len(stretch.pieces) == 1 and (depth > _MAX_LEVELS or not self._levels.is_divisible(first))
         part = self._describer.part([local.of_repeat(stretch)] if stretch.repeats else titles, units, is_leaf)

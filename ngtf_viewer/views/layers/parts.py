@@ -12,10 +12,11 @@ from ngtf_viewer.views.layers.costs import Costs, Figure, Measure
 from ngtf_viewer.views.layers.model import Model
 from ngtf_viewer.views.layers.names import in_lines
 from ngtf_viewer.views.layers.pins import Pin
-from ngtf_viewer.words import byte_size, natural, plural, some, tally
+from ngtf_viewer.words import byte_size, natural, plural, shorten, some, tally
 
 _MOST_LISTED = 8
 _MOST_INPUTS = 4
+_INPUT_WIDTH = 36
 _SHORT_REASON = 30
 
 
@@ -86,15 +87,10 @@ class Describer:
             part.plain = [f"input {shapes[0]}".strip()]
             return part
         part = self.part(["inputs"], self._flow.inputs)
-        listed = [
-            in_lines(f"{node.label} {shape}".strip()) for node, shape in zip(nodes, shapes, strict=True)
-        ]
-        shown = (
-            listed
-            if len(nodes) <= _MOST_INPUTS
-            else [*listed[: _MOST_INPUTS - 1], [f"and {len(nodes) - _MOST_INPUTS + 1:,} more"]]
-        )
-        part.plain = [line for lines in shown for line in lines]
+        listed = [f"{node.label} {shape}".strip() for node, shape in zip(nodes, shapes, strict=True)]
+        if len(listed) > _MOST_INPUTS:
+            listed[_MOST_INPUTS - 1 :] = [f"and {len(nodes) - _MOST_INPUTS + 1:,} more"]
+        part.plain = [shorten(line, _INPUT_WIDTH) for line in listed]
         part.facts = [(node.label, shape) for node, shape in zip(nodes, shapes, strict=True)]
         return part
 
