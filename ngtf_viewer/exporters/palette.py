@@ -29,7 +29,7 @@ DIFFERS_COLOUR = HUES[6]
 FUSED_COLOUR = "#6f42c1"
 TROUBLE_COLOUR = "#b00020"
 # From no cost to the most. All are light enough for black text.
-HEAT_RAMP = "#fffdf4", "#fde293", "#fbb05c", "#f4744a"
+HEAT_RAMP = "#fff9db", "#fde293", "#fbb05c", "#f4744a"
 # Where the cost is spread so evenly that no box has this share, none gets the strongest colour.
 HOT_SHARE = 0.25
 # Below 1, so that small shares can be told apart.

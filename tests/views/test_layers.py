@@ -134,6 +134,17 @@ def test_a_layer_named_like_a_loss_is_none_if_the_model_goes_on():
     assert list(drawn(chain(["a/op", "loss_scale/op", "b/op"]))[0]) == ["x", "a", "loss_scale", "b"]
 
 
+def test_a_tally_of_the_loss_is_the_metrics_even_without_training():
+    rows = "total VariableV2; Add AddV2 total mse/op; count VariableV2; RealDiv RealDiv Add count"
+    assert list(drawn(f"{chain(['a/op', 'b/op', 'mse/op'])}; {rows}")[0]) == [
+        "x",
+        "a",
+        "b",
+        "loss (mse)",
+        "metrics",
+    ]
+
+
 def test_findings_are_pinned_under_their_numbers():
     advice = answer("report", NGRAPH / "cnn")["advice"]
     source = run("export", NGRAPH / "cnn", "--detail", "model", "-f", "dot", "-o", "-").stdout

@@ -45,6 +45,11 @@ def find_costliest(
         return None
     is_tied = sum(share > (1 - _TIE) * shares[most] for share in shares.values()) > 1
     noun = "part" if isinstance(most, Stage) or most[0] in loose else "layer"
-    words = f"costliest {'known ' * costs.is_partly_known}{noun}{' (tied)' * is_tied}"
+    # A box of several layers may cost more.
+    is_outdone = any(
+        sum(map(weights.__getitem__, piece.units)) > shares[most] and layers[most][0] not in piece.units
+        for piece in top
+    )
+    words = f"costliest {'known ' * costs.is_partly_known}{'single ' * is_outdone}{noun}{' (tied)' * is_tied}"
     name = most.value if isinstance(most, Stage) else flow.separator.join(most[1]) or NO_LAYER
     return Costliest(set(layers[most]), words, f"{name}, with {percent(shares[most])}")

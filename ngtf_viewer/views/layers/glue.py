@@ -24,8 +24,9 @@ def find_glue(
         read = {each for unit in part for each in flow.sources[unit] if each in forward}.difference(part)
         readers = {each for unit in part for each in flow.targets[unit] if each in forward}.difference(part)
         is_one_flow = len(read) == 1 or read <= inputs
-        anchor = min(read or readers, default=None)
-        if not is_one_flow or anchor is None or (anchor < min(part)) != bool(read):
+        # What touches no forward op at all goes with the inputs.
+        anchor = min(read or readers or inputs, default=None)
+        if not is_one_flow or anchor is None or (readers and (anchor < min(part)) != bool(read)):
             continue
         members = [each for unit in part for each in riders[unit]]
         places = {flow.heads[unit].cluster for unit in ({anchor, *readers} - inputs or part)}

@@ -114,10 +114,12 @@ def _after_model(flow: Flow, layers: dict[Path, list[int]], has_optimiser: bool)
     if not losses and has_optimiser and len(tail) < len(in_model):
         losses = [unit for unit in tail if not flow.gradients.isdisjoint(flow.targets[unit])]
     found |= dict.fromkeys(tail.intersection(reachable(losses, sources)), Stage.LOSS)
-    if losses and flow.gradients:
-        state = flow.state_read_by(in_model) if tail - found.keys() else set()
-        for part in flow.connected(tail - found.keys()):
-            found |= dict.fromkeys(part, _stage_of_rest(flow, part, in_model, state, has_optimiser))
+    weights = flow.state_read_by(in_model) if losses and tail - found.keys() else set()
+    for part in flow.connected(tail - found.keys()) if losses else ():
+        # Without training, what only reads the model's result is more of the model.
+        reads_loss = any(each in found for unit in part for each in flow.sources[unit])
+        if flow.gradients or reads_loss or flow.state_read_by(part) - weights:
+            found |= dict.fromkeys(part, _stage_of_rest(flow, part, in_model, weights, has_optimiser))
     return found
 
 
