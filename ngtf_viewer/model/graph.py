@@ -1,6 +1,6 @@
 """One graph: its nodes, its functions and its entry points."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar, cast
 
@@ -63,6 +63,9 @@ class Graph:
     clusters_in_calls: Mapping[str, str] = field(default_factory=dict)
     # Whether the clusters are the user's, so that a node outside them need not be on the host.
     has_given_clusters: bool = field(default=False, kw_only=True)
+    # Where one node stands for all the calls of a line in a loop: each call, in order, as its node and the
+    # positions of the calls that it reads. The nodes are then in the order of their first calls.
+    calls: Sequence[tuple[str, tuple[int, ...]]] = field(default=(), kw_only=True, compare=False, repr=False)
     # In an opened graph, the frame of each node that came from a function.
     frames: Mapping[str, Frame] = field(default_factory=dict)
     # In a graph of instructions, the body of each fusion by the fusion's name. None in any other graph.

@@ -131,7 +131,12 @@ def test_a_model_without_scopes_is_drawn_by_its_ops():
 
 
 def test_a_layer_named_like_a_loss_is_none_if_the_model_goes_on():
-    assert list(drawn(chain(["a/op", "loss_scale/op", "b/op"]))[0]) == ["x", "a", "loss_scale", "b"]
+    assert list(drawn(chain(["a/op", "loss_scale/op"]) + "; b/op MatMul loss_scale/op x")[0]) == [
+        "x",
+        "a",
+        "loss_scale",
+        "b",
+    ]
 
 
 def test_a_tally_of_the_loss_is_the_metrics_even_without_training():

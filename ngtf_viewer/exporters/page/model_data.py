@@ -25,6 +25,7 @@ def model_data(layers: LayerOutline, groups: list[Group], heads: Mapping[int, in
         "scopes": [[numbers[group], scope] for group, scope in layers.scopes.items()],
         "flow": sorted((heads[source], heads[target]) for source, target in links.values()),
         "measure": layers.costs.measure,
+        "timeCaveat": layers.costs.caveat,
         "hasGradients": layers.has_gradients,
         "findings": [[each.text, each.remedy] for each in layers.advice],
     }

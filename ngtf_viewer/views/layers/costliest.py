@@ -8,9 +8,11 @@ from ngtf_viewer.views.layers.costs import Costs, Measure, percent
 from ngtf_viewer.views.layers.model import Model
 from ngtf_viewer.views.layers.order import Piece
 from ngtf_viewer.views.layers.stages import Stage
+from ngtf_viewer.words import shorten
 
 # Layers whose costs differ by less than this are equally costly.
 _TIE = 0.001
+_NAME_WIDTH = 16
 
 
 class Costliest(NamedTuple):
@@ -39,6 +41,14 @@ def find_costliest(
         layers.setdefault(stage, []).append(unit)
     shares = {key: sum(map(weights.__getitem__, units)) for key, units in layers.items()}
     most = max(shares, key=shares.__getitem__)
+    # A layer that is drawn as the scopes inside it may cost more, and its costliest scope then has the mark.
+    divided: dict[Path, list[tuple[int, Path]]] = {}
+    for key in layers:
+        if not isinstance(key, Stage) and len(top[key[0]].path) > len(key[1]):
+            divided.setdefault(key[1], []).append(key)
+    whole = max(divided.values(), key=lambda keys: sum(map(shares.__getitem__, keys)), default=[])
+    if is_inside := most not in whole and sum(map(shares.__getitem__, whole)) > shares[most]:
+        most = max(whole, key=shares.__getitem__)
     # Of a cluster that is timed only as a whole, any layer may be the costliest.
     unknown = max(costs.wholes.values(), default=0) / (costs.totals[Measure.TIME] or 1)
     if len(layers) < 2 or shares[most] <= unknown:
@@ -52,4 +62,5 @@ def find_costliest(
     )
     words = f"costliest {'known ' * costs.is_partly_known}{'single ' * is_outdone}{noun}{' (tied)' * is_tied}"
     name = most.value if isinstance(most, Stage) else flow.separator.join(most[1]) or NO_LAYER
+    words = f"costliest part of {shorten(name, _NAME_WIDTH)}" if is_inside else words
     return Costliest(set(layers[most]), words, f"{name}, with {percent(shares[most])}")

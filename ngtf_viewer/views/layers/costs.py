@@ -10,6 +10,8 @@ from ngtf_viewer.model import cluster_title
 from ngtf_viewer.views.layers.flow import Flow
 from ngtf_viewer.words import duration, flop_count
 
+_MUCH_MISSED = 0.2
+
 
 class Measure(str, Enum):
     TIME = "time"
@@ -56,9 +58,16 @@ class Costs:
         elif flops and not self.placement_differs:
             self.measure = Measure.ARITHMETIC
         is_time = self.measure is Measure.TIME
-        self.is_partly_known = not all(
+        # The time that the profile is estimated to miss, if that is much.
+        missed = sum(each.missed_us for each in findings.kernels)
+        self.missed_us = missed if missed > _MUCH_MISSED * time else 0
+        self.is_partly_known = bool(is_time and self.missed_us) or not all(
             e.is_timed if is_time else e.work.flops is not None for e in self._of.values()
         )
+
+    @property
+    def caveat(self) -> str:
+        return f"the profile misses about {duration(self.missed_us)} more" if self.missed_us else ""
 
     def share_of(self, units: Iterable[int]) -> float:
         """Return the units' share of the picture's measure. Without one, nothing costs anything."""
@@ -89,7 +98,12 @@ class Costs:
                 )
         if untimed and not round(own):
             return None
-        return Figure("at least " * bool(untimed) + f"{duration(own)} · {percent(own / total)}", own / total)
+        missed = sum(kernel.missed_us for each in shares for kernel in each.kernels) if self.missed_us else 0
+        return Figure(
+            "at least " * (bool(untimed) or missed > _MUCH_MISSED * own)
+            + f"{duration(own)} · {percent(own / total)}",
+            own / total,
+        )
 
     def _arithmetic(self, shares: list[Layer]) -> Figure | None:
         known = [each.work.flops for each in shares if each.work.flops is not None]

@@ -21,7 +21,7 @@ def draw_layers(layers: LayerOutline) -> Drawing:
     notes = [f"names leave out {scope}"] * bool(scope) + [
         "backward work counts in its layer"
     ] * layers.has_gradients
-    drawing.caption = "; ".join(notes)
+    drawing.caption = "; ".join(filter(None, [layers.costs.caveat, *notes]))
     return drawing
 
 

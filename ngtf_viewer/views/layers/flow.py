@@ -18,12 +18,13 @@ _MAX_READS = 4
 
 
 class Flow:
-    """Units go by their position, which is a topological order."""
+    """Units go by their position, which is after the inputs of their first call."""
 
     def __init__(self, scene: Scene, findings: Findings) -> None:
         self.scene, self.findings = scene, findings
         self._fusions = _whole_fusions(scene, findings)
-        self.units = fold(replace(scene, fusions=self._fusions), topological(scene.graph))
+        order = list(scene.graph) if scene.graph.calls else topological(scene.graph)
+        self.units = fold(replace(scene, fusions=self._fusions), order)
         self.heads = [members[0] for members in self.units.members]
         self._unneeded = scene.unneeded
         self.needed = [unit for unit, head in enumerate(self.heads) if head.name not in self._unneeded]

@@ -33,6 +33,8 @@ def find_glue(
         heads = [flow.heads[unit] for unit in members if unit in flow.ops]
         if (
             costs.share_of(members) < _NEGLIGIBLE
+            # Without costs, only a short run on the way to a layer is sure to matter little.
+            and (costs.measure or (readers and not any(head.name in flow.scene.fusions for head in heads)))
             and not any(flow.is_product_op(head.op) or head.name == flow.scene.failed_node for head in heads)
             and (not costs.placement_differs or all(head.cluster in places - {None} for head in heads))
         ):

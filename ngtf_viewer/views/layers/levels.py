@@ -61,6 +61,9 @@ class Levels:
             tried |= paths
             wider = pieces_of(self._model, piece.units, opened | paths, self._fed)
             fits = len(wider if len(family) > 1 else self._repeats(wider)) <= _ROOM_TO_OPEN
+            # A scope with a single layer in it, such as a loop around a cell, says no more when it is open.
+            gain = sum(not each.is_loose for each in wider) - sum(not each.is_loose for each in pieces)
+            fits &= gain > 0 or any(self.is_divisible(each) for each in wider if each.path[:-1] in paths)
             if needed or (fits and self._returns(wider) <= self._returns(pieces)):
                 pieces, opened = wider, opened | paths
         return self.narrowed(pieces, with_repeats=True)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ngtf_viewer.analysis.provenance.layer_names import Path
 from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.views.layers.calls import sources_by_call
 from ngtf_viewer.views.layers.costs import Costs
 from ngtf_viewer.views.layers.flow import Flow
 from ngtf_viewer.views.layers.glue import find_glue
@@ -42,6 +43,8 @@ class Model(NamedTuple):
     sources: dict[int, list[int]]
     # The length of the longest path to each of those.
     depths: dict[int, int]
+    # The units that are drawn at the first of several calls.
+    repeated: set[int]
 
     def counted(self, units: Iterable[int]) -> list[int]:
         """Return some units of `members`, with those whose costs count for them."""
@@ -72,22 +75,21 @@ def find_model(flow: Flow, costs: Costs) -> Model:
     glue = {unit for unit, anchor in anchors.items() if anchor in moved}
     # Glue that reads nothing lies with one of its readers, on which the others do not depend.
     stands_for = {unit: moved[unit] if moved[unit] < unit else None for unit in moved}
-    sources = {
-        unit: [
-            e
-            for e in {stands_for.get(s, s): None for s in flow.sources[unit] if s in forward}
-            if e is not None
-        ]
-        for unit in sorted(forward - moved.keys())
-    }
+    by_call, repeated = sources_by_call(flow, forward)
+    sources = {}
+    for unit in sorted(forward - moved.keys()):
+        read = (
+            stands_for.get(each, each) for each in by_call.get(unit, flow.sources[unit]) if each in forward
+        )
+        sources[unit] = [each for each in dict.fromkeys(read) if each is not None]
     paths = {unit: path for unit, path in paths.items() if unit not in moved}
     reused = _reused(flow, paths, sizes) - containers
     depths: dict[int, int] = {}
     for unit, own in sources.items():
-        # A break follows all that the graph before it returns, of which the last says enough.
-        own[:] = [max(own)] if own and unit in flow.breaks else own
         depths[unit] = 1 + max((depths.get(each, 0) for each in own), default=0)
-    return Model(flow, paths, bare, reused, stages, members, members.pop(-1, []), glue, sources, depths)
+    return Model(
+        flow, paths, bare, reused, stages, members, members.pop(-1, []), glue, sources, depths, repeated
+    )
 
 
 def _kept_for_gradients(flow: Flow, stages: Mapping[int, Stage]) -> set[int]:
@@ -140,7 +142,8 @@ def _anchor_gradients(
     if not backward:
         return
     forward_path = flow.scene.graph.vocabulary.forward_path
-    scopes = {**{unit: flow.paths[unit] for unit, stage in stages.items() if stage is Stage.LOSS}, **paths}
+    losses = {unit: flow.paths[unit] for unit, stage in stages.items() if stage is Stage.LOSS}
+    scopes = {**losses, **paths}
     # The last op comes last, and so wins. It is the one that the gradient reaches first.
     by_scope = {scopes[unit]: unit for unit in sorted(scopes) if unit not in bare and unit not in flow.breaks}
     labelled = [(op.label, unit) for unit in scopes for op in flow.ops.get(unit, ())]
@@ -158,6 +161,8 @@ def _anchor_gradients(
         anchor = (
             named if named is not None and flow.paths[named] == layer else next(choices, by_scope.get(own))
         )
+        if anchor is None and not layer:
+            anchor = next(reversed(losses), None)  # In a model with scopes, only the loss has none.
         if anchor is None or (bare and not layer and anchor != named):
             anchor, stages[unit] = unit, Stage.BACKWARD
         anchors[unit] = anchor

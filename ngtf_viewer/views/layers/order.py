@@ -92,10 +92,6 @@ def _with_loose_ops_joined(
         after[key] = (
             place if key in apart else max((after.get(each, -1) for each in sources[key]), default=-1)
         )
-    # Ops that a loader took for one can form a cycle, in which a source comes later.
-    for key in order:
-        if key not in apart:
-            after[key] = max([after[key], *(after[each] for each in sources[key] if each not in apart)])
     # What only prepares a constant for another loose op goes with that op.
     for key in reversed(order):
         for source in sources[key] if key not in apart else ():

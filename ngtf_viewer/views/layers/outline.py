@@ -15,7 +15,7 @@ from ngtf_viewer.views.layers.edges import untangled
 from ngtf_viewer.views.layers.flow import Flow
 from ngtf_viewer.views.layers.levels import Levels, Stretch, shared_stem
 from ngtf_viewer.views.layers.model import Model, find_model
-from ngtf_viewer.views.layers.names import Names, common_scope, without_shared_start
+from ngtf_viewer.views.layers.names import Names, common_scope, in_lines, without_shared_start
 from ngtf_viewer.views.layers.order import Piece
 from ngtf_viewer.views.layers.parts import Describer, Part
 from ngtf_viewer.views.layers.pins import find_pins
@@ -117,7 +117,9 @@ class _Builder:
         part = self._describer.part([local.of_repeat(stretch)] if stretch.repeats else titles, units, is_leaf)
         if is_leaf:
             part.is_minor = first.is_loose and not self._is_named(first)
+            part.notes += ["and its later calls"] * self._model.repeated.issuperset(units)
             return self._leaf(name, units, part)
+        part.notes[:0] = in_lines(" ".join(titles)) if stretch.repeats else []
         kind: GroupKind = "scope" if len(stretch.pieces) == 1 else "segment"
         group = new_group(kind, name, self._members(units), until)
         self._parts[group], part.name = part, f"{name} to {until}" if until else name
@@ -144,8 +146,11 @@ class _Builder:
     def _stage(self, stage: Stage, units: list[int]) -> Item:
         """Its title also has the author's name for it, as in "optimiser (adam)"."""
         layer_of = self._flow.findings.layer_of
-        names = {layer_of[self._flow.ops[unit][0].name].rpartition("/")[2] for unit in units} - {NO_LAYER}
-        own = names.pop() if len(names) == 1 else stage.value
+        names = Counter(layer_of[self._flow.ops[unit][0].name].rpartition("/")[2] for unit in units)
+        own = next(
+            (name for name, count in names.items() if name != NO_LAYER and 3 * count > len(units)),
+            stage.value,
+        )
         title = stage.value + f" ({own})" * (own.lower() != stage.value and len(own) <= 16)
         return self._leaf(stage.value, units, self._describer.part([title], units))
 
@@ -154,10 +159,14 @@ class _Builder:
         flow, sources = self._flow, self._model.sources
         links = [(source, unit) for unit, own in sources.items() for source in own]
         starts = [unit for unit in sources if not flow.gradients.isdisjoint(flow.targets[unit])]
-        # Each of the later stages follows the nearest earlier one that it depends on.
-        earlier = [stages[Stage.LOSS] or starts[-1:]]
-        for units in filter(None, (stages[Stage.BACKWARD], stages[Stage.OPTIMISER])):
-            needed = reachable(units, flow.sources.__getitem__)
-            links += [(unit, units[0]) for each in earlier for unit in each if unit in needed][-1:]
-            earlier.append(units)
-        return links
+        last = stages[Stage.LOSS] or starts[-1:]
+        backward, optimiser = stages[Stage.BACKWARD], stages[Stage.OPTIMISER]
+        steps = [self._step(last, backward), self._step(backward, optimiser)]
+        steps += [] if all(steps) else [self._step(last, optimiser)]
+        return links + list(filter(None, steps))
+
+    def _step(self, first: list[int], second: list[int]) -> tuple[int, int] | None:
+        """Return an edge between two stages, if the second depends on the first."""
+        needed = reachable(second, self._flow.sources.__getitem__) if first else ()
+        own = (unit for unit in first if any(each in needed for each in self._model.members[unit]))
+        return next(((unit, second[0]) for unit in own), None)

@@ -48,5 +48,5 @@ def find_pins(model: Model, advice: Sequence[Advice]) -> dict[int, list[Pin]]:
 def _words(model: Model, advice: Advice) -> str:
     node = model.flow.findings.users_graph.nodes.get(advice.place.op or "")
     if advice.kind == "host" and node:
-        return f"{shorten(node.op, _SHORT_OP)} {model.flow.scene.outside}"
+        return f"not accelerated: {shorten(node.op, _SHORT_OP)}"
     return _PINS.get(advice.kind, "see the findings")

@@ -20,9 +20,11 @@ class Stage(str, Enum):
     OPTIMISER = "optimiser"
 
 
+_SAME_LETTERS = 4
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LOSS = re.compile(
-    r"(?<![a-z])(loss(es)?|cross_?entropy|xent(ropy)?|criterion|objective|nll|mse|squared_error|kl_div)(?![a-z])"
+    r"(?<![a-z])(loss(es)?|cross_?entropy|xent(ropy)?|criterion|objective|nll|mse|elbo|squared_error|kl_div)"
+    r"(?![a-z])"
 )
 _GRADIENTS = re.compile(r"gradient(s|_tape)(_\d+)?")
 _METRIC = re.compile(r"(?<![a-z])(metrics?|accuracy|auc|recall|perplexity)(?![a-z])")
@@ -44,10 +46,11 @@ def find_stages(flow: Flow) -> dict[int, Stage]:
     found = _after_gradients(flow, layers) if flow.gradients else {}
     forward = {path: own for path, units in layers.items() if (own := [u for u in units if u not in found])}
     found |= _after_model(flow, forward, Stage.OPTIMISER in found.values())
-    if Stage.LOSS in found.values():
-        # The backward pass starts with the gradient of the loss, which has no forward op to be named after.
-        later = (
-            reachable(flow.gradients, flow.targets.__getitem__) if Stage.BACKWARD in found.values() else ()
+    if Stage.LOSS in found.values() and Stage.BACKWARD in found.values():
+        # The backward pass starts in the loss, whose gradient ops may have no scope to be named after.
+        model = {flow.paths[unit] for units in forward.values() for unit in units if unit not in found} - {()}
+        later = reachable(
+            (each for each in flow.gradients if flow.paths[each] in model), flow.targets.__getitem__
         )
         found |= {unit: Stage.LOSS for unit, e in found.items() if e is Stage.BACKWARD and unit not in later}
     return found
@@ -98,9 +101,18 @@ def _after_model(flow: Flow, layers: dict[Path, list[int]], has_optimiser: bool)
     def sources(unit: int) -> list[int]:
         return [each for each in flow.sources[unit] if each in forward]
 
-    model = [unit for path, units in layers.items() if path and path not in named for unit in units]
+    # Beside a loss, the scope of one op that the loss does not need is no layer, as with a metric's top-k.
+    seeds = [unit for path, stage in named.items() if stage is Stage.LOSS for unit in layers[path]]
+    for_loss = reachable(seeds, sources).keys()
+    scopes = {path: units for path, units in layers.items() if path and path not in named}
+    incidental = [
+        path
+        for path, e in scopes.items()
+        if seeds and for_loss.isdisjoint(e) and _is_an_ops_own(flow, path, e)
+    ]
+    loose = [*layers.get((), []), *(unit for path in incidental for unit in scopes.pop(path))]
+    model = [unit for units in scopes.values() for unit in units]
     # A model may have no scopes at all. It then lasts as long as it reads weights.
-    loose = layers.get((), [])
     weighted = [
         u for u in loose if (not model or flow.is_product_op(flow.heads[u].op)) and flow.state_read_by([u])
     ]
@@ -115,12 +127,30 @@ def _after_model(flow: Flow, layers: dict[Path, list[int]], has_optimiser: bool)
         losses = [unit for unit in tail if not flow.gradients.isdisjoint(flow.targets[unit])]
     found |= dict.fromkeys(tail.intersection(reachable(losses, sources)), Stage.LOSS)
     weights = flow.state_read_by(in_model) if losses and tail - found.keys() else set()
+    # What only adds to the loss, such as a penalty on the weights, is part of it.
+    on_weights = set[int]()
+    for unit in sorted(tail - found.keys()) if losses else ():
+        read = [each for each in flow.sources[unit] if each not in on_weights]
+        if all(found.get(each) is Stage.LOSS for each in read) and flow.state_read_by([unit]) <= weights:
+            if read:
+                found |= dict.fromkeys(
+                    reachable([unit], lambda e: on_weights.intersection(sources(e))), Stage.LOSS
+                )
+            else:
+                on_weights.add(unit)
     for part in flow.connected(tail - found.keys()) if losses else ():
         # Without training, what only reads the model's result is more of the model.
         reads_loss = any(each in found for unit in part for each in flow.sources[unit])
         if flow.gradients or reads_loss or flow.state_read_by(part) - weights:
             found |= dict.fromkeys(part, _stage_of_rest(flow, part, in_model, weights, has_optimiser))
     return found
+
+
+def _is_an_ops_own(flow: Flow, path: Path, units: list[int]) -> bool:
+    """Return whether the framework made a scope: it is named like a function's call, or like its op."""
+    pattern, name = flow.scene.graph.vocabulary.op_scope, re.sub(r"[\W\d_]", "", path[-1]).lower()
+    is_like_op = any(flow.heads[unit].op.lower()[:_SAME_LETTERS] == name[:_SAME_LETTERS] for unit in units)
+    return not flow.has_weights(units) and (is_like_op or bool(pattern and pattern.fullmatch(path[-1])))
 
 
 def _stage_of_rest(

@@ -93,5 +93,7 @@ export function byTime(view) {
   const rest = wholes.reduce((left, { time }) => left - (time ?? 0), unattributedTime);
   const sum =
     `${duration(total)} in all` + (rest >= 0.5 ? `, ${duration(rest)} not attributed to a node` : "");
-  return { ...colouring, legend: (shown) => [...colouring.legend(shown), { glyph: "Σ", text: sum }] };
+  const caveat = view.structure.model?.timeCaveat;
+  const keys = [{ glyph: "Σ", text: sum }, ...(caveat ? [{ glyph: "!", text: caveat }] : [])];
+  return { ...colouring, legend: (shown) => [...colouring.legend(shown), ...keys] };
 }

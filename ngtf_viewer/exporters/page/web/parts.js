@@ -24,6 +24,7 @@
  * @property {[group: number, scope: string][]} scopes What the titles in a group leave out.
  * @property {[source: number, target: number][]} flow The links to draw where either end is a part.
  * @property {?string} measure What the view opens coloured by, unless that is placement.
+ * @property {string} timeCaveat
  * @property {boolean} hasGradients
  * @property {[text: string, remedy: string][]} findings
  */

@@ -10,6 +10,8 @@ from ngtf_viewer.model import Shape, TensorSpec
 from ngtf_viewer.words import UniqueNames
 
 _MOST = 0.75
+# Equinox's name for all arguments but the first, which is the model.
+_AFTER_THE_MODEL = re.compile(r"dynamic_\w+\['rest'\]")
 # What people call an argument that holds a batch, as in batch["image"].
 _TREE_OF_DATA = re.compile(
     r"(?:\w*batch|data|inputs?|examples?|samples?|features|labels|targets|[xy]s?)[\[.]"
@@ -35,7 +37,10 @@ def variable_positions(module: Module, inputs: Sequence[TensorSpec]) -> set[int]
         # A path into a tree of arrays, such as params['dense'], is how JAX names a weight.
         in_trees = (n for n, each in enumerate(inputs) if "[" in each.name or "." in each.name)
         found = {n for n in in_trees if not _TREE_OF_DATA.match(inputs[n].name)}
-        return _updated(module, inputs) or found if len(found) == len(inputs) else found
+        if len(found) < len(inputs):
+            return found
+        models = {n for n, each in enumerate(inputs) if not _AFTER_THE_MODEL.match(each.name)}
+        return _updated(module, inputs) or (models if len(models) > _MOST * len(inputs) else found)
     # TensorFlow first reshapes each argument that is not a variable. Optimising removes that.
     reshapes = (e for e in module.instructions(module.entry) if e.opcode == "reshape" and not e.tail)
     data = {name for each in reshapes for name in each.operands} & {each.name for each in parameters}

@@ -20,8 +20,8 @@ from ngtf_viewer.model import DType, Edge, Graph, Node, Role, Shape
 
 # `pmap` takes the devices' axis off each input and adds it to each result. As ops, these would join them all.
 _PMAP_AXIS_OPS = ("(_fun)/shard_map/squeeze", "(_fun)/shard_map/broadcast_in_dim")
-# The ops that an instruction's value comes from, each with the shape that it gave.
-_Givers = dict[tuple[str, str], None]
+# The ops that an instruction's value comes from, each with the shape that it gave, and which call that was.
+_Givers = dict[tuple[str, str], int]
 # For a tuple, a value per element.
 Value = _Givers | list["Value"]
 
@@ -49,13 +49,14 @@ def op_graph(module: Module, inputs: Mapping[str, Role], ops: OpIdentities, func
     nodes, ends = builder.finish(results)
     is_jax = any(map(names.is_jax_path, nodes))
     vocabulary = names.JAX_VOCABULARY if is_jax else names.TENSORFLOW_OPS_VOCABULARY
-    return OpGraph(Graph(nodes, results=ends, vocabulary=vocabulary), builder.counts, builder.products)
+    graph = Graph(nodes, results=ends, vocabulary=vocabulary, calls=builder.calls)
+    return OpGraph(graph, builder.counts, builder.products)
 
 
 def _ops_in(value: Value) -> _Givers:
     if isinstance(value, dict):
         return value
-    return {name: None for element in value for name in _ops_in(element)}
+    return {name: call for element in value for name, call in _ops_in(element).items()}
 
 
 def _scope(metadata: Metadata) -> str:
@@ -76,6 +77,7 @@ class _Builder:
         self._nodes: dict[str, Node] = {}
         self._sources: dict[str, _Givers] = {}
         self.products: list[tuple[str, str]] = []
+        self.calls: list[tuple[str, tuple[int, ...]]] = []
         self._jax_ops: dict[str, Metadata] = {}
         # For each op that JAX moved out of scans, what it was in each.
         self._hoisted: dict[str, dict[Metadata, None]] = {}
@@ -87,7 +89,8 @@ class _Builder:
     def add_input(self, name: str, role: Role, parameter: Instruction) -> Value:
         node = self._nodes[name] = Node(name, "parameter", role=role)
         node.dtypes, node.shapes = types_of(parameter.shape)
-        return {(name, parameter.shape): None}
+        self.calls.append((name, ()))
+        return {(name, parameter.shape): len(self.calls) - 1}
 
     def add_op(self, name: str, metadata: Metadata) -> Node:
         if name not in self._nodes:
@@ -187,7 +190,8 @@ class _Builder:
         self._sources.setdefault(name, {}).update(sources)
         if opcode in PRODUCTS:
             self.products.append((name, instruction.shape))
-        return {(name, instruction.shape): None}
+        self.calls.append((name, tuple(sources.values())))
+        return {(name, instruction.shape): len(self.calls) - 1}
 
     def _find_hoisted(self, operands: Iterable[str], caller: _Caller, body: StackFrame) -> None:
         """Note the ops before these operands of a loop's op that were written in that loop."""
