@@ -10,6 +10,7 @@ import pytest
 import ngtf_viewer
 from tests.capture.support import capture_script
 from tests.support import error_of, run
+from tests.views.test_layers import drawn
 
 CLASSES = """import jax, numpy as np
 class Small:
@@ -219,3 +220,31 @@ def test_a_function_keeps_its_letters(tmp_path):
     capture_script(tmp_path, "import jax\ndef sch\u00e4tze(x): return x * x\njax.jit(sch\u00e4tze)(1.0)\n")
     (graph,) = ngtf_viewer.load(tmp_path / "dump").report(graph="schätze")["graphs"]
     assert graph["name"] == "schätze" and graph["clusters"][0]["compile_ms"] is not None
+
+
+UNET = """import jax, jax.numpy as jnp, numpy as np
+def layer(name, x, w):
+    with jax.named_scope(name):
+        return jnp.tanh(x @ w)
+def net(batch, params):
+    x, skips = batch["image"], []
+    for i in range(2):
+        x = layer(f"down{i}", x, params["down"][i])
+        skips.append(x)
+        x = jnp.cumsum(x, 0)
+    x = layer("mid", x, params["mid"])
+    for i in range(2):
+        x = jnp.maximum(x, skips.pop())
+        x = layer(f"up{i}", x, params["up"][i])
+    return x
+w = np.ones((8, 8), "f")
+jax.jit(net)({"image": w}, {"down": [w, w], "mid": w, "up": [w, w]}).block_until_ready()
+"""
+
+
+def test_a_line_in_a_loop_over_blocks_makes_no_cycle_in_the_picture(tmp_path):
+    boxes, edges = drawn(dumped(tmp_path, UNET))
+    layers = ["batch['image']", "down0", "down1", "mid", "up0", "up1"]
+    assert [title for title in boxes if title in layers] == layers
+    assert {("down1", "mid"), ("down0", "up1"), ("up0", "up1")} <= edges
+    assert not any("»" in line for box in boxes.values() for line in box.lines)

@@ -11,13 +11,13 @@ from tests.support import CNN, NGRAPH, SAMPLES, answer, write_graph
 
 def test_a_fused_node_has_the_time_of_all_its_kernels(visit):
     layers = {each["name"]: each["time_us"] for each in answer("report", CNN)["graphs"][0]["layers"]}
-    page = visit(CNN, fragment="#colour=time")
+    page = visit(CNN, fragment="#by=cluster&colour=time")
     expect(box(page, "conv1/Relu")).to_contain_text(f"{layers['conv1']:.0f} µs")
     assert layers["conv1"] >= 25 + 5  # Its convolution and its Relu, in nGraph's timeline.
 
 
 def test_a_closed_cluster_has_the_reports_time(visit):
-    expect(box(visit(NGRAPH / "loop"), "cluster 7")).to_contain_text("24 µs")
+    expect(box(visit(NGRAPH / "loop", fragment="#by=cluster"), "cluster 7")).to_contain_text("24 µs")
 
 
 def test_repeats_fold_and_the_odd_block_stands_out(visit, tmp_path):
@@ -26,7 +26,7 @@ def test_repeats_fold_and_the_odd_block_stands_out(visit, tmp_path):
         for op in ("MatMul", "Tanh", "Exp", "Erf" if block == 16 else "Relu"):
             rows.append(f"block_{block}/{op} {op} {source}")
             source = f"block_{block}/{op}"
-    page = visit(write_graph(tmp_path / "g.pbtxt", ";".join(rows)))
+    page = visit(write_graph(tmp_path / "g.pbtxt", ";".join(rows)), fragment="#by=cluster")
     expect(box(page, "block_16")).to_contain_text("differs from the repeated ones")
     press(box(page, "block_# \N{MULTIPLICATION SIGN} 16"))
     expect(page.locator(".box.group:not(.neighbour)")).to_have_count(16)
@@ -34,6 +34,7 @@ def test_repeats_fold_and_the_odd_block_stands_out(visit, tmp_path):
 
 def test_a_saved_model_shows_no_call_wrappers_and_its_bodies_as_groups(visit):
     page = visit(SAMPLES / "grappler/saved_model")
+    page.get_by_text("Show the ops").click()
     press(page.locator(".box.group", has_text=re.compile("while: .*body")))
     press(page.locator(".box.node", has_text="MatMul"))
     page.get_by_text("Show neighbourhood").click()
@@ -49,10 +50,10 @@ def test_encapsulation_is_seen_as_a_change(visit):
 
 
 @pytest.mark.parametrize(
-    ("sample", "name"), [("grappler", "fc1/Relu"), ("mxnet", "c2_relu"), ("onnxruntime/cpu", "hidden/Relu")]
+    ("sample", "name"), [("grappler", "fc1"), ("mxnet", "c2_conv"), ("onnxruntime/cpu", "hidden")]
 )
 def test_the_page_opens_on_the_users_own_graph(visit, sample, name):
-    page = visit(SAMPLES / sample)
+    page = visit(SAMPLES / sample, fragment="#colour=cluster")
     expect(page.locator("#pass option:checked")).to_contain_text("(your graph)")
     expect(box(page, name)).to_contain_text("fused: ")
 
@@ -75,7 +76,7 @@ def test_boxes_move_their_details_into_tooltips_if_that_makes_the_level_fit(visi
         left, right, both = (f"block_number_{block}_{part}" for part in ("left", "right", "sum"))
         rows += [f"{left} Op{block} {source} @1", f"{right} Tanh {source} @1", f"{both} Add {left} {right}"]
         source = both
-    page = visit(write_graph(tmp_path / "declustered_0000.pbtxt", ";".join(rows)))
+    page = visit(write_graph(tmp_path / "declustered_0000.pbtxt", ";".join(rows)), fragment="#by=cluster")
     expect(page.locator("#out-of-sight")).to_be_hidden()
     first = box(page, "block_number_0_left")
     expect(first.locator("text")).to_have_count(1)

@@ -150,6 +150,18 @@ def test_a_tally_of_the_loss_is_the_metrics_even_without_training():
     ]
 
 
+def test_a_penalty_is_in_the_loss_and_an_ops_own_scope_is_no_layer():
+    boxes, edges = drawn(
+        "x Placeholder; w VariableV2; n VariableV2; a/m MatMul x w; b/m MatMul a/m w; mse/op Relu b/m; "
+        "Square Square w; packed/stack Pack mse/op Square; "
+        "in_top_k/k InTopKV2 b/m x; Add AddV2 n in_top_k/k; "
+        "gradient_tape/packed/u Unpack packed/stack; gradient_tape/b/m/m MatMul gradient_tape/packed/u a/m; "
+        "adam/step ApplyAdam w gradient_tape/b/m/m"
+    )
+    assert [title.split()[0] for title in boxes] == ["x", "a", "b", "loss", "metrics", "optimiser"]
+    assert ("loss", "optimiser") in {(source.split()[0], target.split()[0]) for source, target in edges}
+
+
 def test_findings_are_pinned_under_their_numbers():
     advice = answer("report", NGRAPH / "cnn")["advice"]
     source = run("export", NGRAPH / "cnn", "--detail", "model", "-f", "dot", "-o", "-").stdout

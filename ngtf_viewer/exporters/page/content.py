@@ -154,14 +154,13 @@ class PageContent:
         }
 
     def _main_view(self, findings: Findings, scene: Scene, step: Step, stories: dict[str, int]) -> Json:
-        """Return the view with which a graph opens, which is grouped by layer and may be by cluster too."""
+        """Return the view with which a graph opens, by layer. It may also be there as an outline of ops."""
         layers = layer_outline(scene, findings, advice_on(self._report, findings))
         if not layers:
             return self._view(findings, scene, step, stories)
         view = self._entry(findings, scene, step, stories, *self._stored(findings, layer_view_data(layers)))
-        has_clusters = not scene.is_one_function and any(node.cluster for node in scene.graph)
-        is_costly = findings.has_own_graph and len(scene.graph.nodes) > _MAX_REGROUPED
-        if has_clusters and not is_costly:
+        is_costly = len(scene.graph.nodes) > _MAX_REGROUPED and (findings.has_own_graph or not scene.has_host)
+        if not (scene.is_one_function or is_costly):
             view["byCluster"] = self._view(findings, scene, step, stories)
         return view
 

@@ -62,7 +62,7 @@ class Levels:
             wider = pieces_of(self._model, piece.units, opened | paths, self._fed)
             fits = len(wider if len(family) > 1 else self._repeats(wider)) <= _ROOM_TO_OPEN
             # A scope with a single layer in it, such as a loop around a cell, says no more when it is open.
-            gain = sum(not each.is_loose for each in wider) - sum(not each.is_loose for each in pieces)
+            gain = self._count_named(wider) - self._count_named(pieces)
             fits &= gain > 0 or any(self.is_divisible(each) for each in wider if each.path[:-1] in paths)
             if needed or (fits and self._returns(wider) <= self._returns(pieces)):
                 pieces, opened = wider, opened | paths
@@ -75,6 +75,9 @@ class Levels:
             if self.is_divisible(piece) and piece.path not in tried:
                 families.setdefault(_pattern(piece), []).append(piece)
         return list(families.values())
+
+    def _count_named(self, pieces: list[Piece]) -> int:
+        return sum(not each.is_loose or each.units[0] in self._model.flow.breaks for each in pieces)
 
     def _edges(self, pieces: list[Piece]) -> set[layering.Pair]:
         places, sources = (

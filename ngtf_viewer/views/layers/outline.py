@@ -147,10 +147,8 @@ class _Builder:
         """Its title also has the author's name for it, as in "optimiser (adam)"."""
         layer_of = self._flow.findings.layer_of
         names = Counter(layer_of[self._flow.ops[unit][0].name].rpartition("/")[2] for unit in units)
-        own = next(
-            (name for name, count in names.items() if name != NO_LAYER and 3 * count > len(units)),
-            stage.value,
-        )
+        common = (name for name, count in names.most_common() if 4 * count > len(units))
+        own = next((name for name in common if name != NO_LAYER and "gradient" not in name), stage.value)
         title = stage.value + f" ({own})" * (own.lower() != stage.value and len(own) <= 16)
         return self._leaf(stage.value, units, self._describer.part([title], units))
 

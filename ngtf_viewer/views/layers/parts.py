@@ -1,5 +1,6 @@
 """What a box of the model says, and what the panel says of it."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from ngtf_viewer.words import byte_size, natural, plural, shorten, some, tally
 
 _MOST_LISTED = 8
 _MOST_INPUTS = 4
-_INPUT_WIDTH = 36
+_LONG_LINE = 36
 _SHORT_REASON = 30
 
 
@@ -68,7 +69,7 @@ class Describer:
         lines = [line for name in title for line in in_lines(name)]
         part = Part(lines, [], figures=self._costs.figures(shares), pins=pins)
         self._add_placement(part, shares)
-        part.plain = part.plain or [plural(len(layers), "layer") if len(layers) > 3 else _size(shares)]
+        part.plain = part.plain or self._contents(units, shares, layers)
         fused = (name for each in shares if is_layer for name in self._layers([each])[1:] if name != NO_LAYER)
         if others := list(dict.fromkeys(name.rpartition("/")[2] for name in fused if name != layers[0])):
             part.notes += in_lines(f"fused with {some(others, 2)}")
@@ -76,6 +77,16 @@ class Describer:
         part.mark = self._costliest.mark_on(units) if self._costliest else ""
         part.facts = self._facts(part, units, shares, layers) if self._with_facts else []
         return part
+
+    def _contents(self, units: Sequence[int], shares: list[Layer], layers: list[str]) -> list[str]:
+        """Say what a box holds, and what of that the compiler fused."""
+        scene, heads = self._scene, [self._flow.heads[unit] for unit in self._model.counted(units)]
+        fused = [head for head in heads if head.name in scene.fusions]
+        if len(shares) == len(fused) == 1:
+            ops = fused[0].fused_ops or scene.users_ops(fused[0])
+            return textwrap.wrap("fused: " + " + ".join(ops), _LONG_LINE, max_lines=2, placeholder=" …")
+        size = plural(len(layers), "layer") if len(layers) > 3 else _size(shares)
+        return [size, *[plural(len(fused), "fusion")] * bool(fused)]
 
     def inputs(self) -> Part:
         nodes = [self._flow.heads[unit] for unit in self._flow.inputs]
@@ -90,7 +101,7 @@ class Describer:
         listed = [f"{node.label} {shape}".strip() for node, shape in zip(nodes, shapes, strict=True)]
         if len(listed) > _MOST_INPUTS:
             listed[_MOST_INPUTS - 1 :] = [f"and {len(nodes) - _MOST_INPUTS + 1:,} more"]
-        part.plain = [shorten(line, _INPUT_WIDTH) for line in listed]
+        part.plain = [shorten(line, _LONG_LINE) for line in listed]
         part.facts = [(node.label, shape) for node, shape in zip(nodes, shapes, strict=True)]
         return part
 
@@ -128,7 +139,10 @@ class Describer:
     def _add_breaks(self, part: Part, units: Sequence[int]) -> None:
         breaks = [self._flow.heads[unit] for unit in units if unit in self._flow.breaks]
         if breaks and len(units) == 1:
-            part.plain = [f"at {breaks[0].source}"]
+            reason = textwrap.wrap(
+                self._scene.reasons.get(breaks[0].name, ""), _LONG_LINE, max_lines=3, placeholder=" …"
+            )
+            part.plain = [f"at {breaks[0].source}", *reason]
         elif breaks:
             part.notes.append(plural(len(breaks), "graph break"))
 

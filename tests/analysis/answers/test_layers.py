@@ -40,7 +40,8 @@ def test_a_layer_counts_the_users_ops_and_not_the_fused_node():
     assert [layers["conv1"][key] for key in ("ops", "accelerated", "clusters")] == [3, 3, ["3"]]
     assert [layers["conv3"][key] for key in ("ops", "accelerated", "kernels")] == [3, 0, ["conv3/Relu"]]
     rows = [line.split() for line in run("report", CNN, "--layers").stdout.splitlines()]
-    assert ["conv3", "3", "0", "1"] in rows
+    # It is fused on the host, of whose kernels the dump says nothing.
+    assert ["conv3", "3", "0"] in rows
 
 
 def test_times_add_up_to_the_clusters_and_a_fused_convolution_does_not_get_only_its_relus():

@@ -109,7 +109,13 @@ export function showBreadcrumbs(here, radius, { scope, shownOfMore }, go) {
     const by = byCluster && base.by ? undefined : "cluster";
     const pass = byCluster ? base.pass : graph.views[graph.finalView].name;
     const href = fragmentOf({ ...base, pass, by, open: undefined, node: place.node });
-    parts.push(html("a", { id: "regroup", href }, `Group by ${by ?? "layer"}`));
+    parts.push(
+      html(
+        "a",
+        { id: "regroup", href },
+        !by ? "Group by layer" : view.clusters.size ? "Group by cluster" : "Show the ops",
+      ),
+    );
   }
   byId("breadcrumbs").replaceChildren(...parts);
 }
