@@ -11,7 +11,7 @@ from ngtf_viewer.loaders.producer import LoadContext
 from ngtf_viewer.loaders.recording_graphs import mark_recording_graphs
 from ngtf_viewer.loaders.run_record import apply_outer_record, apply_record, is_record
 from ngtf_viewer.model import Break, Cause, DumpContents
-from ngtf_viewer.privacy import public_message
+from ngtf_viewer.privacy import public_code, public_message
 
 _IN_SESSION_FOLDER = re.compile(r"[a-z]+_\d+/[^/]+")
 
@@ -95,9 +95,8 @@ def hide_private_text(dump: DumpContents) -> None:
 
 
 def _public_break(found: Break) -> Break:
-    reason, code, explanation, *hints = map(
-        public_message, (found.reason, found.code, found.explanation, *found.hints)
-    )
+    reason, explanation, *hints = map(public_message, (found.reason, found.explanation, *found.hints))
+    code = public_code(found.code)
     return found._replace(reason=reason, code=code, explanation=explanation, hints=tuple(hints))
 
 

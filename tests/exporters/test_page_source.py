@@ -87,6 +87,7 @@ def test_nothing_outside_the_folder_is_read(tmp_path, content, way):
 
 def test_secrets_and_home_folders_are_hidden(tmp_path, content):
     with write_model(tmp_path / "code/model.py").open("a", encoding="utf-8") as file:
-        file.write('\nAPI_KEY = "swordfish"\nDATA = "/home/alice/data"\n')
+        file.write('\nAPI_KEY = "swordfish"\nDATA = "/home/alice/data"\nnet = Net(key=ks[0])\n')
     text = content(sample("train"), tmp_path / "code")
     assert "~/data" in text and "swordfish" not in text and "alice" not in text
+    assert "net = Net(key=ks[0])" in text

@@ -7,7 +7,7 @@ from ngtf_viewer.analysis.answers.line_figures import LineFigures
 from ngtf_viewer.exporters.page.columns import Json
 from ngtf_viewer.files.code_folder import CodeFolder, NotShown
 from ngtf_viewer.model import CodeLine
-from ngtf_viewer.privacy import public_message
+from ngtf_viewer.privacy import public_code, public_message
 from ngtf_viewer.words import first_sentence, plural, some
 
 
@@ -65,7 +65,7 @@ def files_data(
 
 def _file(name: str, lines: dict[int, list[CodeLine]], folder: CodeFolder | None) -> Json:
     quotes = {number: _quote(own) for number, own in lines.items()}
-    texts = [(number, quote) for number, quote in quotes.items() if quote]
+    texts = [(number, public_code(quote)) for number, quote in quotes.items() if quote]
     paths = {each.parts for own in lines.values() for each in own} or {(name,)}
     longest, origin, problem = max(paths, key=len), None, None
     if any(longest[-len(each) :] != each for each in paths):
@@ -73,7 +73,7 @@ def _file(name: str, lines: dict[int, list[CodeLine]], folder: CodeFolder | None
     elif folder:
         try:
             origin, whole = folder.read(longest, quotes)
-            texts = list(enumerate(whole, 1))
+            texts = list(enumerate(public_code("\n".join(whole)).split("\n"), 1))
         except NotShown as reason:
             problem = str(reason)
     return {
@@ -81,7 +81,7 @@ def _file(name: str, lines: dict[int, list[CodeLine]], folder: CodeFolder | None
         "origin": origin,
         "problem": problem,
         "isQuoted": any(quotes.values()),
-        "texts": [(number, public_message(text)) for number, text in texts],
+        "texts": texts,
     }
 
 
