@@ -18,7 +18,6 @@ from ngtf_viewer.views.scene import Scene
 
 MAX_BOXES = 40
 _FEW_BOXES = 6
-_FEW_OPS = 16
 _SMALL_GROUP = 3
 _MIN_FAMILY = 6
 _SEGMENT_BOXES = 22
@@ -62,9 +61,9 @@ def outline_of_nodes(
 
 
 def divide_groups(scene: Scene, units: Units, groups: list[Group]) -> None:
-    """Divide each layer of many ops by the scopes inside it."""
-    if large := [group for group in groups if len(group.units) > _FEW_OPS]:
-        _Builder(scene, units).divide_layers(large)
+    """Give each group of units levels of its own, if it is too large for a screen."""
+    if large := [group for group in groups if len(group.units) > MAX_BOXES]:
+        _Builder(scene, units).divide(large)
 
 
 def _dissolve_small(items: list[Item], room: int, small: int = _SMALL_GROUP) -> list[Item]:
@@ -130,12 +129,6 @@ class _Builder:
             items = self._repeats.joined(items)
         root.children = [*self._narrowed(items, room), *spare]
         self.divide([root], closed_clusters)
-
-    def divide_layers(self, groups: list[Group]) -> None:
-        small = [group for group in groups if len(group.units) <= MAX_BOXES]
-        for group in small:
-            group.children = self._scopes_opened(group.units, _FEW_OPS)
-        self.divide([group for group in groups if len(group.units) > MAX_BOXES])
 
     def divide(self, groups: list[Group], closed_clusters: bool = False) -> None:
         queue = [(group, 0) for group in groups]

@@ -126,6 +126,16 @@ def test_blocks_in_the_names_of_a_flat_model_are_its_boxes():
     assert list(drawn(chain(names))[0]) == ["x", *(f"{block}…" for block in blocks)]
 
 
+def test_a_large_layer_opens_into_its_own_layers():
+    inner = ["norm", "attention", "mlp"]
+    names = [f"{block}/{scope}/op{n}" for block in "abcd" for scope in inner for n in range(5)]
+    layers = layers_of(chain(names))
+    block = layers.outline.root.children[1]
+    assert block.title == "a" and [layers.parts[each].title for each in block.children] == [
+        [e] for e in inner
+    ]
+
+
 def test_a_model_without_scopes_is_drawn_by_its_ops():
     assert list(drawn(chain(["Relu", "Relu_1", "Relu_2"]))[0]) == ["x", "Relu", "Relu_1", "Relu_2"]
 

@@ -17,8 +17,8 @@ def model_data(layers: LayerOutline, groups: list[Group], heads: Mapping[int, in
 
     def entry(item: Item, part: Part) -> Json:
         place = {"group": numbers[item]} if isinstance(item, Group) else {"node": heads[item]}
-        words = {key: value for key, value in vars(part).items() if key != "is_minor"}
-        return place | words | {"isMinor": part.is_minor, "isInput": item == layers.inputs}
+        words = {key: value for key, value in vars(part).items() if not key.startswith("is_")}
+        return place | words | {"isMinor": part.is_minor, "isInput": part.is_input}
 
     return {
         "parts": [entry(item, part) for item, part in layers.parts.items()],

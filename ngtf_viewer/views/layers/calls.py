@@ -1,6 +1,7 @@
 """Untangles the ops that stand for several calls, such as a pooling written once in a loop over blocks."""
 
 from collections.abc import Container
+from functools import cache
 
 from ngtf_viewer.views.layers.flow import Flow
 
@@ -16,16 +17,20 @@ def sources_by_call(flow: Flow, forward: Container[int]) -> tuple[dict[int, list
     sources: dict[int, dict[int, None]] = {}
     # For each call, the units that stand for its value.
     givers: list[list[int]] = []
-    repeated = set[int]()
+    repeated, scope_of = set[int](), cache(flow.scope_of)
     for name, earlier in graph.calls:
         if (unit := unit_of.get(name)) is None:
             givers.append([])
             continue
         read = list({each: None for call in earlier for each in givers[call]})
-        if read and max(read) > unit and (unit in repeated or not flow.state_read_by([unit])):
+        later = [each for each in read if each > unit]
+        # Within one scope, a later source only means that a formula uses the same op twice.
+        is_again = any(scope_of(each) != scope_of(unit) for each in later)
+        if is_again and (unit in repeated or not flow.state_read_by([unit])):
             repeated.add(unit)
             givers.append(read)
         else:
-            sources.setdefault(unit, {}).update(dict.fromkeys(each for each in read if each != unit))
-            givers.append([unit])
+            own = (each for each in read if each < unit or (is_again and each > unit))
+            sources.setdefault(unit, {}).update(dict.fromkeys(own))
+            givers.append([unit] if is_again else [unit, *later])
     return {unit: list(own) for unit, own in sources.items()}, repeated

@@ -44,7 +44,7 @@ def _box(layers: LayerOutline, item: Item) -> Box:
         box,
         title=" ".join(part.title),
         lines=list(filter(None, lines)),
-        kind=Kind.TERMINAL if item == layers.inputs else kind,
+        kind=Kind.TERMINAL if part.is_input else kind,
         frame=None,
         cluster=part.places[0] if len(part.places) == 1 else None,
         is_mixed=len(part.places) > 1,

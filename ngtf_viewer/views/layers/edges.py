@@ -10,6 +10,7 @@ from ngtf_viewer.words import plural
 
 # A box with more edges on one side keeps only its shortest, and counts the rest.
 _MAX_FAN = 4
+_SHORT_SPAN = 9
 
 
 def untangled(
@@ -38,6 +39,9 @@ def _drawn(pairs: Collection[Pair], boxes: list[Part]) -> list[Pair]:
     """Set aside the edges that run back, as to a layer that is called again, and the long ones of hubs."""
     onward = sorted((pair for pair in pairs if pair[0] < pair[1]), key=lambda pair: pair[1] - pair[0])
     aside = {end: [pair for pair in pairs if pair[0] > pair[1] and end] for end in (0, 1)}
+    # Labels would run past the whole model.
+    aside[1] += [e for e in onward if boxes[e[0]].is_input and boxes[e[1]].is_stage and e[1] > _SHORT_SPAN]
+    onward = [pair for pair in onward if pair not in aside[1]]
     for end in (0, 1):
         fans, others = (Counter(pair[side] for pair in onward) for side in (end, 1 - end))
         shortest = {pair[end]: pair for pair in reversed(onward)}

@@ -63,7 +63,7 @@ class Levels:
             fits = len(wider if len(family) > 1 else self._repeats(wider)) <= _ROOM_TO_OPEN
             # A scope with a single layer in it, such as a loop around a cell, says no more when it is open.
             gain = self._count_named(wider) - self._count_named(pieces)
-            fits &= gain > 0 or any(self.is_divisible(each) for each in wider if each.path[:-1] in paths)
+            fits &= gain > 0 or bool(self._families([e for e in wider if e.path[:-1] in paths], tried))
             if needed or (fits and self._returns(wider) <= self._returns(pieces)):
                 pieces, opened = wider, opened | paths
         return self.narrowed(pieces, with_repeats=True)
@@ -72,7 +72,12 @@ class Levels:
         """Numbered siblings open together, so that block_1 is not open beside a closed block_2."""
         families: dict[Path, list[Piece]] = {}
         for piece in pieces:
-            if self.is_divisible(piece) and piece.path not in tried:
+            is_bare = piece.units[0] in self._model.bare
+            if (
+                self.is_divisible(piece)
+                and piece.path not in tried
+                and (is_bare or piece.path not in self._model.layers)
+            ):
                 families.setdefault(_pattern(piece), []).append(piece)
         return list(families.values())
 

@@ -10,15 +10,9 @@ from ngtf_viewer.views.layers.calls import sources_by_call
 from ngtf_viewer.views.layers.costs import Costs
 from ngtf_viewer.views.layers.flow import Flow
 from ngtf_viewer.views.layers.glue import find_glue
+from ngtf_viewer.views.layers.scopes import FEW_LAYERS, with_enough_layers, with_inner_scopes
 from ngtf_viewer.views.layers.stages import Stage, find_stages
 
-# A model with fewer layers is shown with the scopes inside them.
-_FEW_LAYERS = 4
-_MAX_EXTRA_DEPTH = 4
-# Such a layer is opened only if this share of its ops lie in two or more of those.
-_NESTED_SHARE = 0.6
-# Or if it has this share of all ops.
-_MOST_OF_MODEL = 0.9
 _FORWARD_STAGES = Stage.LOSS, Stage.METRICS
 # The most ops of a layer without weights that is drawn once for each call.
 _SMALL_LAYER = 8
@@ -28,6 +22,8 @@ class Model(NamedTuple):
     flow: Flow
     # The scopes of each forward unit, in topological order.
     paths: dict[int, Path]
+    # The scopes that stay closed on the level around them.
+    layers: set[Path]
     # The forward units that are drawn apart, since no scope groups them.
     bare: set[int]
     # The layers that are drawn once for each call, such as an activation that is used in several places.
@@ -57,15 +53,21 @@ def find_model(flow: Flow, costs: Costs) -> Model:
     paths = {unit: path for unit, path in flow.paths.items() if unit not in stages and unit not in backward}
     # What a loss function does before it calls the model is no layer.
     losses = {flow.paths[unit] for unit, stage in stages.items() if stage is Stage.LOSS}
-    paths = _deepened(flow, {unit: path[:-1] if path in losses else path for unit, path in paths.items()})
+    paths = with_enough_layers(
+        flow, {unit: path[:-1] if path in losses else path for unit, path in paths.items()}
+    )
     sizes = Counter(paths.values())
-    has_few_scopes = len(sizes) < _FEW_LAYERS and 2 * sizes[()] > len(paths)
+    has_few_scopes = len(sizes) < FEW_LAYERS and 2 * sizes[()] > len(paths)
     bare = {unit for unit, path in paths.items() if len(sizes) == 1 or (has_few_scopes and not path)}
     anchors = {unit: unit for unit in (*flow.inputs, *paths, *stages)}
     forward = {*flow.inputs, *paths, *(unit for unit, stage in stages.items() if stage in _FORWARD_STAGES)}
-    _anchor_gradients(flow, backward, paths, bare, stages, anchors)
     containers = {path[:end] for path in sizes for end in range(len(path))} if len(sizes) > 1 else set()
     loose = {unit for unit, path in paths.items() if path in containers and unit not in bare}
+    layers = sizes.keys() - containers
+    paths |= with_inner_scopes(
+        flow, {unit: path for unit, path in paths.items() if path in layers and unit not in bare}
+    )
+    _anchor_gradients(flow, backward, paths, bare, stages, anchors)
     _anchor_helpers(flow, paths, anchors)
     moved = find_glue(flow, costs, loose - flow.breaks, forward, anchors)
     members: dict[int, list[int]] = {}
@@ -83,12 +85,23 @@ def find_model(flow: Flow, costs: Costs) -> Model:
         )
         sources[unit] = [each for each in dict.fromkeys(read) if each is not None]
     paths = {unit: path for unit, path in paths.items() if unit not in moved}
-    reused = _reused(flow, paths, sizes) - containers
+    reused = _reused(flow, paths) - containers
     depths: dict[int, int] = {}
     for unit, own in sources.items():
         depths[unit] = 1 + max((depths.get(each, 0) for each in own), default=0)
     return Model(
-        flow, paths, bare, reused, stages, members, members.pop(-1, []), glue, sources, depths, repeated
+        flow,
+        paths,
+        layers,
+        bare,
+        reused,
+        stages,
+        members,
+        members.pop(-1, []),
+        glue,
+        sources,
+        depths,
+        repeated,
     )
 
 
@@ -101,33 +114,6 @@ def _kept_for_gradients(flow: Flow, stages: Mapping[int, Stage]) -> set[int]:
     layers = {flow.paths[unit] for unit in needed if unit in flow.paths}
     helpful = reachable(flow.gradients, flow.sources.__getitem__).keys() - needed.keys() - stages.keys()
     return {unit for unit in helpful if flow.paths.get(unit) in layers}
-
-
-def _deepened(flow: Flow, paths: dict[int, Path]) -> dict[int, Path]:
-    if flow.scene.graph.vocabulary.stated_layer:
-        return paths
-    for _ in range(_MAX_EXTRA_DEPTH):
-        if len(set(paths.values()) - {()}) >= _FEW_LAYERS:
-            break
-        scopes = ((unit, path, flow.scope_of(unit)) for unit, path in paths.items())
-        inner = {
-            unit: scope[: len(path) + 1]
-            for unit, path, scope in scopes
-            if path and scope[: len(path)] == path
-        }
-        sizes, nested = (
-            Counter(paths.values()),
-            Counter(paths[u] for u, path in inner.items() if path != paths[u]),
-        )
-        scopes_in = Counter(path[:-1] for path in set(inner.values()) - sizes.keys())
-        opened = {
-            path
-            for path, size in sizes.items()
-            if scopes_in[path] > 1
-            and (nested[path] >= _NESTED_SHARE * size or size > _MOST_OF_MODEL * len(paths))
-        }
-        paths = {unit: inner.get(unit, path) if path in opened else path for unit, path in paths.items()}
-    return paths
 
 
 def _anchor_gradients(
@@ -190,9 +176,10 @@ def _anchor_helpers(flow: Flow, paths: dict[int, Path], anchors: dict[int, int])
             anchors.setdefault(other, anchors[unit])
 
 
-def _reused(flow: Flow, paths: Mapping[int, Path], sizes: Counter[Path]) -> set[Path]:
+def _reused(flow: Flow, paths: Mapping[int, Path]) -> set[Path]:
     """Return the small layers without weights that the data enters more than once."""
     small: dict[Path, list[int]] = {}
+    sizes = Counter(paths.values())
     for unit, path in paths.items():
         if path and 1 < sizes[path] <= _SMALL_LAYER:
             small.setdefault(path, []).append(unit)

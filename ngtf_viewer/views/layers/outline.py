@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ngtf_viewer import progress
@@ -38,7 +39,6 @@ class LayerOutline(NamedTuple):
     costs: Costs
     advice: Sequence[Advice]
     has_gradients: bool
-    inputs: Item | None
 
 
 def layer_outline(
@@ -75,8 +75,7 @@ class _Builder:
         model, flow = self._model, self._flow
         root = new_group("graph", flow.scene.title, range(len(flow.heads)))
         self._fill(root, self._top, 0)
-        inputs = self._inputs() if flow.inputs else None
-        root.children[:0] = [] if inputs is None else [inputs]
+        root.children[:0] = [self._inputs()] if flow.inputs else []
         stages = {each: [unit for unit, own in model.stages.items() if own is each] for each in Stage}
         root.children += [self._stage(stage, sorted(units)) for stage, units in stages.items() if units]
         if spare := sorted({*range(len(flow.heads))}.difference(flow.needed).union(model.strays)):
@@ -89,13 +88,15 @@ class _Builder:
         outline = Outline(flow.scene, flow.units, root)
         links = untangled(root, self._parts, self._scopes.keys(), self._forward_flow(stages))
         return LayerOutline(
-            outline, self._parts, self._scopes, links, self._costs, self._advice, bool(flow.gradients), inputs
+            outline, self._parts, self._scopes, links, self._costs, self._advice, bool(flow.gradients)
         )
 
     def _inputs(self) -> Item:
         first, *others = units = self._flow.inputs
         return self._leaf(
-            "inputs" if others else self._flow.heads[first].label, units, self._describer.inputs()
+            "inputs" if others else self._flow.heads[first].label,
+            units,
+            replace(self._describer.inputs(), is_input=True),
         )
 
     def _fill(self, group: Group, stretches: list[Stretch], depth: int) -> None:
@@ -150,7 +151,7 @@ class _Builder:
         common = (name for name, count in names.most_common() if 4 * count > len(units))
         own = next((name for name in common if name != NO_LAYER and "gradient" not in name), stage.value)
         title = stage.value + f" ({own})" * (own.lower() != stage.value and len(own) <= 16)
-        return self._leaf(stage.value, units, self._describer.part([title], units))
+        return self._leaf(stage.value, units, replace(self._describer.part([title], units), is_stage=True))
 
     def _forward_flow(self, stages: dict[Stage, list[int]]) -> list[tuple[int, int]]:
         """The gradients are one edge, from where the forward pass ends to the optimiser."""

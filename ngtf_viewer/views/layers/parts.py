@@ -41,6 +41,9 @@ class Part:
     places: list[str | None] = field(default_factory=list)
     # Whether it is only some ops between the layers.
     is_minor: bool = False
+    is_input: bool = False
+    # Whether it is the loss, the metrics or the optimiser.
+    is_stage: bool = False
     # For the panel.
     facts: list[tuple[str, str]] = field(default_factory=list)
 
