@@ -128,7 +128,7 @@ def test_blocks_in_the_names_of_a_flat_model_are_its_boxes():
 
 def test_a_large_layer_opens_into_its_own_layers():
     inner = ["norm", "attention", "mlp"]
-    names = [f"{block}/{scope}/op{n}" for block in "abcd" for scope in inner for n in range(5)]
+    names = [f"{block}/{scope}/op{n}" for block in "abcde" for scope in inner for n in range(5)]
     layers = layers_of(chain(names))
     block = layers.outline.root.children[1]
     assert block.title == "a" and [layers.parts[each].title for each in block.children] == [

@@ -10,6 +10,7 @@ from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.views import layering
 from ngtf_viewer.views.layers.model import Model
 from ngtf_viewer.views.layers.order import Piece, pieces_of
+from ngtf_viewer.views.layers.scopes import scopes_around
 
 # The boxes of a level, with those of the inputs, the stages and what is not needed.
 _MOST_BOXES = 25
@@ -39,7 +40,7 @@ class Levels:
         self._model, self._cost_of, self._noted = model, cost_of, noted
         self._room = min(_MOST_PIECES, _MOST_BOXES - 2 - len(set(model.stages.values())))
         self._fed = reachable(model.flow.inputs, model.flow.targets.__getitem__)
-        self._containers = {path[:end] for path in set(model.paths.values()) for end in range(len(path))}
+        self._containers = scopes_around(model.paths.values())
         self._containers.update(model.paths[unit] for unit in model.bare)
 
     def is_divisible(self, piece: Piece) -> bool:

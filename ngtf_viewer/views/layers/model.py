@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from ngtf_viewer.analysis.provenance.layer_names import Path
 from ngtf_viewer.analysis.traversal import reachable
+from ngtf_viewer.views.layers.anchors import anchor_gradients, anchor_helpers
 from ngtf_viewer.views.layers.calls import sources_by_call
 from ngtf_viewer.views.layers.costs import Costs
 from ngtf_viewer.views.layers.flow import Flow
 from ngtf_viewer.views.layers.glue import find_glue
-from ngtf_viewer.views.layers.scopes import FEW_LAYERS, with_enough_layers, with_inner_scopes
+from ngtf_viewer.views.layers.scopes import FEW_LAYERS, scopes_around, with_enough_layers, with_inner_scopes
 from ngtf_viewer.views.layers.stages import Stage, find_stages
 
 _FORWARD_STAGES = Stage.LOSS, Stage.METRICS
@@ -61,31 +62,23 @@ def find_model(flow: Flow, costs: Costs) -> Model:
     bare = {unit for unit, path in paths.items() if len(sizes) == 1 or (has_few_scopes and not path)}
     anchors = {unit: unit for unit in (*flow.inputs, *paths, *stages)}
     forward = {*flow.inputs, *paths, *(unit for unit, stage in stages.items() if stage in _FORWARD_STAGES)}
-    containers = {path[:end] for path in sizes for end in range(len(path))} if len(sizes) > 1 else set()
+    containers = scopes_around(sizes) if len(sizes) > 1 else set()
     loose = {unit for unit, path in paths.items() if path in containers and unit not in bare}
     layers = sizes.keys() - containers
     paths |= with_inner_scopes(
         flow, {unit: path for unit, path in paths.items() if path in layers and unit not in bare}
     )
-    _anchor_gradients(flow, backward, paths, bare, stages, anchors)
-    _anchor_helpers(flow, paths, anchors)
+    anchor_gradients(flow, backward, paths, bare, stages, anchors)
+    anchor_helpers(flow, paths, anchors)
     moved = find_glue(flow, costs, loose - flow.breaks, forward, anchors)
     members: dict[int, list[int]] = {}
     for unit in flow.needed:
         anchor = anchors.get(unit, -1)
         members.setdefault(moved.get(anchor, anchor), []).append(unit)
     glue = {unit for unit, anchor in anchors.items() if anchor in moved}
-    # Glue that reads nothing lies with one of its readers, on which the others do not depend.
-    stands_for = {unit: moved[unit] if moved[unit] < unit else None for unit in moved}
-    by_call, repeated = sources_by_call(flow, forward)
-    sources = {}
-    for unit in sorted(forward - moved.keys()):
-        read = (
-            stands_for.get(each, each) for each in by_call.get(unit, flow.sources[unit]) if each in forward
-        )
-        sources[unit] = [each for each in dict.fromkeys(read) if each is not None]
+    sources, repeated = _without_glue(flow, forward, moved)
     paths = {unit: path for unit, path in paths.items() if unit not in moved}
-    reused = _reused(flow, paths) - containers
+    reused = _reused(flow, paths) - containers - scopes_around(paths.values())
     depths: dict[int, int] = {}
     for unit, own in sources.items():
         depths[unit] = 1 + max((depths.get(each, 0) for each in own), default=0)
@@ -105,6 +98,20 @@ def find_model(flow: Flow, costs: Costs) -> Model:
     )
 
 
+def _without_glue(
+    flow: Flow, forward: set[int], moved: Mapping[int, int]
+) -> tuple[dict[int, list[int]], set[int]]:
+    """Return the sources of each forward unit that is not `moved`, and the units that are called again."""
+    # Glue that reads nothing lies with one of its readers, on which the others do not depend.
+    stands_for = {unit: moved[unit] if moved[unit] < unit else None for unit in moved}
+    by_call, repeated = sources_by_call(flow, forward)
+    sources = {}
+    for unit in sorted(forward - moved.keys()):
+        read = (stands_for.get(e, e) for e in by_call.get(unit, flow.sources[unit]) if e in forward)
+        sources[unit] = [each for each in dict.fromkeys(read) if each is not None]
+    return sources, repeated
+
+
 def _kept_for_gradients(flow: Flow, stages: Mapping[int, Stage]) -> set[int]:
     """Return the forward ops that the loss does not need, and that only prepare their layer's gradient."""
     ends = [unit for unit, stage in stages.items() if stage in _FORWARD_STAGES]
@@ -114,66 +121,6 @@ def _kept_for_gradients(flow: Flow, stages: Mapping[int, Stage]) -> set[int]:
     layers = {flow.paths[unit] for unit in needed if unit in flow.paths}
     helpful = reachable(flow.gradients, flow.sources.__getitem__).keys() - needed.keys() - stages.keys()
     return {unit for unit in helpful if flow.paths.get(unit) in layers}
-
-
-def _anchor_gradients(
-    flow: Flow,
-    backward: set[int],
-    paths: Mapping[int, Path],
-    bare: set[int],
-    stages: dict[int, Stage],
-    anchors: dict[int, int],
-) -> None:
-    """Put each gradient op with a forward op of its own layer, if possible one that it reads."""
-    if not backward:
-        return
-    forward_path = flow.scene.graph.vocabulary.forward_path
-    losses = {unit: flow.paths[unit] for unit, stage in stages.items() if stage is Stage.LOSS}
-    scopes = {**losses, **paths}
-    # The last op comes last, and so wins. It is the one that the gradient reaches first.
-    by_scope = {scopes[unit]: unit for unit in sorted(scopes) if unit not in bare and unit not in flow.breaks}
-    labelled = [(op.label, unit) for unit in scopes for op in flow.ops.get(unit, ())]
-    counts = Counter(label for label, _ in labelled)
-    by_label = {label: unit for label, unit in labelled if counts[label] == 1}
-    for unit in sorted(backward):
-        layer, scope = flow.paths[unit], flow.scope_of(unit)
-        if scope[: len(layer)] != layer or not layer:
-            scope = layer
-        own = next((scope[:n] for n in range(len(scope), len(layer), -1) if scope[:n] in by_scope), layer)
-        # Forward ops come first among the sources, and say more than another gradient op does.
-        near = [anchors.get(each) for each in sorted(flow.sources[unit], key=backward.__contains__)]
-        named = by_label.get(forward_path(flow.ops[unit][0].label) or "") if layer or bare else None
-        choices = (each for each in near if each is not None and each not in bare and scopes.get(each) == own)
-        anchor = (
-            named if named is not None and flow.paths[named] == layer else next(choices, by_scope.get(own))
-        )
-        if anchor is None and not layer:
-            anchor = next(reversed(losses), None)  # In a model with scopes, only the loss has none.
-        if anchor is None or (bare and not layer and anchor != named):
-            anchor, stages[unit] = unit, Stage.BACKWARD
-        anchors[unit] = anchor
-
-
-def _anchor_helpers(flow: Flow, paths: dict[int, Path], anchors: dict[int, int]) -> None:
-    """Put each unit that does no work with the layer that it is named after, or else with a neighbour."""
-    by_scope = {path: unit for unit, path in reversed(paths.items()) if path}
-    rest, inputs = [unit for unit in flow.needed if unit not in anchors], set(flow.inputs)
-    for unit in rest:
-        scope = flow.heads[unit].scope
-        named = (by_scope[scope[:end]] for end in range(len(scope), 0, -1) if scope[:end] in by_scope)
-        near = (anchors[each] for each in flow.direct_sources[unit] if anchors.get(each, -1) in flow.paths)
-        if (anchor := next(near, None) if not scope else next(named, next(near, None))) is not None:
-            anchors[unit] = anchor
-    neighbours: dict[int, list[int]] = {}
-    waiting = {unit for unit in rest if unit not in anchors}
-    for pair in flow.units.links if waiting else ():
-        for one, other in (pair, pair[::-1]):
-            if other in waiting:
-                neighbours.setdefault(one, []).append(other)
-    starts = sorted(neighbours.keys() & anchors.keys(), key=lambda unit: (unit in inputs, unit))
-    for unit in reachable(starts, lambda each: neighbours.get(each, ())):
-        for other in neighbours.get(unit, ()):
-            anchors.setdefault(other, anchors[unit])
 
 
 def _reused(flow: Flow, paths: Mapping[int, Path]) -> set[Path]:

@@ -1,6 +1,7 @@
 """Decides which scopes inside the report's layers get boxes."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from ngtf_viewer.analysis.provenance.layer_names import Path
 from ngtf_viewer.views.layers.flow import Flow
@@ -13,6 +14,10 @@ _NESTED_SHARE = 0.6
 _MOST_OF_MODEL = 0.9
 # A scope of this many ops is easier to read whole.
 _FEW_OPS = 12
+
+
+def scopes_around(paths: Iterable[Path]) -> set[Path]:
+    return {path[:end] for path in set(paths) for end in range(len(path))}
 
 
 def with_enough_layers(flow: Flow, paths: dict[int, Path]) -> dict[int, Path]:
