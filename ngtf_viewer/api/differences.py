@@ -101,6 +101,7 @@ def _between_runs(first: Choice, second: Choice, runs: Sequence[tuple[LoadedDump
         diff.compared = old.compiled, new.compiled
     if any(each.pass_ not in (None, each.findings.compiled.final) for each in (first, second)):
         return diff
+    diff.runs = old, new
     if old.compiled.makes_clusters and new.compiled.makes_clusters:
         diff.verdicts = old.verdict, new.verdict
     if old.graph.vocabulary.is_traced and new.graph.vocabulary.is_traced:

@@ -2,11 +2,12 @@
 
 from ngtf_viewer.analysis.answers.memory_curve import STATE, MemoryCurve
 from ngtf_viewer.exporters.palette import FUSED_COLOUR, HUES
-from ngtf_viewer.words import byte_size
+from ngtf_viewer.words import byte_size, plural, shorten
 
 _BAND_HUES = [*HUES, FUSED_COLOUR]
 # A step counts as fuller than the compiler's peak if it has this many times as much.
 _CLEARLY_MORE = 1.01
+_NAME_WIDTH = 40
 
 
 def band_colours(curve: MemoryCurve) -> dict[str, str]:
@@ -26,6 +27,20 @@ def memory_marks(curve: MemoryCurve) -> list[tuple[int, str, str]]:
     is_apart = totals[most] > totals[curve.peak] * _CLEARLY_MORE
     marks = {curve.peak: "Listed in the report", most: "Peak"} if is_apart else {curve.peak: "Peak"}
     return [(at, name, byte_size(totals[at])) for at, name in marks.items()]
+
+
+def memory_keys(curve: MemoryCurve) -> list[tuple[str, str | None]]:
+    """Return the legend's text and hue for each coloured band, and for the others together."""
+    colours, sizes, peak = band_colours(curve), dict(curve.bands), memory_marks(curve)[-1][0]
+    keys: list[tuple[str, str | None, list[int]]] = [
+        (shorten(name, _NAME_WIDTH), hue, sizes[name]) for name, hue in colours.items()
+    ]
+    if others := [own for name, own in curve.bands if name not in colours]:
+        keys.append((plural(len(others), "other layer"), None, list(map(sum, zip(*others, strict=True)))))
+    return [
+        (f"{name}: up to {byte_size(max(own))}, {byte_size(own[peak])} at the peak", hue)
+        for name, hue, own in keys
+    ]
 
 
 def memory_notes(curve: MemoryCurve) -> list[str]:

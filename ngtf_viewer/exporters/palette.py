@@ -43,6 +43,10 @@ class Colour(NamedTuple):
     border: str
 
 
+# In a diff, colour is the change. So all clusters are a blue that no change has.
+CLUSTER_IN_DIFF = Colour(HUES[0], "#dcebf7", "#5b7f9b")
+
+
 def mix(colour: str, other: str, share: float) -> str:
     pairs = zip(bytes.fromhex(colour[1:]), bytes.fromhex(other[1:]), strict=True)
     return "#" + bytes(round(ours + (theirs - ours) * share) for ours, theirs in pairs).hex()

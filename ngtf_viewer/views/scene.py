@@ -77,7 +77,9 @@ class Scene:
     is_module: bool = False
     # Whether it shows a function that was compiled whole, so that its one cluster tells no nodes apart.
     is_one_function: bool = False
-    # In such a function, the layer of each op that runs.
+    # Whether it shows a final pass that is to be grouped by layer, even if the dump has the user's own graph.
+    is_compiled: bool = False
+    # In a function that was compiled whole, the layer of each op that runs.
     layer_of: Mapping[str, str] = field(default_factory=dict)
     # The instructions of each fused node that is open, and for each of those the outermost such node.
     bodies: dict[str, list[str]] = field(default_factory=dict)

@@ -11,6 +11,7 @@ from ngtf_viewer.analysis.answers import memory_curve
 from ngtf_viewer.analysis.answers.cost_tree import CostTree, Part, PartKind, cost_tree
 from ngtf_viewer.analysis.answers.memory_curve import STATE, memory_curves
 from ngtf_viewer.api.inputs import open_dump
+from ngtf_viewer.exporters.chart_looks import memory_keys
 from ngtf_viewer.exporters.pictures.charts import time_chart
 from ngtf_viewer.exporters.pictures.render import render
 from ngtf_viewer.exporters.pictures.sheet import Sheet
@@ -183,3 +184,14 @@ def test_the_library_writes_each_format(tmp_path, chart, name, start):
 def test_what_cannot_be_drawn_gets_one_error(tmp_path, arguments, name, words):
     assert words in error_of("export", *arguments, "-o", tmp_path / name)
     assert not (tmp_path / name).exists()
+
+
+def test_the_legend_has_each_bands_most_and_its_size_at_the_peak():
+    curve = next(iter(memory_curves(open_dump(STEP).findings())))
+    band = type(curve.bands[0])
+    bands = [band("early", [9000, 12]), band("late", [0, 2000])]
+    keys = memory_keys(curve._replace(bands=bands, steps=[0, 1], peak=1))
+    assert [text for text, _ in keys] == [
+        "early: up to 9.0 kB, 9.0 kB at the peak",
+        "late: up to 2.0 kB, 0 bytes at the peak",
+    ]

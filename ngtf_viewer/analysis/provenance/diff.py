@@ -7,6 +7,7 @@ from operator import eq
 
 from ngtf_viewer.analysis.placement.verdict import Verdict
 from ngtf_viewer.analysis.provenance.by_place import Places, needs_places
+from ngtf_viewer.analysis.provenance.chain import Chain
 from ngtf_viewer.analysis.provenance.cost_diff import CostDiff
 from ngtf_viewer.analysis.provenance.instructions import trace_instructions
 from ngtf_viewer.analysis.provenance.kernel_diff import KernelDiff
@@ -60,6 +61,8 @@ class Diff:
     kernels: KernelDiff | None = None
     # Between two runs that both show a cost, how those differ.
     costs: CostDiff | None = None
+    # Between the final passes of two runs, those runs.
+    runs: tuple[Chain, Chain] | None = None
     # Between two runs of traced functions.
     traced: TracedDiff | None = None
     # Gives the label of a user's op that an instruction names as its origin.

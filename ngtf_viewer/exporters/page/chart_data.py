@@ -162,6 +162,7 @@ def _memory(chain: Chain, curves: list[MemoryCurve]) -> list[Json]:
                 "length": len(curve.lifetimes.order),
                 "steps": curve.steps,
                 "marks": chart_looks.memory_marks(curve),
+                "keys": chart_looks.memory_keys(curve),
                 "bands": [[name, colours.get(name), sizes] for name, sizes in curve.bands],
                 "kernels": [(step, kernel) for step, kernel in steps if kernel is not None],
             }

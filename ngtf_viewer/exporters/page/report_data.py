@@ -59,7 +59,7 @@ def layers_data(graph: GraphReport) -> Json:
         clustered = sum(all(node.cluster is not None for node in op.targets) for op in layer.ops)
         counts = [len(layer.ops), accelerated, clustered - accelerated]
         kernels = findings.kernel_count(layer.kernels)
-        rows.append([layer.name, *counts, layer.clusters, kernels, layer.time_us, not_run])
+        rows.append([layer.name, *counts, layer.clusters, kernels, layer.time_us, not_run, layer.work.flops])
     unproven = set(findings.verdict.clusters_that_are(Standing.CLUSTERED))
     has_run = idle and findings.verdict.clusters_that_are(Standing.ACCELERATED)
     placed = "clustered" if (unproven - idle if has_run else unproven) else "accelerated"

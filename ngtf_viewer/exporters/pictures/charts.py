@@ -10,7 +10,7 @@ from ngtf_viewer.exporters import chart_looks
 from ngtf_viewer.exporters.palette import HUES, KERNEL_COLOURS, mix
 from ngtf_viewer.exporters.pictures.sheet import MUTED, TEXT, Sheet, fitted, text_width
 from ngtf_viewer.views.kernels import KIND_NAMES
-from ngtf_viewer.words import byte_size, duration, flop_count, plural
+from ngtf_viewer.words import byte_size, duration, flop_count
 
 _MARGIN, _TOP, _LINE = 16, 44, 17
 _WIDTH, _HEIGHT = 720, 440
@@ -135,16 +135,8 @@ def memory_chart(name: str, curve: MemoryCurve) -> str:
         is_left = x > (left + right) / 2 if len(marks) == 1 else at < marks[1 - row][0]
         is_left = x > right - 230 or (is_left and x > _MARGIN + 230)
         sheet.text(x + (-5 if is_left else 5), y, f"{mark}: {size_text} in use", to_left=is_left)
-    at_peak = {band: sizes[curve.peak] for band, sizes in curve.bands}
-    keys = [
-        (f"{fitted(band, 260)}: {byte_size(at_peak[band])}", _pale(hue, 0.8)) for band, hue in colours.items()
-    ]
-    if others := [size for band, size in at_peak.items() if band not in colours]:
-        keys.append((f"{plural(len(others), 'other layer')}: {byte_size(sum(others))}", _GREYS[0]))
-    notes = [
-        "Sizes are at the step that the report lists. The dashed line is what is allocated.",
-        *chart_looks.memory_notes(curve),
-    ]
+    keys = [(text, _pale(hue, 0.8) if hue else _GREYS[0]) for text, hue in chart_looks.memory_keys(curve)]
+    notes = ["The dashed line is what is allocated.", *chart_looks.memory_notes(curve)]
     title = f"Memory in use by layer: {chart_looks.memory_title(curve)}"
     return _finished(sheet, name, title, _WIDTH, bottom + 30, keys, notes)
 

@@ -7,7 +7,7 @@ from itertools import count
 
 import graphviz
 
-from ngtf_viewer.exporters.palette import KERNEL_COLOURS, cluster_colours, mix
+from ngtf_viewer.exporters.palette import CLUSTER_IN_DIFF, KERNEL_COLOURS, cluster_colours, mix
 from ngtf_viewer.exporters.pictures import model, styles
 from ngtf_viewer.exporters.pictures.columns import arrange
 from ngtf_viewer.exporters.pictures.labels import label, shown
@@ -103,6 +103,8 @@ class _Writer:
         is_whole = drawing.scene.is_module or drawing.scene.is_one_function
         self._by_kernel = is_whole and not drawing.is_model
         self._colours = {} if is_whole or drawing.measure else cluster_colours(drawing.scene.graph)
+        if drawing.scene.changes:
+            self._colours = dict.fromkeys(self._colours, CLUSTER_IN_DIFF)
         self._ids = count()
         # The clusters that have a frame in an earlier column.
         self._begun: set[str] = set()

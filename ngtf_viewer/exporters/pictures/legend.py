@@ -54,7 +54,7 @@ def _fill_keys(drawing: Drawing, colours: Mapping[str, Colour]) -> list[Key]:
     if drawing.measure:
         return _heat_keys(drawing)
     fills = [colours[str(box.cluster)].fill for box in boxes if box.cluster in colours]
-    keys = [(_swatch(fills[0]), "any colour: in a cluster")] if fills else []
+    keys = [(_swatch(fills[0]), "any colour: " * (not scene.changes) + "in a cluster")] if fills else []
     if scene.is_module or scene.is_one_function:
         shown = {box.kernel_kind for box in boxes if not drawing.is_model}
         keys += [

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable
+from string import ascii_uppercase
 
 import graphviz
 
@@ -10,16 +11,26 @@ from ngtf_viewer.words import shorten
 
 Point = tuple[float, float]
 TEXT, MUTED = "#1a1e24", "#565e6a"
-# The width of an average letter in Helvetica, as a share of the font's size, with some to spare.
-_LETTER = 0.56
+# Widths as shares of the font's size, in DejaVu Sans: the widest font that stands in for Helvetica.
+_USUAL, _NARROWEST = 0.64, 0.34
+_WIDTHS = {
+    **dict.fromkeys(" ',./:;ijl|", _NARROWEST),
+    **dict.fromkeys("!()-[]frt", 0.42),
+    **dict.fromkeys("_csz", 0.55),
+    **dict.fromkeys(ascii_uppercase + "&", 0.79),
+    **dict.fromkeys("#%+<=>@MW^mw~", 1.0),
+}
 
 
 def text_width(text: str, size: float = 12) -> float:
-    return _LETTER * size * len(shown(text))
+    return size * sum(_WIDTHS.get(each, _USUAL if each.isascii() else 1) for each in shown(text))
 
 
 def fitted(text: str, width: float, size: float = 12) -> str:
-    return shorten(shown(text), max(2, int(width / (_LETTER * size))))
+    """Cut the middle of a text until it fits."""
+    text = shown(text)
+    cuts = (shorten(text, count) for count in range(min(len(text), int(width / size / _NARROWEST)), 2, -1))
+    return next((each for each in cuts if text_width(each, size) <= width), shorten(text, 2))
 
 
 class Sheet:

@@ -39,7 +39,9 @@ class Flow:
     def ops(self) -> dict[int, list[Node]]:
         """The user's ops in each unit that has any, without those folded in from other layers."""
         left, layer_of = {op.node.name: op.node for op in self.findings.ops}, self.findings.layer_of
-        origins = None if self.findings.has_own_graph else self.findings.origins
+        origins = (
+            None if self.findings.has_own_graph and not self.scene.is_compiled else self.findings.origins
+        )
         found = {}
         for unit in (each for each in self.needed if self.heads[each].role is not Role.INPUT):
             head, *folded = (node.name for node in self.units.members[unit])
@@ -144,7 +146,7 @@ class Flow:
 
 def _whole_fusions(scene: Scene, findings: Findings) -> dict[str, Fusion]:
     """Leave out each fusion that joins parts of several layers, so that every op stays in its own."""
-    if not scene.fusions or not findings.has_own_graph:
+    if not scene.fusions or scene.is_compiled or not findings.has_own_graph:
         return scene.fusions
     layer_of = findings.layer_of
     sizes = Counter(layer_of.values())

@@ -1,6 +1,7 @@
 /** What each box says, and how large that makes it. */
 
 import { BAR_HEIGHT, barOf, barWords } from "./bars.js";
+import { badgeText } from "./changes.js";
 import { valuesIn } from "./colouring.js";
 import { FONT } from "./theme.js";
 import { cell } from "./view.js";
@@ -96,6 +97,15 @@ export function sharedBy(view, items) {
 }
 
 /**
+ * A scope in the middle of a name leaves a mark, or the rest would read as another scope.
+ * @param {string} name
+ * @param {string} scope
+ */
+function withoutScope(name, scope) {
+  return name.startsWith(scope) ? name.slice(scope.length) : name.replace(`/${scope}`, "/…/");
+}
+
+/**
  * Breaks a long list of fused ops into two lines, so that it need not be cut.
  * @param {string} note
  */
@@ -177,8 +187,7 @@ function troubleIn(view, { start, end, group }, bar) {
  */
 export function makeCard(view, item, colouring, shared) {
   if (item.part) return partCard(view, item, item.part, colouring, shared);
-  const local = (/** @type {string} */ name) =>
-    item.isNeighbour ? name : `/${name}`.replace(`/${shared.scope}`, "/").slice(1);
+  const local = (/** @type {string} */ name) => (item.isNeighbour ? name : withoutScope(name, shared.scope));
   const group = item.group === undefined ? undefined : view.groups[item.group];
   const paint = item.others ? undefined : colouring.paint(item);
   const name = group ? groupName(group) : view.labels[item.start];
@@ -281,6 +290,8 @@ function measured(content) {
   const widths = [
     ...lines.map((line, at) => textWidth(line, at < titleLines || line === mark)),
     ...pins.map(([, text]) => PIN + textWidth(text, true)),
+    // A layer's badge must end before the button on its corner.
+    content.item.part ? textWidth(badgeText(content.changes)) : 0,
   ];
   return {
     ...content,

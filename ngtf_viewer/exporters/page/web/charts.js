@@ -13,10 +13,11 @@ import { printable } from "./words.js";
 /** @import { Curve } from "./memory_view.js" */
 /** @import { CodeLine } from "./source_view.js" */
 /** @import { PartRow, TimeData } from "./time_view.js" */
-/** @import { Place } from "./types.js" */
+/** @import { Key, Place } from "./types.js" */
 /**
  * A text says why the dump has no such chart. `files` is a chunk. Each op has its name, then the compiler's.
  * @typedef {{ops: string[][], kernels: ChartKernel[], time: TimeData | string, memory: Curve[] | string, lines: CodeLine[], timeWithoutLine: ?number, files: number}} ChartData
+ * @typedef {{name: string, title: string, keys: Key[], notes: string[]}} ChartCaption What a saved chart says.
  * @typedef {{here: Located, ops: string[][], kernels: ChartKernel[], parts: PartRow[], selected: Selected, go: (place: Place) => void}} Context
  */
 
@@ -26,12 +27,24 @@ const { charts } = /** @type {{charts?: number[]}} */ (manifest);
 
 const tabs = [...byId("tabs").querySelectorAll("button")];
 
+/** @type {ChartCaption | undefined} */
+let caption;
 let turn = 0;
 let shownFor = "";
 
 /** Returns whether a chart covers the graph. */
 export function isChartOpen() {
   return !byId("chart").hidden;
+}
+
+/** Returns the caption of the open chart, if it is one that can be saved. */
+export function chartCaption() {
+  return caption;
+}
+
+/** @param {boolean} canSave */
+function allowSaving(canSave) {
+  for (const id of ["save-svg", "save-png"]) byId(id).toggleAttribute("disabled", !canSave);
 }
 
 /** @param {string} tab */
@@ -41,7 +54,9 @@ function showTabs(tab) {
     button.tabIndex = button.dataset.tab === tab ? 0 : -1;
   }
   byId("chart").hidden = !tab;
-  for (const id of ["colour", "save-svg", "save-png"]) byId(id).toggleAttribute("disabled", !!tab);
+  byId("colour").toggleAttribute("disabled", !!tab);
+  caption = undefined;
+  allowSaving(!tab);
 }
 
 /**
@@ -92,9 +107,10 @@ export async function showCharts(here, go) {
   if (manifest.isDiff)
     holder.append(html("p", { class: "note" }, printable(`${here.base.pass}. [ and ] change the side.`)));
   if (tab === "source") showSource(holder, data, texts, context);
-  else if (tab === "time" && typeof time !== "string") showTime(holder, time, context);
-  else if (tab === "memory" && typeof memory !== "string") showMemory(holder, memory, context);
+  else if (tab === "time" && typeof time !== "string") caption = showTime(holder, time, context);
+  else if (tab === "memory" && typeof memory !== "string") caption = showMemory(holder, memory, context);
   else lack(String(tab === "time" ? time : memory));
+  allowSaving(!!caption);
   // A whole file opens at its first line with figures, and not at its imports.
   if (scrolled === undefined) holder.querySelector("tr[aria-current]")?.scrollIntoView({ block: "center" });
   else scroller()?.scrollTo(0, scrolled);

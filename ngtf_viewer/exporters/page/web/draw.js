@@ -2,7 +2,7 @@
 
 import { BAR_HEIGHT, barColour, barWords } from "./bars.js";
 import { PIN, TEXT, textWidth } from "./cards.js";
-import { CHANGE_HUES } from "./changes.js";
+import { badgeText, CHANGE_HUES } from "./changes.js";
 import { svg } from "./dom.js";
 import { drawFrames, drawOpeners } from "./frames.js";
 import { isGone } from "./picture.js";
@@ -18,8 +18,6 @@ import { printable, shorten } from "./words.js";
 const STACK = 3;
 // How far a badge reaches above its box.
 const BADGE_RISE = 10;
-// The most kinds of change that one badge names.
-const MAX_CHANGES = 2;
 
 /** @param {Layout["routes"][0]} route */
 function pathOf(route) {
@@ -136,7 +134,7 @@ function boxElement(card, { x, y, width, height }, state) {
       line,
     );
   });
-  const changes = card.changes.slice(0, MAX_CHANGES);
+  const { changes } = card;
   const halo = {
     x: -4,
     y: -4,
@@ -173,12 +171,7 @@ function boxElement(card, { x, y, width, height }, state) {
     ...card.pins.map((pin, at) => pinElement(pin, TEXT.padY + TEXT.leading * texts.length + PIN * at)),
     card.bar.length > 0 && barElement(card),
     changes.length > 0 &&
-      badge(
-        changes.map(([change, count]) => (count ? `${count} ${change}` : change)).join(", "),
-        CHANGE_HUES.get(changes[0][0]) ?? theme.edge,
-        width + 5,
-        -BADGE_RISE,
-      ),
+      badge(badgeText(changes), CHANGE_HUES.get(changes[0][0]) ?? theme.edge, width + 5, -BADGE_RISE),
     state.hits > 0 && badge(isGroup ? `${state.hits} found` : "found", theme.accent, width + 5, height - 4),
   );
 }

@@ -1,6 +1,6 @@
 /** The report beside the graph: the verdict, the layers, and each finding as a link to its place. */
 
-import { byId, html } from "./dom.js";
+import { button, byId, html } from "./dom.js";
 import { LayerTable } from "./layers.js";
 import { lineElements } from "./lines.js";
 import { fragmentOf } from "./place.js";
@@ -10,6 +10,9 @@ import { printable } from "./words.js";
 /** @import { Linker } from "./lines.js" */
 /** @import { Located } from "./locate.js" */
 /** @import { Layers, Line } from "./types.js" */
+
+// A longer warning is folded to its start.
+const LONG_WARNING = 180;
 
 const layerOrder = {};
 /** @type {LayerTable | undefined} */
@@ -53,6 +56,17 @@ function passChanges(here) {
   return summary ? [html("section", { id: "pass-changes" }, title, summary, list)] : [];
 }
 
+/** @param {string} text */
+function warning(text) {
+  const paragraph = (/** @type {(Node | string)[]} */ ...parts) => html("p", { class: "warning" }, ...parts);
+  if (text.length <= LONG_WARNING) return paragraph(printable(text));
+  const brief = text.replace(/^([^/:]*)\/[^:]+\/([^/:]+: )/, "$1/…/$2");
+  const start = brief.slice(0, LONG_WARNING / 2).replace(/\W* \S*$/, "");
+  const unfold = () => folded.replaceWith(paragraph(printable(text)));
+  const folded = paragraph(`${printable(start)} … `, button("more", unfold, { class: "more" }));
+  return folded;
+}
+
 /** @param {Located} here */
 export async function showFindings(here) {
   latest = here;
@@ -75,7 +89,7 @@ export async function showFindings(here) {
     layerTable = layers.rows.length ? new LayerTable(layers, layerBase, layerOrder) : undefined;
     byId("report").replaceChildren(
       ...lineElements(verdict, reportLinker(here)),
-      ...manifest.warnings.map((text) => html("p", { class: "warning" }, printable(text))),
+      ...manifest.warnings.map(warning),
       ...passChanges(here),
       layerTable?.element ?? "",
       ...lineElements(rest, reportLinker(here)),

@@ -1,6 +1,7 @@
 /** The table of the user's layers. A row leads to its layer, and the picture marks its rows. */
 
 import { barColour, barWords } from "./bars.js";
+import { flopCount } from "./chart_parts.js";
 import { button, html } from "./dom.js";
 import { fragmentOf } from "./place.js";
 import { cell } from "./view.js";
@@ -51,6 +52,7 @@ function shareContent([, ops, accelerated, lost, , , , notRun], placed, outside)
  */
 function columnsOf({ rows, placed, outside }, base) {
   const slowest = rows.reduce((most, row) => Math.max(most, row[6] ?? 0), 0);
+  const largest = rows.reduce((most, row) => Math.max(most, row[8] ?? 0), 0);
   const link = (/** @type {string} */ text, /** @type {Place} */ place) =>
     html("a", { href: fragmentOf({ ...base, ...place }) }, printable(text));
   /** @type {(LayerColumn | false)[]} */
@@ -84,6 +86,14 @@ function columnsOf({ rows, placed, outside }, base) {
       content: ([, , , , , , time]) =>
         time === null ? [] : [duration(time), barElement([["#e69f00", time / slowest]])],
     },
+    // There is room for one cost. Its unit is in the title, to keep the column narrow.
+    !slowest &&
+      largest > 0 && {
+        title: "FLOP",
+        rank: (row) => -(row[8] ?? -1),
+        content: ([, , , , , , , , flops]) =>
+          flops ? [flopCount(flops).replace(/ ?FLOP$/, ""), barElement([["#e69f00", flops / largest]])] : [],
+      },
   ];
   return columns.filter((column) => !!column);
 }
@@ -101,6 +111,10 @@ export class LayerTable {
   /** @type {Layer[]} */
   #sorted = [];
   #more = button("", () => this.#showUpTo(this.#shown.size + ROWS_AT_ONCE), { class: "more" });
+  #below = button("", () => this.#scroller.scrollBy(0, 0.8 * this.#scroller.clientHeight), {
+    class: "more below",
+    hidden: "",
+  });
   /** @type {Located | undefined} */
   #here;
 
@@ -114,6 +128,8 @@ export class LayerTable {
     this.order = order;
     this.columns = columnsOf(layers, base);
     this.#scroller.append(this.#more);
+    this.#scroller.addEventListener("scroll", () => this.#countBelow());
+    new ResizeObserver(() => this.#countBelow()).observe(this.#scroller);
     const count = this.rows.filter(([, ops]) => ops).length;
     const heading = html("h3", {}, plural(count, "layer"));
     this.element = html(
@@ -121,11 +137,12 @@ export class LayerTable {
       { id: "layers", "aria-label": "Layers" },
       heading,
       this.#scroller,
+      this.#below,
       ...layers.notes.map((note) => html("p", { class: "note" }, note)),
     );
-    // Until the reader chooses, what went wrong comes first, or else what is slow.
+    // Until the reader chooses, what went wrong comes first, or else what is costly.
     const isPartial = layers.placed && this.rows.some(([, ops, accelerated]) => accelerated < ops);
-    const usual = this.columns.find((each) => each.title === "Time") ?? this.columns[0];
+    const usual = this.columns.find((each) => ["Time", "FLOP"].includes(each.title)) ?? this.columns[0];
     const chosen = this.columns.find((each) => each.title === order.title);
     for (const column of this.columns) {
       const sort = () => {
@@ -147,7 +164,7 @@ export class LayerTable {
   #sortBy(column, isReversed) {
     this.#sorted = this.rows.toSorted((a, b) => column.rank(a) - column.rank(b));
     if (isReversed) this.#sorted.reverse();
-    const isFalling = ["Ops", "Kernels", "Time"].includes(column.title) !== isReversed;
+    const isFalling = ["Ops", "Kernels", "Time", "FLOP"].includes(column.title) !== isReversed;
     [...this.#head.children].forEach((header, at) =>
       header.setAttribute(
         "aria-sort",
@@ -170,6 +187,18 @@ export class LayerTable {
     this.#more.hidden = !left;
     this.#more.textContent = `and ${plural(left, "more layer")}`;
     this.#mark();
+  }
+
+  /** Says how many rows are out of sight, since many systems hide their scroll bars. */
+  #countBelow() {
+    const { scrollTop, clientHeight, scrollHeight } = this.#scroller;
+    const seen = [...this.#shown.values()].filter(
+      (row) => row.offsetTop + row.offsetHeight / 2 < scrollTop + clientHeight,
+    );
+    const count = this.#sorted.length - seen.length;
+    this.#below.hidden = scrollHeight <= clientHeight;
+    this.#below.style.visibility = count ? "" : "hidden";
+    this.#below.textContent = `▾ ${plural(count, "row")} below`;
   }
 
   /** The selected layer, or else those in the open group. */

@@ -74,10 +74,10 @@ export function showLegend(keys) {
 /**
  * @param {Key[]} keys
  * @param {number} width
+ * @param {string[]} texts
  */
-export function legendPicture(keys, width) {
+export function legendPicture(keys, width, texts = shortTexts(keys)) {
   let [x, y] = [0, 0];
-  const texts = shortTexts(keys);
   const entries = keys.map((key, at) => {
     const text = texts[at];
     const length = textWidth(text) + 34;

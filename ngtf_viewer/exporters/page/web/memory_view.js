@@ -6,7 +6,7 @@ import { html, svg } from "./dom.js";
 import { theme, tint } from "./theme.js";
 import { grouped, printable } from "./words.js";
 
-/** @import { Context } from "./charts.js" */
+/** @import { ChartCaption, Context } from "./charts.js" */
 /**
  * Each band has a size for each of `steps`. A mark is at a position in those, and the step that the report lists is first.
  * @typedef {[name: string, hue: ?string, sizes: number[]]} Band
@@ -19,6 +19,7 @@ import { grouped, printable } from "./words.js";
  * @property {number[]} steps
  * @property {[at: number, name: string, size: string][]} marks
  * @property {Band[]} bands
+ * @property {[text: string, hue: ?string][]} keys The legend of a saved chart.
  * @property {[step: number, kernel: number][]} kernels
  */
 
@@ -119,25 +120,31 @@ function drawCurve({ steps, length, bands, allocated, marks, kernels }, plot, ma
 }
 
 /**
+ * Returns each band with its position. The largest have the colours, so those come first.
+ * @param {Band[]} bands
+ */
+function largestFirst(bands) {
+  const mosts = bands.map(([, , sizes]) => Math.max(...sizes));
+  return [...bands.entries()].sort(([a], [b]) => mosts[b] - mosts[a]);
+}
+
+/**
  * @param {Curve} curve
  * @param {Set<string>} marked
  * @param {(layer: string) => void} choose
  */
 function bandTable({ bands, marks }, marked, choose) {
-  const peak = marks[0][0];
-  const rows = [...bands.entries()]
-    .sort(([, a], [, b]) => b[2][peak] - a[2][peak])
-    .map(([at, band]) => {
-      const [name, , sizes] = band;
-      const figures = [...marks.map(([step]) => sizes[step]), Math.max(...sizes)];
-      const row = html(
-        "tr",
-        { "aria-current": String(marked.has(name)), "data-name": name },
-        html("td", {}, swatch(fillOf(band, at)), printable(name)),
-        ...figures.map((size) => html("td", {}, size ? byteSize(size) : "")),
-      );
-      return acting(row, name, () => choose(name));
-    });
+  const rows = largestFirst(bands).map(([at, band]) => {
+    const [name, , sizes] = band;
+    const figures = [...marks.map(([step]) => sizes[step]), Math.max(...sizes)];
+    const row = html(
+      "tr",
+      { "aria-current": String(marked.has(name)), "data-name": name },
+      html("td", {}, swatch(fillOf(band, at)), printable(name)),
+      ...figures.map((size) => html("td", {}, size ? byteSize(size) : "")),
+    );
+    return acting(row, name, () => choose(name));
+  });
   const titles = ["Layer", ...marks.map(([, name]) => name), "Its most"];
   const head = html("thead", {}, html("tr", {}, ...titles.map((title) => html("th", {}, title))));
   return html("div", { class: "bands" }, html("table", {}, head, html("tbody", {}, ...rows)));
@@ -148,6 +155,7 @@ function bandTable({ bands, marks }, marked, choose) {
  * @param {HTMLElement} holder
  * @param {Curve[]} curves
  * @param {Context} context
+ * @returns {ChartCaption}
  */
 export function showMemory(holder, curves, context) {
   const { here, selected, parts, go } = context;
@@ -182,4 +190,8 @@ export function showMemory(holder, curves, context) {
     note(curve.notes.join(" ")),
   );
   drawCurve(curve, plot, marked, context, choose);
+  const keys = curve.keys.map(([text, hue]) => ({ text, fill: fillOf([text, hue, []], 0) }));
+  const subject = curves.length > 1 ? ` in ${curve.cluster}` : "";
+  const title = `Memory in use by layer${subject}: ${curve.title} (the dashed line)`;
+  return { name: "memory", title, keys, notes: curve.notes };
 }

@@ -146,7 +146,7 @@ function legendOf(cards, links, colouring) {
       cards.some((card) => card.isFused && card.paint?.text !== "fused"),
       { glyph: "▣", text: "thick border: fused" },
     ],
-    [cards.some((card) => card.item.isNeighbour), { isDashed: true, text: "outside this group" }],
+    [cards.some((card) => card.item.isNeighbour), { isDashed: true, text: "neighbour" }],
     [cards.some(isGone), { isDashed: true, text: "does not run" }],
     [links.some((link) => link.label === null), { glyph: "┄", text: "control edge" }],
     [

@@ -1,7 +1,9 @@
-/** Saves the view, with both its sides, its title and legend, as a file. */
+/** Saves the view, with both its sides or its chart, its title and legend, as a file. */
 
 import { groupName, textWidth } from "./cards.js";
-import { html, svg } from "./dom.js";
+import { plotPicture } from "./chart_picture.js";
+import { chartCaption } from "./charts.js";
+import { byId, html, svg } from "./dom.js";
 import { legendPicture } from "./legend.js";
 import { manifest } from "./store.js";
 import { FONT, theme } from "./theme.js";
@@ -9,14 +11,20 @@ import { printable } from "./words.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Camera } from "./camera.js" */
+/** @import { ChartCaption } from "./charts.js" */
 /** @import { Located } from "./locate.js" */
 /** @import { Picture } from "./picture.js" */
 /** @typedef {{picture: Picture, camera: Camera, step: number, note: string}} Sheet One side, as it is drawn. */
+/**
+ * What a file shows. `names` make its name.
+ * @typedef {{parts: Node[], width: number, height: number, names: string[], title: string, legend: (width: number) => ReturnType<typeof legendPicture>, notes: string[]}} Figure
+ */
 
 const MARGIN = 16;
 const MIN_WIDTH = 420;
 const MAX_PIXELS = 16000;
 const TITLE_HEIGHT = 28;
+const NOTE_HEIGHT = 18;
 // File systems allow 255 bytes, and there are four parts.
 const MAX_PART_BYTES = 56;
 
@@ -90,28 +98,75 @@ function sideBySide({ graph }, sheets) {
 
 /**
  * @param {App} app
- * @param {"svg" | "png"} format
+ * @param {Located} here
+ * @param {Picture} picture
+ * @returns {Figure}
  */
-export async function save({ here, picture, camera, side, legend }, format) {
-  if (!here || !picture) return;
+function graphFigure({ camera, side, legend }, here, picture) {
   const note = picture.scope && `names leave out ${picture.scope}`;
   const sheets = [{ picture, camera, step: here.step, note }, ...(side.sheet ? [side.sheet] : [])];
   sheets.sort((a, b) => a.step - b.step);
-  const parts = titleParts(here, sheets);
-  const [title, name] = [parts.join(" · "), parts.map(fileNamePart).join("-")];
-  const sides = sideBySide(here, sheets);
-  const inner = Math.ceil(Math.max(MIN_WIDTH, sides.width, textWidth(title, true)));
-  const keys = legendPicture(legend, inner);
+  const names = titleParts(here, sheets);
+  const { summary } = /** @type {{summary?: string}} */ (manifest);
+  // A diff's sides have their names as captions, so its title says what changed.
+  const title = summary ? printable(`${names[0]} · ${names.at(-1)} · ${summary}`) : names.join(" · ");
+  return {
+    ...sideBySide(here, sheets),
+    names,
+    title,
+    legend: (width) => legendPicture(legend, width),
+    notes: [],
+  };
+}
+
+/**
+ * @param {Located} here
+ * @param {ChartCaption} caption
+ * @returns {Figure}
+ */
+function chartFigure({ graph, step }, { name, title, keys, notes }) {
+  const subject = [manifest.title, manifest.isDiff ? graph.views[step].name : `graph ${graph.id}`];
+  const texts = keys.map(({ text }) => printable(text));
+  return {
+    ...plotPicture(/** @type {HTMLElement} */ (byId("chart").querySelector(".plot"))),
+    names: [...subject, name].map(printable),
+    title: printable([...subject, title].join(" · ")),
+    legend: (width) => legendPicture(keys, width, texts),
+    notes: notes.map(printable),
+  };
+}
+
+/**
+ * @param {App} app
+ * @param {"svg" | "png"} format
+ */
+export async function save(app, format) {
+  const [{ here, picture }, caption] = [app, chartCaption()];
+  if (!here || !picture) return;
+  const figure = caption ? chartFigure(here, caption) : graphFigure(app, here, picture);
+  const { title, notes } = figure;
+  const name = figure.names.map(fileNamePart).join("-");
+  const widths = [MIN_WIDTH, figure.width, textWidth(title, true), ...notes.map((note) => textWidth(note))];
+  const inner = Math.ceil(Math.max(...widths));
+  const keys = figure.legend(inner);
   const [width, top] = [inner + 2 * MARGIN, MARGIN + TITLE_HEIGHT];
-  const height = top + sides.height + keys.height + 2 * MARGIN;
+  const height = top + figure.height + keys.height + notes.length * NOTE_HEIGHT + 2 * MARGIN;
+  const noteLines = notes.map((note, at) =>
+    svg("text", { y: keys.height + at * NOTE_HEIGHT + 11, "font-size": 12, fill: theme.muted }, note),
+  );
   const root = svg(
     "svg",
     { width, height, viewBox: `0 0 ${width} ${height}`, "font-family": FONT },
     svg("title", {}, title),
     svg("rect", { width, height, fill: theme.canvas }),
     heading(title, MARGIN, MARGIN),
-    svg("g", { transform: `translate(${MARGIN},${top})` }, ...sides.parts),
-    svg("g", { transform: `translate(${MARGIN},${top + sides.height + MARGIN})` }, ...keys.entries),
+    svg("g", { transform: `translate(${MARGIN},${top})` }, ...figure.parts),
+    svg(
+      "g",
+      { transform: `translate(${MARGIN},${top + figure.height + MARGIN})` },
+      ...keys.entries,
+      ...noteLines,
+    ),
   );
   const text = new XMLSerializer().serializeToString(root);
   if (format === "svg") return download(new Blob([text], { type: "image/svg+xml" }), `${name}.svg`);

@@ -7,7 +7,7 @@ import { manifest } from "./store.js";
 import { theme, tint } from "./theme.js";
 import { duration, grouped, printable, shorten } from "./words.js";
 
-/** @import { Context } from "./charts.js" */
+/** @import { ChartCaption, Context } from "./charts.js" */
 /**
  * Costs are time, arithmetic and bytes. In a diff, `changes` has each part's before and after.
  * @typedef {[name: string, kind: string, parent: number, layer: ?string, cluster: ?string, kernel: ?number, costs: number[]]} PartRow
@@ -181,11 +181,10 @@ function drawParts(plot, words, context) {
   for (const { path, part, top, depth } of cells.slice(1)) {
     const [height, share] = [part.cost * scale, part.cost / total];
     const [key, hue, strength] = lookOf(part, share, context);
-    const fill = (/** @type {number} */ own) =>
-      part.kind === "run"
-        ? `repeating-linear-gradient(135deg, ${tint(hue, own)} 0 3px, ${theme.surface} 0 5px)`
-        : tint(hue, own);
-    keys.set(key, fill(hue === theme.edge ? strength : 0.4));
+    const stripes = `repeating-linear-gradient(135deg, transparent 0 3px, ${theme.surface} 0 5px) `;
+    const fill = (/** @type {number} */ own) => (part.kind === "run" ? stripes : "") + tint(hue, own);
+    const usual = hue === theme.edge ? strength : 0.4;
+    keys.set(key, { background: fill(usual), fill: tint(hue, usual) });
     const span = part.parts.length && part.kind !== "run" ? 1 : columns - depth;
     const figures = [
       words(part.cost),
@@ -239,6 +238,7 @@ function keepSelectionInView(context) {
  * @param {HTMLElement} holder
  * @param {TimeData} data
  * @param {Context} context
+ * @returns {ChartCaption}
  */
 export function showTime(holder, data, context) {
   const totals = data.parts[0][6];
@@ -272,8 +272,17 @@ export function showTime(holder, data, context) {
     note([...hints, data.changes ? "Kernels with the same ops are compared together." : ""].join(" ")),
   );
   // The legend takes room from the plot, so the plot is drawn again once that is known.
-  for (const [key, colour] of drawParts(plot, words, context))
-    legend.append(html("span", {}, swatch(colour), key));
+  for (const [key, { background }] of drawParts(plot, words, context))
+    legend.append(html("span", {}, swatch(background), key));
   plot.replaceChildren();
-  drawParts(plot, words, context);
+  const keys = [...drawParts(plot, words, context)].map(([text, { fill }]) => ({ text, fill }));
+  const { title } = MEASURES[measure];
+  const zoomed = zoom.path[zoom.path.length - 1];
+  const scope =
+    zoom.path
+      .slice(1)
+      .map(({ name }) => name)
+      .join(" › ") || "one run";
+  const figures = [words(zoomed.cost), changeWords(zoomed)].filter(Boolean).join(", ");
+  return { name: title.toLowerCase(), title: `${title} of ${scope}: ${figures}`, keys, notes: hints };
 }

@@ -90,7 +90,7 @@ export function showBreadcrumbs(here, radius, { scope, shownOfMore }, go) {
     at ? [html("span", { class: "muted" }, "›"), crumb] : [crumb],
   );
   if (radius === undefined) {
-    parts.push(html("span", { class: "muted" }, `· ${groupSize(view.groups[group])}`));
+    parts.push(html("span", { class: "muted about" }, `· ${groupSize(view.groups[group])}`));
   } else {
     const resize = (/** @type {number} */ by) => () =>
       go({ ...place, focus: String(Math.max(1, radius + by)) });
@@ -103,7 +103,7 @@ export function showBreadcrumbs(here, radius, { scope, shownOfMore }, go) {
     );
   }
   if (shownOfMore) parts.push(html("b", {}, `· only the nearest ${shownOfMore} nodes are shown`));
-  if (scope) parts.push(html("span", { class: "muted" }, `· names leave out ${shorten(scope, 48)}`));
+  if (scope) parts.push(html("span", { class: "muted about" }, `· names leave out ${shorten(scope, 48)}`));
   const { byCluster } = graph.views[step];
   if (byCluster || (view.structure.model && view.clusters.size && !view.structure.isOneFunction)) {
     const by = byCluster && base.by ? undefined : "cluster";

@@ -13,7 +13,7 @@
 
 /**
  * `lost` counts the ops whose cluster fell back or failed. `placed` is "accelerated" or "clustered", if there is a host.
- * @typedef {[name: string, ops: number, accelerated: number, lost: number, clusters: string[], kernels: number, time: ?number, notRun: number]} Layer
+ * @typedef {[name: string, ops: number, accelerated: number, lost: number, clusters: string[], kernels: number, time: ?number, notRun: number, flops: ?number]} Layer
  * @typedef {{rows: Layer[], placed: ?string, outside: string, notes: string[]}} Layers `outside` is the placement of the other ops.
  */
 
