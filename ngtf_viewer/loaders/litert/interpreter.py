@@ -40,7 +40,6 @@ from ngtf_viewer.words import UniqueNames, plural
 
 _OTHER_LIST = re.compile(r"subgraph_(\d{1,9})_ops_details\.json")
 _MOST_UNTRACED = 0.1
-_BENCHMARK = "`benchmark_model --enable_op_profiling=true`, and put its output beside the model"
 
 
 def _with_entry(model: ModelFile, index: int) -> ModelFile:
@@ -213,5 +212,5 @@ class Interpreters:
                 compiled.kind = GraphKind.REWRITTEN
         elif self._is_placed_by_log:
             # `capture` cannot run on a phone.
-            dump.switches = {**dump.switches, **dict.fromkeys(["clusters", "ran", "times"], _BENCHMARK)}
+            dump.switches = {**dump.switches, **dict.fromkeys(["clusters", "ran"], dump.switches["times"])}
         return dump

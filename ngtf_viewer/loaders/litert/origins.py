@@ -124,7 +124,8 @@ class _Finder:
         self._claim(members)
         self._trace_unnamed(members)
         for at, own in enumerate(members):
-            for complete in (self._unnamed_within, partial(self._unnamed_before, at, members)):
+            before, after = partial(self._unnamed_before, at, members), partial(self._unnamed_bias, at)
+            for complete in (self._unnamed_within, before, after):
                 own += complete(own)
                 self._claimed.update(node.name for node in own)
             own.sort(key=lambda node: self._order[node.name])
@@ -174,6 +175,19 @@ class _Finder:
             grown[first.name] = first
         return []
 
+    def _unnamed_bias(self, at: int, own: list[Node]) -> list[Node]:
+        """Return the sum after an operator's product. The converter names no bias that is all zero."""
+        operator = self._nodes[at]
+        last = max(own, key=lambda node: self._order[node.name], default=None)
+        if not (last and plain(last.op) in CONTRACTION_KINDS and operator.op in CONTRACTIONS):
+            return []
+        readers = self._readers[last.name]
+        if len(readers) != 1 or readers[0].name in self._claimed or not has_bias(operator):
+            return []
+        (bias,), kind = readers, plain(readers[0].op)
+        is_bias = kind == "biasadd" or (kind == "add" and bias.scope == last.scope)
+        return [bias] if is_bias and self._count_varying(bias) == 1 else []
+
     def _reads_only(self, node: Node, names: Collection[str]) -> bool:
         return all(source in names for source, _ in node.data_inputs() if source in self._varying)
 
@@ -195,6 +209,8 @@ class _Finder:
         if op not in (*CONTRACTIONS, "ADD", "MUL", "SUB"):
             return []
         found: list[Node] = []
+        # A sum or product of two results has no constant to fold anything into.
+        foldable = _FOLDED_INTO_READER if op in CONTRACTIONS or len(self._writers[at]) < 2 else ("neg",)
         needs_product = op in CONTRACTIONS and not any(plain(n.op) in CONTRACTION_KINDS for n in own)
         # A node whose twin is a writer's was merged with that twin, and so were those before it.
         written = {self._values[node.name] for writer in self._writers[at] for node in members[writer]}
@@ -209,7 +225,7 @@ class _Finder:
             if is_free and needs_product and kind in CONTRACTION_KINDS:
                 needs_product = False
                 found.append(graph[name])
-            elif is_free and kind in _FOLDED_INTO_READER and self._count_varying(graph[name]) == 1:
+            elif is_free and kind in foldable and self._count_varying(graph[name]) == 1:
                 found.append(graph[name])
         # An unnamed writer may have done that work instead.
         return found if all(members[writer] for writer in self._writers[at]) else []

@@ -90,6 +90,7 @@ PRODUCER = Producer(
     switches={
         "clusters": "`ngtf-viewer capture`, or put ops_details.json or a phone's log in the model's folder",
         "ran": "`ngtf-viewer capture`",
+        "times": "`benchmark_model --enable_op_profiling=true`, and put its output beside the model",
         "sources": "--original and the SavedModel or GraphDef that was converted",
     },
     recipe=Recipe({}, {}),
