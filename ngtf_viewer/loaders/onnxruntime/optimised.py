@@ -33,6 +33,9 @@ def set_origins(node: Node, members: list[Node], shared: Container[str] = ()) ->
         node.short_name = namesake.short_name
     elif len(members) == 1 and members[0].op == node.op and node.name.startswith(("_inlfunc_", "_if_")):
         node.short_name = members[0].label
+    elif len(members) == 1 and "/" not in node.name:
+        # Its scope was only a guess from its neighbours.
+        node.short_name = "/".join([*members[0].scope, node.label.rpartition("/")[2]])
     elif len(members) > 1:
         # The runtime's own names for fusions are long, or say nothing of the layer.
         own = [each for each in members if each.name not in shared] or members
