@@ -10,12 +10,13 @@ from ngtf_viewer.files.source import Source
 
 _START = re.compile(rb"\n(?=(?:\[rank\d+\]:)?V\d{4} \d)")
 _HEADER = re.compile(
-    rb'(?:\[rank\d+\]:)?V\d{4} [\d:.]+ +(\d{1,20}) \S+\] (?=\{"(?:artifact": \{"name": ")?([^"]+)")'
+    rb"(?:\[rank\d+\]:)?V\d{4} [\d:.]+ +(\d{1,20}) \S+\] "
+    rb'(?=\{"(?:artifact": \{"name": "(?:torch_dynamo_resume_in_\w+_(?=ORIGINAL_BYTECODE))?)?([^"]+)")'
 )
 
 
 class Record(NamedTuple):
-    # The first key of its JSON, or an artifact's name.
+    # The first key of its JSON, or an artifact's name without that of its function.
     kind: str
     body: Any
     # As PyTorch prints it, such as "0/1". None outside any compilation.

@@ -14,6 +14,7 @@ from ngtf_viewer.loaders.log_files import possible_logs
 from ngtf_viewer.loaders.onnxruntime import error_lines
 from ngtf_viewer.loaders.onnxruntime.rules import RULES
 from ngtf_viewer.loaders.producer import LoadContext, Producer, Recipe
+from ngtf_viewer.loaders.stalls import stall_warning
 from ngtf_viewer.model import CompiledGraph, DumpContents, Graph, GraphKind, Role
 from ngtf_viewer.words import some
 
@@ -158,6 +159,9 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
         read_all("assignment", account.read_assignment),
         read_all("profile", read_profile),
     )
+    for file, profile in profiles:
+        if profile.stalls:
+            context.warn(stall_warning(file.name, profile.stalls))
     for file, log in logs:
         if len(log.nodes) < log.stated_count:
             context.leave_out(f"the log lists {len(log.nodes):,} of {log.stated_count:,} placed nodes")
@@ -184,7 +188,7 @@ def _sessions(id: str, files: list[Source], context: LoadContext) -> list["Sessi
     )
     session.add_log(only("log", logs))
     session.assignment = only("assignment", assignments) or []
-    session.profile, session.timing = only("profile", profiles) or Profile([])
+    session.profile, session.timing, _ = only("profile", profiles) or Profile([])
     for _, described in read_all("session", read_description):
         session.name, session.providers, session.count, lost, *_ = described
         # In the order in which they were asked for.

@@ -1,22 +1,27 @@
 """Reads the runtime's profile of a session: each node's time in a steady run."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ngtf_viewer.files.json_file import read_json, well_formed
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.onnxruntime.account import Placed
+from ngtf_viewer.loaders.stalls import find_stalls
 from ngtf_viewer.model import Timing
 
 # These queue a kernel and return, so a node's own event is only its launch. TensorRT waits for its engine.
 _ASYNCHRONOUS = {f"{name}ExecutionProvider" for name in ("CUDA", "ROCM", "MIGraphX", "Dml", "WebGpu", "Js")}
+# The fields of an event that tell how much work a call was.
+_SIZES = ("input_type_shape", "output_type_shape", "activation_size", "output_size")
 
 
 class Profile(NamedTuple):
     nodes: list[Placed]
     timing: Timing | None = None
+    # The time that is left out of the means, by node.
+    stalls: Mapping[str, float] = {}
 
 
 @dataclass
@@ -32,6 +37,7 @@ class _Span:
 class _Call(_Span):
     node: Placed
     position: int | None
+    sizes: str
     # The time of the nodes of its subgraphs, and of its kernels on the device.
     inner_us: float = 0
     device_us: float | None = None
@@ -48,6 +54,7 @@ def read_profile(source: Source) -> Profile:
     on_device = {call.node.provider for call in calls if call.device_us is not None}
     steady_runs, run_of = max(0, len(runs) - 1), _run_finder(runs)
     times, first_run_us = dict.fromkeys((call.node for call in calls), 0.0), 0.0
+    steady: list[tuple[Placed, str, float]] = []
     for call in calls:
         # A node with no kernel on a timed device, such as a copy that waits for others, adds no time.
         own = call.device_us if call.node.provider in on_device else call.end - call.start - call.inner_us
@@ -57,11 +64,18 @@ def read_profile(source: Source) -> Profile:
             first_run_us += max(0, own or 0)
         elif run:
             times[call.node] += max(0, own or 0) / steady_runs
+            # A loop's own time varies with its trips.
+            if not call.inner_us:
+                steady.append((call.node, call.sizes, max(0, own or 0)))
+    stalls = find_stalls(steady, sum(times.values()) * steady_runs)
+    for node, excess in stalls.items():
+        times[node] = max(0, times[node] - excess / steady_runs)
     positions = {call.node: call.position for call in calls if call.position is not None}
     launch_only = ({node.provider for node in times} & _ASYNCHRONOUS) - on_device
     return Profile(
         [node._replace(time_us=time, position=positions.get(node)) for node, time in times.items()],
         Timing(steady_runs, first_run_us if steady_runs else None, tuple(sorted(launch_only))),
+        {node.name: excess for node, excess in stalls.items()},
     )
 
 
@@ -82,7 +96,8 @@ def _calls(events: list[dict[str, Any]]) -> list[_Call]:
             name, args = event["name"].removesuffix("_kernel_time"), event["args"]
             index = str(args.get("node_index"))
             node = Placed(name, str(args["op_name"]), str(args["provider"]))
-            calls.append(_Call(*_span_of(event), node, int(index) if index.isdecimal() else None))
+            position, sizes = int(index) if index.isdecimal() else None, str(list(map(args.get, _SIZES)))
+            calls.append(_Call(*_span_of(event), node, position, sizes))
             latest[event["name"]] = latest[node.op] = calls[-1]
         elif event.get("cat") == "Kernel":
             args = event.get("args") or {}

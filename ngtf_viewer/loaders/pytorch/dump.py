@@ -14,6 +14,7 @@ from ngtf_viewer.loaders.pytorch.breaks import users_line
 from ngtf_viewer.loaders.pytorch.process import Process
 from ngtf_viewer.loaders.pytorch.ranks import differences
 from ngtf_viewer.loaders.pytorch.trace import Compile, Trace, read_trace
+from ngtf_viewer.loaders.stalls import stall_warning
 from ngtf_viewer.model import CompiledGraph, DumpContents, Failure, Graph, GraphKind
 from ngtf_viewer.words import UniqueNames, shorten
 
@@ -41,6 +42,8 @@ def load(
             compiled.process = name if len(processes) > 1 else None
             graphs.append(compiled)
         context.gaps += _gaps(process, context)
+        for id, stalls in process.times.stalls.items():
+            context.warn(stall_warning(id, stalls))
     if profile_files and not any(each.times.graphs for each in processes.values()):
         context.warn(f"{profile_files[0].name} has no call of a graph in this trace, so there are no times")
     if not graphs:

@@ -14,6 +14,8 @@ from ngtf_viewer.loaders.pytorch.trace import Compile, plain_function
 
 _CALL_MACHINERY = re.compile(r"torch[/\\](?:_dynamo[/\\]|nn[/\\]modules[/\\]module\.py)")
 IN_PARALLEL = re.compile(r"torch[/\\]nn[/\\]parallel[/\\]")
+# Dynamo's own variables, such as the result of the call at a break, start with two underscores.
+_VARIABLE = re.compile(r"L\['(?!__|self')(\w+)'\]")
 _WRAPPER_NAME = re.compile(r"wrap|decorat|_call_impl|__call__|new_forward")
 
 
@@ -34,6 +36,16 @@ class Function:
 
     def start_of(self, compile: Compile) -> Compile:
         return self.starts.get(compile, compile)
+
+    def arguments_in(self, compile: Compile) -> list[str]:
+        """Return the sources that the rest of the outermost function reads from its arguments.
+
+        A variable holds an argument if nothing before the break assigns it.
+        """
+        if compile.assigned is None or self.start_of(compile).frame != self.root.frame:
+            return []
+        found = filter(None, map(_VARIABLE.match, compile.sources))
+        return [each.string for each in found if each[1] not in compile.assigned]
 
     def name_of(self, compile: Compile) -> str:
         """Return the user's name for the function that a frame is of."""

@@ -9,7 +9,7 @@ from ngtf_viewer.loaders.pytorch.modules import Located
 from ngtf_viewer.loaders.pytorch.op_modules import Path
 from ngtf_viewer.loaders.pytorch.ops import UsersGraph, is_product_op
 from ngtf_viewer.loaders.pytorch.trace import Compile
-from ngtf_viewer.model import DType, Edge, Graph, Node, Role, Shape, Vocabulary
+from ngtf_viewer.model import CONTROL, DType, Edge, Graph, Node, Role, Shape, Vocabulary
 from ngtf_viewer.words import UniqueNames
 
 _LAYER, _OWN_NAME = "module", "fx_name"
@@ -45,6 +45,7 @@ class GraphBuilder:
         self.graph = Graph({}, vocabulary=VOCABULARY)
         self._names = UniqueNames()
         self._weights: dict[tuple[Path, str], str] = {}
+        self._inputs: dict[tuple[str, tuple[DType, ...]], str] = {}
         # What the code so far has left: a cluster's results, or the eager code after them.
         self._ends: list[str] = []
         self._is_in_eager_code = False
@@ -61,20 +62,31 @@ class GraphBuilder:
         return node.name
 
     def add_cluster(
-        self, compile: Compile, users: UsersGraph, located: Located, served: Sequence[Path]
+        self,
+        compile: Compile,
+        users: UsersGraph,
+        located: Located,
+        served: Sequence[Path],
+        arguments: Sequence[str],
     ) -> list[list[str]]:
-        """Add a graph's ops once for each module that it `served`. Return each op's nodes."""
+        """Add a graph's ops once for each module that it `served`. Return each op's nodes.
+
+        `arguments` are the sources that it reads straight from the outermost function's arguments.
+        """
         found: list[list[str]] = [[] for _ in users.ops]
         own = located.own or ()
         for module in served or [own]:
             moved = {e: (*module, *e[len(own) :]) if e[: len(own)] == own else e for e in _paths(located)}
-            names = self._add_inputs(compile, users, located, moved)
+            names = self._add_inputs(compile, users, located, moved, arguments)
+            # A graph that reads only arguments still runs after the eager code.
+            waits = [Edge(each, CONTROL) for each in self._ends[:1] if each not in names.values()]
             for op, path, nodes in zip(users.ops, located.ops, found, strict=True):
                 is_item = (
                     op.op == "getitem" and not self._has_shape(names[op.inputs[0]]) if op.inputs else False
                 )
                 role = Role.PLUMBING if is_item else Role.COMPUTE
                 node = self._add(moved[path], op.op, op.op, [names[each] for each in op.inputs], role)
+                node.inputs, waits = (*node.inputs, *waits), []
                 node.cluster, node.source = compile.id, op.site and str(op.site)
                 node.shapes, node.dtypes = shapes_of(op), (DType(op.value.dtype),) if op.value else ()
                 node.attrs = {**node.attrs, "call": op.settings, _OWN_NAME: op.name}
@@ -88,31 +100,40 @@ class GraphBuilder:
         return bool(self.graph.nodes[name].shapes)
 
     def _add_inputs(
-        self, compile: Compile, users: UsersGraph, located: Located, moved: Mapping[Path, Path]
+        self,
+        compile: Compile,
+        users: UsersGraph,
+        located: Located,
+        moved: Mapping[Path, Path],
+        arguments: Sequence[str],
     ) -> dict[str, str]:
-        """The trace does not show how values pass between graphs, so they all go through the eager code."""
+        """The trace does not show how values pass between graphs, so they go through the eager code."""
         if self._ends and not self._is_in_eager_code:
             self._ends = [self._add((), "eager", "eager code", self._ends, Role.PLUMBING).name]
-        plain = {re.sub(r"[\W_]+", "_", each): plain_source(each) for each in compile.sources}
+        sources = {re.sub(r"[\W_]+", "_", each): each for each in compile.sources}
         names = {}
         for name, input in users.inputs.items():
+            source = sources.get(re.sub(r"_+", "_", name))
             if name in located.weights:
                 module, weight = moved[located.weights[name][0]], located.weights[name][1]
                 if (module, weight) not in self._weights:
                     node = self._add(module, weight, "weight", (), Role.VARIABLE)
                     node.shapes, self._weights[module, weight] = shapes_of(input), node.name
                 names[name] = self._weights[module, weight]
-            elif self._ends:
+            elif self._ends and source not in arguments:
                 names[name] = self._ends[0]
             else:
-                own = plain.get(re.sub(r"_+", "_", name), re.sub(r"^[LG]_|_$", "", name))
-                node = self._add((), own.replace("/", "_"), "input", (), Role.INPUT)
-                node.shapes, node.dtypes = (
-                    shapes_of(input),
-                    (DType(input.value.dtype),) if input.value else (),
-                )
-                names[name] = node.name
+                own = plain_source(source) if source else re.sub(r"^[LG]_|_$", "", name)
+                names[name] = self._input(own.replace("/", "_"), input)
         return names
+
+    def _input(self, name: str, input: FxNode) -> str:
+        """A later graph may read an input of an earlier one."""
+        dtypes = (DType(input.value.dtype),) if input.value else ()
+        if not self._ends or (name, dtypes) not in self._inputs:
+            node = self._add((), name, "input", (), Role.INPUT)
+            node.shapes, node.dtypes, self._inputs[name, dtypes] = shapes_of(input), dtypes, node.name
+        return self._inputs[name, dtypes]
 
 
 def _paths(located: Located) -> set[Path]:

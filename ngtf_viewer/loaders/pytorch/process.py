@@ -27,7 +27,7 @@ from ngtf_viewer.model import (
     Role,
     Timing,
 )
-from ngtf_viewer.words import UniqueNames, shorten, some
+from ngtf_viewer.words import UniqueNames, plural, shorten, some
 
 _BETWEEN = HostReason(Reason.GRAPH_BREAK, detail="eager code between two graphs")
 _NOTES = "Notes"
@@ -41,7 +41,8 @@ class Process:
         # After a reset the ids start again, and a profile is most likely of the last.
         self._last_of_id = {each.id: each for each in trace.compiles}
         graphs = {id: self.kernels[each] for id, each in self._last_of_id.items() if self.users[each].ops}
-        self.times = add_times(profiles, graphs, trace.process)
+        dynamic = {id for id, each in self._last_of_id.items() if each.symbols}
+        self.times = add_times(profiles, graphs, trace.process, dynamic)
 
     def graphs(self, numbers: Iterator[int]) -> Iterator[CompiledGraph]:
         names = UniqueNames()
@@ -80,7 +81,8 @@ class Process:
             if self.users[compile].ops:
                 served = _served(compile, located[compile])
                 own = _in_one_call(compile, version, located)
-                nodes = builder.add_cluster(compile, self.users[compile], located[compile], own)
+                arguments = function.arguments_in(compile)
+                nodes = builder.add_cluster(compile, self.users[compile], located[compile], own, arguments)
                 timed = self.times.graphs.get(compile.id) if self._last_of_id[compile.id] is compile else None
                 facts = cluster_facts(compile, self.kernels[compile], nodes, builder.graph, names, timed)
                 facts.fallback = "could not be compiled" if compile.error else None
@@ -98,6 +100,10 @@ class Process:
             compiled.remarks.append(Remark(_NOTES, text))
         if noisy := [id for id in compiled.clusters if id in self.times.noisy]:
             text = f"the calls of {some(noisy)} took very different times; profile more of them"
+            compiled.remarks.append(Remark(_NOTES, text))
+        for own_id in filter(self.times.left_out.get, compiled.clusters):
+            calls = plural(self.times.left_out[own_id], "call")
+            text = f"the times of {own_id} leave out {calls} that took far longer than the others"
             compiled.remarks.append(Remark(_NOTES, text))
         between = (node.name for node in builder.graph if node.role is Role.PLUMBING and not node.cluster)
         compiled.log.node_reasons |= dict.fromkeys(between, _BETWEEN)

@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean, median
+from statistics import median
 from typing import NamedTuple
 
 from ngtf_viewer.formats.torch.profile import Profile, Span
 from ngtf_viewer.loaders.pytorch.kernels import KernelCall, Kernels
 from ngtf_viewer.loaders.pytorch.ops import is_product_op
+from ngtf_viewer.loaders.stalls import find_stalls
 
 _REGION = re.compile(r"Torch-Compiled Region: (\S+)")
 _GRAPH_CALL = "## Call CompiledFxGraph"
@@ -20,6 +21,8 @@ _OP = re.compile(r"(?!autograd::|torch::)\w+::\w+")
 _MOST_SKIPPED = 50
 # Of this many calls or more, one that takes so many times the median was disturbed, and is left out.
 _ENOUGH_CALLS, _OUTLIER = 5, 5
+# The other calls are noisy if they differ by this factor.
+_UNEVEN = 10
 
 
 class _Run(NamedTuple):
@@ -45,12 +48,17 @@ class Times:
     outside: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     # The graphs whose first call had to count, since no later one was profiled.
     only_first: set[str] = field(default_factory=set)
-    # Those with a call far slower than the rest, and too few calls to leave it out.
+    # Those with a call far slower than the rest, which could not be left out.
     noisy: set[str] = field(default_factory=set)
+    # By compile id: how many disturbed calls are left out, and the stalls left out of the others, by kernel.
+    left_out: Counter[str] = field(default_factory=Counter)
+    stalls: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
-def add_times(profiles: Sequence[Profile], kernels: Mapping[str, Kernels], process: int | None) -> Times:
-    """Set each kernel's mean time in one call of its graph."""
+def add_times(
+    profiles: Sequence[Profile], kernels: Mapping[str, Kernels], process: int | None, dynamic: Container[str]
+) -> Times:
+    """Set each kernel's mean time in one call of its graph. The work of `dynamic` graphs varies by call."""
     times, runs = Times(), dict[tuple[str, bool], list[_Run]]()
     for profile in profiles:
         reader = _Reader(profile, kernels, times)
@@ -71,17 +79,27 @@ def add_times(profiles: Sequence[Profile], kernels: Mapping[str, Kernels], proce
         typical = median(run.time_of(run.span) for run in own)
         usual = own if graphs[1:] else [e for e in own if e.time_of(e.span) <= _OUTLIER * typical]
         times.noisy |= {id} if len(usual) < len(own) < _ENOUGH_CALLS else set()
-        own = usual if len(own) >= _ENOUGH_CALLS else own
+        if len(own) >= _ENOUGH_CALLS and id not in dynamic:
+            times.left_out[id] += len(own) - len(usual)
+            own = usual
+            lengths = [run.time_of(run.span) for run in own]
+            times.noisy |= {id} if not graphs[1:] and max(lengths) > _UNEVEN * min(lengths) else set()
         spent: dict[KernelCall, list[float]] = {}
         for run in own:
             best = max((list(_matched(each, run)) for each in graphs), key=len, default=[])
             for kernel, time in best:
                 spent.setdefault(kernel, []).append(time)
+        total = sum(run.time_of(run.span) for run in own)
+        samples = ((kernel, None, time) for kernel in spent for time in spent[kernel])
+        stalls = {} if id in dynamic else find_stalls(samples, total)
+        for kernel, excess in stalls.items():
+            by_name = times.stalls.setdefault(id, {})
+            by_name[kernel.call.name] = by_name.get(kernel.call.name, 0) + excess
         for kernel in (each for graph in graphs for each in graph if each in spent):
-            kernel.time_us = sum(spent[kernel]) / len(spent[kernel])
+            kernel.time_us = (sum(spent[kernel]) - stalls.get(kernel, 0)) / len(spent[kernel])
         time, count = times.graphs.get(id, (0, 0))
         # DDP's parts of one graph each have a call of their own.
-        mean = fmean(run.time_of(run.span) for run in own) * max(1, len(graphs))
+        mean = (total - sum(stalls.values())) / len(own) * max(1, len(graphs))
         times.graphs[id] = time + mean, count if is_backward else calls
     return times
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.formats.torch import messages, wrapper_code
+from ngtf_viewer.formats.torch.bytecode import assigned_before_break
 from ngtf_viewer.formats.torch.fx_text import Site
 from ngtf_viewer.formats.torch.guards import Seen, objects_in
 from ngtf_viewer.formats.torch.records import Record, read_records
@@ -17,11 +18,12 @@ from ngtf_viewer.formats.torch.records import Record, read_records
 _FRAME_NOTE, _OPS_NOTE, _RUNS_NOTE = "ngtf_viewer_frame", "ngtf_viewer_ops", "ngtf_viewer_runs"
 _POST_GRAD = ("inductor_post_grad_graph", "after_post_grad_graph")
 _LOWERING = "before_post_grad_graph"
+_BYTECODE = "ORIGINAL_BYTECODE"
 _ATEN = ("aot_joint_graph", "aot_inference_graph")
 _KINDS = {
     *("str", "dynamo_start", "describe_source", "create_symbol", "dynamo_graph_break_reason", "dynamo_error"),
     *("dynamo_output_graph", "before_pre_grad_graph", *_ATEN, *_POST_GRAD, "inductor_output_code"),
-    _LOWERING,
+    *(_LOWERING, _BYTECODE),
     *("inductor_provenance_tracking_node_mappings", "dynamo_cpp_guards_str", "recompile_reasons"),
     *("compilation_metrics", "bwd_compilation_metrics", _FRAME_NOTE, _OPS_NOTE, _RUNS_NOTE),
 }
@@ -77,6 +79,8 @@ class Compile:
     # The expressions for the tensors that it read, also in attempts that it gave up.
     sources: dict[str, None] = field(default_factory=dict)
     symbols: dict[str, int] = field(default_factory=dict)
+    # For the rest of a function, the variables that were assigned before it. None if unknown.
+    assigned: set[str] | None = None
     breaks: list[messages.BreakMessage] = field(default_factory=list)
     failed_guards: list[str] = field(default_factory=list)
     has_ended: bool = False
@@ -215,6 +219,8 @@ class _Reader:
             own.sources[str(body["source"])] = None
         elif kind == "create_symbol" and str(body["val"]).isdecimal():
             own.symbols[str(body["symbol"])] = int(body["val"])
+        elif kind == _BYTECODE:
+            own.assigned = assigned_before_break(payload)
         elif kind == "dynamo_graph_break_reason":
             own.breaks.append(messages.parse_break(payload))
         elif kind == "dynamo_error":

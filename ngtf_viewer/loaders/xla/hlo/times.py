@@ -2,20 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from statistics import median_low
 
 from ngtf_viewer.formats.hlo.instruction import Instruction
 from ngtf_viewer.formats.hlo.module import Module
 from ngtf_viewer.formats.profile.events import Event
+from ngtf_viewer.loaders.stalls import find_stalls, stall_warning
 from ngtf_viewer.loaders.xla.hlo.asynchronous import is_continuation, is_start, plain_opcode
 from ngtf_viewer.loaders.xla.hlo.backend import Backend, backend_of
 from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule
 from ngtf_viewer.loaders.xla.hlo.files import LEAST_FINGERPRINT
 from ngtf_viewer.loaders.xla.hlo.kernels import runs_computations
 from ngtf_viewer.model import Kernel, KernelKind
-from ngtf_viewer.words import duration, some
+from ngtf_viewer.words import duration
 
 # The stand-in for a GPU's work that the profile ties to no instruction.
 UNNAMED = "(unnamed kernels)"
@@ -24,10 +24,6 @@ _PS_PER_US = 1e6
 _UNWRAPPED = ("async-start", "all-reduce-start", "all-gather-start", "collective-permute-start", "copy-start")
 # Work that the events miss is worth a warning from this share of the time that they show.
 _MISSED_SHARE = 0.25
-# A kernel's event is a stall if it is this many times its median and this much longer, and few others are.
-_STALL_FACTOR, _STALL_PS, _MOST_STALLED = 20, 10**9, 0.25
-# Stalls below this share of a module's time stay in, so that the figures are the profiler's own.
-_LEAST_STALL_SHARE = 0.2
 
 
 class ModuleTimer:
@@ -138,13 +134,13 @@ class ModuleTimer:
         totals = self._device_times(events, launched, runs) if on_gpu else self._host_times(events)
         for name in totals.keys() - self._instructions.keys() - {UNNAMED}:
             totals[UNNAMED] += totals.pop(name)
-        stalls = _stalls(e for e in events if e.instruction in self._kernels and not e.track.is_device)
-        if stalls.total() < _LEAST_STALL_SHARE * totals.total():
-            stalls.clear()
+        on_host = (e for e in events if e.instruction in self._kernels and not e.track.is_device)
+        calls = ((each.instruction, each.name, each.duration_ps / _PS_PER_US) for each in on_host)
+        stalls = find_stalls(calls, totals.total() / _PS_PER_US)
         # While one device stalls, the others wait inside a collective, and no event tells how long.
         keeps_stalls = any(each.kind is KernelKind.COLLECTIVE for each in self._kernels.values())
         for name, excess in () if keeps_stalls else stalls.items():
-            totals[name] = max(0, totals[name] - excess)
+            totals[name] = max(0, totals[name] - round(excess * _PS_PER_US))
         kernels = list(self._kernels.values())
         if UNNAMED in totals:
             module.partly_timed = {op for each in kernels if each.name not in totals for op in each.origins}
@@ -159,13 +155,9 @@ class ModuleTimer:
                 f"CUDA graphs hide which kernels of {module.function} took some of the time; "
                 "add --xla_gpu_enable_command_buffer= to XLA_FLAGS"
             )
-        verb = "include" if keeps_stalls else "leave out"
-        stalled = (
-            f"the times of {module.function} {verb} {duration(stalls.total() / _PS_PER_US)} of stalls "
-            f"({some(dict(stalls.most_common()))} took over {_STALL_FACTOR} times as long as usual)"
-        )
+        stalled = stalls and stall_warning(module.function, stalls, not keeps_stalls)
         missed = self._missed_work(events, totals.total())
-        return "; ".join(str(each) for each in (missed, stalls and stalled) if each) or None
+        return "; ".join(str(each) for each in (missed, stalled) if each) or None
 
     def _missed_work(self, events: list[Event], shown_ps: int) -> str | None:
         """The event of a kernel that is handed to a pool of threads may end long before its work does."""
@@ -246,20 +238,3 @@ class ModuleTimer:
 def _channel(instruction: Instruction) -> tuple[str, str]:
     """Return a key that a start shares with its done, if they have a channel."""
     return plain_opcode(instruction), instruction.attributes().get("channel_id", instruction.name)
-
-
-def _stalls(events: Iterable[Event]) -> Counter[str]:
-    """Return each kernel's time beyond its median in events that a warm-up or a busy machine drew out.
-
-    One such event can outweigh all other runs, and would put a cheap layer at the top.
-    """
-    durations: dict[tuple[str, str], list[int]] = {}
-    for event in events:
-        durations.setdefault((event.instruction, event.name), []).append(event.duration_ps)
-    found: Counter[str] = Counter()
-    for (kernel, _), own in durations.items():
-        usual = median_low(own)
-        excesses = [each - usual for each in own if each > max(_STALL_FACTOR * usual, usual + _STALL_PS)]
-        if 0 < len(excesses) <= _MOST_STALLED * len(own):
-            found[kernel] += sum(excesses)
-    return found
