@@ -77,7 +77,23 @@ class Kernel(NamedTuple):
     missed_us: float = 0
     # Whether it computes the gradients of its origins, where those have no ops of their own.
     is_backward: bool = False
+    # The origins and sources that are in it only to rename a value. They get no share of its cost.
+    idle_origins: frozenset[str] = frozenset()
+    idle_sources: frozenset[str] = frozenset()
+
+    @property
+    def working_origins(self) -> tuple[str, ...]:
+        return _without(self.origins, self.idle_origins)
+
+    @property
+    def working_sources(self) -> tuple[str, ...]:
+        return _without(self.sources, self.idle_sources)
 
     @property
     def written_origins(self) -> tuple[str, ...]:
         return self.origins if self.written is None else self.written
+
+
+def _without(names: tuple[str, ...], idle: frozenset[str]) -> tuple[str, ...]:
+    """If all are idle, they share the cost."""
+    return (tuple(each for each in names if each not in idle) or names) if idle else names

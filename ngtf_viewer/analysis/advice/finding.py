@@ -23,14 +23,24 @@ Measure = Literal[
 # A finding with less at stake is not worth a change.
 LEAST_SHARE = 0.1
 _NAME_WIDTH = 48
+_NOTABLE_DIFFERENCE = 0.05
 
 
 class Stake(NamedTuple):
     share: float
     measure: Measure
+    # The share with the time that the profile misses, where it misses some. `share` is the tables' figure.
+    estimate: float | None = None
+
+    @property
+    def likely_share(self) -> float:
+        return self.share if self.estimate is None else self.estimate
 
     def __str__(self) -> str:
-        return f"{self.share:.0%} of the {self.measure}"
+        text = f"{self.share:.0%} of the {self.measure}"
+        if abs(self.likely_share - self.share) < _NOTABLE_DIFFERENCE:
+            return text
+        return f"{text} (an estimated {self.likely_share:.0%} with what the profile misses)"
 
 
 class Place(NamedTuple):
@@ -82,7 +92,9 @@ def weight_of(kernel: Kernel) -> float:
 def main_op(kernel: Kernel, among: Iterable[str] | None = None) -> str | None:
     """Return the op with the most arithmetic in a kernel."""
     by_op = kernel.cost.by_op if kernel.cost else {}
-    return max(kernel.origins if among is None else among, key=lambda op: by_op.get(op, 0), default=None)
+    return max(
+        kernel.working_origins if among is None else among, key=lambda op: by_op.get(op, 0), default=None
+    )
 
 
 def costliest_place(findings: Findings, kernels: Iterable[Kernel]) -> Place:
@@ -98,8 +110,10 @@ def costliest_place(findings: Findings, kernels: Iterable[Kernel]) -> Place:
 
 def time_stake(findings: Findings, kernels: list[Kernel]) -> Stake | None:
     """Return the kernels' share of the time, or None without a profile."""
-    total = sum(map(time_of, findings.kernels))
-    return Stake(sum(map(time_of, kernels)) / total, "time") if total else None
+    if not findings.time_us:
+        return None
+    estimate = sum(map(time_of, kernels)) / sum(map(time_of, findings.kernels))
+    return Stake(sum(each.time_us or 0 for each in kernels) / findings.time_us, "time", estimate)
 
 
 def stake_of(findings: Findings, kernels: list[Kernel], otherwise: Measure) -> Stake | None:

@@ -38,7 +38,7 @@ def _collectives(findings: Findings, summary: KernelSummary) -> Iterator[Advice]
     if not findings.time_us and summary.peak_bytes:
         # A byte between devices costs far more than one in memory, so the bytes moved would understate it.
         stake, least = Stake(size / summary.peak_bytes, "peak memory is exchanged each run"), _LEAST_EXCHANGED
-    if not stake or stake.share < least:
+    if not stake or stake.likely_share < least:
         return
     # A compiler may combine the collectives of many layers, which then belong to none.
     place = costliest_place(findings, (each for each in kernels if len(findings.layers_of(each)) <= 2))
@@ -56,7 +56,7 @@ def _copies(findings: Findings, kernels: list[Kernel]) -> Iterator[Advice]:
     """
     plain = [e for e in kernels if len(e.origins) <= 1 and not (e.cost and e.cost.only_duplicates)]
     stake = time_stake(findings, plain)
-    if stake and stake.share >= _LEAST_OVERHEAD:
+    if stake and stake.likely_share >= _LEAST_OVERHEAD:
         place = costliest_place(findings, plain)
         text = f"{plural(len(plain), 'kernel')} only move data or change its layout"
         remedy = "keep one order of axes, and one device, from op to op"

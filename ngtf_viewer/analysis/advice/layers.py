@@ -1,6 +1,6 @@
 """Advice on the one layer that costs the most: is it slow, or only big?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ngtf_viewer.analysis.advice.finding import (
     Advice,
@@ -26,6 +26,8 @@ _SLOW = 5
 _LEAST_SLOW_US = 100
 # With fewer profiled runs, one hiccup makes any layer the slowest, so arithmetic decides.
 _LEAST_RUNS = 3
+# Without arithmetic, a time from so few runs counts only from this length.
+_LEAST_SINGLE_US = 500
 # Below this time, starting a kernel costs more than its work.
 _TINY_KERNEL_US = 5
 
@@ -34,11 +36,15 @@ def layer_advice(findings: Findings) -> list[Advice]:
     """The times that the profile shows decide first, since those that it misses are only estimated."""
     found = list(_costliest(findings, findings.layers))
     if not found and any(each.missed_us for each in findings.kernels):
-        found += _costliest(findings, _with_missed_time(findings))
+        shown = {each.name: (each.time_us or 0) / (findings.time_us or 1) for each in findings.layers}
+        found += _costliest(findings, _with_missed_time(findings), shown)
     return found
 
 
-def _costliest(findings: Findings, layers: list[Layer]) -> Iterator[Advice]:
+def _costliest(
+    findings: Findings, layers: list[Layer], shown: Mapping[str, float] | None = None
+) -> Iterator[Advice]:
+    """If the layers' times are estimates, `shown` has their shares in the profile."""
     is_noisy = any(0 < each.profiled_runs < _LEAST_RUNS for each in findings.compiled.clusters.values())
     is_timed = bool(findings.time_us) and not is_noisy and not findings.has_launch_times
     costs = {each.name: (each.time_us if is_timed else each.work.flops) or 0 for each in layers}
@@ -48,15 +54,20 @@ def _costliest(findings: Findings, layers: list[Layer]) -> Iterator[Advice]:
     layer = max(named, key=lambda each: costs[each.name])
     others = [each for each in named if each is not layer]
     stake = Stake(costs[layer.name] / sum(costs.values()), "time" if is_timed else "arithmetic")
-    kernel = max(layer.kernels, key=weight_of, default=None)
+    own = {e: [op for op in e.working_origins if findings.layer_of[op] == layer.name] for e in layer.kernels}
+    kernel = max(filter(own.get, own), key=weight_of, default=None)
     if not kernel or stake.share < _LEAST_SHARE or kernel.kind is KernelKind.COLLECTIVE:
         return
-    place = place_of(
-        findings, main_op(kernel, (e for e in kernel.origins if findings.layer_of[e] == layer.name))
-    )
+    if shown and is_timed:
+        stake = Stake(shown[layer.name], "time", stake.share)
+    place = place_of(findings, main_op(kernel, own[kernel]))
     if is_timed and (slowness := _slowness(layer, others)) >= _SLOW:
         yield _slow(findings, layer, kernel, slowness, stake, place)
-    elif layer.name != NO_LAYER and _is_oversized(layer, others):
+    elif (
+        layer.name != NO_LAYER
+        and _is_oversized(layer, others)
+        and (layer.work.flops or _has_sure_lead(findings, layer))
+    ):
         flops, total = layer.work.flops, findings.work.flops
         size = f"with {flop_count(flops)} of {flop_count(total)}" if flops and total else "by its time"
         remedy = "make it narrower or give it a smaller input; no other layer has as much to gain"
@@ -67,7 +78,7 @@ def _costliest(findings: Findings, layers: list[Layer]) -> Iterator[Advice]:
 
 def _with_missed_time(findings: Findings) -> list[Layer]:
     whole = (each._replace(time_us=time_of(each), missed_us=0) for each in findings.kernels)
-    shares = divide((each, [findings.layer_of[op] for op in each.origins]) for each in whole)
+    shares = divide((each, [findings.layer_of[op] for op in each.working_origins]) for each in whole)
     return [e._replace(share=shares.get(e.name if e.ops else None, e.share)) for e in findings.layers]
 
 
@@ -75,6 +86,15 @@ def _is_oversized(layer: Layer, others: list[Layer]) -> bool:
     """A layer that only holds many ordinary ones, as a stack of blocks does, is not."""
     own, *rest = ((each.work.flops if layer.work.flops else each.time_us) or 0 for each in (layer, *others))
     return own >= _OVERSIZED * max(rest) and _size([layer]) >= _OVERSIZED * _size(others) > 0
+
+
+def _has_sure_lead(findings: Findings, layer: Layer) -> bool:
+    """Return whether times alone show a layer's size: none is unknown, and a cold start cannot explain it."""
+    timing = findings.compiled.timing
+    profiled = (each.profiled_runs for each in findings.compiled.clusters.values())
+    runs = timing.steady_runs if timing else max(profiled, default=0)
+    is_long = runs >= _LEAST_RUNS or (layer.time_us or 0) >= _LEAST_SINGLE_US
+    return is_long and all(each.is_timed for each in findings.layers)
 
 
 def _size(layers: list[Layer]) -> float:

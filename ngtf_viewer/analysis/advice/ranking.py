@@ -58,11 +58,11 @@ def _rank(advice: Advice) -> tuple[int, float]:
 
 
 def _share(advice: Advice) -> float:
-    return advice.stake.share if advice.stake else 1
+    return advice.stake.likely_share if advice.stake else 1
 
 
 def _is_worth_it(advice: Advice) -> bool:
-    return advice.stake.share >= LEAST_SHARE if advice.stake else advice.kind == "recompile"
+    return advice.stake.likely_share >= LEAST_SHARE if advice.stake else advice.kind == "recompile"
 
 
 def _recompiles(report: Report) -> Iterator[Advice]:

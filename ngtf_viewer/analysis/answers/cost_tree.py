@@ -116,7 +116,7 @@ class _Builder:
 
     def add(self, position: int, kernel: Kernel) -> None:
         inner: dict[str | None, list[tuple[str, ...]]] = {}
-        for own, scopes in dict.fromkeys(map(self._places.__getitem__, kernel.origins)):
+        for own, scopes in dict.fromkeys(map(self._places.__getitem__, kernel.working_origins)):
             inner.setdefault(own, []).append(scopes)
         rest = 0.0
         for layer, (time, flops, moved) in self._shares(kernel, list(inner) or [None]):
@@ -138,7 +138,7 @@ class _Builder:
         if len(layers) == 1:
             flops, moved = (cost.flops or 0, cost.bytes or 0) if cost else (0, 0)
             return [(layers[0], (kernel.time_us or 0, flops, moved))]
-        owned = [(kernel, list(map(layer_of.get, kernel.origins)))]
+        owned = [(kernel, list(map(layer_of.get, kernel.working_origins)))]
         times = {layer: share.time_us for layer, share in divide(owned).items()} if kernel.time_us else {}
         works = divide_work(owned, layer_of.get)
         return [(e, (times.get(e, 0), works[e].flops or 0, works[e].bytes or 0)) for e in layers]
@@ -198,6 +198,12 @@ def _time_notes(chain: Chain, timed: set[str | None], whole: dict[str, float]) -
     outside = sum(own.values()) - sum(each.time_us or 0 for each in chain.kernels if each.cluster in own)
     if round(outside) > 0:
         yield f"The clusters took a further {duration(outside)} outside their timed kernels."
+    if missed := sum(each.missed_us for each in chain.kernels):
+        worst = max(chain.kernels, key=lambda each: each.missed_us)
+        yield (
+            f"The profile misses up to {duration(missed)} a run that kernels hand to other threads, "
+            f"{duration(worst.missed_us)} of it in {worst.name}. The chart leaves that out."
+        )
     if None not in timed and any(node.cluster is None for op in chain.ops for node in op.targets):
         yield "The time of the ops outside the clusters is unknown."
     if chain.compiled.timing and (launched := chain.compiled.timing.launch_only):

@@ -141,7 +141,7 @@ class Chain(OpenedGraphs):
 
     @cached_property
     def _kernels_with_nodes(self) -> list[tuple[Kernel, Sequence[str]]]:
-        """Each kernel, with the compiled node of each of its ops, or the nodes that it names if none."""
+        """Each kernel, with the compiled node of each working op, or the nodes that it names if none."""
         graph, origins, found = self.graph, self.origins, list[tuple[Kernel, Sequence[str]]]()
         # Kernels know a node by its name inside its function.
         opened: dict[str, list[str]] = {}
@@ -152,15 +152,17 @@ class Chain(OpenedGraphs):
         for facts in self.compiled.clusters.values():
             for kernel in facts.kernels:
                 if unchanged.issuperset(kernel.origins):
-                    found.append((kernel, kernel.origins))
+                    found.append((kernel, kernel.working_origins))
                     continue
                 nodes = [n for e in kernel.origins for n in ([e] if e in graph.nodes else opened.get(e, ()))]
                 ops = {op: node for node in nodes for op in origins.get(node, ())}
                 working = [name for name in nodes if graph.nodes[name].role is Role.COMPUTE]
                 written = kernel.written_origins if facts.kernel_evidence is Evidence.FULL else None
                 cost = kernel.cost and kernel.cost._replace(by_op=_by_users_op(kernel.cost, opened, origins))
-                renamed = kernel._replace(origins=tuple(ops), written=written, cost=cost)
-                found.append((renamed, [*ops.values()] or working))
+                free = {n for e in kernel.idle_origins for n in (e, *opened.get(e, ()))}
+                idle = frozenset(op for op, node in ops.items() if node in free)
+                renamed = kernel._replace(origins=tuple(ops), written=written, cost=cost, idle_origins=idle)
+                found.append((renamed, [ops[op] for op in renamed.working_origins] or working))
         rewrites = {fusion.name for fusion in self.trace.fusions} if self.trace else set()
         listed = {kernel.cluster for kernel, _ in found}
         for name, node in graph.nodes.items():
@@ -211,7 +213,7 @@ class Chain(OpenedGraphs):
     @cached_property
     def line_times_us(self) -> dict[str | None, float]:
         """The time of each source line, longest first. That of kernels without a line is under None."""
-        shares = divide((each, each.sources) for each in self.kernels if each.time_us is not None)
+        shares = divide((each, each.working_sources) for each in self.kernels if each.time_us is not None)
         times = {line: share.time_us for line, share in shares.items()}
         return dict(sorted(times.items(), key=lambda pair: -pair[1])) if any(times) else {}
 
@@ -238,7 +240,7 @@ class Chain(OpenedGraphs):
         """The work of each source line, most first."""
         lines = {op.node.name: op.source for op in self.ops}
         kernels = (each for each in self.kernels if each.cost)
-        found = divide_work(((each, each.sources) for each in kernels), lines.get)
+        found = divide_work(((each, each.working_sources) for each in kernels), lines.get)
         order = sorted(found, key=lambda e: (-(found[e].flops or 0), -(found[e].bytes or 0), e or ""))
         return {line: found[line] for line in order} if any(found) else {}
 
@@ -267,7 +269,7 @@ class Chain(OpenedGraphs):
     def known_work(self) -> dict[str, Work]:
         """Each layer's work in the kernels whose cost is known, which is the least that it has."""
         known = (each for each in self.kernels if each.cost and None not in each.cost[:2])
-        owned = ((each, [self.layer_of[op] for op in each.origins]) for each in known)
+        owned = ((each, [self.layer_of[op] for op in each.working_origins]) for each in known)
         return {name or UNATTRIBUTED: work for name, work in divide_work(owned, self.layer_of.get).items()}
 
     def layers_of(self, kernel: Kernel) -> list[str]:
@@ -279,8 +281,12 @@ class Chain(OpenedGraphs):
         for op in self.ops:
             if op.node.name in group_of:
                 groups.setdefault(group_of[op.node.name], []).append(op)
-        owned = [(each, list(map(group_of.get, each.origins))) for each in self.kernels]
+        owned = [(each, list(map(group_of.get, each.working_origins))) for each in self.kernels]
         shares, timed = divide(owned), self.node_times_us
+        # A group is in a kernel even if it has no share of it.
+        for kernel, owners in (pair for pair in owned if pair[0].idle_origins):
+            for name in set(map(group_of.get, kernel.origins)).difference(owners):
+                shares.setdefault(name, Share()).kernels.append(kernel)
         works = divide_work(owned, group_of.get) if self.has_costs else {}
         return [
             Layer(

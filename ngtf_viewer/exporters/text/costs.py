@@ -50,7 +50,7 @@ def _time_sections(graph: GraphReport, summary: KernelSummary, most: int, with_l
 
     def kernel_row(kernel: Kernel) -> Row:
         name, note = _name_and_note(graph, kernel)
-        time, op = kernel.time_us or 0, next(iter(kernel.origins), None)
+        time, op = kernel.time_us or 0, next(iter(kernel.working_origins), None)
         return timed(time, name, op, note, (main_rate(work_of([kernel]), time),))
 
     def type_row(group: OpTypeTime) -> Row:
@@ -99,7 +99,7 @@ def _arithmetic_sections(graph: GraphReport, summary: KernelSummary, most: int, 
 
     def kernel_row(kernel: Kernel) -> Row:
         name, note = _name_and_note(graph, kernel)
-        return counted(work_of([kernel]), name, next(iter(kernel.origins), None), note)
+        return counted(work_of([kernel]), name, next(iter(kernel.working_origins), None), note)
 
     def line_row(line: str | None) -> Row:
         return counted(findings.line_work[line], (line or "(no line)",), None)

@@ -17,10 +17,11 @@ def listed_ops(graph: GraphReport, names: Sequence[str], most: int) -> Listed:
 def describe_kernel(graph: GraphReport, kernel: Kernel) -> Text:
     """Say what a kernel does in the user's terms: its ops, its library and its line."""
     own = graph.findings.users_graph
-    # The first op is the one that is shown, so conversions go last.
+    # The first op is the one that is shown, so conversions go last, and then the ops that do no work in it.
     ops = sorted(
         kernel.origins, key=lambda e: e in own.nodes and own.vocabulary.is_conversion_op(own.nodes[e].op)
     )
+    ops.sort(key=kernel.idle_origins.__contains__)
     what: Text = (listed_ops(graph, ops, 1) if ops else "no op of yours",)
     if kernel in graph.findings.compiled.loose_kernels:
         what = ("its ops are unknown",)

@@ -34,6 +34,7 @@ _VIEW_METADATA = re.compile(
     r"(?:(?<= bitcast\()|(?<= broadcast\()|(?<= copy\()|(?<= reshape\()|(?<= transpose\())"
     r"[^)]*\), (?:dimensions=\{[^}]*\}, )?.*?(metadata=\{.*)"
 )
+_BITCAST_METADATA = re.compile(r"bitcast\((?<= bitcast\()[^\n]*?(metadata=\{[^\n]*)")
 _NESTED_CALL = re.compile(rf", calls=%?({NAME})")
 _ALIAS = re.compile(r"\{[\d, ]*\}: \((\d{1,9}), \{\}")
 _DEVICES = re.compile(r", (?:num_partitions|replica_count)=(\d{1,9})")
@@ -165,18 +166,20 @@ class Module:
         found = [each for each in self.instructions(computation) if each.opcode == "parameter"]
         return sorted(found, key=lambda each: (len(each.literal), each.literal))
 
-    def _metadata_within(self, computation: str) -> tuple[list[Metadata], list[Metadata]]:
+    def _metadata_within(self, computation: str) -> tuple[list[Metadata], list[Metadata], list[Metadata]]:
         """Return the distinct metadata of the work in a fusion's body and in the fusions nested in it.
 
-        Also return the part of that which computes nothing there, and only rearranges a value.
+        Also return the part of that which computes nothing there, and only rearranges a value, and the
+        part that is only on bitcasts, which cost nothing.
         Constants and parameters do no work. XLA shares equal constants, so theirs may be any op's.
         """
-        fields, views = Counter[str](), Counter[str]()
+        fields, views, casts = Counter[str](), Counter[str](), Counter[str]()
         pending = [computation]
         for name in pending:
             start, end = self._spans[name]
             fields.update(_METADATA.findall(self._text, start, end))
             views.update(_VIEW_METADATA.findall(self._text, start, end))
+            casts.update(_BITCAST_METADATA.findall(self._text, start, end))
             for pattern in _LEAF_METADATA:
                 for text in pattern.findall(self._text, start, end):
                     fields[text] = max(0, fields[text] - 1)
@@ -184,4 +187,7 @@ class Module:
             pending += [inner for inner in nested if inner in self._spans and inner not in pending]
         read = self.metadata.of_field
         working = list(map(read, compress(fields, fields.values())))
-        return working, [read(text) for text, count in views.items() if count >= fields[text]]
+        moving, free = (
+            [read(e) for e, count in part.items() if count >= fields[e]] for part in (views, casts)
+        )
+        return working, moving, free

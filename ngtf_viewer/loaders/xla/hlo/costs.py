@@ -30,7 +30,14 @@ _UNKNOWN = Cost(None, None)
 def with_costs(module: Module, kernels: Iterable[Kernel], name_of: Callable[[Metadata], str]) -> list[Kernel]:
     """`name_of` gives the op that an instruction's metadata stands for."""
     costs = _Counter(module, name_of).kernels_in(module.entry, 0)
-    return [each._replace(cost=_finished(each.name, costs.get(each.name, _UNKNOWN))) for each in kernels]
+    return [_with_cost(each, _finished(each.name, costs.get(each.name, _UNKNOWN))) for each in kernels]
+
+
+def _with_cost(kernel: Kernel, cost: Cost) -> Kernel:
+    """Arithmetic that has lost its op's name may be that of an op which only a bitcast still names."""
+    if cost.by_op.get(""):
+        return kernel._replace(cost=cost, idle_origins=frozenset(), idle_sources=frozenset())
+    return kernel._replace(cost=cost)
 
 
 def _finished(name: str, cost: Cost) -> Cost:

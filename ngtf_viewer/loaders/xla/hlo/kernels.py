@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
@@ -58,12 +58,15 @@ _LIBRARIES = {
 _AMD_LIBRARIES = {"cublas$lt": "hipBLASLt", "cublas": "rocBLAS", "cudnn": "MIOpen", "cusolver": "hipSOLVER"}
 # Unfused on the CPU, these are calls into its runtime library.
 _CPU_LIBRARY_OPS = {"dot": "Eigen", "convolution": "Eigen", "fft": "DUCC"}
+_NONE = frozenset[str]()
 
 
 class Work(NamedTuple):
     # The metadata of each op in a kernel, and of those among them that only rearrange a value there.
     ops: list[Metadata]
     views: list[Metadata]
+    # Those that are only on bitcasts there.
+    free: Sequence[Metadata] = ()
 
 
 def is_sharding_call(instruction: Instruction) -> bool:
@@ -120,9 +123,9 @@ def work_of(module: Module, instruction: Instruction) -> Work:
         if not is_start(instruction) or any(op.op_name for op in within):
             return Work(within, [])
     bodies = instruction.callees() if instruction.opcode in ("fusion", "fusion-start") else []
-    inside, views = module.metadata_within(bodies[0]) if bodies else ([], [])
+    inside, views, free = module.metadata_within(bodies[0]) if bodies else ([], [], [])
     if named := list(filter(attrgetter("op_name"), inside)):
-        return Work(named, views)
+        return Work(named, views, free)
     own = _combined_ops(module.metadata.of_text(instruction.tail))
     return Work(own, own)
 
@@ -161,6 +164,11 @@ def read_kernels(
         computing += set(map(names.__getitem__, set(keys).difference(map(id, work.views))))
         own = source_of(ops.random_calls.stack_of(module.metadata.of_text(instruction.tail)))
         sources = tuple(filter(None, dict.fromkeys([own, *map(lines.__getitem__, keys)])))
+        busy = set(keys).difference(map(id, work.free))
+        idle_ops, idle_lines = (
+            frozenset(listed).difference(map(known.__getitem__, busy)) if work.free else _NONE
+            for listed, known in ((named, names), (sources, lines))
+        )
         library = _library(instruction, backend)
         if _is_collective(module, instruction, start):
             kind, library = KernelKind.COLLECTIVE, None
@@ -183,6 +191,8 @@ def read_kernels(
                 library,
                 written,
                 instruction.shape,
+                idle_origins=idle_ops,
+                idle_sources=idle_lines,
             )
         )
     return kernels, Counter(computing)
