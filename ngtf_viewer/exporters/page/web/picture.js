@@ -24,6 +24,8 @@ const MARKER_LINE = 30;
 const MIN_GAIN = 1.3;
 // In less room, a reader expects to pan, and is better served by boxes that say all.
 const MIN_WIDTH_FOR_BRIEF = 800;
+// In a diff, the colours show where to zoom in, so a change must not be out of sight.
+const LEAST_SCALE_IN_DIFF = 0.3;
 const LEAST_SCALE_OF_LAYERS = 0.6;
 
 /**
@@ -73,7 +75,7 @@ function ofLayers(view, { items, links }, colouring, screen, shared) {
     cards,
     links,
     frames: [],
-    layout: { ...placed, leastScale: LEAST_SCALE_OF_LAYERS },
+    layout: { ...placed, leastScale: manifest.isDiff ? LEAST_SCALE_IN_DIFF : LEAST_SCALE_OF_LAYERS },
     scope: shared.scope,
     legend: [...legendOf(cards, links, colouring), ...note],
   };
