@@ -16,8 +16,8 @@ _ROOM = 20_000
 _INSTRUCTIONS_PER_KERNEL = 10
 
 # A node of another view: that view's name, the node's name, its label and a note.
-# Without a view, it is in the user's graph.
-Counterpart = tuple[str | None, str, str, str]
+# Without a view, it is in the user's graph. A kernel in which an op does no work also has a flag.
+Counterpart = tuple[str | None, str, str, str] | tuple[str | None, str, str, str, bool]
 
 
 class ModuleViews:
@@ -76,7 +76,7 @@ def counterparts(findings: Findings, scene: Scene) -> Iterator[tuple[str, list[C
         everything = (each for kernels in scene.cluster_kernels.values() for each in kernels)
         links = {id(k): (views.get(k.cluster or ""), k.name, k.name, describe_kind(k)) for k in everything}
         for name, kernels in scene.kernels.items():
-            yield name, [links[id(each)] for each in kernels]
+            yield name, [(*links[id(e)], True) if name in e.idle_origins else links[id(e)] for e in kernels]
         return
     traced = {(each.cluster, each.name): each for each in findings.kernels}
     known = ChainMap(findings.graph.nodes, findings.users_graph.nodes)

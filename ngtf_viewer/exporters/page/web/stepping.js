@@ -48,6 +48,23 @@ function likeliest({ structure: { ops, times, kinds } }, nodes, op) {
 }
 
 /**
+ * Leaves out the kernels in which the selected op does no work, unless it has no others.
+ * @param {Located} from
+ * @param {View} view
+ * @param {number[]} nodes Its counterparts in that view.
+ */
+async function withoutIdle(from, view, nodes) {
+  if (from.node === undefined) return nodes;
+  const { rows, values } = (await from.view.loadDetails()).counterparts;
+  const idle = new Set((rows[from.node] ?? []).flatMap((at) => (values[at][4] ? values[at][1] : [])));
+  const working = nodes.filter((node) => {
+    const kernel = kernelAround(view, node);
+    return !idle.has(view.names[kernel === undefined ? node : kernelNode(view, kernel)]);
+  });
+  return working.length ? working : nodes;
+}
+
+/**
  * The name to select in another view. If the node has no counterpart, that is its own, for the notice.
  * @param {Located} from
  * @param {string} name
@@ -61,7 +78,7 @@ async function nameThere(from, name, to) {
   if (isOneModule && to.view.find(name) !== undefined) return name;
   const { nodes } = await counterpartsOf(from, to);
   const op = from.node === undefined ? "" : cell(from.view.structure.ops, from.node);
-  const node = likeliest(to.view, nodes, op);
+  const node = likeliest(to.view, await withoutIdle(from, to.view, nodes), op);
   if (node !== undefined) {
     const kernel = kernelAround(to.view, node);
     return to.view.names[kernel === undefined ? node : kernelNode(to.view, kernel)];

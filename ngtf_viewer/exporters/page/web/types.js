@@ -119,7 +119,7 @@
  * @property {{values: Counterpart[], rows: number[][]}} counterparts An op's kernels, or an instruction's ops.
  */
 
-/** @typedef {[view: ?string, name: string, label: string, note: string]} Counterpart */
+/** @typedef {[view: ?string, name: string, label: string, note: string, isIdle?: boolean]} Counterpart */
 /** @typedef {[ending: string, events: [string, string][]]} Story */
 
 /**
