@@ -192,7 +192,9 @@ def _wrongly_marked(page, boxes, layers):
         page.locator("#canvas .selected").first.wait_for()
         holders = [box for box in page_boxes(page) if box.is_selected]
         # The boxes' figures decide for a layer in pieces, a stage, or a cost that the report lacks.
-        is_divided = len(holders) > 1 or marked[0].name in _STAGES or "at least" in " ".join(marked[0].lines)
+        is_divided = (
+            len(holders) > 1 or marked[0].name in _STAGES or any(e["ops"] and e[key] is None for e in layers)
+        )
         if any(box.is_marked for box in holders) or (
             is_divided and marked[0].percent >= min(e.percent or 0 for e in holders)
         ):

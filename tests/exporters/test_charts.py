@@ -47,6 +47,15 @@ def texts_of(tmp_path, *arguments):
     return [each.text for each in ElementTree.parse(tmp_path / "chart.svg").findall(".//{*}text")]
 
 
+def test_a_scope_inside_a_layer_has_the_time_of_its_ops():
+    findings = open_dump(STEP).findings(None)
+    (norm,) = findings.grouped(
+        {op: "norm" for op in findings.layer_of if "/mlp/norm/" in findings.label_of(op)}
+    )
+    (part,) = (each for each in all_parts(findings) if each.name == "norm" and each.layer == "layer_0/mlp")
+    assert part.costs[0] == pytest.approx(norm.time_us) and norm.shared_time_us
+
+
 def test_the_shares_of_each_kernel_add_up_to_the_profilers_time():
     times = Counter()
     for part in all_parts(open_dump(STEP).findings(None)):

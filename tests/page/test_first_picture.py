@@ -42,7 +42,7 @@ def test_it_opens_by_time_or_placement_or_arithmetic(visit, dump, colour):
 
 
 def test_findings_are_pinned_and_the_panel_has_the_rest(visit):
-    page, report = visit(NGRAPH / "train"), answer("report", NGRAPH / "train")
+    page, report = visit(HLO / "tf_profiled.tar.xz"), answer("report", HLO / "tf_profiled.tar.xz")
     first = report["advice"][0]
     assert box(page, first["layer"]).locator(".pin text").first.text_content() == "1"
     box(page, first["layer"]).click()
@@ -54,7 +54,17 @@ def test_findings_are_pinned_and_the_panel_has_the_rest(visit):
         for e in graph["layers"]
         if e["name"] == first["layer"] and e["time_us"]
     )
-    assert panel.locator("dt:text-is('ops') + dd").inner_text().startswith(f"{ops}, of which")
+    assert panel.locator("dt:text-is('ops') + dd").inner_text() == str(ops)
+
+
+def test_a_node_that_only_waits_orders_no_layers(visit):
+    page = visit(HLO / "keras_fit.tar.xz")
+    box(page, "metrics").click()
+    page.locator("#breadcrumbs b", has_text="metrics").wait_for()
+    names = page.locator("#canvas .neighbour").evaluate_all("all => all.map(each => each.dataset.name)")
+    # Keras's tally reads the loss, and only the step's result reads the tally.
+    assert names == ["loss"]
+    assert {"Add", "Add_1", "div_no_nan"} <= {each.name for each in page_boxes(page)}
 
 
 def test_a_link_leads_to_the_clusters_and_back(visit):

@@ -13,6 +13,7 @@ from ngtf_viewer.views.layers.outline import layer_outline
 from ngtf_viewer.views.outline_items import Group, units_in
 from ngtf_viewer.words import duration, flop_count
 from tests.support import HLO, NGRAPH, PYTORCH, SAMPLES, answer, error_of, graph_def_of, run
+from tests.torch_support import sample
 
 
 def layers_of(dump):
@@ -63,17 +64,6 @@ def test_a_box_has_the_figure_of_the_report(dump, key, words):
         name: words(cost) for name, cost in costs.items()
     }
     assert [name for name, box in boxes.items() if box.summary.mark] == [max(costs, key=costs.get)]
-
-
-def test_a_sum_of_gradients_counts_in_the_layer_that_needs_it():
-    story = answer("report", HLO / "keras_fit.tar.xz")["graphs"][0]["layers"]
-    findings = open_dump(HLO / "keras_fit.tar.xz").findings()
-    readers = {
-        node.name for node in findings.users_graph if any(source == "AddN" for source, _ in node.inputs)
-    }
-    assert readers and all(name.startswith("gradient_tape/block/expand/") for name in readers)
-    assert findings.layer_of["AddN"] == "block/expand"
-    assert [each["name"] for each in story[:3]] == ["block/norm", "block/expand", "block/project"]
 
 
 def test_a_layer_in_a_cluster_timed_as_a_whole_has_no_time_of_its_own():
@@ -170,6 +160,10 @@ def test_a_penalty_is_in_the_loss_and_an_ops_own_scope_is_no_layer():
     )
     assert [title.split()[0] for title in boxes] == ["x", "a", "b", "loss", "metrics", "optimiser"]
     assert ("loss", "optimiser") in {(source.split()[0], target.split()[0]) for source, target in edges}
+
+
+def test_a_traced_function_without_times_is_coloured_by_arithmetic():
+    assert layers_of(sample("captured")).costs.measure == "arithmetic"
 
 
 def test_findings_are_pinned_under_their_numbers():

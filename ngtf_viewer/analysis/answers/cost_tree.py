@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
-from os.path import commonprefix
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.provenance.chain import Chain
 from ngtf_viewer.analysis.provenance.layers import UNATTRIBUTED
-from ngtf_viewer.analysis.provenance.shares import divide, divide_work
+from ngtf_viewer.analysis.provenance.shares import Work, divide, divide_work
 from ngtf_viewer.model import Kernel, Node, cluster_title
 from ngtf_viewer.words import duration, some
 
@@ -123,15 +122,33 @@ class _Builder:
             if layer in self._untimed:
                 rest, time = rest + time, 0
             if time or flops or moved:
-                holder, paths = (
-                    self._layer(layer) if layer else self.unattributed(None),
-                    inner.get(layer, [()]),
-                )
-                for scope in paths[0] if len(paths) == 1 else commonprefix(paths):
-                    holder = holder.child(scope, PartKind.SCOPE, layer)
-                holder.parts[position] = _kernel_part(kernel, layer, (time, flops, moved))
+                for scopes, costs in self._by_scope(
+                    kernel, layer, inner.get(layer, [()]), (time, flops, moved)
+                ):
+                    holder = self._layer(layer) if layer else self.unattributed(None)
+                    for scope in scopes:
+                        holder = holder.child(scope, PartKind.SCOPE, layer)
+                    holder.parts[position] = _kernel_part(kernel, layer, costs)
         if rest:
             self.unattributed(kernel.cluster).parts[position] = _kernel_part(kernel, None, (rest, 0, 0))
+
+    def _by_scope(
+        self, kernel: Kernel, layer: str | None, paths: list[tuple[str, ...]], costs: Costs
+    ) -> list[tuple[tuple[str, ...], Costs]]:
+        """Divide a layer's share of a kernel among its scopes, by the rule that divides it among layers."""
+        if len(paths) == 1:
+            return [(paths[0], costs)]
+        keys = {op: repr(self._places[op]) for op in kernel.working_origins}
+        owned = [(kernel, [keys[op] for op in kernel.working_origins])]
+        times, works = divide(owned), divide_work(owned, keys.get)
+        found = []
+        for path in paths[1:]:
+            key = repr((layer, path))
+            work = works.get(key, Work())
+            own = times[key].time_us if costs[0] and key in times else 0, work.flops or 0, work.bytes or 0
+            found.append((path, own))
+            costs = costs[0] - own[0], costs[1] - own[1], costs[2] - own[2]
+        return [(paths[0], (max(0, costs[0]), costs[1], costs[2])), *found]
 
     def _shares(self, kernel: Kernel, layers: list[str | None]) -> list[tuple[str | None, Costs]]:
         layer_of, cost = self._chain.layer_of, kernel.cost

@@ -50,30 +50,10 @@ def layer_names(nodes: Sequence[Node], vocabulary: Vocabulary) -> list[str]:
         # The forward op is in no scope, or is not in this graph.
         return path if path in own_layers else layer(parts[:-1])
 
-    names = [
+    return [
         of_gradient(path) if path else node.label if node.label in own_layers else layer(scope)
         for node, scope, path in zip(nodes, scopes, forward, strict=True)
     ]
-    return _with_sums_of_gradients(nodes, names, forward) if any(forward) else names
-
-
-def _with_sums_of_gradients(nodes: Sequence[Node], layers: list[str], forward: list[str | None]) -> list[str]:
-    """Move each op that adds up gradients outside the trained layers to the layer that needs the sum."""
-    gradients = {node.name for node, path in zip(nodes, forward, strict=True) if path}
-    trained = {layer for layer, path in zip(layers, forward, strict=True) if path} - {NO_LAYER}
-    sums = {
-        node.name: place
-        for place, node in enumerate(nodes)
-        if layers[place] not in trained and not forward[place] and len(node.inputs) > 1
-        if not gradients.isdisjoint(source for source, _ in node.data_inputs())
-    }
-    readers = [place for place, path in enumerate(forward) if path] if sums else []
-    for reader in readers:
-        for source, _ in nodes[reader].data_inputs():
-            if source in sums:
-                readers.append(sums.pop(source))
-                layers[readers[-1]] = layers[reader]
-    return layers
 
 
 def without_op_scopes(scope: Path, vocabulary: Vocabulary) -> Path:

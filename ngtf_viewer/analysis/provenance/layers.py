@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ngtf_viewer.analysis.provenance.shares import UNKNOWN_WORK, Share, Work
 from ngtf_viewer.analysis.provenance.user_ops import UserOp
 from ngtf_viewer.analysis.traversal import topological
-from ngtf_viewer.model import Graph, Kernel, Node
+from ngtf_viewer.model import Graph, Kernel
 from ngtf_viewer.words import natural
 
 # The row for the cost of kernels that cannot be given to any layer.
@@ -47,12 +47,6 @@ def in_forward_order(layers: list[Layer], graph: Graph) -> list[Layer]:
 
     Its first op may only prepare a shape, at any time. Its last may only keep a value for the gradients.
     """
-    backward = {
-        op.node.name
-        for each in layers
-        for op in each.ops
-        if graph.vocabulary.forward_path(op.node.label) is not None
-    }
     places: dict[str, int] = {}
     depths: dict[str, int] = {}
     for place, node in enumerate(graph.once(topological)):
@@ -62,13 +56,8 @@ def in_forward_order(layers: list[Layer], graph: Graph) -> list[Layer]:
                 depth = depths[source]
         depths[node.name] = depth + 1
 
-    def is_sum_of_gradients(node: Node) -> bool:
-        return not backward.isdisjoint(source for source, _ in node.inputs)
-
     def place_of(layer: Layer) -> int:
-        forward = [op for op in layer.ops if op.node.name not in backward]
-        if len(forward) < len(layer.ops):
-            forward = [op for op in forward if not is_sum_of_gradients(op.node)]
+        forward = [op for op in layer.ops if graph.vocabulary.forward_path(op.node.label) is None]
         names = [
             op.node.name if op.node.name in places else op.targets[0].name for op in forward or layer.ops
         ]

@@ -25,6 +25,8 @@ def anchor_gradients(
     scopes = {**losses, **paths}
     # The last op comes last, and so wins. It is the one that the gradient reaches first.
     by_scope = {scopes[unit]: unit for unit in sorted(scopes) if unit not in bare and unit not in flow.breaks}
+    # A scope may have gradient ops of its own, and forward ops only in the scopes inside it.
+    by_scope = {path[:end]: unit for path, unit in by_scope.items() for end in range(1, len(path))} | by_scope
     labelled = [(op.label, unit) for unit in scopes for op in flow.ops.get(unit, ())]
     counts = Counter(label for label, _ in labelled)
     by_label = {label: unit for label, unit in labelled if counts[label] == 1}
@@ -63,7 +65,7 @@ def anchor_helpers(flow: Flow, paths: dict[int, Path], anchors: dict[int, int]) 
         for one, other in (pair, pair[::-1]):
             if other in waiting:
                 neighbours.setdefault(one, []).append(other)
-    starts = sorted(neighbours.keys() & anchors.keys(), key=lambda unit: (unit in inputs, unit))
+    starts = sorted(neighbours.keys() & anchors.keys(), key=lambda unit: (unit in inputs, -unit))
     for unit in reachable(starts, lambda each: neighbours.get(each, ())):
         for other in neighbours.get(unit, ()):
             anchors.setdefault(other, anchors[unit])

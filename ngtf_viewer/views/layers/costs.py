@@ -55,7 +55,7 @@ class Costs:
         self.measure: Measure | None = None
         if time and not findings.has_launch_times:
             self.measure = Measure.TIME
-        elif flops and not self.placement_differs:
+        elif flops and (flow.scene.is_traced or not self.placement_differs):
             self.measure = Measure.ARITHMETIC
         is_time = self.measure is Measure.TIME
         # The time that the profile is estimated to miss, if that is much.

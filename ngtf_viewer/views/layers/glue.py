@@ -40,3 +40,16 @@ def find_glue(
         ):
             found |= dict.fromkeys(part, anchor)
     return found
+
+
+def cheap_sums(flow: Flow, costs: Costs, sums: set[int], anchors: Mapping[int, int]) -> dict[int, int]:
+    """Return the unit to draw each sum of gradients with: that of its reader. Costly ones keep their box."""
+    is_accelerated = not costs.placement_differs or all(flow.heads[unit].cluster for unit in sums)
+    found: dict[int, int] = {}
+    for unit in (
+        sorted(sums, reverse=True) if is_accelerated and costs.share_of(sums) < 2 * _NEGLIGIBLE else ()
+    ):
+        readers = (found.get(each, anchors[each]) for each in flow.targets[unit])
+        if (reader := next((each for each in readers if each not in sums), None)) is not None:
+            found[unit] = reader
+    return found

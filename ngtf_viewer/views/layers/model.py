@@ -10,7 +10,7 @@ from ngtf_viewer.views.layers.anchors import anchor_gradients, anchor_helpers
 from ngtf_viewer.views.layers.calls import sources_by_call
 from ngtf_viewer.views.layers.costs import Costs
 from ngtf_viewer.views.layers.flow import Flow
-from ngtf_viewer.views.layers.glue import find_glue
+from ngtf_viewer.views.layers.glue import cheap_sums, find_glue
 from ngtf_viewer.views.layers.scopes import FEW_LAYERS, scopes_around, with_enough_layers, with_inner_scopes
 from ngtf_viewer.views.layers.stages import Stage, find_stages
 
@@ -70,12 +70,19 @@ def find_model(flow: Flow, costs: Costs) -> Model:
     )
     anchor_gradients(flow, backward, paths, bare, stages, anchors)
     anchor_helpers(flow, paths, anchors)
-    moved = find_glue(flow, costs, loose - flow.breaks, forward, anchors)
+    # The own ops of one of the report's layers must count in it.
+    between = scopes_around(flow.paths[unit] for unit in paths) | losses | {()}
+    loose = {unit for unit in loose - flow.breaks if flow.paths[unit] in between}
+    moved = find_glue(flow, costs, loose, forward, anchors)
+    # The report counts a sum of gradients in no layer, so no box may either.
+    sums = cheap_sums(flow, costs, {unit for unit, each in stages.items() if each is Stage.BACKWARD}, anchors)
+    stages = {unit: stage for unit, stage in stages.items() if unit not in sums}
+    hidden = moved | {unit: moved.get(reader, reader) for unit, reader in sums.items()}
     members: dict[int, list[int]] = {}
     for unit in flow.needed:
         anchor = anchors.get(unit, -1)
-        members.setdefault(moved.get(anchor, anchor), []).append(unit)
-    glue = {unit for unit, anchor in anchors.items() if anchor in moved}
+        members.setdefault(hidden.get(anchor, anchor), []).append(unit)
+    glue = {unit for unit, anchor in anchors.items() if anchor in hidden}
     sources, repeated = _without_glue(flow, forward, moved)
     paths = {unit: path for unit, path in paths.items() if unit not in moved}
     reused = _reused(flow, paths) - containers - scopes_around(paths.values())

@@ -97,6 +97,16 @@ def _with_loose_ops_joined(
         for source in sources[key] if key not in apart else ():
             if after[source] < 0 and source not in apart and source not in fed:
                 after[source] = after[key]
+    # An op without edges goes with the last ops of its scope.
+    read = {source for own in sources.values() for source in own}
+    last = {
+        model.paths[key]: after[key]
+        for key in order
+        if isinstance(key, int) and key not in apart and sources[key]
+    }
+    for key in order:
+        if isinstance(key, int) and key not in apart and not sources[key] and key not in read:
+            after[key] = last.get(model.paths[key], after[key])
     pieces: dict[Hashable, tuple[int, Piece]] = {}
     for key in order:
         path = key if isinstance(key, tuple) else model.paths[key]

@@ -1,5 +1,6 @@
 """The model as an outline: inputs, layers in forward order, and a box for each stage of training."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,6 +28,9 @@ from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import plural
 
 _MAX_LEVELS = 16
+# The author's name for a stage is shown if it is short, and more than the stage's own.
+_SHORT_NAME = 16
+_SAYS_NOTHING = re.compile(r"\(?(loss|metrics|optimi[sz]er|gradient\w*)\)?", re.IGNORECASE)
 
 
 class LayerOutline(NamedTuple):
@@ -139,7 +143,10 @@ class _Builder:
     def _leaf(self, name: str, units: Sequence[int], part: Part) -> Item:
         """A part that is one node with its weights is that node's box, which a click selects."""
         members = self._members(units)
-        item: Item = members[0] if len(members) == 1 else new_group("scope", name, members)
+        layers = {self._flow.findings.layer_of[op.name] for op in self._flow.ops.get(members[0], ())}
+        item: Item = (
+            members[0] if len(members) == 1 and len(layers) < 2 else new_group("scope", name, members)
+        )
         self._parts[item], part.name = part, name
         self._leaves += [item] if isinstance(item, Group) else []
         return item
@@ -147,10 +154,13 @@ class _Builder:
     def _stage(self, stage: Stage, units: list[int]) -> Item:
         """Its title also has the author's name for it, as in "optimiser (adam)"."""
         layer_of = self._flow.findings.layer_of
-        names = Counter(layer_of[self._flow.ops[unit][0].name].rpartition("/")[2] for unit in units)
-        common = (name for name, count in names.most_common() if 4 * count > len(units))
-        own = next((name for name in common if name != NO_LAYER and "gradient" not in name), stage.value)
-        title = stage.value + f" ({own})" * (own.lower() != stage.value and len(own) <= 16)
+        ops = (op for unit in units for op in self._flow.ops.get(unit, ())[:1])
+        names = Counter(layer_of[op.name].rpartition("/")[2] for op in ops)
+        common = (name for name, count in names.most_common() if 4 * count > len(units) and name != NO_LAYER)
+        own = next(
+            (name for name in common if not _SAYS_NOTHING.fullmatch(name) and len(name) <= _SHORT_NAME), ""
+        )
+        title = stage.value + f" ({own})" * bool(own)
         return self._leaf(stage.value, units, replace(self._describer.part([title], units), is_stage=True))
 
     def _forward_flow(self, stages: dict[Stage, list[int]]) -> list[tuple[int, int]]:

@@ -163,12 +163,14 @@ class Describer:
             self._scene.reasons.get(flow.heads[unit].name, "") for unit in members if unit in flow.paths
         )
         del reasons[""]
-        costliest = self._costliest
+        costliest, model = self._costliest, self._model
+        glue = sum(len(flow.ops.get(e, ())) for unit in units for e in model.members[unit] if e in model.glue)
         facts = {
             **{measure.value: figure.text for measure, figure in part.figures.items()},
             "bytes moved": byte_size(sum(filter(None, moved))) if any(moved) and None not in moved else "",
             "costliest layer": costliest.description if costliest and part.mark.startswith("has") else "",
             "ops": f"{len(ops):,}" + f", of which {backward:,} backward" * bool(backward) if ops else "",
+            "also drawn here": f"{plural(glue, 'op')} from outside it, not counted" if glue else "",
             "kinds of op": tally(Counter(op.node.op for op in ops), _MOST_LISTED),
             "kernels": f"{len(kernels):,}" if kernels and self._scene.kernels else "",
             "variables": f"{count:,}" if (count := sum(role is Role.VARIABLE for role in roles)) else "",

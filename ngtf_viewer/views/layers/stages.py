@@ -43,9 +43,14 @@ def find_stages(flow: Flow) -> dict[int, Stage]:
     for unit, path in flow.paths.items():
         if unit not in flow.gradients and unit not in flow.breaks:
             layers.setdefault(path, []).append(unit)
-    found = _after_gradients(flow, layers) if flow.gradients else {}
+    found = _after_gradients(flow, layers) if flow.gradients else _named_optimiser(flow, layers)
     forward = {path: own for path, units in layers.items() if (own := [u for u in units if u not in found])}
     found |= _after_model(flow, forward, Stage.OPTIMISER in found.values())
+    if flow.breaks and Stage.OPTIMISER in found.values():
+        # The calls for the gradients and the update break the graph, after the loss.
+        found |= dict.fromkeys(
+            flow.breaks.intersection(reachable(found, flow.targets.__getitem__)), Stage.OPTIMISER
+        )
     if Stage.LOSS in found.values() and Stage.BACKWARD in found.values():
         # The backward pass starts in the loss, whose gradient ops may have no scope to be named after.
         model = {flow.paths[unit] for units in forward.values() for unit in units if unit not in found} - {()}
@@ -54,6 +59,15 @@ def find_stages(flow: Flow) -> dict[int, Stage]:
         )
         found |= {unit: Stage.LOSS for unit, e in found.items() if e is Stage.BACKWARD and unit not in later}
     return found
+
+
+def _named_optimiser(flow: Flow, layers: dict[Path, list[int]]) -> dict[int, Stage]:
+    """A traced step may have an optimiser's ops, but no gradient's. No layer then reads what it gives."""
+    own = {unit for path, units in layers.items() if _says(_OPTIMISER, path) for unit in units}
+    later = reachable(own, flow.targets.__getitem__).keys() - own - flow.breaks
+    return (
+        {} if any(flow.paths[unit] for unit in later) else dict.fromkeys(sorted(own | later), Stage.OPTIMISER)
+    )
 
 
 def _after_gradients(flow: Flow, layers: dict[Path, list[int]]) -> dict[int, Stage]:
@@ -138,12 +152,30 @@ def _after_model(flow: Flow, layers: dict[Path, list[int]], has_optimiser: bool)
                 )
             else:
                 on_weights.add(unit)
-    for part in flow.connected(tail - found.keys()) if losses else ():
+    for part in _joined_by_state(flow, flow.connected(tail - found.keys()), weights) if losses else ():
         # Without training, what only reads the model's result is more of the model.
         reads_loss = any(each in found for unit in part for each in flow.sources[unit])
-        if flow.gradients or reads_loss or flow.state_read_by(part) - weights:
+        reads_any = any(
+            each in flow.paths and each not in part for unit in part for each in flow.sources[unit]
+        )
+        if (flow.gradients and reads_any) or reads_loss or flow.state_read_by(part) - weights:
             found |= dict.fromkeys(part, _stage_of_rest(flow, part, in_model, weights, has_optimiser))
     return found
+
+
+def _joined_by_state(flow: Flow, parts: list[list[int]], weights: set[str]) -> list[list[int]]:
+    """Join the parts that share a variable, as a metric's total, its count and their quotient do."""
+    states = [flow.state_read_by(part) - weights for part in parts]
+    users: dict[str, list[int]] = {}
+    for at, names in enumerate(states):
+        for name in names:
+            users.setdefault(name, []).append(at)
+    joined, seen = [], set[int]()
+    for at in (at for at in range(len(parts)) if at not in seen):
+        group = reachable([at], lambda each: (other for name in states[each] for other in users[name]))
+        seen.update(group)
+        joined.append([unit for each in group for unit in parts[each]])
+    return joined
 
 
 def _is_an_ops_own(flow: Flow, path: Path, units: list[int]) -> bool:

@@ -88,7 +88,12 @@ export function groupLevel(view, group, open) {
   const isPart = (/** @type {number} */ node) => boxOf[node] >= 0 && !!items[boxOf[node]].part;
   for (let link = 0; link < view.linkTargets.length; link++) {
     const [source, target] = [view.linkSources[link], view.linkTargets[link]];
-    if (boxOf[source] !== boxOf[target] && !isPart(source) && !isPart(target)) {
+    // A node that only waits for others lies in some layer, which itself does not wait for them.
+    const isOrderingLayers =
+      view.structure.model &&
+      Math.min(boxOf[source], boxOf[target]) < 0 &&
+      cell(view.structure.linkLabels, link) === null;
+    if (boxOf[source] !== boxOf[target] && !isPart(source) && !isPart(target) && !isOrderingLayers) {
       addLink(links, box(0, source), box(1, target), cell(view.structure.linkLabels, link));
     }
   }
