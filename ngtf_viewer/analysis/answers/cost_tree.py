@@ -1,14 +1,14 @@
 """A graph's time, arithmetic and bytes as a tree: scopes, layers, the scopes in those, and kernels."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
 from ngtf_viewer.analysis.provenance.chain import Chain
 from ngtf_viewer.analysis.provenance.layers import UNATTRIBUTED
-from ngtf_viewer.analysis.provenance.shares import Work, divide, divide_work
+from ngtf_viewer.analysis.provenance.shares import divide, divide_work
 from ngtf_viewer.model import Kernel, Node, cluster_title
 from ngtf_viewer.words import duration, some
 
@@ -22,6 +22,8 @@ _DOT = re.compile(r"(?<=.)\.(?=\D)")
 
 # Microseconds, operations and bytes, in the order of MEASURES.
 Costs = tuple[float, float, float]
+# A layer, and the scopes inside it.
+_Place = tuple[str, tuple[str, ...]]
 
 
 class PartKind(str, Enum):
@@ -100,6 +102,7 @@ class _Builder:
     def __init__(self, chain: Chain, root: Part) -> None:
         self._chain, self._root = chain, root
         self._places = {op.node.name: _place_of(op.node, chain) for op in chain.ops}
+        self._scope_of = {op: repr(place) for op, place in self._places.items()}
         self._untimed = {each.name for each in chain.layers if not each.is_timed}
         self._layers_in: dict[str, list[str]] = {}
         for layer in chain.layers:
@@ -114,51 +117,33 @@ class _Builder:
         self._layers: dict[str, Part] = {}
 
     def add(self, position: int, kernel: Kernel) -> None:
-        inner: dict[str | None, list[tuple[str, ...]]] = {}
-        for own, scopes in dict.fromkeys(map(self._places.__getitem__, kernel.working_origins)):
-            inner.setdefault(own, []).append(scopes)
+        inner: dict[str | None, list[_Place]] = {}
+        for place in dict.fromkeys(map(self._places.__getitem__, kernel.working_origins)):
+            inner.setdefault(place[0], []).append(place)
+        is_nested = any(places[1:] for places in inner.values())
+        by_scope = _shares(kernel, self._scope_of) if is_nested else {}
         rest = 0.0
-        for layer, (time, flops, moved) in self._shares(kernel, list(inner) or [None]):
+        for layer, (time, flops, moved) in _shares(kernel, self._chain.layer_of).items():
             if layer in self._untimed:
                 rest, time = rest + time, 0
-            if time or flops or moved:
-                for scopes, costs in self._by_scope(
-                    kernel, layer, inner.get(layer, [()]), (time, flops, moved)
-                ):
-                    holder = self._layer(layer) if layer else self.unattributed(None)
-                    for scope in scopes:
-                        holder = holder.child(scope, PartKind.SCOPE, layer)
-                    holder.parts[position] = _kernel_part(kernel, layer, costs)
+            if not (time or flops or moved):
+                continue
+            first, *others = inner.get(layer, [("", ())])
+            # The first scope gets what the others leave, so that they add up to the layer's share.
+            for place in others:
+                own = by_scope[repr(place)]
+                own = min(time, own[0]), own[1], own[2]
+                time, flops, moved = time - own[0], flops - own[1], moved - own[2]
+                self._holder(layer, place[1]).parts[position] = _kernel_part(kernel, layer, own)
+            self._holder(layer, first[1]).parts[position] = _kernel_part(kernel, layer, (time, flops, moved))
         if rest:
             self.unattributed(kernel.cluster).parts[position] = _kernel_part(kernel, None, (rest, 0, 0))
 
-    def _by_scope(
-        self, kernel: Kernel, layer: str | None, paths: list[tuple[str, ...]], costs: Costs
-    ) -> list[tuple[tuple[str, ...], Costs]]:
-        """Divide a layer's share of a kernel among its scopes, by the rule that divides it among layers."""
-        if len(paths) == 1:
-            return [(paths[0], costs)]
-        keys = {op: repr(self._places[op]) for op in kernel.working_origins}
-        owned = [(kernel, [keys[op] for op in kernel.working_origins])]
-        times, works = divide(owned), divide_work(owned, keys.get)
-        found = []
-        for path in paths[1:]:
-            key = repr((layer, path))
-            work = works.get(key, Work())
-            own = times[key].time_us if costs[0] and key in times else 0, work.flops or 0, work.bytes or 0
-            found.append((path, own))
-            costs = costs[0] - own[0], costs[1] - own[1], costs[2] - own[2]
-        return [(paths[0], (max(0, costs[0]), costs[1], costs[2])), *found]
-
-    def _shares(self, kernel: Kernel, layers: list[str | None]) -> list[tuple[str | None, Costs]]:
-        layer_of, cost = self._chain.layer_of, kernel.cost
-        if len(layers) == 1:
-            flops, moved = (cost.flops or 0, cost.bytes or 0) if cost else (0, 0)
-            return [(layers[0], (kernel.time_us or 0, flops, moved))]
-        owned = [(kernel, list(map(layer_of.get, kernel.working_origins)))]
-        times = {layer: share.time_us for layer, share in divide(owned).items()} if kernel.time_us else {}
-        works = divide_work(owned, layer_of.get)
-        return [(e, (times.get(e, 0), works[e].flops or 0, works[e].bytes or 0)) for e in layers]
+    def _holder(self, layer: str | None, scopes: tuple[str, ...]) -> Part:
+        holder = self._layer(layer) if layer else self.unattributed(None)
+        for scope in scopes:
+            holder = holder.child(scope, PartKind.SCOPE, layer)
+        return holder
 
     def unattributed(self, cluster: str | None) -> Part:
         """Return the part for what no layer has. A cluster in it is named with its layers."""
@@ -180,7 +165,20 @@ class _Builder:
         return self._layers[layer]
 
 
-def _place_of(node: Node, chain: Chain) -> tuple[str, tuple[str, ...]]:
+def _shares(kernel: Kernel, owner_of: Mapping[str, str]) -> dict[str | None, Costs]:
+    """Divide a kernel's costs among the owners of its ops, as the report does."""
+    owners: list[str | None] = [owner_of[op] for op in kernel.working_origins]
+    if len(set(owners)) < 2:
+        flops, moved = (kernel.cost.flops or 0, kernel.cost.bytes or 0) if kernel.cost else (0, 0)
+        return {next(iter(owners), None): (kernel.time_us or 0, flops, moved)}
+    times = (
+        {name: share.time_us for name, share in divide([(kernel, owners)]).items()} if kernel.time_us else {}
+    )
+    works = divide_work([(kernel, owners)], owner_of.get)
+    return {e: (times.get(e, 0), works[e].flops or 0, works[e].bytes or 0) for e in dict.fromkeys(owners)}
+
+
+def _place_of(node: Node, chain: Chain) -> _Place:
     """Return an op's layer, and its scopes in that. A gradient op counts where its forward op is."""
     layer = chain.layer_of[node.name]
     path = chain.users_graph.vocabulary.forward_path(node.label) or node.label
