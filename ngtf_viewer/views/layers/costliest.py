@@ -42,11 +42,12 @@ def find_costliest(
     shares = {key: sum(map(weights.__getitem__, units)) for key, units in layers.items()}
     most = max(shares, key=shares.__getitem__)
     # A layer that is drawn as the scopes inside it may cost more, and its costliest scope then has the mark.
-    divided: dict[Path, list[tuple[int, Path]]] = {}
+    pieces: dict[Path, list[tuple[int, Path]]] = {}
     for key in layers:
-        if not isinstance(key, Stage) and len(top[key[0]].path) > len(key[1]):
-            divided.setdefault(key[1], []).append(key)
-    whole = max(divided.values(), key=lambda keys: sum(map(shares.__getitem__, keys)), default=[])
+        if not isinstance(key, Stage):
+            pieces.setdefault(key[1], []).append(key)
+    divided = (keys for path, keys in pieces.items() if any(len(top[at].path) > len(path) for at, _ in keys))
+    whole = max(divided, key=lambda keys: sum(map(shares.__getitem__, keys)), default=[])
     if is_inside := most not in whole and sum(map(shares.__getitem__, whole)) > shares[most]:
         most = max(whole, key=shares.__getitem__)
     # Of a cluster that is timed only as a whole, any layer may be the costliest.
