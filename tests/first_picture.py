@@ -123,6 +123,12 @@ def _out_of_order(boxes, edges, findings):
             for each in boxes
             if each.bottom < box.top and each.left < box.right
         )
+    for stage in (box for box in boxes if box.name in _STAGES):
+        yield from (
+            f"{each.name} is below the {stage.name}"
+            for each in boxes[: boxes.index(stage)]
+            if each.name not in _STAGES and each.top > stage.bottom and each.right > stage.left
+        )
     # The page lists its boxes in the order in which it draws them.
     names = [box.name for box in boxes if box.name != "not needed"]
     stages = [name for name in names if name in _STAGES]

@@ -43,6 +43,8 @@ class Summary(NamedTuple):
     mark: str
     # The findings about it, each with its number.
     pins: list[tuple[int, str]]
+    # Whether it is the loss, the metrics or the optimiser.
+    is_stage: bool
 
 
 @dataclass(slots=True)
@@ -109,7 +111,11 @@ class Drawing:
         targets, sources = {link.target for link in self.links}, {link.source for link in self.links}
         first = [0] * (self.boxes[0].kind is Kind.TERMINAL)
         loose = (at for at in range(1, len(self.boxes)) if at not in targets)
-        return [(upper, at) for at in loose for upper in (first if at in sources else [at - 1])]
+        hints = [(upper, at) for at in loose for upper in (first if at in sources else [at - 1])]
+        stages = [at for at, box in enumerate(self.boxes) if box.summary and box.summary.is_stage]
+        # A layer that is called again may have no edge onward, and still belongs above the stages.
+        ends = (at for at in range(min(stages, default=0)) if at not in sources)
+        return hints + [(end, stage) for end in ends for stage in stages]
 
     def add(self, box: Box) -> int:
         self.boxes.append(box)

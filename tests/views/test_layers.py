@@ -7,8 +7,15 @@ from hypothesis import strategies as st
 from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.api.choice import choose
 from ngtf_viewer.api.inputs import open_dump
+from ngtf_viewer.views.layering import ranks
+from ngtf_viewer.views.layers.costliest import find_costliest
+from ngtf_viewer.views.layers.costs import Costs
 from ngtf_viewer.views.layers.drawing import draw_layers
+from ngtf_viewer.views.layers.flow import Flow
+from ngtf_viewer.views.layers.levels import Levels
+from ngtf_viewer.views.layers.model import find_model
 from ngtf_viewer.views.layers.names import in_lines, without_shared_start
+from ngtf_viewer.views.layers.order import Piece
 from ngtf_viewer.views.layers.outline import layer_outline
 from ngtf_viewer.views.outline_items import Group, units_in
 from ngtf_viewer.words import duration, flop_count
@@ -66,6 +73,22 @@ def test_a_box_has_the_figure_of_the_report(dump, key, words):
     assert [name for name, box in boxes.items() if box.summary.mark] == [max(costs, key=costs.get)]
 
 
+def test_the_mark_in_a_divided_layer_may_be_on_its_own_ops():
+    own = ["net/resize", *(f"net/op{n}" for n in range(12))]
+    dump = chain([*own, *(f"net/{scope}/op{n}" for scope in "abc" for n in range(2))])
+    choice = choose(open_dump(graph_def_of(dump)))
+    costs = Costs(flow := Flow(choice.scene(), choice.findings))
+    model, shares = find_model(flow, costs), {"net/resize": 0.4, "net/c/op0": 0.3, "net/a/op0": 0.3}
+    weights = {unit: shares.get(flow.heads[unit].name, 0) for unit in model.paths}
+    top = [
+        piece
+        for each in Levels(model, weights, set()).inside(Piece((), list(weights)))
+        for piece in each.pieces
+    ]
+    assert [piece.path for piece in top] == [("net",), ("net", "a"), ("net", "b"), ("net", "c")]
+    assert {flow.heads[unit].name for unit in find_costliest(model, costs, weights, top).units} == set(own)
+
+
 def test_a_layer_in_a_cluster_timed_as_a_whole_has_no_time_of_its_own():
     boxes = drawn(SAMPLES / "onnxruntime/openvino")[0]
     assert boxes["stem"].lines[0].startswith("all of cluster 0: ")
@@ -96,6 +119,15 @@ def test_a_layer_that_is_called_again_names_its_later_source():
     )
     assert edges == {("x", "a"), ("a", "b"), ("b", "c")}
     assert "» from c" in boxes["a"].lines
+
+
+def test_the_loss_is_below_all_layers_though_the_first_is_called_last():
+    rows = "w VariableV2; a/n MatMul d/m w; mse/op Relu a/n; a/m MatMul x w"
+    rest = "b/m Relu a/m; c/m Relu b/m; d/m Relu c/m"
+    drawing = draw_layers(layers_of(f"x Placeholder; {rest}; {rows}"))
+    edges = [(link.source, link.target) for link in drawing.links]
+    assert [box.title for box in drawing.boxes] == ["x", "a", "b", "c", "d", "loss (mse)"]
+    assert list(ranks(len(drawing.boxes), edges + drawing.hints)) == [0, 1, 2, 3, 4, 5]
 
 
 def test_an_activation_that_is_used_twice_is_drawn_twice():

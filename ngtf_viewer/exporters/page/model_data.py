@@ -18,7 +18,7 @@ def model_data(layers: LayerOutline, groups: list[Group], heads: Mapping[int, in
     def entry(item: Item, part: Part) -> Json:
         place = {"group": numbers[item]} if isinstance(item, Group) else {"node": heads[item]}
         words = {key: value for key, value in vars(part).items() if not key.startswith("is_")}
-        return place | words | {"isMinor": part.is_minor, "isInput": part.is_input}
+        return place | words | {"isMinor": part.is_minor, "isInput": part.is_input, "isStage": part.is_stage}
 
     return {
         "parts": [entry(item, part) for item, part in layers.parts.items()],

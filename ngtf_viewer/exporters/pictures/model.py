@@ -22,7 +22,7 @@ def most_heat(drawing: Drawing) -> float:
 def lines_of(box: Box) -> list[str]:
     """Return all of a box's text, to size it by."""
     assert box.summary
-    title, _, mark, pins = box.summary
+    title, _, mark, pins, _ = box.summary
     return [
         *(f"{line}  " for line in title),
         *box.lines,
@@ -37,7 +37,7 @@ def _small(text: str, colour: str = "black") -> str:
 
 def label_of(box: Box, bar: str) -> str:
     assert box.summary
-    title, _, mark, pins = box.summary
+    title, _, mark, pins, _ = box.summary
     cells = [html_lines(title) if box.kind in (Kind.MINOR, Kind.GONE) else f"<B>{html_lines(title)}</B>"]
     cells += [_small(html_lines(box.lines))] * bool(box.lines)
     cells += [_small(f"<B>{mark}</B>")] * bool(mark) + [bar] * bool(bar)

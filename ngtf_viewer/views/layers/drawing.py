@@ -53,5 +53,5 @@ def _box(layers: LayerOutline, item: Item) -> Box:
         is_absorbed=False,
         fused=box.fused and not measure,
         share=None if measure or len(part.places) < 2 else box.share,
-        summary=Summary(part.title, figure and figure.share, part.mark, part.pins),
+        summary=Summary(part.title, figure and figure.share, part.mark, part.pins, part.is_stage),
     )

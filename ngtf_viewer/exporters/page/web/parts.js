@@ -16,6 +16,7 @@
  * @property {(?string)[]} places Where its ops run: clusters, and null for outside them.
  * @property {boolean} isMinor
  * @property {boolean} isInput
+ * @property {boolean} isStage
  * @property {[string, string][]} facts
  */
 /**
@@ -31,14 +32,20 @@
 
 /**
  * Returns pairs of boxes that no link joins, of which the second belongs below the first.
- * They keep the inputs at the top.
+ * They keep the inputs at the top, and the stages of training below the layers.
  * @param {Item[]} items
  * @param {Link[]} links
  */
 export function orderHints(items, links) {
-  return items.flatMap((item, box) => {
+  const sources = new Set(links.map((link) => link.source));
+  const hints = items.flatMap((item, box) => {
     if (!box || item.isNeighbour || links.some((link) => link.target === box)) return [];
-    if (!links.some((link) => link.source === box)) return { source: box - 1, target: box };
+    if (!sources.has(box)) return { source: box - 1, target: box };
     return items[0].part?.isInput ? { source: 0, target: box } : [];
   });
+  const stages = items.flatMap((item, box) => (item.part?.isStage && !item.isNeighbour ? box : []));
+  const ends = items.flatMap((item, box) =>
+    box < stages[0] && !item.isNeighbour && !sources.has(box) ? box : [],
+  );
+  return [...hints, ...ends.flatMap((source) => stages.map((target) => ({ source, target })))];
 }
