@@ -116,7 +116,7 @@ def _runs(all_findings: list[Findings]) -> Iterator[tuple[str, Scene]]:
             "original",
             original_scene([findings for findings in all_findings if findings.compiled.original is original]),
         )
-    elif not main.has_own_graph and (main.compiled.passes[0] is not final or main.opened.as_written(final)):
+    elif not main.has_own_graph and main.compiled.passes[0] is not final:
         yield "final", pass_scene(main, final)
     for findings in sorted(all_findings, key=lambda each: (each is not main, each.is_setup)):
         lead = f"{findings.compiled.id}_" if len(all_findings) > 1 else ""
@@ -127,7 +127,9 @@ def _runs(all_findings: list[Findings]) -> Iterator[tuple[str, Scene]]:
                 if pass_ is findings.compiled.original and findings.has_own_graph:
                     yield lead + pass_.name, original_scene([findings])
                 else:
-                    scene = written_scene(findings, pass_)
+                    # No other run shows the members of a lone pass's clusters.
+                    is_alone = len(findings.compiled.passes) == 1 and not findings.has_own_graph
+                    scene = (pass_scene if is_alone else written_scene)(findings, pass_)
                     yield lead + scene.title, scene
 
 

@@ -45,7 +45,7 @@ def test_an_export_without_times_takes_the_earlier_ones_away(tmp_path):
 )
 def test_the_first_run_is_the_model_in_its_clusters(tmp_path, sample, name):
     run("export", SAMPLES / sample, "-o", tmp_path)
-    names = [node.name for node in logged_graph(min(tmp_path.iterdir())).node]
+    names = [node.name for node in logged_graph(min(tmp_path.rglob("*tfevents*")).parent).node]
     assert any(each.startswith("ngtf_") and name in each for each in names)
 
 
