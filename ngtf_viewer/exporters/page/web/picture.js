@@ -26,7 +26,8 @@ const MIN_GAIN = 1.3;
 const MIN_WIDTH_FOR_BRIEF = 800;
 // In a diff, the colours show where to zoom in, so a change must not be out of sight.
 const LEAST_SCALE_IN_DIFF = 0.3;
-const LEAST_SCALE_OF_LAYERS = 0.6;
+// The first picture is worth seeing whole, with labels down to 8 px.
+const LEAST_SCALE_OF_MODEL = 2 / 3;
 
 /**
  * @param {View} view
@@ -57,7 +58,7 @@ export function compose(view, level, colouring, screen, hidesChanges) {
 }
 
 /**
- * A level of the model comes with few boxes and untangled links, and opens whole.
+ * A level of the model comes with few boxes and untangled links.
  * @param {View} view
  * @param {Level} level
  * @param {Colouring} colouring
@@ -71,11 +72,12 @@ function ofLayers(view, { items, links }, colouring, screen, shared) {
   const note = view.structure.model?.hasGradients
     ? [{ glyph: "↓", text: "backward work counts in its layer" }]
     : [];
+  const leastScale = items.some((item) => item.isNeighbour) ? READABLE : LEAST_SCALE_OF_MODEL;
   return {
     cards,
     links,
     frames: [],
-    layout: { ...placed, leastScale: manifest.isDiff ? LEAST_SCALE_IN_DIFF : LEAST_SCALE_OF_LAYERS },
+    layout: { ...placed, leastScale: manifest.isDiff ? LEAST_SCALE_IN_DIFF : leastScale },
     scope: shared.scope,
     legend: [...legendOf(cards, links, colouring), ...note],
   };
