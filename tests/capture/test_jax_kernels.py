@@ -8,6 +8,7 @@ import ngtf_viewer
 from ngtf_viewer.api.inputs import open_dump
 from ngtf_viewer.formats.hlo.metadata import Metadata, StackFrame
 from ngtf_viewer.loaders.xla.hlo.jax_labels import jax_label
+from ngtf_viewer.model import Role
 from tests.capture.test_jax_layers import dumped
 
 STEP = """import jax, jax.numpy as jnp, numpy as np
@@ -80,3 +81,26 @@ def test_a_loss_of_optax_is_not_its_update(file, layer):
 def test_an_edit_is_no_fusion(steps):
     found = ngtf_viewer.load(steps[0]).diff(steps[1])
     assert found["fused"] == [] and any(name.endswith("tanh") for name in found["removed"])
+
+
+SCANNED = """import jax, jax.numpy as jnp, numpy as np
+class Net:
+    def __call__(self, params, tokens):
+        def pick(total, row):
+            return total + jnp.argmax(row), row
+        x = jax.lax.scan(pick, 0, params["table"][tokens])[1]
+        with jax.named_scope("head"):
+            return x @ params["head"]
+@jax.jit
+def step(params, *args):
+    return Net()(params, *args)
+step({"table": np.ones((9, 4), "f"), "head": np.ones((4, 300), "f")}, np.ones((5, 3), "i"))
+"""
+
+
+def test_a_scans_own_ops_are_in_no_layer_and_a_nameless_argument_is_data(tmp_path):
+    loaded = ngtf_viewer.load(dumped(tmp_path, SCANNED))
+    names = " ".join(each["name"] for each in loaded.report()["graphs"][0]["layers"])
+    assert "head" in names and not re.search("index_in_dim|locals|while", names)
+    nodes = open_dump(tmp_path / "dump").findings().users_graph
+    assert [node.name for node in nodes if node.role is Role.INPUT] == ["args[0]"]

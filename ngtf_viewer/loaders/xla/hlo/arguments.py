@@ -1,7 +1,7 @@
 """A module's inputs: their names and types, and which of them are variables rather than data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ngtf_viewer.formats.hlo.instruction import arrays_in
 from ngtf_viewer.formats.hlo.module import Module
@@ -12,6 +12,8 @@ from ngtf_viewer.words import UniqueNames
 _MOST = 0.75
 # Equinox's name for all arguments but the first, which is the model.
 _AFTER_THE_MODEL = re.compile(r"dynamic_\w+\['rest'\]")
+# An argument of a function without names for them. It is one array, and no tree.
+_NAMELESS = re.compile(r"args\[\d+\]|kwargs\['\w+'\]")
 # What people call an argument that holds a batch, as in batch["image"].
 _TREE_OF_DATA = re.compile(
     r"(?:\w*batch|data|inputs?|examples?|samples?|features|labels|targets|[xy]s?)[\[.]"
@@ -30,6 +32,12 @@ def read_inputs(module: Module, given: Sequence[str]) -> tuple[TensorSpec, ...]:
     return tuple(found)
 
 
+def plain_names(data: Iterable[str]) -> dict[str, str]:
+    """Number the inputs that have only a wrapper's name, such as dynamic_nodonate['rest'][27]."""
+    wrapped = filter(_AFTER_THE_MODEL.match, data)
+    return {name: f"input {number}" for number, name in enumerate(wrapped)}
+
+
 def variable_positions(module: Module, inputs: Sequence[TensorSpec]) -> set[int]:
     """Return the positions of the inputs that are weights or other state."""
     parameters = module.parameters(module.entry)
@@ -37,6 +45,7 @@ def variable_positions(module: Module, inputs: Sequence[TensorSpec]) -> set[int]
         # A path into a tree of arrays, such as params['dense'], is how JAX names a weight.
         in_trees = (n for n, each in enumerate(inputs) if "[" in each.name or "." in each.name)
         found = {n for n in in_trees if not _TREE_OF_DATA.match(inputs[n].name)}
+        found = {n for n in found if not _NAMELESS.fullmatch(inputs[n].name)} or found
         if len(found) < len(inputs):
             return found
         models = {n for n, each in enumerate(inputs) if not _AFTER_THE_MODEL.match(each.name)}

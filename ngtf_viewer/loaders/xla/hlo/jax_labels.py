@@ -21,10 +21,14 @@ _PART = re.compile(r"(?=[^/])[^/(]*(?:\([^)]*\)+)?[^/]*")
 _CALL = re.compile(r"p?jit\((.*)\)")
 # Old versions append a primitive's parameters, as in `reduce_sum[axes=(1,)]`.
 _PARAMETERS = re.compile(r"\[\s*\w+=.*", re.DOTALL)
-# JAX's scopes for its own calls, an einsum's formula, and Equinox's scope for a class.
+# JAX's scopes for its own calls and for a local function, an einsum's formula, and Equinox's for a class.
 _NOT_THE_AUTHORS = re.compile(
     r"branch_\d+_fun|closed_call|core_call|checkpoint|rematted_computation|pjit|shard_map|custom_\w+_call\w*"
-    r"|[\w., ]*->[\w. ]*|[A-Za-z.]+(,[A-Za-z.]+)+|eqx\.nn\.\w+"
+    r"|[\w., ]*->[\w. ]*|[A-Za-z.]+(,[A-Za-z.]+)+|eqx\.nn\.\w+|[\w.]+\.<locals>\.[\w.<>]+"
+)
+# What a scan does around its body: it counts the steps, takes their inputs apart and stacks their results.
+_OF_A_SCAN = re.compile(
+    r"/while/(?:cond(?=/lt$)|body(?=/(?:add|closed_call)$)|body/jit\(dynamic_(?:update_)?index_in_dim\))"
 )
 # What `capture` adds for a module: the attribute that holds it, if that is known, and its class.
 _MODULE_SCOPE = re.compile(r"\.(\.?)(.*)=(\w+)")
@@ -110,7 +114,7 @@ def _maker(stack: Stack, function: str) -> Sequence[str]:
 @lru_cache(maxsize=16384)
 def _path(op_name: str) -> _Path:
     # XLA joins the names of merged ops with semicolons.
-    text = _PARAMETERS.sub("", op_name.partition(";")[0])
+    text = _OF_A_SCAN.sub("", _PARAMETERS.sub("", op_name.partition(";")[0]))
     if generator := RANDOM_GENERATOR.search(text, 1):
         text = text[: generator.end()] + text[max(generator.end(), text.rfind("/")) :]
     *parts, last = _PART.findall(text)[is_jax_path(op_name) :] or [""]

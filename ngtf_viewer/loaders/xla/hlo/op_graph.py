@@ -11,6 +11,7 @@ from ngtf_viewer.formats.hlo.instruction import Instruction, arrays_in
 from ngtf_viewer.formats.hlo.metadata import Metadata, Stack, StackFrame
 from ngtf_viewer.formats.hlo.module import Module
 from ngtf_viewer.loaders.xla.hlo import names
+from ngtf_viewer.loaders.xla.hlo.arguments import plain_names
 from ngtf_viewer.loaders.xla.hlo.hoisting import put_back
 from ngtf_viewer.loaders.xla.hlo.jax_labels import is_in_a_layer, jax_label, op_of
 from ngtf_viewer.loaders.xla.hlo.kernels import CONTROL_FLOW, NO_WORK, PRODUCTS, is_sharding_call
@@ -47,6 +48,8 @@ def op_graph(module: Module, inputs: Mapping[str, Role], ops: OpIdentities, func
             node = builder.add_op(name, metadata)
             node.source = node.source or names.source_of(metadata.stack)
     nodes, ends = builder.finish(results)
+    for name, plain in plain_names(name for name, role in inputs.items() if role is Role.INPUT).items():
+        nodes[name].short_name = plain
     is_jax = any(map(names.is_jax_path, nodes))
     vocabulary = names.JAX_VOCABULARY if is_jax else names.TENSORFLOW_OPS_VOCABULARY
     graph = Graph(nodes, results=ends, vocabulary=vocabulary, calls=builder.calls)
