@@ -117,6 +117,8 @@ def _out_of_order(boxes, edges, findings):
         for box in boxes
         if box.lines[0] == "inputs" or any(re.match(r"input\b", e) for e in box.lines[1:])
     ]
+    if not inputs:
+        yield "there is no box of inputs"
     for box in inputs[:1]:
         yield from (
             f"{each.name} is above the inputs"
@@ -134,6 +136,16 @@ def _out_of_order(boxes, edges, findings):
     stages = [name for name in names if name in _STAGES]
     if stages != sorted(set(stages), key=_STAGES.index) or names[len(names) - len(stages) :] != stages:
         yield f"the stages do not come last, once each: {names}"
+    if {"loss", "optimiser"} & set(stages) and len(names) > len(stages):
+        into_stages = {source for source, target in edges if target.name in _STAGES}
+        if into_stages <= {*inputs, *(box for box in boxes if box.name in _STAGES)}:
+            yield "no layer leads to the loss or the optimiser"
+    into_layers = {source for source, target in edges if target.name not in _STAGES}
+    yield from (
+        f"the optimiser follows {source.name}, where the model does not end"
+        for source, target in edges
+        if target.name == "optimiser" and source in into_layers
+    )
     feeds = _forward_edges(findings)
     single = [name for name in names if name in feeds and names.count(name) == 1 and name not in _STAGES]
     linked = {target.name for _, target in edges} | {

@@ -102,6 +102,12 @@ def test_a_break_has_a_box_between_its_neighbours():
     )[1]
 
 
+def test_a_function_that_starts_with_a_break_has_its_input():
+    boxes, edges = drawn(sample("break_in_loop"))
+    assert next(iter(boxes.values())).lines[0].startswith("input")
+    assert {source for source, _ in edges} >= set(list(boxes)[:-1])
+
+
 def test_a_models_own_ops_make_no_cycle():
     boxes, edges = drawn(
         "x Placeholder; net/a/m MatMul x x; net/add AddV2 x net/a/m; net/b/m MatMul net/add net/add; "
@@ -128,6 +134,19 @@ def test_the_loss_is_below_all_layers_though_the_first_is_called_last():
     edges = [(link.source, link.target) for link in drawing.links]
     assert [box.title for box in drawing.boxes] == ["x", "a", "b", "c", "d", "loss (mse)"]
     assert list(ranks(len(drawing.boxes), edges + drawing.hints)) == [0, 1, 2, 3, 4, 5]
+    assert (4, 5) in edges
+
+
+_TRAINED = (
+    "x Placeholder; a/w VariableV2; a/m MatMul x a/w; b/m Relu a/m; c/m Relu b/m; d/m Relu c/m; "
+    "gradients/d/m_grad/op ReluGrad d/m d/m; gradients/c/m_grad/op ReluGrad gradients/d/m_grad/op c/m; "
+    "gradients/a/m_grad/op MatMul x gradients/c/m_grad/op; "
+    "Adam/apply ApplyGradientDescent a/w a/w gradients/a/m_grad/op"
+)
+
+
+def test_without_a_loss_the_optimiser_follows_the_end_of_the_model():
+    assert [source for source, target in drawn(_TRAINED)[1] if target.startswith("optimiser")] == ["d"]
 
 
 def test_an_activation_that_is_used_twice_is_drawn_twice():
@@ -253,8 +272,13 @@ def test_any_graph_gives_few_boxes_and_true_edges(sketch):
         queue += [child for child in group.children if isinstance(child, Group)]
     nodes, top = layers.outline.scene.graph.nodes, layers.outline.root.children
     held = [{node.name for unit in units_in(item) for node in units[unit]} for item in top]
+
+    def ancestors(names):
+        return reachable(names, lambda name: (e.source for e in nodes[name].inputs)).keys()
+
     for source, target, *_ in draw_layers(layers).links:
         assert source < target
-        assert (
-            held[source] & reachable(held[target], lambda name: (e.source for e in nodes[name].inputs)).keys()
-        )
+        # Of an edge into the loss, only the gradient may be left, which runs the other way.
+        gradients = {name for name in held[source] if name.startswith("gradients/")}
+        is_loss = layers.parts[top[target]].name == "loss"
+        assert held[source] & ancestors(held[target]) or (is_loss and held[target] & ancestors(gradients))

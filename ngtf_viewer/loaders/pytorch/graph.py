@@ -13,6 +13,7 @@ from ngtf_viewer.model import CONTROL, DType, Edge, Graph, Node, Role, Shape, Vo
 from ngtf_viewer.words import UniqueNames
 
 _LAYER, _OWN_NAME = "module", "fx_name"
+_KEYWORD = re.compile(r"kwargs\['(\w+)'\]")
 _REMEDIES = {
     "_c10d_functional::all_reduce_": "exchange less, or less often, as with gradient accumulation",
 }
@@ -48,7 +49,7 @@ class GraphBuilder:
         self._inputs: dict[tuple[str, tuple[DType, ...]], str] = {}
         # What the code so far has left: a cluster's results, or the eager code after them.
         self._ends: list[str] = []
-        self._is_in_eager_code = False
+        self._is_in_eager_code = self._has_cluster = False
 
     def _add(self, module: Path, name: str, op: str, inputs: Sequence[str], role: Role) -> Node:
         node = Node(self._names.claim(scope_of(module) + name), op, tuple(map(Edge, inputs)), role)
@@ -94,6 +95,7 @@ class GraphBuilder:
                 nodes += [] if is_item else [node.name]
             results = [names[each] for each in users.outputs] or [names[users.ops[-1].name]]
             self._ends, self._is_in_eager_code = list(dict.fromkeys(results)), False
+            self._has_cluster = True
         return found
 
     def _has_shape(self, name: str) -> bool:
@@ -120,7 +122,7 @@ class GraphBuilder:
                     node = self._add(module, weight, "weight", (), Role.VARIABLE)
                     node.shapes, self._weights[module, weight] = shapes_of(input), node.name
                 names[name] = self._weights[module, weight]
-            elif self._ends and source not in arguments:
+            elif self._has_cluster and source not in arguments:
                 names[name] = self._ends[0]
             else:
                 own = plain_source(source) if source else re.sub(r"^[LG]_|_$", "", name)
@@ -130,8 +132,9 @@ class GraphBuilder:
     def _input(self, name: str, input: FxNode) -> str:
         """A later graph may read an input of an earlier one."""
         dtypes = (DType(input.value.dtype),) if input.value else ()
-        if not self._ends or (name, dtypes) not in self._inputs:
+        if not self._has_cluster or (name, dtypes) not in self._inputs:
             node = self._add((), name, "input", (), Role.INPUT)
+            node.short_name = keyword[1] if (keyword := _KEYWORD.fullmatch(name)) else None
             node.shapes, node.dtypes, self._inputs[name, dtypes] = shapes_of(input), dtypes, node.name
         return self._inputs[name, dtypes]
 

@@ -87,7 +87,7 @@ class Flow:
     def direct_sources(self) -> dict[int, list[int]]:
         found: dict[int, list[int]] = {unit: [] for unit in range(len(self.heads))}
         for (source, target), edge in self.units.links.items():
-            if edge.port != CONTROL:
+            if edge.port != CONTROL or source in self.breaks:
                 found[target].append(source)
         return found
 
@@ -129,6 +129,11 @@ class Flow:
             for unit in units
             for node in self.units.members[unit]
         )
+
+    def tables_read_by(self, units: Iterable[int]) -> list[str]:
+        """Return the variables that some units use and that have several axes, unlike a counter or a key."""
+        nodes = map(self.scene.graph.nodes.__getitem__, sorted(self.state_read_by(units)))
+        return [node.name for node in nodes if node.shapes and len(node.shapes[0].dims or ()) > 1]
 
     def state_read_by(self, units: Iterable[int], roles: tuple[Role, ...] = (Role.VARIABLE,)) -> set[str]:
         """Return the variables that some units read or write."""

@@ -23,7 +23,10 @@ def find_glue(
     for part in flow.connected(loose):
         read = {each for unit in part for each in flow.sources[unit] if each in forward}.difference(part)
         readers = {each for unit in part for each in flow.targets[unit] if each in forward}.difference(part)
-        is_one_flow = len(read) == 1 or read <= inputs
+        if read and read <= inputs and flow.tables_read_by(part):
+            continue  # It looks the inputs up in weights, as an embedding does.
+        is_for_gradients = not readers and any(flow.gradients.intersection(flow.targets[e]) for e in part)
+        is_one_flow = len(read) == 1 or read <= inputs or is_for_gradients
         # What touches no forward op at all goes with the inputs.
         anchor = min(read or readers or inputs, default=None)
         if not is_one_flow or anchor is None or (readers and (anchor < min(part)) != bool(read)):

@@ -12,6 +12,7 @@ from ngtf_viewer.views.repeats import varying
 from ngtf_viewer.words import plural
 
 _LINE = 26
+_LAST_WORD = re.compile(r"[A-Za-z_]\w*|^")
 _MOST_LINES = 3
 _MOST_OPS = 2
 # Among many loose ops, one with this share of the whole cost is named.
@@ -60,6 +61,8 @@ class Names:
             words = ", ".join(kinds)
         elif self._weights[costliest] >= _COSTLY_OP:
             words = f"{flow.ops[costliest][0].op} and {len(ops) - 1:,} more"
+        elif len(weights := flow.tables_read_by(piece.units)) == 1:
+            words = f"{len(ops):,} ops with {_LAST_WORD.findall(weights[0])[-1]}"
         else:
             words = f"{len(ops):,} other ops"
         return f"{name}: {words}" if name else words

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from ngtf_viewer.views.layers.parts import Describer, Part
 from ngtf_viewer.views.layers.pins import find_pins
 from ngtf_viewer.views.layers.stages import Stage
 from ngtf_viewer.views.outline import Outline, divide_groups
-from ngtf_viewer.views.outline_items import Group, GroupKind, Item, new_group
+from ngtf_viewer.views.outline_items import Group, GroupKind, Item, new_group, units_in
 from ngtf_viewer.views.scene import Scene
 from ngtf_viewer.words import plural
 
@@ -90,7 +90,7 @@ class _Builder:
         if self._is_deep:
             divide_groups(flow.scene, flow.units, self._leaves)
         outline = Outline(flow.scene, flow.units, root)
-        links = untangled(root, self._parts, self._scopes.keys(), self._forward_flow(stages))
+        links = untangled(root, self._parts, self._scopes.keys(), self._forward_flow(root, stages))
         return LayerOutline(
             outline, self._parts, self._scopes, links, self._costs, self._advice, bool(flow.gradients)
         )
@@ -163,16 +163,36 @@ class _Builder:
         title = stage.value + f" ({own})" * bool(own)
         return self._leaf(stage.value, units, replace(self._describer.part([title], units), is_stage=True))
 
-    def _forward_flow(self, stages: dict[Stage, list[int]]) -> list[tuple[int, int]]:
-        """The gradients are one edge, from where the forward pass ends to the optimiser."""
-        flow, sources = self._flow, self._model.sources
-        links = [(source, unit) for unit, own in sources.items() for source in own]
-        starts = [unit for unit in sources if not flow.gradients.isdisjoint(flow.targets[unit])]
-        last = stages[Stage.LOSS] or starts[-1:]
-        backward, optimiser = stages[Stage.BACKWARD], stages[Stage.OPTIMISER]
-        steps = [self._step(last, backward), self._step(backward, optimiser)]
-        steps += [] if all(steps) else [self._step(last, optimiser)]
-        return links + list(filter(None, steps))
+    def _forward_flow(self, root: Group, stages: dict[Stage, list[int]]) -> list[tuple[int, int]]:
+        """The gradients are one edge, from the loss to the optimiser."""
+        links = [(source, unit) for unit, own in self._model.sources.items() for source in own]
+        loss, backward, optimiser = stages[Stage.LOSS], stages[Stage.BACKWARD], stages[Stage.OPTIMISER]
+        steps = [self._step(loss, backward), self._step(backward, optimiser)]
+        steps += [] if all(steps) else [self._step(loss, optimiser)]
+        return [
+            *links,
+            *self._from_dead_ends(root, links, loss or backward or optimiser),
+            *filter(None, steps),
+        ]
+
+    def _from_dead_ends(
+        self, root: Group, links: list[tuple[int, int]], stage: list[int]
+    ) -> Iterator[tuple[int, int]]:
+        """Lead to the first stage from each box that serves it, but has no edge onwards.
+
+        Its result goes through a layer that is called again, or through ops that were left out as only their
+        gradients are used.
+        """
+        flow, paths = self._flow, self._model.paths
+        places = {unit: at for at, child in enumerate(root.children) for unit in units_in(child)}
+        going_on = {places[source] for source, target in links if places[source] < places[target]}
+        ends = {places[unit]: unit for unit in paths if stage and places[unit] not in going_on}
+        if ends:
+            members = [unit for unit in self._members(stage) if unit in flow.paths]
+            serving = reachable(members, flow.sources.__getitem__).keys()
+            trained = flow.gradients.intersection(reachable(members, flow.targets.__getitem__))
+            for at in sorted(ends.keys() & {places[unit] for unit in serving | trained}):
+                yield ends[at], stage[0]
 
     def _step(self, first: list[int], second: list[int]) -> tuple[int, int] | None:
         """Return an edge between two stages, if the second depends on the first."""

@@ -72,7 +72,11 @@ class Describer:
         lines = [line for name in title for line in in_lines(name)]
         part = Part(lines, [], figures=self._costs.figures(shares), pins=pins)
         self._add_placement(part, shares)
-        part.plain = part.plain or self._contents(units, shares, layers)
+        # A title such as "5 other ops" says it all.
+        contents = [
+            e for e in self._contents(units, shares, layers) if e not in title[0].replace("other ", "")
+        ]
+        part.plain = part.plain or contents
         fused = (name for each in shares if is_layer for name in self._layers([each])[1:] if name != NO_LAYER)
         if others := list(dict.fromkeys(name.rpartition("/")[2] for name in fused if name != layers[0])):
             part.notes += in_lines(f"fused with {some(others, 2)}")
@@ -101,7 +105,7 @@ class Describer:
             part.plain = [f"input {shapes[0]}".strip()]
             return part
         part = self.part(["inputs"], self._flow.inputs)
-        listed = [f"{node.label} {shape}".strip() for node, shape in zip(nodes, shapes, strict=True)]
+        listed = [node.label + f": {shape}" * bool(shape) for node, shape in zip(nodes, shapes, strict=True)]
         if len(listed) > _MOST_INPUTS:
             listed[_MOST_INPUTS - 1 :] = [f"and {len(nodes) - _MOST_INPUTS + 1:,} more"]
         part.plain = [shorten(line, _LONG_LINE) for line in listed]
