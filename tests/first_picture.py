@@ -136,15 +136,14 @@ def _out_of_order(boxes, edges, findings):
     stages = [name for name in names if name in _STAGES]
     if stages != sorted(set(stages), key=_STAGES.index) or names[len(names) - len(stages) :] != stages:
         yield f"the stages do not come last, once each: {names}"
-    if {"loss", "optimiser"} & set(stages) and len(names) > len(stages):
-        into_stages = {source for source, target in edges if target.name in _STAGES}
-        if into_stages <= {*inputs, *(box for box in boxes if box.name in _STAGES)}:
-            yield "no layer leads to the loss or the optimiser"
-    into_layers = {source for source, target in edges if target.name not in _STAGES}
+    from_layers = [(a, b) for a, b in edges if a not in inputs and a.name not in _STAGES]
+    if {"loss", "optimiser"} & set(stages) and not any(b.name in _STAGES for _, b in from_layers):
+        yield "no layer leads to the loss or the optimiser"
+    going_on = [source for source, target in from_layers if target.name not in _STAGES]
     yield from (
         f"the optimiser follows {source.name}, where the model does not end"
         for source, target in edges
-        if target.name == "optimiser" and source in into_layers
+        if target.name == "optimiser" and source in going_on
     )
     feeds = _forward_edges(findings)
     single = [name for name in names if name in feeds and names.count(name) == 1 and name not in _STAGES]
