@@ -21,6 +21,8 @@ _BOXES = """(all, shape) => all.filter(each => each.querySelector("text")).map(e
     return [each.dataset.name ?? "", texts.map(text => text.textContent), left, top, right, bottom,
             getComputedStyle(outline).fill, Math.min(...pixels), each.matches(".selected")];
 })"""
+_WORDS = """all => all.map(box => [...box.querySelectorAll("text, .bar title")]
+    .map(each => each.textContent).join(" | "))"""
 _EDGE_ENDS = """all => all.map(path => [0, path.getTotalLength()].map(at => {
     const { x, y } = path.getPointAtLength(at).matrixTransform(path.getScreenCTM());
     return [x, y];
@@ -86,6 +88,7 @@ def verdicts(page, dump, folder):
     yield "It is in the model's order", list(_out_of_order(boxes, edges, findings))
     report = next(each for each in loaded.report()["graphs"] if each["id"] == findings.compiled.id)
     yield "A layer's box has the report's figure", list(_wrong_figures(page, boxes, report["layers"]))
+    yield "A box's bar has the counts that it states", list(_wrong_bars(page))
     yield "The costliest layer is the most marked", list(_wrongly_marked(page, boxes, report["layers"]))
 
 
@@ -186,6 +189,16 @@ def _wrong_figures(page, boxes, layers):
             )
             if "fused with" not in text and not any(f"{each} · " in text for each in near):
                 yield f"{text}, but the report has {words(layer[key])}"
+
+
+def _wrong_bars(page):
+    for text in page.locator("#canvas .box").evaluate_all(_WORDS):
+        if (said := re.search(r"(\d+) of (\d+) ops on the host", text)) and "on the host" in text[
+            said.end() :
+        ]:
+            inside, outside = re.search(r"(\d+) ops? \w+.*?, (\d+) on the host", text[said.end() :]).groups()
+            if (outside, int(inside) + int(outside)) != (said[1], int(said[2])):
+                yield text
 
 
 def _wrongly_marked(page, boxes, layers):

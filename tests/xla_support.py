@@ -1,6 +1,7 @@
 """Modules and profiles of devices that the tests do not have, in the forms that XLA's source gives them."""
 
 import json
+import re
 
 from ngtf_viewer.formats.hlo.proto_schema import classes
 from ngtf_viewer.formats.profile.xplane import space_class
@@ -131,3 +132,17 @@ def write_xplane(path, planes, modules=None):
             kind.name = label.encode()
             kind.stats.add(name_id=1, data=proto)
     path.write_bytes(space.SerializeToString())
+
+
+def live_memory(ranges_text, assignment_text):
+    """Return each value's first and last step, and the most bytes that the live values' addresses cover."""
+    found = re.findall(r"(?m)^ +(\S+):(\d+)-(\d+)$", ranges_text)
+    ranges = {name.removesuffix("{}"): (int(first), int(last)) for name, first, last in found}
+    steps = {}
+    for number, block in enumerate(assignment_text.split("\nallocation ")):
+        for name, size, offset in re.findall(r"value: <\d+ (\S+) .*?size=(\d+),offset=(\d+)", block):
+            first, last = ranges.get(name.removesuffix("{}"), (0, -1))
+            for step in range(first, last + 1):
+                sizes = steps.setdefault(step, {})
+                sizes[number, offset] = max(int(size), sizes.get((number, offset), 0))
+    return ranges, max(sum(each.values()) for each in steps.values())

@@ -93,7 +93,7 @@ class Life(NamedTuple):
 class Lifetimes(NamedTuple):
     # The instruction or kernel at each step. A loop's body is there once.
     order: list[str]
-    # The step that the producer calls the peak.
+    # The fullest step.
     peak: int
     lives: list[Life]
 

@@ -77,7 +77,7 @@ class Kernel(NamedTuple):
     missed_us: float = 0
     # Whether it computes the gradients of its origins, where those have no ops of their own.
     is_backward: bool = False
-    # The origins and sources that are in it only to rename a value. They get no share of its cost.
+    # The origins and sources that only rename a value in it, or do a trifle. They get none of its time.
     idle_origins: frozenset[str] = frozenset()
     idle_sources: frozenset[str] = frozenset()
 

@@ -10,6 +10,7 @@ import ngtf_viewer
 from tests.capture.support import capture_script
 from tests.capture.test_jax_layers import dumped
 from tests.support import answer, run
+from tests.xla_support import live_memory
 
 SCRIPT = """import functools, json, jax, jax.numpy as jnp, numpy as np
 from jax import lax
@@ -144,12 +145,13 @@ def test_an_unknown_cost_is_unknown(dump, name, cause):
     assert cause in run("report", dump, "--graph", name).stdout
 
 
-def test_the_live_values_are_xlas(dump):
+def test_the_live_values_are_those_of_the_fullest_step(dump):
     graph = graph_of(dump, "kept")
-    listed = next(dump.glob("*jit_kept*live-range.txt")).read_text().partition("(peak):")[2]
-    sizes = dict(re.findall(r"(\S+)\{\}: (\d+) bytes", listed))
-    assert {name for each in graph["clusters"][0]["live_at_peak"] for name in each["values"]} == sizes.keys()
-    assert live_bytes(graph) == sum(map(int, sizes.values()))
+    files = (next(dump.glob(f"*jit_kept*{each}.txt")) for each in ("live-range", "buffer-assignment"))
+    ranges, fullest = live_memory(*(each.read_text() for each in files))
+    lives = [ranges[name] for each in graph["clusters"][0]["live_at_peak"] for name in each["values"]]
+    assert max(first for first, _ in lives) <= min(last for _, last in lives)
+    assert live_bytes(graph) == pytest.approx(fullest, rel=0.01)
 
 
 @pytest.mark.parametrize(("name", "layer", "count"), [("kept", "stack", 30), ("scanned", "body", 24)])

@@ -104,3 +104,22 @@ def test_a_scans_own_ops_are_in_no_layer_and_a_nameless_argument_is_data(tmp_pat
     assert "head" in names and not re.search("index_in_dim|locals|while", names)
     nodes = open_dump(tmp_path / "dump").findings().users_graph
     assert [node.name for node in nodes if node.role is Role.INPUT] == ["args[0]"]
+
+
+POOLED = """import jax, jax.numpy as jnp, numpy as np
+@jax.jit
+@jax.grad
+def step(x):
+    with jax.named_scope("scale"):
+        x = jnp.tanh(x)
+    with jax.named_scope("pool"):
+        return (jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (1, 2, 2), (1, 2, 2), "VALID") ** 2).sum()
+step(np.ones((4, 64, 64), "f"))
+"""
+
+
+def test_the_kernels_that_find_a_pools_maxima_are_its_gradients(tmp_path):
+    dump = dumped(tmp_path, POOLED)
+    nameless = re.findall(r"%(\S*(?:iota|reduce-window)\S*) = .* fusion\((?!.*metadata)", optimised(dump))
+    (pool,) = (each for each in main_graph(dump)["layers"] if each["name"] == "pool")
+    assert nameless and set(nameless) <= set(pool["kernels"])

@@ -15,10 +15,11 @@ from ngtf_viewer.exporters.chart_looks import memory_keys
 from ngtf_viewer.exporters.pictures.charts import time_chart
 from ngtf_viewer.exporters.pictures.render import render
 from ngtf_viewer.exporters.pictures.sheet import Sheet
-from ngtf_viewer.words import printable
+from ngtf_viewer.words import byte_size, printable
 from tests.chart_support import STEP, edited_step, step_file, step_kernel_times
 from tests.support import CNN, HLO, NGRAPH, ODD_NAMES, SAMPLES, answer, error_of, run
 from tests.torch_support import sample
+from tests.xla_support import live_memory
 
 OPENVINO = SAMPLES / "onnxruntime" / "openvino"
 WITH_COSTS = [
@@ -96,7 +97,7 @@ def test_the_curve_follows_the_compilers_live_ranges():
     for step, total in zip(curve.steps, curve.totals, strict=True):
         alive = {places[name] for name, first, last in ranges if int(first) <= step <= int(last)}
         assert total == sum(size for *_, size in alive), step
-    assert f"Live ranges at {curve.steps[curve.peak]} (peak)" in step_file("live-range.txt")
+    assert curve.totals[curve.peak] == max(curve.totals)
 
 
 @pytest.mark.parametrize(
@@ -140,10 +141,10 @@ def test_the_time_chart_has_a_title_layers_kernels_and_a_legend(tmp_path):
     )
 
 
-def test_the_memory_chart_marks_the_compilers_peak(tmp_path):
+def test_the_memory_chart_marks_the_fullest_step(tmp_path):
     texts = texts_of(tmp_path, STEP, "--chart", "memory")
-    listed = int(re.findall(r"cumulative: (\d+)", step_file("live-range.txt"))[-1])
-    assert f"Listed in the report: {listed / 1000:.1f} kB in use" in texts
+    _, fullest = live_memory(step_file("live-range.txt"), step_file("buffer-assignment.txt"))
+    assert f"Peak: {byte_size(fullest)} in use" in texts
     assert any(each.startswith("layer_0/mlp: ") for each in texts)
 
 
@@ -199,7 +200,7 @@ def test_the_legend_has_each_bands_most_and_its_size_at_the_peak():
     curve = next(iter(memory_curves(open_dump(STEP).findings())))
     band = type(curve.bands[0])
     bands = [band("early", [9000, 12]), band("late", [0, 2000])]
-    keys = memory_keys(curve._replace(bands=bands, steps=[0, 1], peak=1))
+    keys = memory_keys(curve._replace(bands=bands, steps=[0, 1], peak=0))
     assert [text for text, _ in keys] == [
         "early: up to 9.0 kB, 9.0 kB at the peak",
         "late: up to 2.0 kB, 0 bytes at the peak",

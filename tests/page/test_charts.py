@@ -5,9 +5,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from ngtf_viewer.words import byte_size
 from tests.chart_support import STEP, edited_step, quoted_lines, step_file, step_kernel_times, write_model
 from tests.support import HLO, SAMPLES, answer
 from tests.torch_support import sample, truth_of
+from tests.xla_support import live_memory
 
 
 @pytest.fixture
@@ -140,8 +142,8 @@ def test_a_diff_is_coloured_by_the_change(chart, tmp_path):
 
 def test_memory_marks_the_peak_and_a_layer_can_be_chosen(chart):
     page = chart("Memory", STEP)
-    listed = int(re.findall(r"cumulative: (\d+)", step_file("live-range.txt"))[-1])
-    expect(page.locator("text.peak").first).to_contain_text(f"{listed / 1000:.1f} kB in use")
+    _, fullest = live_memory(step_file("live-range.txt"), step_file("buffer-assignment.txt"))
+    expect(page.locator("text.peak").first).to_contain_text(f"{byte_size(fullest)} in use")
     named(page, "sgd", "tr").press("Enter")
     expect(page).to_have_url(re.compile("layer=sgd"))
     expect(named(page, "sgd", "tr")).to_be_focused()

@@ -23,6 +23,7 @@ def width():
         HLO / "jax_step.tar.xz",
         PYTORCH / "train.tar.xz",
         SAMPLES / "onnxruntime/cpu",
+        SAMPLES / "litert/cnn",
     ],
     ids=lambda path: path.name,
 )
@@ -30,7 +31,7 @@ def test_it_is_whole_in_order_and_marks_the_costliest(browser, dump, tmp_path):
     page = browser.new_page(viewport=SCREEN)
     found = dict(verdicts(page, dump, tmp_path))
     page.close()
-    assert len(found) == 10 and not any(found.values()), found
+    assert len(found) == 11 and not any(found.values()), found
 
 
 @pytest.mark.parametrize(

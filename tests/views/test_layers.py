@@ -282,3 +282,15 @@ def test_any_graph_gives_few_boxes_and_true_edges(sketch):
         gradients = {name for name in held[source] if name.startswith("gradients/")}
         is_loss = layers.parts[top[target]].name == "loss"
         assert held[source] & ancestors(held[target]) or (is_loss and held[target] & ancestors(gradients))
+
+
+def test_a_gradient_op_in_a_forward_loop_makes_no_optimiser_of_the_metrics():
+    boxes, edges = drawn(
+        "x Placeholder; n VariableV2; a/w VariableV2; a/m MatMul x a/w; gradients/a/m_grad/shape Relu a/m; "
+        "a/r AddV2 a/m gradients/a/m_grad/shape; b/m Relu a/r; c/m Relu b/m; d/m Relu c/m; mse/op Relu d/m; "
+        "Abs Abs d/m; Add AddV2 n Abs; zeros ZerosLike b/m; gradients/d/m_grad/op Relu mse/op; "
+        "gradients/c/m_grad/op Relu gradients/d/m_grad/op; "
+        "gradients/b/m_grad/op AddV2 gradients/c/m_grad/op zeros; "
+        "Adam/apply ApplyGradientDescent a/w a/w gradients/b/m_grad/op"
+    )
+    assert ("d", "metrics") in edges and ("b", "loss (mse)") not in edges

@@ -27,7 +27,8 @@ _LEAST_SLOW_US = 100
 # With fewer profiled runs, one hiccup makes any layer the slowest, so arithmetic decides.
 _LEAST_RUNS = 3
 # Without arithmetic, a time from so few runs counts only from this length.
-_LEAST_SINGLE_US = 500
+# A busy machine draws one kernel out by several milliseconds.
+_LEAST_SINGLE_US = 20_000
 # Below this time, starting a kernel costs more than its work.
 _TINY_KERNEL_US = 5
 
@@ -69,7 +70,8 @@ def _costliest(
         and (layer.work.flops or _has_sure_lead(findings, layer))
     ):
         flops, total = layer.work.flops, findings.work.flops
-        size = f"with {flop_count(flops)} of {flop_count(total)}" if flops and total else "by its time"
+        size = f"with {flop_count(flops)}" if flops else "by its time"
+        size += f" of {flop_count(total)}" if flops and total else ""
         remedy = "make it narrower or give it a smaller input; no other layer has as much to gain"
         yield Advice(
             "large_layer", f"{place} is far larger than the other layers, {size}", remedy, stake, place

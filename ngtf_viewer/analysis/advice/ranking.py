@@ -73,7 +73,7 @@ def _recompiles(report: Report) -> Iterator[Advice]:
     total += sum(each.findings.compiled.compile_ms or 0 for each in report.working_graphs)
     main = report.working_graphs[0].findings
     nodes = main.users_graph if report.recompiles else ()
-    inputs = {node.label: node.name for node in nodes if node.role is Role.INPUT}
+    inputs = {key: e.name for e in nodes if e.role is Role.INPUT for key in (e.label, e.name)}
     for each in report.recompiles:
         if each.cause_text and each.remedy:
             varied = (cause.input for cause in each.causes if each.graph == main.compiled.id)

@@ -213,7 +213,14 @@ class Chain(OpenedGraphs):
     @cached_property
     def line_times_us(self) -> dict[str | None, float]:
         """The time of each source line, longest first. That of kernels without a line is under None."""
-        shares = divide((each, each.working_sources) for each in self.kernels if each.time_us is not None)
+        line_of = {op.node.name: op.source for op in self.ops} if self.time_us else {}
+
+        def lines(kernel: Kernel) -> Sequence[str | None]:
+            """A line counts once for each of its ops, as a layer does, if the ops account for all lines."""
+            own = list(map(line_of.get, kernel.working_origins))
+            return own if set(own) == set(kernel.working_sources) else kernel.working_sources
+
+        shares = divide((each, lines(each)) for each in self.kernels if each.time_us is not None)
         times = {line: share.time_us for line, share in shares.items()}
         return dict(sorted(times.items(), key=lambda pair: -pair[1])) if any(times) else {}
 

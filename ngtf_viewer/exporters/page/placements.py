@@ -31,4 +31,4 @@ def placements(findings: Findings, scene: Scene, names: list[str]) -> Json | Non
             found[node.name] = (
                 outside if node.cluster is None else words.get(node.cluster, Standing.CLUSTERED.value)
             )
-    return column(map(found.get, names))
+    return column(map(found.get, names)) | {"ofClusters": [(None, outside), *words.items()]}

@@ -128,13 +128,10 @@ def memory_chart(name: str, curve: MemoryCurve) -> str:
         stacked = [total - size for total, size in zip(stacked, sizes, strict=True)]
     ceiling = y_of(curve.allocated_bytes)
     sheet.line((left, ceiling), (right, ceiling), MUTED, "dashed")
-    marks = chart_looks.memory_marks(curve)
-    for row, (at, mark, size_text) in enumerate(marks):
-        x, y = (xs[at] + xs[at + 1]) / 2, _TOP + _LINE * (row + 1)
-        sheet.line((x, y - 6), (x, y_of(totals[at])), TEXT)
-        is_left = x > (left + right) / 2 if len(marks) == 1 else at < marks[1 - row][0]
-        is_left = x > right - 230 or (is_left and x > _MARGIN + 230)
-        sheet.text(x + (-5 if is_left else 5), y, f"{mark}: {size_text} in use", to_left=is_left)
+    x, y = (xs[curve.peak] + xs[curve.peak + 1]) / 2, _TOP + _LINE
+    sheet.line((x, y - 6), (x, y_of(totals[curve.peak])), TEXT)
+    is_left = x > (left + right) / 2
+    sheet.text(x + (-5 if is_left else 5), y, chart_looks.peak_words(curve), to_left=is_left)
     keys = [(text, _pale(hue, 0.8) if hue else _GREYS[0]) for text, hue in chart_looks.memory_keys(curve)]
     notes = ["The dashed line is what is allocated.", *chart_looks.memory_notes(curve)]
     title = f"Memory in use by layer: {chart_looks.memory_title(curve)}"

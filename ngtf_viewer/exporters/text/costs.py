@@ -149,7 +149,8 @@ def work_rows(graph: GraphReport) -> list[Row]:
     rows.append(item(text))
     unknown = [each for each in summary.kernels if each.cost and each.cost.flops is None]
     if looping := [each for each in unknown if each.cost and each.cost.calls is None]:
-        rows.append(item(f"The cost of {plural(len(looping), 'kernel')} is unknown, as a loop's trips vary"))
+        count = plural(len(looping), "kernel")
+        rows.append(item(f"The cost of {count} is unknown, as the dump does not state a loop's trips"))
     if opaque := [each.library or each.op for each in unknown if each.cost and each.cost.calls is not None]:
         rows.append(
             item(f"The cost of {plural(len(opaque), 'kernel')} is unknown: {some(dict.fromkeys(opaque))}")

@@ -20,6 +20,10 @@ class KernelNames:
         return name if self._counts[name] == 1 else f"{name}#{self._counts[name]}"
 
 
+# An op with under this share of a kernel's arithmetic, such as a counter's step, gets none of its time.
+_TRIFLING = 1e-4
+
+
 def cluster_facts(
     compile: Compile,
     kernels: Kernels,
@@ -57,6 +61,10 @@ def _kernel(
     by_op = {name: flops for at, flops in sorted(own.ops.items()) for name in nodes_of_ops[at]}
     lines = (graph.nodes[name].source for name in sorted(by_op, key=lambda name: -by_op[name]))
     flops, moved = (None if each is None else each * copies for each in (own.flops, own.bytes))
+    idle = frozenset(
+        name for name, own_flops in by_op.items() if 0 < own_flops < _TRIFLING * (own.flops or 0)
+    )
+    busy_lines = {graph.nodes[name].source for name in by_op.keys() - idle}
     return Kernel(
         names.claim(call.name.rpartition("::")[2]),
         call.language or call.name.rpartition("::")[2],
@@ -70,6 +78,8 @@ def _kernel(
             flops, moved, by_op, None if call.is_nested else copies, own.result_bytes, 0, own.product_type
         ),
         is_backward=own.is_backward,
+        idle_origins=idle,
+        idle_sources=frozenset(filter(None, {graph.nodes[name].source for name in idle} - busy_lines)),
     )
 
 

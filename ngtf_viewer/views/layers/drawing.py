@@ -1,8 +1,9 @@
 """The top level of the model, as a drawing."""
 
+from collections import Counter
 from dataclasses import replace
 
-from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link, Summary, node_box
+from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link, Share, Summary, node_box
 from ngtf_viewer.views.layers.outline import LayerOutline
 from ngtf_viewer.views.outline_drawing import group_box
 from ngtf_viewer.views.outline_items import Group, Item, units_in
@@ -40,18 +41,21 @@ def _box(layers: LayerOutline, item: Item) -> Box:
         *part.markers,
     ]
     kind = Kind.GONE if box.kind is Kind.GONE else Kind.MINOR if part.is_minor else Kind.OP
+    places = Counter(dict(part.places))
+    lost = sum(places[each] for each in outline.scene.cluster_troubles)
+    share = Share(places.total() - places[None] - lost, places[None], lost)
     return replace(
         box,
         title=" ".join(part.title),
         lines=list(filter(None, lines)),
         kind=Kind.TERMINAL if part.is_input else kind,
         frame=None,
-        cluster=part.places[0] if len(part.places) == 1 else None,
-        is_mixed=len(part.places) > 1,
+        cluster=next(iter(places)) if len(places) == 1 else None,
+        is_mixed=len(places) > 1,
         full_name=part.name,
-        is_troubled=not outline.scene.cluster_troubles.keys().isdisjoint(part.places),
+        is_troubled=bool(lost),
         is_absorbed=False,
         fused=box.fused and not measure,
-        share=None if measure or len(part.places) < 2 else box.share,
+        share=share if len(places) > 1 and not (measure or outline.scene.is_traced) else None,
         summary=Summary(part.title, figure and figure.share, part.mark, part.pins, part.is_stage),
     )

@@ -37,8 +37,8 @@ class Part:
     pins: list[Pin] = field(default_factory=list)
     # What it says if it is, or holds, the costliest layer.
     mark: str = ""
-    # Where its ops run: clusters, and None for outside them.
-    places: list[str | None] = field(default_factory=list)
+    # How many of its ops run where: in each cluster, and under None outside them.
+    places: list[tuple[str | None, int]] = field(default_factory=list)
     # Whether it is only some ops between the layers.
     is_minor: bool = False
     is_input: bool = False
@@ -73,10 +73,8 @@ class Describer:
         part = Part(lines, [], figures=self._costs.figures(shares), pins=pins)
         self._add_placement(part, shares)
         # A title such as "5 other ops" says it all.
-        contents = [
-            e for e in self._contents(units, shares, layers) if e not in title[0].replace("other ", "")
-        ]
-        part.plain = part.plain or contents
+        said = " ".join(title).rpartition(": ")[2].replace("other ", "")
+        part.plain = part.plain or [each for each in self._contents(units, shares, layers) if each != said]
         fused = (name for each in shares if is_layer for name in self._layers([each])[1:] if name != NO_LAYER)
         if others := list(dict.fromkeys(name.rpartition("/")[2] for name in fused if name != layers[0])):
             part.notes += in_lines(f"fused with {some(others, 2)}")
@@ -105,7 +103,9 @@ class Describer:
             part.plain = [f"input {shapes[0]}".strip()]
             return part
         part = self.part(["inputs"], self._flow.inputs)
-        listed = [node.label + f": {shape}" * bool(shape) for node, shape in zip(nodes, shapes, strict=True)]
+        whole = (node.label + f": {shape}" * bool(shape) for node, shape in zip(nodes, shapes, strict=True))
+        # The panel has the shapes that are too long for the box.
+        listed = [e if len(e) <= _LONG_LINE else node.label for e, node in zip(whole, nodes, strict=True)]
         if len(listed) > _MOST_INPUTS:
             listed[_MOST_INPUTS - 1 :] = [f"and {len(nodes) - _MOST_INPUTS + 1:,} more"]
         part.plain = [shorten(line, _LONG_LINE) for line in listed]
@@ -118,7 +118,7 @@ class Describer:
         # As in the report, an op counts as outside if any of its work is done there.
         outside = [op for op in ops if not all(node.cluster for node in op.targets)]
         places = Counter(op.targets[0].cluster if all(e.cluster for e in op.targets) else None for op in ops)
-        part.places = [] if scene.is_one_function else list(places)
+        part.places = [] if scene.is_one_function else list(places.items())
         is_on_host = outside and scene.has_host and not (scene.is_one_function or scene.is_traced)
         if not ops or not (self._costs.placement_differs or is_on_host):
             return

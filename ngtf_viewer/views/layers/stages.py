@@ -73,9 +73,11 @@ def _named_optimiser(flow: Flow, layers: dict[Path, list[int]]) -> dict[int, Sta
 def _after_gradients(flow: Flow, layers: dict[Path, list[int]]) -> dict[int, Stage]:
     """The optimiser is what uses the gradients and the model's weights, and has no gradient itself."""
     gradients, targets = flow.gradients, flow.targets
-    later = reachable(gradients, targets.__getitem__).keys() - gradients
     before = reachable(gradients, lambda unit: flow.sources[unit]).keys()
     trained = {flow.paths[unit][:end] for unit in gradients for end in range(1, len(flow.paths[unit]) + 1)}
+    # A forward loop may hold gradient ops, but the layers after it do not use the gradients for that.
+    later = {*reachable(gradients, lambda unit: (e for e in targets[unit] if flow.paths[e] not in trained))}
+    later -= gradients
     updates, sums = set[int](), set[int]()
     for path, units in layers.items():
         own = later.intersection(units)
@@ -87,7 +89,8 @@ def _after_gradients(flow: Flow, layers: dict[Path, list[int]]) -> dict[int, Sta
             updates.update(units)
         elif not path:
             updates.update(own - before)
-            sums.update(u for u in own & before if gradients.issuperset(flow.sources[u]))
+            for unit in sorted(own & before):
+                sums.update([unit] * sums.issuperset(set(flow.sources[unit]) - gradients))
         elif not any(flow.is_product_op(flow.heads[unit].op) for unit in units):
             (sums if own & before else updates).update(units)
     # What only serves the updates, such as a learning rate's schedule, belongs with them.
@@ -158,9 +161,20 @@ def _after_model(flow: Flow, layers: dict[Path, list[int]], has_optimiser: bool)
         reads_any = any(
             each in flow.paths and each not in part for unit in part for each in flow.sources[unit]
         )
+        if not reads_loss and _serves_own_gradients(flow, part):
+            continue
         if (flow.gradients and reads_any) or reads_loss or flow.state_read_by(part) - weights:
             found |= dict.fromkeys(part, _stage_of_rest(flow, part, in_model, weights, has_optimiser))
     return found
+
+
+def _serves_own_gradients(flow: Flow, part: list[int]) -> bool:
+    """Return whether some ops only prepare the gradient of the one layer that they read, as zeros do."""
+    read, readers = (
+        {e for unit in part for e in ends[unit]}.difference(part) for ends in (flow.sources, flow.targets)
+    )
+    layers = {flow.paths.get(each, ()) for each in read | readers}
+    return bool(read and readers) and readers <= flow.gradients and len(layers) == 1 and () not in layers
 
 
 def _joined_by_state(flow: Flow, parts: list[list[int]], weights: set[str]) -> list[list[int]]:

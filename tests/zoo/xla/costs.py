@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import ngtf_viewer
+from tests.xla_support import live_memory
 from tests.zoo.exhibit import claim
 from tests.zoo.xla.truth import step_module
 
@@ -78,7 +79,8 @@ def _bytes_in_use(path, sizes, peak):
 def memory_claims(folder, graph, is_right_layer):
     """`is_right_layer` takes a kernel's name and a layer, and gives None if the twin cannot tell."""
     path = step_module(folder / "dump")
-    listed = path.with_name(f"{path.stem}-live-range.txt").read_text().partition("(peak):")[2]
+    texts = [path.with_name(f"{path.stem}-{e}.txt").read_text() for e in ("live-range", "buffer-assignment")]
+    listed, (ranges, fullest) = texts[0].partition("(peak):")[2], live_memory(*texts)
     sizes = {
         name.removesuffix("{}"): int(size) for name, size in re.findall(r"(\S+): (\d+) bytes \(", listed)
     }
@@ -86,7 +88,11 @@ def memory_claims(folder, graph, is_right_layer):
     is_same = sorted(name for each in groups for name in each["values"]) == sorted(sizes)
     total, most = sum(each["bytes"] for each in groups), graph["clusters"][0]["peak_memory_bytes"]
     is_same &= total == _bytes_in_use(path, sizes, most)
-    yield claim(LIVE_SET, "the step", is_same if groups else None)
+    # XLA's own list is often of another step. The values must then be all that are alive at the fullest.
+    lives = [ranges[name] for each in groups for name in each["values"] if name in ranges]
+    is_together = bool(lives) and max(first for first, _ in lives) <= min(last for _, last in lives)
+    is_right = (is_same and total >= 0.98 * fullest) or (is_together and total == fullest)
+    yield claim(LIVE_SET, "the step", is_right if groups else None, f"{total} of {fullest} bytes")
     # Zeros to be filled, and weights updated in place, belong to their user, and not to their writer.
     for group in (each for each in groups if each["kind"] not in ("weights", "state")):
         for name in (

@@ -42,14 +42,28 @@ def kernels_in(path):
         scopes = (re.findall(r"zoo\.([\w.]+)", name) for name in re.split("[;:]", named[1])) if named else ()
         return found or {max(each, key=len, default=None) for each in scopes}
 
+    def pool_searches(instructions):
+        """XLA's select_and_scatter_expander makes iotas, a reduce-window and a concatenate, without names."""
+        nameless = {name: rest for name, _, op, rest in instructions if not modules(op, rest)}
+        found = {}
+        for name, _, opcode, rest in instructions:
+            queue = [rest] if "scatter" in name and re.search("select_and_scatter|MaxPoolGrad", rest) else []
+            for text in queue:
+                for operand in re.findall(r"%([\w.-]+)", text):
+                    if operand in nameless and re.search("iota|reduce-window|concatenate|get-tuple", operand):
+                        found.setdefault(operand, set()).update(modules(opcode, rest))
+                        queue.append(nameless[operand])
+        return found
+
     kernels, pending = [], [entry]
     for computation in pending:
+        searches = pool_searches(computations[computation])
         for name, shape, opcode, rest in computations[computation]:
             # The profiler shows that a small call runs as one kernel.
             if opcode in ("while", "call", "conditional") and "xla_cpu_small_call" not in rest:
                 pending += [each for each in callees(rest) if each not in pending]
             elif opcode not in _NO_WORK:
-                kernels.append((name, (shape, opcode), modules(opcode, rest)))
+                kernels.append((name, (shape, opcode), searches.get(name) or modules(opcode, rest)))
     return kernels
 
 

@@ -26,18 +26,21 @@ export function barColour(placement) {
 }
 
 /**
- * Empty where there is no host, or no op that runs.
+ * Empty where there is no host, or no op that runs. A layer's bar counts the user's ops, as its words do.
  * @param {View} view
  * @param {Item} item
  * @returns {Bar}
  */
-export function barOf({ structure: { placements } }, { start, end }) {
+export function barOf({ structure: { placements } }, { start, end, part }) {
   if (!placements) return [];
-  const counts = placements.values.map(() => 0);
-  for (let node = start; node < end; node++) counts[placements.rows[node]]++;
-  /** @type {Bar} */
-  const all = [...PLACEMENTS.keys()].map((each) => [each, counts[placements.values.indexOf(each)]]);
-  return all.filter(([, ops]) => ops);
+  const counts = new Map([...PLACEMENTS.keys()].map((each) => [each, 0]));
+  const add = (/** @type {?string} */ placement, /** @type {number} */ ops) =>
+    placement && counts.set(placement, (counts.get(placement) ?? 0) + ops);
+  if (part) {
+    const ofCluster = new Map(placements.ofClusters);
+    for (const [cluster, ops] of part.places) add(ofCluster.get(cluster) ?? "clustered", ops);
+  } else for (let node = start; node < end; node++) add(placements.values[placements.rows[node]], 1);
+  return [...counts].filter(([, ops]) => ops);
 }
 
 /**

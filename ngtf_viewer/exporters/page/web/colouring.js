@@ -54,7 +54,7 @@ function byCluster(view) {
     isByCluster: true,
     paint(item) {
       if (item.part && item.part.places.length > 1) return several;
-      const cluster = item.part ? view.clusters.get(item.part.places[0] ?? "") : clusterOf(view, item);
+      const cluster = item.part ? view.clusters.get(item.part.places[0]?.[0] ?? "") : clusterOf(view, item);
       if (cluster) return { hue: cluster.hue, text: cluster.title };
       if (item.group !== undefined) {
         const isMixed =

@@ -65,8 +65,8 @@ export function byHeat(view, measure, figureOfOps) {
  * @returns {Colouring}
  */
 export function byTime(view) {
-  const { times, clusters, totalTime, unattributedTime } = view.structure;
-  const total = totalTime || 1;
+  const { times, clusters, totalTime, unattributedTime, model } = view.structure;
+  const total = model?.totalTime || totalTime || 1;
   const timed = new Set(view.names.map((_, node) => cell(times, node) !== null && cell(clusters, node)));
   const timeWords = (/** @type {number} */ time) => `${duration(time)} · ${percent(time / total)}`;
   /** @type {(item: Item) => Figure | undefined} */
@@ -90,10 +90,10 @@ export function byTime(view) {
   };
   const colouring = byHeat(view, "time", figureOf);
   const wholes = [...view.clusters.values()].filter(({ id }) => !timed.has(id));
-  const rest = wholes.reduce((left, { time }) => left - (time ?? 0), unattributedTime);
+  const rest = wholes.reduce((left, { time }) => left - (time ?? 0), unattributedTime + total - totalTime);
   const sum =
     `${duration(total)} in all` + (rest >= 0.5 ? `, ${duration(rest)} not attributed to a node` : "");
-  const caveat = view.structure.model?.timeCaveat;
+  const caveat = model?.timeCaveat;
   const keys = [{ glyph: "Σ", text: sum }, ...(caveat ? [{ glyph: "!", text: caveat }] : [])];
   return { ...colouring, legend: (shown) => [...colouring.legend(shown), ...keys] };
 }

@@ -8,7 +8,7 @@ import { grouped, printable } from "./words.js";
 
 /** @import { ChartCaption, Context } from "./charts.js" */
 /**
- * Each band has a size for each of `steps`. A mark is at a position in those, and the step that the report lists is first.
+ * Each band has a size for each of `steps`. `peak` is a position in those.
  * @typedef {[name: string, hue: ?string, sizes: number[]]} Band
  * @typedef {object} Curve
  * @property {string} cluster
@@ -17,14 +17,14 @@ import { grouped, printable } from "./words.js";
  * @property {number} allocated
  * @property {number} length The number of all steps.
  * @property {number[]} steps
- * @property {[at: number, name: string, size: string][]} marks
+ * @property {number} peak
+ * @property {string} peakWords
  * @property {Band[]} bands
  * @property {[text: string, hue: ?string][]} keys The legend of a saved chart.
  * @property {[step: number, kernel: number][]} kernels
  */
 
-const [LEFT, RIGHT, TOP, BOTTOM, LINE] = [62, 8, 44, 22, 16];
-const MARK_ROOM = 230;
+const [LEFT, RIGHT, TOP, BOTTOM, LINE] = [62, 8, 28, 22, 16];
 
 /** @type {Curve | undefined} */
 let wanted;
@@ -54,7 +54,13 @@ function fillOf([, hue], at) {
  * @param {Context} context
  * @param {(layer: string) => void} choose
  */
-function drawCurve({ steps, length, bands, allocated, marks, kernels }, plot, marked, context, choose) {
+function drawCurve(
+  { steps, length, bands, allocated, peak, peakWords, kernels },
+  plot,
+  marked,
+  context,
+  choose,
+) {
   const [right, bottom] = [plot.clientWidth - RIGHT, plot.clientHeight - BOTTOM];
   const levels = [steps.map(() => 0)];
   for (const [, , sizes] of bands) levels.push(sizes.map((size, at) => size + levels[levels.length - 1][at]));
@@ -80,17 +86,8 @@ function drawCurve({ steps, length, bands, allocated, marks, kernels }, plot, ma
     area.addEventListener("click", () => choose(band[0]));
     return area;
   });
-  const peaks = marks.flatMap(([at, name, size], row) => {
-    const [middle, top] = [(edges[at] + edges[at + 1]) / 2, LINE * (row + 1)];
-    const isFirst = marks.length > 1 ? at < marks[1 - row][0] : middle > right / 2;
-    const isLeft = middle > right - MARK_ROOM || (isFirst && middle > MARK_ROOM);
-    const start = isLeft ? Math.max(MARK_ROOM, middle - 5) : middle + 5;
-    const place = { x: start, y: top, "text-anchor": isLeft ? "end" : "start" };
-    return [
-      svg("path", { class: "peak", d: `M${middle},${top - 10}V${y(levels[bands.length][at])}` }),
-      svg("text", { class: "peak", ...place }, `${name}: ${size} in use`),
-    ];
-  });
+  const middle = (edges[peak] + edges[peak + 1]) / 2;
+  const place = middle > right / 2 ? { x: middle - 5, "text-anchor": "end" } : { x: middle + 5 };
   const running = kernels.filter(([, kernel]) => context.selected.kernels.has(kernel));
   const runs = running.map(
     ([step]) => `M${x(step)},${bottom + 2}h${Math.max(2, x(step + 1) - x(step))}v5H${x(step)}z`,
@@ -112,7 +109,8 @@ function drawCurve({ steps, length, bands, allocated, marks, kernels }, plot, ma
       ),
       ...areas,
       across(allocated, "allocated"),
-      ...peaks,
+      svg("path", { class: "peak", d: `M${middle},${LINE - 10}V${y(levels[bands.length][peak])}` }),
+      svg("text", { class: "peak", y: LINE, ...place }, peakWords),
       runs.length > 0 &&
         svg("path", { class: "running", d: runs.join("") }, svg("title", {}, "The selection runs here")),
     ),
@@ -133,10 +131,10 @@ function largestFirst(bands) {
  * @param {Set<string>} marked
  * @param {(layer: string) => void} choose
  */
-function bandTable({ bands, marks }, marked, choose) {
+function bandTable({ bands, peak }, marked, choose) {
   const rows = largestFirst(bands).map(([at, band]) => {
     const [name, , sizes] = band;
-    const figures = [...marks.map(([step]) => sizes[step]), Math.max(...sizes)];
+    const figures = [sizes[peak], Math.max(...sizes)];
     const row = html(
       "tr",
       { "aria-current": String(marked.has(name)), "data-name": name },
@@ -145,7 +143,7 @@ function bandTable({ bands, marks }, marked, choose) {
     );
     return acting(row, name, () => choose(name));
   });
-  const titles = ["Layer", ...marks.map(([, name]) => name), "Its most"];
+  const titles = ["Layer", "Peak", "Its most"];
   const head = html("thead", {}, html("tr", {}, ...titles.map((title) => html("th", {}, title))));
   return html("div", { class: "bands" }, html("table", {}, head, html("tbody", {}, ...rows)));
 }

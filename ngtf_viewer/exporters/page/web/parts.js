@@ -13,7 +13,7 @@
  * @property {string[]} markers
  * @property {[finding: number, text: string][]} pins
  * @property {string} mark
- * @property {(?string)[]} places Where its ops run: clusters, and null for outside them.
+ * @property {[cluster: ?string, ops: number][]} places Where its ops run. The cluster is null for outside them.
  * @property {boolean} isMinor
  * @property {boolean} isInput
  * @property {boolean} isStage
@@ -25,6 +25,7 @@
  * @property {[group: number, scope: string][]} scopes What the titles in a group leave out.
  * @property {[source: number, target: number][]} flow The links to draw where either end is a part.
  * @property {?string} measure What the view opens coloured by, unless that is placement.
+ * @property {number} totalTime What its shares of time are of.
  * @property {string} timeCaveat
  * @property {boolean} hasGradients
  * @property {[text: string, remedy: string][]} findings

@@ -79,7 +79,7 @@
  * @property {Column<?string>} clusters
  * @property {Column<?string>} reasons
  * @property {Column<?string>} otherReasons Why a node that computes nothing is on the host.
- * @property {?Column<?string>} placements Where each op ran: "host", "no_cluster", "not_run", or its cluster's standing.
+ * @property {?(Column<?string> & {ofClusters: [?string, string][]})} placements Where each op ran: "host", "no_cluster", "not_run", or its cluster's standing.
  * @property {?Column<?string>} layers
  * @property {[string, number[]][]} [fusedLayers] Each layer without a node of its own, and the nodes that took it in.
  * @property {?number} failedNode

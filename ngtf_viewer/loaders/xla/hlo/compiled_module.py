@@ -17,6 +17,7 @@ from ngtf_viewer.loaders.xla.hlo.instruction_graph import instruction_graph
 from ngtf_viewer.loaders.xla.hlo.kernels import distinct_ops, kernel_instructions, read_kernels, work_of
 from ngtf_viewer.loaders.xla.hlo.op_graph import op_graph
 from ngtf_viewer.loaders.xla.hlo.op_identity import OpIdentities
+from ngtf_viewer.loaders.xla.hlo.pool_gradients import with_pool_gradients
 from ngtf_viewer.loaders.xla.hlo.products import with_products
 from ngtf_viewer.loaders.xla.hlo.widening import with_widenings
 from ngtf_viewer.model import Graph, Kernel, Memory, Pass, Role, TensorSpec
@@ -81,7 +82,7 @@ def read_module(
     fusion_counts: Mapping[str, int] = {}
     if optimised:
         kernels, fusion_counts = read_kernels(optimised, works, distinct, identities, function, files.backend)
-        kernels = with_costs(optimised, kernels, identities.name_of)
+        kernels = with_costs(optimised, with_pool_gradients(optimised, kernels), identities.name_of)
         kernels = with_products({each.name: each for each, _ in works}, kernels, written)
         kernels = with_widenings(with_needers(optimised, kernels, written), written)
         if ops.vocabulary is names.JAX_VOCABULARY and backend_of(optimised, files.backend) is Backend.CPU:

@@ -21,7 +21,7 @@ from ngtf_viewer.formats.hlo.traffic import bytes_in
 from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule
 from ngtf_viewer.loaders.xla.hlo.donation import donation_gain, with_donation
 from ngtf_viewer.loaders.xla.hlo.kernels import kernel_instructions
-from ngtf_viewer.loaders.xla.hlo.lifetimes import read_lifetimes
+from ngtf_viewer.loaders.xla.hlo.lifetimes import Ranges, fuller_step, read_lifetimes, spans_of
 from ngtf_viewer.loaders.xla.hlo.live_values import Describer, counted_once
 from ngtf_viewer.loaders.xla.hlo.updates import updated_inputs
 from ngtf_viewer.model import Buffer, Memory, MemoryParts
@@ -35,25 +35,22 @@ def read_memory(
     memory, allocations = _totals(module, optimised, warn)
     if memory is None:
         return None
-    updated = updated_inputs(earliest)
+    updated, source = updated_inputs(earliest), _ranges_file(module, bool(allocations))
+    ranges: Ranges = {}
     try:
-        listed = counted_once(
-            _live_at_peak(module, optimised, bool(allocations)), allocations, memory.peak_bytes
-        )
-        describer = Describer(module, optimised, updated) if listed else None
-        live = describer.together(listed) if describer else ()
+        if source and (listed := _live_at_peak(source, optimised)):
+            listed, ranges = counted_once(listed, allocations, memory.peak_bytes), read_ranges(source)
+            spans, describer = list(spans_of(allocations, ranges)), Describer(module, optimised, updated)
+            is_whole = all(each[:2] in ranges for each in listed)
+            if (fullest := fuller_step(spans, listed) if is_whole else None) is not None:
+                listed = [each.live for each in spans if each.first <= fullest <= each.last]
+            live = describer.together(listed)
+            read = partial(read_lifetimes, source, ranges, spans, fullest, live, describer.alone, warn)
+            memory = memory._replace(live=live, read_lifetimes=read if allocations else None)
     except NgtfViewerError as error:
         warn(f"{error}; it is left out")
-        describer, live = None, ()
-    memory = with_donation(memory._replace(live=live), module, optimised, updated)
-    if describer and allocations and (ranges := _ranges_file(module, True)):
-        memory = memory._replace(
-            read_lifetimes=partial(read_lifetimes, ranges, allocations, live, describer.alone, warn)
-        )
-    source = _file(module, "live-range.txt") if live and memory.donatable else None
-    return memory._replace(
-        donation_gain=donation_gain(memory, allocations, read_ranges(source) if source else {})
-    )
+    memory = with_donation(memory, module, optimised, updated)
+    return memory._replace(donation_gain=donation_gain(memory, allocations, ranges))
 
 
 def _ranges_file(module: CompiledModule, is_assigned: bool) -> Source | None:
@@ -63,13 +60,12 @@ def _ranges_file(module: CompiledModule, is_assigned: bool) -> Source | None:
     )
 
 
-def _live_at_peak(module: CompiledModule, optimised: Module, is_assigned: bool) -> list[Live]:
-    source = _ranges_file(module, is_assigned)
-    listed = read_live_at_peak(source) if source else []
+def _live_at_peak(source: Source, optimised: Module) -> list[Live]:
+    listed = read_live_at_peak(source)
     # An input that no result reuses is alive throughout, so a list without one is cut.
     names, parameters = {each.instruction for each in listed}, optimised.parameters(optimised.entry)
     kept = (each.name for n, each in enumerate(parameters) if n not in optimised.aliased)
-    if source and listed and (missing := next((name for name in kept if name not in names), None)):
+    if listed and (missing := next((name for name in kept if name not in names), None)):
         raise source.error(f"the file is truncated: its values at the peak lack {missing}")
     return listed
 
