@@ -170,10 +170,17 @@ class Chain(OpenedGraphs):
             kind = KernelKind.COPY if graph.vocabulary.is_copy_op(node.op) else None
             if (is_shown or kind or name in rewrites) and node.cluster not in listed:
                 ops_done, sources = tuple(origins.get(name, ())), (node.source,) if node.source else ()
-                found.append(
-                    (Kernel(name, node.op, node.cluster, ops_done, node.time_us, sources, kind), [name])
-                )
+                kernel = Kernel(name, node.op, node.cluster, ops_done, node.time_us, sources, kind)
+                found.append((self._with_time_in_products(kernel), [name]))
         return [*found, *((kernel, ()) for kernel in self.compiled.loose_kernels)]
+
+    def _with_time_in_products(self, kernel: Kernel) -> Kernel:
+        """A bias, a norm or an activation that is fused into a product adds next to nothing to its time."""
+        if len(kernel.origins) < 2 or not kernel.time_us:
+            return kernel
+        nodes, is_product = self.users_graph.nodes, self.users_graph.vocabulary.is_product_op
+        others = frozenset(op for op in kernel.origins if op in nodes and not is_product(nodes[op].op))
+        return kernel._replace(idle_origins=others) if len(others) < len(kernel.origins) else kernel
 
     @cached_property
     def kernels(self) -> list[Kernel]:

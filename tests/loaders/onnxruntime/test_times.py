@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from ngtf_viewer.api.inputs import open_dump
 from tests.loaders.onnxruntime.test_models import parser, run_session
 from tests.support import SAMPLES, answer, run
 
@@ -109,7 +110,7 @@ def test_a_devices_events_replace_the_launches(report, names_parent):
 
 
 def test_launches_are_called_so_and_give_no_advice(report):
-    times = {"/a/Conv": 900, "/b/Conv": 10, "/c/Conv": 10}
+    times = {"/a/Conv": 90_000, "/b/Conv": 1000, "/c/Conv": 1000}
     assert "a is far larger" in report(*one_run(0, times))[2]
     _, graph, text = report(*one_run(0, times, "CUDA"))
     assert graph["timing"]["launch_only"] == ["CUDAExecutionProvider"]
@@ -146,3 +147,17 @@ def test_nameless_nodes_of_subgraphs_keep_their_own_times(tmp_path):
     outer, *inner = (each["dur"] for each in events if each["name"] == "MatMul_0_kernel_time")
     times = {each["name"]: each["time_us"] for each in answer("report", tmp_path)["graphs"][0]["kernels"]}
     assert (times["MatMul_0"], times["Loop_1/body/MatMul_0"]) == (outer, sum(inner))
+
+
+@pytest.mark.parametrize(("time", "is_advised"), [(5_000, False), (50_000, True)])
+def test_only_a_long_time_in_a_lone_run_makes_a_layer_large(report, time, is_advised):
+    text = report(*one_run(0, {"/a/Conv": time, "/b/Conv": 10, "/c/Conv": 10}))[2]
+    assert ("a is far larger" in text) == is_advised
+
+
+def test_what_is_fused_into_a_product_gets_none_of_its_time():
+    findings = open_dump(SAMPLES / "onnxruntime/cpu").findings()
+    (kernel,) = (each for each in findings.kernels if each.op == "FusedGemm")
+    groups = findings.grouped({op: findings.users_graph.nodes[op].op for op in kernel.origins})
+    times = {each.name: each.share.time_us for each in groups if each.ops}
+    assert times == {"MatMul": kernel.time_us, "Add": 0, "Relu": 0}

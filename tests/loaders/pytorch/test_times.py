@@ -1,9 +1,15 @@
 """Times against sums over the profile's own events."""
 
 import json
+from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 
+from ngtf_viewer.api.inputs import open_dump
+from ngtf_viewer.loaders.pytorch.clusters import _kernel
+from ngtf_viewer.loaders.pytorch.kernels import KernelCall
+from ngtf_viewer.model import Graph, Node
 from tests.support import answer
 from tests.torch_support import sample
 
@@ -87,3 +93,18 @@ def test_a_disturbed_call_is_left_out_if_there_are_enough_others(run):
         return answer("report", folder)["graphs"][0]["clusters"][0]["time_us"]
 
     assert first_graphs_time(*again(100, 1e10)) == pytest.approx(first_graphs_time(), rel=0.1)
+
+
+def test_a_line_has_the_time_of_its_ops():
+    findings = open_dump(sample("train")).findings()
+    by_line = findings.grouped({op.node.name: op.source for op in findings.ops if op.source})
+    expected = {each.name: each.share.time_us for each in by_line if each.ops and each.share.time_us}
+    assert len(expected) > 3
+    assert {line: findings.line_times_us[line] for line in expected} == pytest.approx(expected)
+
+
+def test_a_counters_step_gets_none_of_a_kernels_time():
+    graph = Graph({name: Node(name, name) for name in ("add_", "relu")})
+    call = KernelCall(Mock(language="cpp"), False, Counter({0: 1, 1: 10**6}), 10**6 + 1, time_us=5000)
+    call.call.name = "cpp_fused_add_relu_0"
+    assert _kernel(call, "0/0", [["add_"], ["relu"]], 1, graph, Mock()).working_origins == ("relu",)
