@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from ngtf_viewer.analysis.answers.search import scope_pattern
-from ngtf_viewer.loaders.xla.hlo.memory import _live_at_peak
+from ngtf_viewer.loaders.xla.hlo.live_values import Describer
 from tests.zoo.environments import run_script
 from tests.zoo.exhibit import LAWS_HOLD, Exhibit, Fault
 from tests.zoo.xla import costs, judges
@@ -98,7 +98,7 @@ FAULTS = [
         "a live value is lost",
         "xla/linen_transformer/plain",
         costs.LIVE_SET,
-        lambda: patch(f"{_HLO}.memory._live_at_peak", lambda *given: _live_at_peak(*given)[1:]),
+        lambda: patch.object(Describer, "together", lambda *given, real=Describer.together: real(*given)[1:]),
     ),
     Fault(
         "every live value is the first op's",
