@@ -1,6 +1,6 @@
 """A node of a graph, and its edges."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import Enum
 from operator import attrgetter
@@ -48,6 +48,15 @@ class Edge(NamedTuple):
         return f"{self.source}:{self.port}" if self.port else self.source
 
 
+@dataclass
+class Evaluation:
+    """Gives each node inside a fused one a value. Nodes repeat in many bodies, so the values are cached."""
+
+    # From a node without its name and data inputs, and the values of those inputs.
+    compute: Callable[["Node", tuple[Any, ...]], Hashable]
+    cache: dict[Any, Any] = field(default_factory=dict)
+
+
 class FusedBody(NamedTuple):
     """The inside of a fused node. Bodies are most of a module, so one is read only when it is drawn."""
 
@@ -55,6 +64,8 @@ class FusedBody(NamedTuple):
     size: int
     # Returns a new graph each time. Its parameters stand for the fused node's inputs.
     read: Callable[[], "Graph"]
+    # From the values of its inputs, returns those of its nodes and of its result. Much quicker than `read`.
+    evaluate: Callable[[Sequence[Hashable], Evaluation], tuple[list[Any], Any]]
 
 
 @dataclass(slots=True)

@@ -1,6 +1,7 @@
 """What became of a node. One node can become many, and many can become one."""
 
 from enum import Enum
+from itertools import filterfalse
 from typing import NamedTuple
 
 from ngtf_viewer.model.costs import Cost
@@ -96,4 +97,4 @@ class Kernel(NamedTuple):
 
 def _without(names: tuple[str, ...], idle: frozenset[str]) -> tuple[str, ...]:
     """If all are idle, they share the cost."""
-    return (tuple(each for each in names if each not in idle) or names) if idle else names
+    return (tuple(filterfalse(idle.__contains__, names)) or names) if idle else names

@@ -1,6 +1,8 @@
 """Traces instructions from one pass to another. Their names are only numbers, which fusing gives anew."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 
 from ngtf_viewer import progress
@@ -8,6 +10,7 @@ from ngtf_viewer.analysis.provenance.matching import match, match_by_structure
 from ngtf_viewer.analysis.provenance.tracing import Trace
 from ngtf_viewer.analysis.traversal import topological
 from ngtf_viewer.model import CONTROL, Fate, FateKind, Fusion, Graph, Node, Role
+from ngtf_viewer.model.node import Evaluation, FusedBody
 
 
 def trace_instructions(before: Graph, after: Graph, is_one_run: bool) -> tuple[dict[str, str], Trace]:
@@ -49,37 +52,64 @@ def _new_fusions(before: Graph, after: Graph, pairs: Mapping[str, str]) -> Itera
     """Find the earlier instruction behind each one in a new fusion. One that is in doubt is left out."""
     earlier = {new: old for old, new in pairs.items()}
     fused = [node for node in topological(after) if node.fused_ops is not None and node.name not in earlier]
-    index = _index(before, pairs) if fused else {}
+    if not fused:
+        return
+    finder = _Finder(before, pairs)
     for fusion in progress.counted(fused, "fusion"):
-        # A second copy of a computation that is called twice has another name, and so no body.
-        if (body := (after.fusion_bodies or {}).get(fusion.name)) is None:
+        if (body := _body(after, fusion)) is None:
             continue
-        known = {
-            name: earlier.get(edge.source)
-            for name, edge in zip(body.parameters, fusion.data_inputs(), strict=False)
-        }
-        # What each value of the body stands for as an operand: a constant's text, or an earlier instruction.
-        stands_for = {name: _constant(before, found) or found for name, found in known.items()}
-        for node in body:
-            operands = [stands_for.get(source) for source, port in node.inputs if port != CONTROL]
-            keys = chain(_keys(node, tuple(operands)), _keys_before_inlining(node))
-            known[node.name] = next((index[key][0] for key in keys if len(index.get(key, ())) == 1), None)
-            found = known[node.name]
-            stands_for[node.name] = _constant(body, node.name) or _constant(before, found) or found
-        if root := known.get(body.results[0].source):
-            earlier[fusion.name] = root
-        members = {name: None for node in body if (name := known[node.name])}
+        inputs = [finder.match(earlier.get(source)) for source, port in fusion.inputs if port != CONTROL]
+        matches, root = body.evaluate(inputs, finder.evaluation)
+        if root and root.name:
+            earlier[fusion.name] = root.name
+        members = tuple({each.name: None for each in dict.fromkeys(matches) if each.name})
         if any(before.nodes[name].role is not Role.CONSTANT for name in members):
-            yield Fusion(fusion.name, fusion.op, tuple(members))
+            yield Fusion(fusion.name, fusion.op, members)
 
 
-def _index(before: Graph, pairs: Mapping[str, str]) -> dict[Hashable, list[str]]:
+def _body(graph: Graph, fusion: Node) -> FusedBody | None:
+    """A second copy of a computation that is called twice has another name, and so no body."""
+    return fusion.body if fusion.name in (graph.fusion_bodies or ()) else None
+
+
+@dataclass(eq=False, slots=True)
+class _Match:
+    """What a value in a fusion was before. Equal ones are one object, which is quick to hash."""
+
+    name: str | None
+    # What it stands for as an operand: a constant's text, or else the name.
+    operand: str | None
+
+
+class _Finder:
+    """Finds the earlier instructions that fusions are made of."""
+
+    def __init__(self, before: Graph, pairs: Mapping[str, str]) -> None:
+        self._constants = {node.name: text for node in before if (text := _constant(node))}
+        self._index = _index(before, pairs, self._constants)
+        self.match, self.evaluation = cache(self._match), Evaluation(self._find)
+
+    def _match(self, name: str | None, constant: str | None = None) -> _Match:
+        return _Match(name, constant or (name and self._constants.get(name, name)))
+
+    def _find(self, node: Node, operands: tuple[_Match | None, ...]) -> _Match:
+        keys = _keys(node, tuple([each and each.operand for each in operands]))
+        fitting = filter(None, map(self._index.get, chain(keys, _keys_before_inlining(node))))
+        name, constant = next((names[0] for names in fitting if len(names) == 1), None), _constant(node)
+        return self.match(name, constant) if constant else self.match(name)
+
+
+def _index(
+    before: Graph, pairs: Mapping[str, str], constants: Mapping[str, str]
+) -> dict[Hashable, list[str]]:
     """Return the instructions that have each key. A fusion that is gone has the keys of its members."""
     index: dict[Hashable, list[str]] = {}
+    key_of_member = Evaluation(lambda node, _: _keys(node, ())[-1])
     for node in before:
-        keys = _keys(node, tuple(_constant(before, source) or source for source, _ in node.data_inputs()))
+        keys = _keys(node, tuple([constants.get(e, e) for e, port in node.inputs if port != CONTROL]))
         if node.fused_ops is not None and node.name not in pairs:
-            keys = list({_keys(each, ())[-1] for each in (before.fusion_bodies or {}).get(node.name, ())})
+            body = _body(before, node)
+            keys = list(set(body.evaluate([None] * len(node.inputs), key_of_member)[0])) if body else []
         else:
             keys.append((node.op, "for", node.origins))
         for key in keys:
@@ -87,10 +117,9 @@ def _index(before: Graph, pairs: Mapping[str, str]) -> dict[Hashable, list[str]]
     return index
 
 
-def _constant(graph: Graph, name: str | None) -> Hashable:
+def _constant(node: Node) -> str | None:
     """Return what stands for a constant as an operand, since equal ones cannot be told apart."""
-    node = graph.nodes.get(name or "")
-    return repr(node.attrs) if node and node.role is Role.CONSTANT else None
+    return repr(node.attrs) if node.role is Role.CONSTANT else None
 
 
 def _keys(node: Node, operands: tuple[Hashable, ...]) -> list[Hashable]:

@@ -1,7 +1,7 @@
 """Divides the cost of kernels among their owners, whether those are nodes, layers or source lines."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ def divide(kernels: Owned) -> dict[str | None, Share]:
     shares: dict[str | None, Share] = {}
     for kernel, owners in kernels:
         # Counting is slow, and needed only where there is time to divide.
-        counts = Counter(owners or [None]) if kernel.time_us else dict.fromkeys(owners or [None], 1)
+        counts = _counts(owners) if kernel.time_us else dict.fromkeys(owners or [None], 1)
         part = (kernel.time_us or 0) / (len(owners) or 1)
         for owner, count in counts.items():
             share = shares.get(owner) or shares.setdefault(owner, Share())
@@ -53,10 +53,10 @@ def work_of(kernels: Iterable[Kernel]) -> Work:
 
 def divide_work(kernels: Owned, owner_of: Callable[[str], str | None]) -> dict[str | None, Work]:
     """Give each op's arithmetic to its owner. Divide the rest, and the bytes, as `divide` does time."""
-    flops, moved = Counter[str | None](), Counter[str | None]()
+    flops, moved = defaultdict[str | None, int](int), defaultdict[str | None, int](int)
     unknown_flops, unknown_bytes = set[str | None](), set[str | None]()
     for kernel, owners in kernels:
-        counts, cost = Counter(owners or [None]), kernel.cost
+        counts, cost = _counts(owners), kernel.cost
         if cost is None or cost.flops is None:
             unknown_flops.update(counts)
         else:
@@ -78,9 +78,16 @@ def divide_work(kernels: Owned, owner_of: Callable[[str], str | None]) -> dict[s
     }
 
 
-def _spread(amount: int, counts: Counter[str | None], totals: Counter[str | None]) -> None:
+def _counts(owners: Sequence[str | None]) -> Mapping[str | None, int]:
+    """Most kernels have one owner, and for those a Counter is slow."""
+    if not owners:
+        return {None: 1}
+    return {owners[0]: len(owners)} if owners.count(owners[0]) == len(owners) else Counter(owners)
+
+
+def _spread(amount: int, counts: Mapping[str | None, int], totals: defaultdict[str | None, int]) -> None:
     """Divide in whole numbers that add up."""
-    left = counts.total()
+    left = sum(counts.values())
     for owner, count in counts.items():
         part = amount * count // left
         totals[owner] += part

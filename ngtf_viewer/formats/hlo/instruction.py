@@ -15,7 +15,7 @@ _INDEX = re.compile(r"index=(\d{1,9})")
 _COMMENT = re.compile(r"/\*.*?\*/")
 _INNERMOST_GROUP = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}")
 _SEPARATOR = re.compile(rf"{STRING}|[{{}}()\[\],]")
-_CALLING_OPS = frozenset(
+CALLING_OPS = frozenset(
     {"fusion", "call", "while", "conditional", "async-start", "fusion-start", "call-start"}
 )
 _CALL = re.compile(
@@ -42,15 +42,7 @@ class Instruction(NamedTuple):
     picks: tuple[int | None, ...] = ()
 
     def attributes(self) -> dict[str, str]:
-        found, depth, start = {}, 0, 0
-        for token in _SEPARATOR.finditer(self.tail + ","):
-            depth += (token[0] in "{([") - (token[0] in "})]")
-            if token[0] == "," and depth == 0:
-                key, equals, value = self.tail[start : token.start()].strip().partition("=")
-                if equals:
-                    found[key] = value
-                start = token.end()
-        return found
+        return attributes_in(self.tail)
 
     def tuple_index(self) -> int | None:
         """Return the element that a `get-tuple-element` takes."""
@@ -62,12 +54,24 @@ class Instruction(NamedTuple):
 
     def callees(self) -> list[str]:
         """Return the computations that a fusion, call, loop or branch runs, in the order of the text."""
-        if self.opcode not in _CALLING_OPS:
+        if self.opcode not in CALLING_OPS:
             return []
         if usual := _USUAL_FUSION.match(self.tail):
             return [usual[1]]
         named = (found[2] for found in _CALL.finditer(self.tail) if found[1])
         return [name for value in named for name in re.findall(NAME, value)]
+
+
+def attributes_in(tail: str) -> dict[str, str]:
+    found, depth, start = {}, 0, 0
+    for token in _SEPARATOR.finditer(tail + ","):
+        depth += (token[0] in "{([") - (token[0] in "})]")
+        if token[0] == "," and depth == 0:
+            key, equals, value = tail[start : token.start()].strip().partition("=")
+            if equals:
+                found[key] = value
+            start = token.end()
+    return found
 
 
 def parse_instruction(line: str) -> Instruction:
@@ -81,7 +85,7 @@ def parse_instruction(line: str) -> Instruction:
     if opcode in ("parameter", "constant"):
         return Instruction(name, opcode, shape, (), inside, tail, bool(is_root))
     picks = tuple(int(each) if each else None for each in _PICK.findall(inside)) if "#" in inside else ()
-    return Instruction(name, opcode, shape, _operands(inside), "", tail, bool(is_root), picks)
+    return Instruction(name, opcode, shape, operands_in(inside), "", tail, bool(is_root), picks)
 
 
 def _closing_parenthesis(line: str, start: int) -> int:
@@ -96,7 +100,7 @@ def _closing_parenthesis(line: str, start: int) -> int:
     raise ValueError("a parenthesis is not closed")
 
 
-def _operands(text: str) -> tuple[str, ...]:
+def operands_in(text: str) -> tuple[str, ...]:
     if "%" in text:
         return tuple(_OPERAND.findall(text))
     # Old versions write no % before a name, and some write its shape before it.

@@ -52,6 +52,16 @@ class MetadataReader:
         self._stacks: dict[int, tuple[StackFrame, ...]] = {}
         # The frames of all that has been read.
         self.frames: set[StackFrame] = set()
+        # The metadata that has each number. None has 0.
+        self.numbered = [Metadata()]
+        self._numbers: dict[int, int] = {}
+
+    def number(self, metadata: Metadata) -> int:
+        """Return a small number for this very object. Hashing the metadata itself is slow."""
+        if id(metadata) not in self._numbers:
+            self._numbers[id(metadata)] = len(self.numbered)
+            self.numbered.append(metadata)
+        return self._numbers[id(metadata)]
 
     def of_text(self, text: str) -> Metadata:
         """Read the metadata in an instruction's attributes."""

@@ -5,16 +5,17 @@ Nearly all of a large module's text is the bodies of its fusions, of which a rep
 
 import re
 from collections import Counter
+from collections.abc import Hashable, Sequence
 from functools import cache, cached_property
-from itertools import compress
 from math import prod
 from typing import Any, NamedTuple
 
 from ngtf_viewer import limits
 from ngtf_viewer.errors import NgtfViewerError
 from ngtf_viewer.files.source import Source
+from ngtf_viewer.formats.hlo.bodies import Compute, Form, Forms, Work, evaluate_plain, work_in
 from ngtf_viewer.formats.hlo.instruction import NAME, Instruction, parse_instruction
-from ngtf_viewer.formats.hlo.metadata import Metadata, MetadataReader
+from ngtf_viewer.formats.hlo.metadata import MetadataReader
 from ngtf_viewer.formats.hlo.pasted import module_text
 from ngtf_viewer.words import shorten
 
@@ -22,22 +23,10 @@ _MODULE_LINE = re.compile(r"\s*HloModule\s+%?([^\s,]+)(.*)")
 _JITTED = re.compile(r'op_name="(p?jit|pmap)\(([^()"]+)\)')
 _HEADER = re.compile(rf"^(ENTRY +)?%?({NAME})(?: *\(.*\) *->.*|) *\{{[ \t]*$", re.MULTILINE)
 _BODY_START = re.compile(rf"\s*(?:(?:ROOT +)?%?{NAME} *= *\(*\w*[\[)]|//|/\*|#)")
-# To the end of the line, which is much quicker to match than the fields alone.
-_METADATA = re.compile(r"metadata=\{[^\n]*")
-_LEAF_METADATA = [
-    re.compile(r"constant\((?<= constant\()[^\n]*?(metadata=\{[^\n]*)"),
-    re.compile(r"parameter\(\d+\), (metadata=\{[^\n]*)"),
-]
-# It starts at the parenthesis, which is far rarer than a space, and skips the usual text in large steps.
-_VIEW_METADATA = re.compile(
-    r"\((?<=st\(|py\(|pe\(|se\()"
-    r"(?:(?<= bitcast\()|(?<= broadcast\()|(?<= copy\()|(?<= reshape\()|(?<= transpose\())"
-    r"[^)]*\), (?:dimensions=\{[^}]*\}, )?.*?(metadata=\{.*)"
-)
-_BITCAST_METADATA = re.compile(r"bitcast\((?<= bitcast\()[^\n]*?(metadata=\{[^\n]*)")
-_NESTED_CALL = re.compile(rf", calls=%?({NAME})")
 _ALIAS = re.compile(r"\{[\d, ]*\}: \((\d{1,9}), \{\}")
 _DEVICES = re.compile(r", (?:num_partitions|replica_count)=(\d{1,9})")
+# Twice as quick as `str.find`.
+_END = re.compile(r"\n\}")
 _COMMENT_STARTS = ("//", "#", "/*")
 
 
@@ -60,10 +49,11 @@ class Module:
         self.device_count = prod(map(int, _DEVICES.findall(attributes)))
         self._spans: dict[str, _Span] = {}
         self._parsed: dict[str, list[Instruction]] = {}
-        # Cached, since both the kernels and the graph of instructions need it.
-        self.metadata_within = cache(self._metadata_within)
+        # Cached, since the kernels, their costs and the graph of instructions all need these.
+        self.forms, self.work_within = cache(self._forms), cache(self._work_within)
         self.entry = self._find_computations()
         self.metadata = MetadataReader(self._text[: min(span.start for span in self._spans.values())])
+        self._known_forms = Forms(self.metadata)
         if self.line_count > limits.MAX_NODES:
             raise source.error(f"has more than the limit of {limits.MAX_NODES:,} nodes")
 
@@ -93,8 +83,7 @@ class Module:
             if entry and not _BODY_START.match(text, header.end()):
                 position = header.end()  # Other text may follow a module that was pasted.
                 continue
-            end = text.find("\n}", header.end())
-            if end < 0:
+            if not (end := _END.search(text, header.end())):
                 raise self._error(
                     f"the file is truncated: it ends inside computation {header[2]}", len(text.rstrip())
                 )
@@ -102,7 +91,7 @@ class Module:
                 raise self._error(
                     f"a second computation {header[2]}: are two modules joined?", header.start()
                 )
-            self._spans[header[2]], position = _Span(header.end() + 1, end), end + 2
+            self._spans[header[2]], position = _Span(header.end() + 1, end.start()), end.end()
             entry = header[2] if header[1] else entry
         if entry is None:
             raise self._error("the file is truncated: it has no ENTRY computation", len(text.rstrip()))
@@ -150,10 +139,6 @@ class Module:
         """Return about how many instructions a computation has, without parsing it."""
         return self._text.count("\n", *self._spans[computation]) + 1
 
-    def find_all(self, computation: str, pattern: re.Pattern[str]) -> list[Any]:
-        """Return a pattern's matches in a computation's text, without parsing it."""
-        return pattern.findall(self._text, *self._spans[computation]) if computation in self._spans else []
-
     def search(self, computation: str, pattern: re.Pattern[str]) -> bool:
         """Return whether a computation's text has a match, without parsing it."""
         return bool(pattern.search(self._text, *self._spans[computation]))
@@ -166,28 +151,44 @@ class Module:
         found = [each for each in self.instructions(computation) if each.opcode == "parameter"]
         return sorted(found, key=lambda each: (len(each.literal), each.literal))
 
-    def _metadata_within(self, computation: str) -> tuple[list[Metadata], list[Metadata], list[Metadata]]:
-        """Return the distinct metadata of the work in a fusion's body and in the fusions nested in it.
+    def evaluate(
+        self, computation: str, arguments: Sequence[Hashable], compute: Compute, known: dict[Any, Any]
+    ) -> tuple[list[Any], Any]:
+        """Return the value of each instruction that is no parameter, and that of the root.
 
-        Also return the part of that which computes nothing there, and only rearranges a value, and the
-        part that is only on bitcasts, which cost nothing.
-        Constants and parameters do no work. XLA shares equal constants, so theirs may be any op's.
+        For a fusion's body, this is several times quicker than parsing it. `known` caches `compute`.
         """
-        fields, views, casts = Counter[str](), Counter[str](), Counter[str]()
-        pending = [computation]
-        for name in pending:
-            start, end = self._spans[name]
-            fields.update(_METADATA.findall(self._text, start, end))
-            views.update(_VIEW_METADATA.findall(self._text, start, end))
-            casts.update(_BITCAST_METADATA.findall(self._text, start, end))
-            for pattern in _LEAF_METADATA:
-                for text in pattern.findall(self._text, start, end):
-                    fields[text] = max(0, fields[text] - 1)
-            nested = dict.fromkeys(_NESTED_CALL.findall(self._text, start, end))
-            pending += [inner for inner in nested if inner in self._spans and inner not in pending]
-        read = self.metadata.of_field
-        working = list(map(read, compress(fields, fields.values())))
-        moving, free = (
-            [read(e) for e, count in part.items() if count >= fields[e]] for part in (views, casts)
+        start, end = self._spans[computation]
+        if found := evaluate_plain(
+            self._text[start - 1 : end], self.forms(computation), arguments, compute, known
+        ):
+            return found, found[-1]
+        values = {
+            each.name: value for each, value in zip(self.parameters(computation), arguments, strict=False)
+        }
+        rows = [each for each in self.instructions(computation) if each.opcode != "parameter"]
+        for each in rows:
+            form = self._known_forms[f"{each.shape} {each.opcode}", each.tail]
+            operands = tuple(map(values.get, each.operands))
+            key = (form, each.literal) if each.opcode == "constant" else (form, *operands)
+            if key not in known:
+                known[key] = compute(form, each.literal, operands)
+            values[each.name] = known[key]
+        return [values[each.name] for each in rows], values.get(self.root(computation).name)
+
+    def _forms(self, computation: str) -> list[Form]:
+        return (
+            self._known_forms.read(self._text, *self._spans[computation])
+            if computation in self._spans
+            else []
         )
-        return working, moving, free
+
+    def _work_within(self, computation: str) -> Work:
+        """Return the ops in a fusion's body and in the fusions nested in it."""
+        forms, pending = list[Form](), [computation]
+        for name in pending:
+            forms += self.forms(name)
+            if callees := self._known_forms.callees:
+                nested = dict.fromkeys(filter(None, map(callees.get, self.forms(name))))
+                pending += [inner for inner in nested if inner not in pending]
+        return work_in(forms)

@@ -69,7 +69,7 @@ def read_module(
     function = names.as_written(names.function_of_module(earliest.name), own)
     instructions = kernel_instructions(optimised) if optimised else ()
     works = [(each, work_of(optimised, each)) for each in instructions if optimised]
-    distinct = distinct_ops(work for _, work in works)
+    distinct = distinct_ops(optimised or earliest, (work for _, work in works))
     in_kernels = [each for each in distinct.values() if each.op_name]
     identities, inputs = OpIdentities(in_kernels), read_inputs(earliest, input_names)
     if function == names.PMAP_WRAPPER and inputs and inputs[0].name.startswith(names.PMAP_INPUT):

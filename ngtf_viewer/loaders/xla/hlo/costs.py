@@ -8,6 +8,7 @@ from math import prod
 
 from ngtf_viewer import limits
 from ngtf_viewer.formats.hlo.arithmetic import ELEMENTWISE, NO_ARITHMETIC, flops_of, is_product
+from ngtf_viewer.formats.hlo.bodies import Form
 from ngtf_viewer.formats.hlo.instruction import Instruction, arrays_in
 from ngtf_viewer.formats.hlo.metadata import Metadata
 from ngtf_viewer.formats.hlo.module import Module
@@ -17,11 +18,7 @@ from ngtf_viewer.loaders.xla.hlo.kernels import CONTROL_FLOW, NO_WORK, is_one_ke
 from ngtf_viewer.loaders.xla.hlo.names import REPEATED
 from ngtf_viewer.model import Cost, Kernel
 
-_FREE = sorted(
-    NO_ARITHMETIC - PARTIAL_ACCESSES, key=lambda op: op not in ("parameter", "broadcast", "bitcast")
-)
-# The shape, opcode and attributes of each line that may count. Most fusions need no more parsing than this.
-_COUNTED = re.compile(rf" = ([^ (][^ ]*|\(.*?\)) (?!(?:{'|'.join(_FREE)})\()([a-z][a-z0-9-]*)\([^)]*\)(.*)")
+_FREE = NO_ARITHMETIC - PARTIAL_ACCESSES
 _TRIPS = re.compile(r'known_trip_count\\?":\s*\{(?:\\?"n\\?":\s*\\?"?(\d{1,18}))?')
 _REPEATED_KERNEL = re.compile(r"\.remat\d*(\.|$)")
 _UNKNOWN = Cost(None, None)
@@ -123,21 +120,22 @@ class _Counter:
             raise ValueError("the function's cost is unknown")
         return flops
 
-    def _read_elementwise(self, line: tuple[str, str, str]) -> tuple[str, int | None]:
-        """Return a line's op and its arithmetic, or None for that if it needs parsing."""
-        shape, opcode, tail = line
-        sizes = (prod(dims) for _, dims in arrays_in(shape) if -1 not in dims)
-        return self._op_of(tail), next(sizes, None) if opcode in ELEMENTWISE else None
+    def _read_elementwise(self, form: Form) -> tuple[str, int | None] | None:
+        """Return a line's op and its arithmetic, which is None if it needs parsing. A free line is None."""
+        if form.opcode in _FREE:
+            return None
+        sizes = (prod(dims) for _, dims in arrays_in(form.shape) if -1 not in dims)
+        return self._op_of(form.tail), next(sizes, None) if form.opcode in ELEMENTWISE else None
 
     def _fusion(self, body: str, moved: int | None, depth: int) -> Cost:
         module, by_op = self._module, dict[str, int]()
-        lines = Counter(module.find_all(body, _COUNTED))
-        for (op, elements), count in zip(map(self._elementwise, lines), lines.values(), strict=True):
+        forms = module.forms(body)
+        for op, elements in filter(None, map(self._elementwise, forms)):
             if elements is None:
                 break
-            by_op[op] = by_op.get(op, 0) + elements * count
+            by_op[op] = by_op.get(op, 0) + elements
         else:
-            converts = bool(lines) and all(opcode == "convert" for _, opcode, _ in lines)
+            converts = bool(by_op) and all(e.opcode == "convert" or e.opcode in _FREE for e in forms)
             return Cost(sum(by_op.values()), moved, by_op, only_converts=converts)
         if moved:
             moved = bytes_touched(module.instructions(body), module.root(body))

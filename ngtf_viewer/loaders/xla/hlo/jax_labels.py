@@ -118,7 +118,15 @@ def _path(op_name: str) -> _Path:
     if generator := RANDOM_GENERATOR.search(text, 1):
         text = text[: generator.end()] + text[max(generator.end(), text.rfind("/")) :]
     *parts, last = _PART.findall(text)[is_jax_path(op_name) :] or [""]
-    parts = [each for part in parts for each in _unwrapped(part)]
+    scopes = _scopes(tuple(parts), text.partition("/")[0])
+    *more, last = _unwrapped(last) or [op_name]
+    return _Path(*_without_modules((*scopes, *more)), last)
+
+
+@lru_cache(maxsize=4096)
+def _scopes(written: tuple[str, ...], start: str) -> Sequence[str]:
+    """Return the author's scopes among the parts of a path. `start` is its first part."""
+    parts = [each for part in written for each in _unwrapped(part)]
     scopes: list[str] = []
     for before, part, after in zip(["", *parts], parts, [*parts[1:], ""], strict=False):
         if part == "checkpoint":
@@ -127,15 +135,19 @@ def _path(op_name: str) -> _Path:
             part == "cond" and after.startswith("branch_")
         )
         # JAX repeats the compiled function's name inside some of its own, such as the random generator.
-        is_echo = text.startswith(f"jit({part})") and any(each.endswith("()") for each in scopes)
+        is_echo = start.startswith(f"jit({part})") and any(each.endswith("()") for each in scopes)
         # Flax linen's RNN calls a cell from a function that it names after the cell.
         is_wrapper = part == f"{after}.scan_fn"
         if not (is_control_flow or is_echo or is_wrapper) and not _NOT_THE_AUTHORS.fullmatch(part):
             scopes.append(part)
-    *more, last = _unwrapped(last) or [op_name]
-    scopes += more
+    return scopes
+
+
+@lru_cache(maxsize=4096)
+def _without_modules(scopes: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the scopes that are no modules, and the names of those that are."""
     own = tuple(each for each in scopes if not _MODULE_SCOPE.fullmatch(each))
-    return _Path(own, _module_names(scopes) if len(own) < len(scopes) else (), last)
+    return own, _module_names(scopes) if len(own) < len(scopes) else ()
 
 
 def _drop_repetition(scopes: list[str]) -> None:
@@ -146,7 +158,7 @@ def _drop_repetition(scopes: list[str]) -> None:
             return
 
 
-def _module_names(scopes: list[str]) -> tuple[str, ...]:
+def _module_names(scopes: Sequence[str]) -> tuple[str, ...]:
     """A module without an attribute takes the name that a call reserved for its class, or else its class."""
     names, outer_kind, reserved = [], "", dict[str, str]()
     for found in filter(None, map(_MODULE_SCOPE.fullmatch, scopes)):

@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from operator import attrgetter
-from typing import NamedTuple
 
+from ngtf_viewer.formats.hlo.bodies import Work
 from ngtf_viewer.formats.hlo.instruction import Instruction
 from ngtf_viewer.formats.hlo.metadata import Metadata
 from ngtf_viewer.formats.hlo.module import Module
@@ -61,14 +60,6 @@ _CPU_LIBRARY_OPS = {"dot": "Eigen", "convolution": "Eigen", "fft": "DUCC"}
 _NONE = frozenset[str]()
 
 
-class Work(NamedTuple):
-    # The metadata of each op in a kernel, and of those among them that only rearrange a value there.
-    ops: list[Metadata]
-    views: list[Metadata]
-    # Those that are only on bitcasts there.
-    free: Sequence[Metadata] = ()
-
-
 def is_sharding_call(instruction: Instruction) -> bool:
     """Return whether a call passes on each of its operands, or each device's part of it."""
     return instruction.opcode == "custom-call" and bool(_SHARDING_CALL.search(instruction.tail))
@@ -119,27 +110,25 @@ def work_of(module: Module, instruction: Instruction) -> Work:
     """Return a kernel's ops. A fusion's come from its body, as its own metadata names only one."""
     if _is_whole(instruction):
         parts = (work_of(module, each) for each in kernel_instructions(module, instruction))
-        within = [op for each in parts for op in each.ops]
-        if not is_start(instruction) or any(op.op_name for op in within):
-            return Work(within, [])
+        within = distinct_ops(module, parts)
+        if not is_start(instruction) or any(op.op_name for op in within.values()):
+            return Work(within, within.keys(), within.keys())
     bodies = instruction.callees() if instruction.opcode in ("fusion", "fusion-start") else []
-    inside, views, free = module.metadata_within(bodies[0]) if bodies else ([], [], [])
-    if named := list(filter(attrgetter("op_name"), inside)):
-        return Work(named, views, free)
-    own = _combined_ops(module.metadata.of_text(instruction.tail))
-    return Work(own, own)
+    if bodies and (inside := module.work_within(bodies[0])).ops:
+        return inside
+    own = list(map(module.metadata.number, _combined_ops(module.metadata.of_text(instruction.tail))))
+    return Work(own, set(), set(own))
 
 
 def _combined_ops(metadata: Metadata) -> list[Metadata]:
     """Split the name of collectives that XLA combined. The stack is only one's, so it identifies none."""
-    found = _COMBINED.fullmatch(metadata.op_name)
+    found = ":" in metadata.op_name and _COMBINED.fullmatch(metadata.op_name)
     return [Metadata(found[1] + name) for name in found[2].split(":")] if found else [metadata]
 
 
-def distinct_ops(works: Iterable[Work]) -> dict[int, Metadata]:
-    """Index metadata by identity, since a large module repeats each op's in dozens of fusions."""
-    everything = list(chain.from_iterable(each.ops for each in works))
-    return dict(zip(map(id, everything), everything, strict=True))
+def distinct_ops(module: Module, works: Iterable[Work]) -> dict[int, Metadata]:
+    numbers = dict.fromkeys(chain.from_iterable(each.ops for each in works))
+    return {number: module.metadata.numbered[number] for number in numbers}
 
 
 def read_kernels(
@@ -151,24 +140,23 @@ def read_kernels(
     stated_backend: Backend | None,
 ) -> tuple[list[Kernel], Counter[str]]:
     """Return the kernels, and the number of fusions in which each op computes something."""
-    kernels, computing = [], list[str]()
+    kernels, computing = [], Counter[str]()
     backend = backend_of(module, stated_backend)
-    names = {key: ops.name_of(each) for key, each in distinct.items()}
-    lines = {key: source_of(ops.stack_of(each)) for key, each in distinct.items()}
-    op_names = {key: each.op_name for key, each in distinct.items()}
+    # These are indexed by the metadata's number.
+    numbered = module.metadata.numbered
+    names, op_names = list(map(ops.name_of, numbered)), [each.op_name for each in numbered]
+    lines = [source_of(ops.stack_of(each)) if key in distinct else None for key, each in enumerate(numbered)]
     transposes = {names[key] for key, each in distinct.items() if op_of(each).lower() == "transpose"}
     for start, work in works:
         instruction = unwrapped(module, start)
-        keys = list(map(id, work.ops))
-        named = tuple(filter(None, dict.fromkeys(map(names.__getitem__, keys))))
-        computing += set(map(names.__getitem__, set(keys).difference(map(id, work.views))))
+        named = tuple(filter(None, dict.fromkeys([names[key] for key in work.ops])))
+        computing.update({names[key] for key in work.computing})
         own = source_of(ops.random_calls.stack_of(module.metadata.of_text(instruction.tail)))
-        sources = tuple(filter(None, dict.fromkeys([own, *map(lines.__getitem__, keys)])))
-        busy = set(keys).difference(map(id, work.free))
-        idle_ops, idle_lines = (
-            frozenset(listed).difference(map(known.__getitem__, busy)) if work.free else _NONE
-            for listed, known in ((named, names), (sources, lines))
-        )
+        sources = tuple(filter(None, dict.fromkeys([own, *[lines[key] for key in work.ops]])))
+        idle_ops = idle_lines = _NONE
+        if len(work.busy) < len(work.ops):
+            idle_ops = frozenset(named).difference([names[key] for key in work.busy])
+            idle_lines = frozenset(sources).difference([lines[key] for key in work.busy])
         library = _library(instruction, backend)
         if _is_collective(module, instruction, start):
             kind, library = KernelKind.COLLECTIVE, None
@@ -178,7 +166,7 @@ def read_kernels(
             kind = KernelKind.COPY
         else:
             kind = KernelKind.GENERATED if _GENERATED.fullmatch(instruction.opcode) else KernelKind.OTHER
-        written = tuple(filter(None, dict.fromkeys(map(op_names.__getitem__, keys))))
+        written = tuple(filter(None, dict.fromkeys([op_names[key] for key in work.ops])))
         kernels.append(
             Kernel(
                 instruction.name,
@@ -195,7 +183,7 @@ def read_kernels(
                 idle_sources=idle_lines,
             )
         )
-    return kernels, Counter(computing)
+    return kernels, computing
 
 
 def _is_collective(module: Module, work: Instruction, start: Instruction) -> bool:
