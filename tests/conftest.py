@@ -20,6 +20,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"tf", "sharded_run"} & set(item.fixturenames):
+            item.add_marker("live")
+
+
 @pytest.fixture(scope="session")
 def tf():
     import tensorflow

@@ -50,6 +50,7 @@ def loaded(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["traced", "lowered", "compiled"])
+@pytest.mark.live
 def test_an_object_keeps_its_layers_and_lines(loaded, name):
     (graph,) = loaded[name]["report"]["graphs"]
     assert graph["name"] == "step" and "dense" in [each["name"] for each in graph["layers"]]
@@ -57,6 +58,7 @@ def test_an_object_keeps_its_layers_and_lines(loaded, name):
     assert bool(graph["kernels"]) == (name == "compiled")
 
 
+@pytest.mark.live
 def test_a_compiled_has_the_kernels_and_the_memory_of_its_dump(loaded):
     own, dumped = loaded["compiled"]["report"]["graphs"][0], loaded["dumped"]
     assert [each["name"] for each in own["kernels"]] == [each["name"] for each in dumped["kernels"]]
@@ -65,12 +67,14 @@ def test_a_compiled_has_the_kernels_and_the_memory_of_its_dump(loaded):
     assert parts["constants"] == 64 * 64 * 4 and parts["outputs"] < 64 * 64 * 4
 
 
+@pytest.mark.live
 def test_what_is_not_compiled_gets_the_next_call(loaded):
     assert "step.lower(example).compile()" in loaded["jitted"]
     assert "call .compile() first" in loaded["stablehlo"]
     assert "load(lowered.compile())" in json.dumps(loaded["lowered"]["report"])
 
 
+@pytest.mark.live
 def test_diff_takes_objects_and_text(loaded):
     assert not loaded["same"]["changed"] and loaded["other"]["changed"]
 

@@ -112,6 +112,7 @@ def test_the_next_capture_restores_what_a_killed_one_overwrote(tmp_path):
     assert json.loads((tmp_path / "killed/ngtf_capture.json").read_text())["exit_status"] is None
 
 
+@pytest.mark.live
 def test_a_killed_captures_folder_shows_what_was_dumped_until_then(tmp_path):
     code = "import jax, os; jax.jit(lambda x: x * x + 1)(2.0); os.kill(os.getppid(), 9)"
     assert capture(tmp_path, sys.executable, "-c", code).returncode == -9

@@ -9,6 +9,8 @@ import pytest
 from tests.capture.support import capture_script
 from tests.support import SAMPLES, answer
 
+pytestmark = pytest.mark.live
+
 TENSORFLOW = """
 import tensorflow as tf
 @tf.function(jit_compile=True)

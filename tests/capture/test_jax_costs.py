@@ -12,6 +12,8 @@ from tests.capture.test_jax_layers import dumped
 from tests.support import answer, run
 from tests.xla_support import live_memory
 
+pytestmark = pytest.mark.live
+
 SCRIPT = """import functools, json, jax, jax.numpy as jnp, numpy as np
 from jax import lax
 ones = lambda *shape: np.ones(shape, "f")

@@ -11,6 +11,8 @@ from ngtf_viewer.loaders.xla.hlo.jax_labels import jax_label
 from ngtf_viewer.model import Role
 from tests.capture.test_jax_layers import dumped
 
+pytestmark = pytest.mark.live
+
 STEP = """import jax, jax.numpy as jnp, numpy as np
 def conv(x, w):
     return jax.lax.conv_general_dilated(x, w, (2, 2), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))

@@ -12,6 +12,8 @@ from tests.capture.support import capture_script
 from tests.support import error_of, run
 from tests.views.test_layers import drawn
 
+pytestmark = pytest.mark.live
+
 CLASSES = """import jax, numpy as np
 class Small:
     def __call__(self, x, w): return x @ w

@@ -11,6 +11,8 @@ import pytest
 from tests.capture.support import capture_script
 from tests.support import run
 
+pytestmark = pytest.mark.live
+
 onnx = pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
 onnxruntime_what_if = pytest.importorskip("benchmarks.onnxruntime_what_if")

@@ -11,6 +11,8 @@ from ngtf_viewer.api.inputs import open_dump
 from tests.capture.support import capture, capture_script
 from tests.support import answer, run
 
+pytestmark = pytest.mark.live
+
 POOL = """
 import multiprocessing, sys
 import jax, numpy as np

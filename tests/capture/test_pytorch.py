@@ -9,6 +9,8 @@ import pytest
 from tests.capture.support import capture_script
 from tests.support import answer, error_of, run
 
+pytestmark = pytest.mark.live
+
 BLOCKS = """
 import torch
 from torch import nn

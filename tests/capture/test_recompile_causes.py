@@ -10,6 +10,8 @@ import pytest
 from tests.capture.support import capture_script
 from tests.support import answer, error_of, run
 
+pytestmark = pytest.mark.live
+
 JAX = """
 import dataclasses, functools, gc, weakref
 import jax, jax.numpy as jnp, numpy as np

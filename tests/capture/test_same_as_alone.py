@@ -158,7 +158,12 @@ def files_left(folder):
     }
 
 
-@pytest.mark.parametrize("name", CASES)
+def _marked(name):
+    is_live = re.search("import (jax|tensorflow|onnxruntime)", CASES[name].script)
+    return pytest.param(name, marks=[pytest.mark.live] if is_live else [])
+
+
+@pytest.mark.parametrize("name", list(map(_marked, CASES)))
 def test_output_status_and_files(tmp_path, name):
     def outcome(folder, is_captured):
         command = prepared(folder, CASES[name], is_captured)

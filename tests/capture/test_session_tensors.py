@@ -4,9 +4,12 @@ import json
 import re
 
 import numpy as np
+import pytest
 
 from tests.capture.support import capture_script
 from tests.support import CNN, answer
+
+pytestmark = pytest.mark.live
 
 SCRIPT = """
 import numpy as np, tensorflow.compat.v1 as tf

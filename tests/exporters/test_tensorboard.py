@@ -1,6 +1,7 @@
 import json
 import os
 
+import pytest
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
@@ -75,12 +76,14 @@ def drawn_by_tensorboard(browser, logdir):
     return dict(drawn)
 
 
+@pytest.mark.live
 def test_real_tensorboard_draws_the_clusters_as_groups(browser, tmp_path):
     run("export", CNN, "-o", tmp_path)
     drawn = drawn_by_tensorboard(browser, tmp_path)
     assert drawn["ngtf_0"] and drawn["ngtf_3"] and not drawn["norm1"]
 
 
+@pytest.mark.live
 def test_real_tensorboard_draws_odd_names(browser, tmp_path):
     run("export", odd_graph(tmp_path), "-o", tmp_path / "log", "--keep-scopes")
     drawn = drawn_by_tensorboard(browser, tmp_path / "log")
@@ -103,6 +106,7 @@ def group_times(browser, address):
     return dict(times)
 
 
+@pytest.mark.live
 def test_real_tensorboard_has_the_reports_times_and_follows_each_export(browser, tmp_path):
     graph = "/data/plugin/graphs/graph?run=."
     run("export", LOOP, "--pass", "original", "-o", tmp_path)
@@ -120,6 +124,7 @@ def test_real_tensorboard_has_the_reports_times_and_follows_each_export(browser,
         assert [shown[f"ngtf_0/{name}"] for name in "abclrde"] == [layers[name] for name in "abclrde"]
 
 
+@pytest.mark.live
 def test_real_tensorboard_shows_whichever_was_written_last_of_ours_and_the_users(tmp_path):
     def export(name):
         run("export", write_graph(tmp_path / "g.pbtxt", f"{name} NoOp"), "-o", tmp_path / "log")
@@ -136,6 +141,7 @@ def test_real_tensorboard_shows_whichever_was_written_last_of_ours_and_the_users
     assert len(list((tmp_path / "log").glob("*ngtf-viewer*"))) == 2
 
 
+@pytest.mark.live
 def test_real_tensorboard_keeps_a_long_chain_of_clusters_in_the_main_graph(browser, tmp_path):
     run("export", SAMPLES / "ngraph/resnet50_without_add.tar.xz", "--pass", "original", "-o", tmp_path)
     with browsers.tensorboard(tmp_path) as address:

@@ -50,12 +50,14 @@ def test_the_first_run_is_the_model_in_its_clusters(tmp_path, sample, name):
 
 
 @pytest.mark.parametrize(("sample", "layer"), [("jax_step", "layer_0"), ("keras_fit", "block")])
+@pytest.mark.live
 def test_a_functions_weights_do_not_push_its_layers_aside(browser, tmp_path, sample, layer):
     with shown(browser, SAMPLES / f"hlo/{sample}.tar.xz", tmp_path) as page:
         names = main_graph(page)
     assert layer in names and not any("params" in each or "_resource" in each for each in names)
 
 
+@pytest.mark.live
 def test_a_model_without_scopes_or_shapes_is_a_thin_chain_of_its_fusions(browser, tmp_path):
     with shown(browser, SAMPLES / "mxnet", tmp_path) as page:
         names = main_graph(page)
@@ -67,6 +69,7 @@ def test_a_model_without_scopes_or_shapes_is_a_thin_chain_of_its_fusions(browser
 
 
 @pytest.mark.parametrize("host", ["", "c Op b"])
+@pytest.mark.live
 def test_the_legend_has_whole_names(browser, tmp_path, host):
     graph = write_graph(tmp_path / "g.pbtxt", ";".join(filter(None, ["a Op @381", "b Op a @382", host])))
     with shown(browser, graph, tmp_path / "log") as page:

@@ -168,6 +168,7 @@ for n in range(int(sys.argv[1])): jax.jit(step)(numpy.ones(n + 2, "f"))"""
         (["1", "1 eager"], False, "several modules have the number 0000"),
     ],
 )
+@pytest.mark.live
 def test_two_runs_into_one_folder_are_no_recompiles(tmp_path, runs, has_log, cause):
     environment = {
         **os.environ,
@@ -192,6 +193,7 @@ def test_two_runs_into_one_folder_are_no_recompiles(tmp_path, runs, has_log, cau
     ],
     ids=["tensorflow", "jax"],
 )
+@pytest.mark.live
 def test_names_that_xla_spells_otherwise(tmp_path, start):
     script = (
         f"{start}\ndef schätze(x): return x * x - 2\njit(schätze)(ones(2)), jit(lambda x: x * x + 1)(ones(2))"

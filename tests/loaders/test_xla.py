@@ -38,6 +38,7 @@ def test_files_whose_counters_ran_apart_still_find_their_graph():
 
 
 @pytest.mark.parametrize("flags", ["", "--tf_xla_enable_lazy_compilation=false"])
+@pytest.mark.live
 def test_a_captured_run_has_the_cluster_sizes_of_tensorflows_log(tmp_path, monkeypatch, flags):
     monkeypatch.setenv("TF_XLA_FLAGS", flags)
     capture = [sys.executable, "-m", "ngtf_viewer", "capture", "--producer", "xla", "-o", "dump", "--"]

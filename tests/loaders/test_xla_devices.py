@@ -146,6 +146,7 @@ def test_a_tpu_calls_no_cpu_library(tmp_path, name):
 
 
 @pytest.mark.parametrize("form", ["trace", "xplane", "alone"])
+@pytest.mark.live
 def test_a_tpus_instructions_are_timed_within_its_runs(tmp_path, form):
     if form != "alone":
         write_module(tmp_path, ASYNC_TPU, "cl_123.")
@@ -157,6 +158,7 @@ def test_a_tpus_instructions_are_timed_within_its_runs(tmp_path, form):
     assert times(tmp_path) == TPU_TIMES
 
 
+@pytest.mark.live
 def test_work_that_is_no_instruction_goes_to_no_kernel(tmp_path):
     tracks = tpu_tracks()
     tracks["XLA Ops"].append(("unheard-of", 111, 2, {}))

@@ -127,6 +127,7 @@ def test_a_cut_profile_is_refused(profile, size, cause):
     assert error_of("report", profile).endswith(cause)
 
 
+@pytest.mark.live
 def test_a_damaged_or_missing_module_is_a_gap(profile):
     events = [("gemm", 0, 5, {"hlo_module": name, "hlo_op": "gemm"}) for name in ("jit_step", "jit_lost")]
     modules = {"jit_step(1)": proto_of(ASYNC_GPU), "jit_cut(2)": proto_of(ASYNC_GPU)[:-9]}

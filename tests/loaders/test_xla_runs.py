@@ -54,6 +54,7 @@ def test_a_cluster_that_was_given_up_on_fails_the_gate():
     assert [each["gave_up"] for each in report["recompiles"]] == [True]
 
 
+@pytest.mark.live
 def test_a_fresh_capture_shows_that_one_shape_of_forty_was_compiled(tmp_path):
     script = """import numpy as np, tensorflow as tf
 f = tf.function(lambda x: tf.tanh(x * 2.0 + 1.0) * x - 3.0, input_signature=[tf.TensorSpec([None])])

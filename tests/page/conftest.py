@@ -17,9 +17,9 @@ def written(tmp_path_factory):
     return write
 
 
-@pytest.fixture(params=[390, 1024, 1440])
-def width(request):
-    return request.param
+@pytest.fixture
+def width():
+    return 1440
 
 
 @pytest.fixture

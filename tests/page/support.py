@@ -1,3 +1,9 @@
+import pytest
+
+# For a test whose result depends on the room: a phone's, a tablet's and a desktop's.
+every_width = pytest.mark.parametrize("width", [390, 1024, 1440])
+
+
 def box(page, name, side="#canvas"):
     return page.locator(f'{side} .box[data-name="{name}"]')
 

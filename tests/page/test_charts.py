@@ -13,11 +13,6 @@ from tests.xla_support import live_memory
 
 
 @pytest.fixture
-def width():
-    return 1440
-
-
-@pytest.fixture
 def chart(visit):
     """Open a page at a place, and then one of its tabs."""
 

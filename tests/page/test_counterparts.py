@@ -34,11 +34,6 @@ OTHER_SIDE = """async (fragment) => {
 }"""
 
 
-@pytest.fixture
-def width():
-    return 1440
-
-
 @pytest.fixture(scope="module")
 def truth():
     with tarfile.open(KERAS) as archive:

@@ -9,11 +9,6 @@ from tests.support import NGRAPH, SAMPLES, answer, run
 LOOP = NGRAPH / "loop"
 
 
-@pytest.fixture
-def width():
-    return 1440
-
-
 def test_long_reasons_differ_in_the_legend(visit):
     page = visit(SAMPLES / "hlo/auto_clustered.tar.xz", fragment="#colour=reason&by=cluster")
     for op in ("AsString", "StringToNumber"):

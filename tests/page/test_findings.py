@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.page.support import box, press
+from tests.page.support import box, every_width, press
 from tests.support import CNN, NGRAPH, answer
 
 SAMPLES = NGRAPH.parent
@@ -18,6 +18,7 @@ def layer_names(page, state=""):
     return page.locator(f"#layers tbody tr{state} td:first-child")
 
 
+@every_width
 def test_the_layers_fit_and_the_least_accelerated_come_first(visit):
     page = visit(CNN)
     expect(layer_names(page).first).to_have_text("norm1")
@@ -38,6 +39,7 @@ def test_the_layers_sort_as_the_report_has_them(visit):
     expect(layer_names(page).first).to_have_text(max(layers, key=lambda each: each["time_us"] or 0)["name"])
 
 
+@every_width
 def test_layers_and_picture_lead_to_each_other(visit, width):
     page = visit(RESNET)
     page.locator("#layers").get_by_role("link", name="res3b_branch2a", exact=True).click()

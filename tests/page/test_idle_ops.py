@@ -1,16 +1,10 @@
 """Stepping from an op leads to a kernel that does its work, not to one that only reads its result."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.loaders.test_xla_shares import MODULE, NAMED
 from tests.page.test_stepping import choose, selected
 from tests.xla_support import write_xplane
-
-
-@pytest.fixture
-def width():
-    return 1440
 
 
 def test_a_slower_kernel_with_only_its_bitcast_is_passed_over(visit, tmp_path):

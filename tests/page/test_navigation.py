@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.support import arrangement, box, press
+from tests.page.support import arrangement, box, every_width, press
 from tests.support import CNN, NGRAPH, SAMPLES
 
 RESNET = NGRAPH / "resnet50_without_add.tar.xz"
@@ -61,6 +61,7 @@ def test_search_and_links_accept_a_tensors_name(visit):
     expect(page.locator("#panel h2")).to_have_text("pool1")
 
 
+@every_width
 def test_the_page_fits_its_width_and_stays_readable(visit, width):
     page = visit(RESNET)
     assert smallest_label(page) >= 11
@@ -92,6 +93,7 @@ def test_boxes_out_of_sight_are_counted_and_can_be_shown(visit):
     expect(page.locator("#out-of-sight")).to_be_hidden()
 
 
+@every_width
 def test_the_panel_moves_nothing_and_a_link_gives_the_same_arrangement(visit, width):
     page = visit(CNN)
     before = arrangement(page), page.locator("#canvas").bounding_box()
@@ -102,6 +104,7 @@ def test_the_panel_moves_nothing_and_a_link_gives_the_same_arrangement(visit, wi
     assert arrangement(visit(CNN, fragment="#node=gate")) == before[0]
 
 
+@every_width
 def test_back_and_a_resize_keep_the_zoom(visit):
     page = visit(RESNET)
     page.keyboard.press("+")
@@ -116,6 +119,7 @@ def test_back_and_a_resize_keep_the_zoom(visit):
     assert (camera(page).get_attribute("transform"), arrangement(page)) == (zoomed, boxes)
 
 
+@every_width
 def test_picking_the_selected_node_again_brings_it_into_view(visit):
     page = visit(CNN, fragment="#pass=precapture&node=gate")
     for _ in range(14):
@@ -172,6 +176,7 @@ def test_a_dashed_neighbour_leads_to_the_node_at_the_end_of_its_edge(visit):
     expect(page.locator("#panel")).to_be_visible()
 
 
+@every_width
 def test_the_focus_follows_the_selection_and_the_panel_is_one_tab_away(visit):
     page = visit(RESNET, fragment="#by=cluster")
     box(page, "cluster 386").press("Enter")

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from ngtf_viewer.classic import load_file
 from ngtf_viewer.words import printable
-from tests.page.support import box, press
+from tests.page.support import box, every_width, press
 from tests.support import CNN, NGRAPH, ODD_NAMES, answer, odd_graph, run, write_graph
 
 RESNET = NGRAPH / "resnet50_without_add.tar.xz"
@@ -22,6 +22,7 @@ def selected(page):
     return page.locator("#panel h2")
 
 
+@every_width
 def test_a_group_opens_with_its_neighbours_and_history_works(visit):
     page = visit(RESNET, fragment="#by=cluster")
     expect(page.locator("#report")).to_contain_text("supporting Add would join 17 clusters into 1")
@@ -37,6 +38,7 @@ def test_a_group_opens_with_its_neighbours_and_history_works(visit):
     expect(box(page, "cluster 386")).to_be_visible()
 
 
+@every_width
 def test_search_reveals_a_node_inside_a_closed_group(visit):
     page = visit(RESNET, fragment="#by=cluster")
     for query, count in [("cluster 386", 12), ("MatMul", 1), ("res3b_branch2a/Conv2D", 1)]:
@@ -122,6 +124,7 @@ def test_each_colouring_has_a_legend_and_words(visit):
     expect(page.locator("#report")).to_contain_text("First divergence: body/mul")
 
 
+@every_width
 def test_the_view_zooms_turns_dark_and_saves(visit):
     page = visit(CNN)
     width = box(page, "gate").bounding_box()["width"]

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import ngtf_viewer
-from tests.page.support import arrangement, box, press
+from tests.page.support import arrangement, box, every_width, press
 from tests.support import CNN, HLO, NGRAPH, SAMPLES, answer
 
 RESNET = NGRAPH / "resnet50_without_add.tar.xz"
@@ -31,6 +31,7 @@ def overlap(a, b):
     )
 
 
+@every_width
 def test_a_cluster_opens_among_its_neighbours_and_the_link_keeps_it(visit):
     page = visit(RESNET, fragment="#by=cluster")
     closed = arrangement(page)
@@ -73,6 +74,7 @@ def test_a_kernel_opens_in_place(visit):
     expect(page.locator(f'.frame[data-name$="{kernel}"]')).to_be_visible()
 
 
+@every_width
 def test_two_sides_mirror_a_fusion_both_ways(visit, width):
     (story,) = answer("why", CNN, "conv3/Conv2D")["nodes"]
     page = visit(CNN, fragment="#node=conv3/Conv2D")

@@ -3,18 +3,12 @@
 import json
 import tarfile
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.page.support import box, press
 from tests.support import CNN, HLO, NGRAPH, SAMPLES
 
 RESNET = NGRAPH / "resnet50_without_add.tar.xz"
-
-
-@pytest.fixture
-def width():
-    return 1440
 
 
 def step(page, key):

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.support import box, press
+from tests.page.support import box, every_width, press
 from tests.support import CNN, NGRAPH, SAMPLES, answer, write_graph
 
 
@@ -64,6 +64,7 @@ def test_without_the_users_graph_clusters_are_not_badged_as_changes(visit):
     expect(page.locator(".badge")).to_have_count(0)
 
 
+@every_width
 def test_a_long_name_wraps_between_its_words(visit):
     cell = visit(NGRAPH / "train").locator("#layers a", has_text="SparseSoftmax")
     assert cell.inner_html() == "Sparse<wbr>Softmax<wbr>Cross<wbr>Entropy<wbr>With<wbr>Logits"

@@ -19,11 +19,6 @@ WRITTEN = [
 ]
 
 
-@pytest.fixture
-def width():
-    return 1440
-
-
 def ops_in(file):
     return dict(re.findall(r'^node \{\s+name: "(.*?)"\s+op: "(.*?)"', file.read_text("utf-8"), re.MULTILINE))
 

@@ -73,6 +73,7 @@ def assert_read_as_xla_reads(text):
 
 
 @pytest.mark.parametrize("name", ["scan", "switch", "mixed", "grad"])
+@pytest.mark.live
 def test_jax(name, tmp_path):
     lowered = jax_function(name)
     assert_read_as_xla_reads(lowered.as_text("hlo", debug_info=True))
@@ -111,6 +112,7 @@ def test_tensorflow(tf, tmp_path):
     assert any("body/while/Tanh" in each["origins"] for each in kernels)
 
 
+@pytest.mark.live
 def test_a_loop_is_traced_from_tensorflows_graph(tmp_path):
     script = """
 import tensorflow as tf

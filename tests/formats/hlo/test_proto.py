@@ -50,7 +50,7 @@ def files_and_texts(folder):
     return {file.name.rpartition("after_optimizations")[2]: file for file in own}, printed(stored.proto)
 
 
-@pytest.fixture(params=["jax_step", "sharded"])
+@pytest.fixture(params=["jax_step", pytest.param("sharded", marks=pytest.mark.live)])
 def pair(request):
     is_live = request.param == "sharded"
     path = request.getfixturevalue("sharded_run") if is_live else HLO / f"{request.param}.tar.xz"
@@ -74,6 +74,7 @@ def test_the_live_ranges_and_the_peak_are_xlas(pair):
 
 
 @pytest.mark.parametrize("name", ["gpu sample", "gpu pairs", "tpu pairs"])
+@pytest.mark.live
 def test_modules_of_other_devices_come_back_from_xlas_parser(name):
     files = open_path(HLO / "jax_gpu.tar.xz").files
     sample = next(file for file in files if file.name.endswith("gpu_after_optimizations.txt"))
@@ -101,11 +102,13 @@ def edited(edit):
         (lambda proto, _: proto.module.computations.pop(), "no entry computation"),
     ],
 )
+@pytest.mark.live
 def test_a_damaged_module_is_refused_with_its_cause(edit, cause):
     with pytest.raises(NgtfViewerError, match=f"^proto: the module cannot be read: .*{cause}"):
         printed(edited(edit))
 
 
+@pytest.mark.live
 def test_a_long_name_cannot_be_repeated_without_end():
     def repeat(_, entry):
         entry.instructions[0].name = "x" * limits.MB
@@ -115,6 +118,7 @@ def test_a_long_name_cannot_be_repeated_without_end():
         printed(edited(repeat))
 
 
+@pytest.mark.live
 def test_a_damaged_assignment_costs_only_the_memory():
     warnings = []
     texts = printed(edited(lambda proto, _: proto.assignment.allocations.add().slots.add()), warnings.append)
