@@ -55,9 +55,11 @@ def _costliest(
     layer = max(named, key=lambda each: costs[each.name])
     others = [each for each in named if each is not layer]
     stake = Stake(costs[layer.name] / sum(costs.values()), "time" if is_timed else "arithmetic")
+    if stake.share < _LEAST_SHARE:
+        return
     own = {e: [op for op in e.working_origins if findings.layer_of[op] == layer.name] for e in layer.kernels}
     kernel = max(filter(own.get, own), key=weight_of, default=None)
-    if not kernel or stake.share < _LEAST_SHARE or kernel.kind is KernelKind.COLLECTIVE:
+    if not kernel or kernel.kind is KernelKind.COLLECTIVE:
         return
     if shown and is_timed:
         stake = Stake(shown[layer.name], "time", stake.share)

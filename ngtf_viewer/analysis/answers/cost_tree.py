@@ -1,7 +1,7 @@
 """A graph's time, arithmetic and bytes as a tree: scopes, layers, the scopes in those, and kernels."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -69,8 +69,8 @@ def cost_tree(chain: Chain) -> CostTree:
     if not (timed or whole or chain.has_costs):
         return CostTree(root, {})
     builder = _Builder(chain, root)
-    for position, kernel in enumerate(chain.kernels):
-        builder.add(position, kernel)
+    for position, (kernel, ops) in enumerate(chain.working_ops):
+        builder.add(position, kernel, ops)
     for cluster, time in whole.items():
         builder.unattributed(cluster).costs = time, 0, 0
     _add_up(root)
@@ -101,8 +101,11 @@ def _how_to_time(chain: Chain) -> str:
 class _Builder:
     def __init__(self, chain: Chain, root: Part) -> None:
         self._chain, self._root = chain, root
-        self._places = {op.node.name: _place_of(op.node, chain) for op in chain.ops}
-        self._scope_of = {op: repr(place) for op, place in self._places.items()}
+        places = {op.node.name: _place_of(op.node, chain) for op in chain.ops}
+        # A place is keyed by a string, as an owner must be.
+        keys = {place: repr(place) for place in set(places.values())}
+        self._scope_of = {op: keys[place] for op, place in places.items()}
+        self._places = {key: place for place, key in keys.items()}
         self._untimed = {each.name for each in chain.layers if not each.is_timed}
         self._layers_in: dict[str, list[str]] = {}
         for layer in chain.layers:
@@ -115,35 +118,38 @@ class _Builder:
         }
         self._outer = {path[:depth] for path in self._paths.values() for depth in range(len(path))}
         self._layers: dict[str, Part] = {}
+        self._holders: dict[str, Part] = {}
 
-    def add(self, position: int, kernel: Kernel) -> None:
-        inner: dict[str | None, list[_Place]] = {}
-        for place in dict.fromkeys(map(self._places.__getitem__, kernel.working_origins)):
-            inner.setdefault(place[0], []).append(place)
-        is_nested = any(places[1:] for places in inner.values())
-        by_scope = _shares(kernel, self._scope_of) if is_nested else {}
+    def add(self, position: int, kernel: Kernel, ops: Sequence[str]) -> None:
+        inner: dict[str | None, list[str]] = {}
+        for scope in dict.fromkeys(map(self._scope_of.__getitem__, ops)):
+            inner.setdefault(self._places[scope][0], []).append(scope)
+        is_nested = any(scopes[1:] for scopes in inner.values())
+        by_scope = _shares(kernel, ops, self._scope_of) if is_nested else {}
         rest = 0.0
-        for layer, (time, flops, moved) in _shares(kernel, self._chain.layer_of).items():
+        for layer, (time, flops, moved) in _shares(kernel, ops, self._chain.layer_of).items():
             if layer in self._untimed:
                 rest, time = rest + time, 0
             if not (time or flops or moved):
                 continue
-            first, *others = inner.get(layer, [("", ())])
+            first, *others = inner.get(layer, [""])
             # The first scope gets what the others leave, so that they add up to the layer's share.
-            for place in others:
-                own = by_scope[repr(place)]
+            for scope in others:
+                own = by_scope[scope]
                 own = min(time, own[0]), own[1], own[2]
                 time, flops, moved = time - own[0], flops - own[1], moved - own[2]
-                self._holder(layer, place[1]).parts[position] = _kernel_part(kernel, layer, own)
-            self._holder(layer, first[1]).parts[position] = _kernel_part(kernel, layer, (time, flops, moved))
+                self._holder(layer, scope).parts[position] = _kernel_part(kernel, layer, own)
+            self._holder(layer, first).parts[position] = _kernel_part(kernel, layer, (time, flops, moved))
         if rest:
             self.unattributed(kernel.cluster).parts[position] = _kernel_part(kernel, None, (rest, 0, 0))
 
-    def _holder(self, layer: str | None, scopes: tuple[str, ...]) -> Part:
-        holder = self._layer(layer) if layer else self.unattributed(None)
-        for scope in scopes:
-            holder = holder.child(scope, PartKind.SCOPE, layer)
-        return holder
+    def _holder(self, layer: str | None, scope: str) -> Part:
+        if scope not in self._holders:
+            holder = self._layer(layer) if layer else self.unattributed(None)
+            for name in self._places[scope][1] if scope else ():
+                holder = holder.child(name, PartKind.SCOPE, layer)
+            self._holders[scope] = holder
+        return self._holders[scope]
 
     def unattributed(self, cluster: str | None) -> Part:
         """Return the part for what no layer has. A cluster in it is named with its layers."""
@@ -165,9 +171,9 @@ class _Builder:
         return self._layers[layer]
 
 
-def _shares(kernel: Kernel, owner_of: Mapping[str, str]) -> dict[str | None, Costs]:
+def _shares(kernel: Kernel, ops: Sequence[str], owner_of: Mapping[str, str]) -> dict[str | None, Costs]:
     """Divide a kernel's costs among the owners of its ops, as the report does."""
-    owners: list[str | None] = [owner_of[op] for op in kernel.working_origins]
+    owners: list[str | None] = list(map(owner_of.get, ops))
     if len(set(owners)) < 2:
         flops, moved = (kernel.cost.flops or 0, kernel.cost.bytes or 0) if kernel.cost else (0, 0)
         return {next(iter(owners), None): (kernel.time_us or 0, flops, moved)}

@@ -141,7 +141,7 @@ class Chain(OpenedGraphs):
 
     @cached_property
     def _kernels_with_nodes(self) -> list[tuple[Kernel, Sequence[str]]]:
-        """Each kernel, with the compiled node of each working op, or the nodes that it names if none."""
+        """Each kernel, and if it is timed, the compiled node of each working op, or else those it names."""
         graph, origins, found = self.graph, self.origins, list[tuple[Kernel, Sequence[str]]]()
         # Kernels know a node by its name inside its function.
         opened: dict[str, list[str]] = {}
@@ -152,7 +152,7 @@ class Chain(OpenedGraphs):
         for facts in self.compiled.clusters.values():
             for kernel in facts.kernels:
                 if unchanged.issuperset(kernel.origins):
-                    found.append((kernel, kernel.working_origins))
+                    found.append((kernel, () if kernel.time_us is None else kernel.working_origins))
                     continue
                 nodes = [n for e in kernel.origins for n in ([e] if e in graph.nodes else opened.get(e, ()))]
                 ops = {op: node for node in nodes for op in origins.get(node, ())}
@@ -189,6 +189,11 @@ class Chain(OpenedGraphs):
         Where a cluster's own are not known, each fused, timed or ordered node is one.
         """
         return [kernel for kernel, _ in self._kernels_with_nodes]
+
+    @cached_property
+    def working_ops(self) -> list[tuple[Kernel, tuple[str, ...]]]:
+        """Each kernel with its working origins, which take long to list for a large one."""
+        return [(each, each.working_origins) for each in self.kernels]
 
     @cached_property
     def kernels_of(self) -> dict[str, list[Kernel]]:
@@ -287,7 +292,7 @@ class Chain(OpenedGraphs):
         return {name or UNATTRIBUTED: work for name, work in divide_work(owned, self.layer_of.get).items()}
 
     def layers_of(self, kernel: Kernel) -> list[str]:
-        return sorted({self.layer_of[name] for name in kernel.origins}, key=self.layer_places.__getitem__)
+        return sorted(set(map(self.layer_of.__getitem__, kernel.origins)), key=self.layer_places.__getitem__)
 
     def grouped(self, group_of: Mapping[str, str]) -> list[Layer]:
         """Group some of the user's ops, such as by layer, and give each group its share of the kernels."""
@@ -295,11 +300,13 @@ class Chain(OpenedGraphs):
         for op in self.ops:
             if op.node.name in group_of:
                 groups.setdefault(group_of[op.node.name], []).append(op)
-        owned = [(each, list(map(group_of.get, each.working_origins))) for each in self.kernels]
+        owned = [(each, list(map(group_of.get, ops))) for each, ops in self.working_ops]
         shares, timed = divide(owned), self.node_times_us
         # A group is in a kernel even if it has no share of it.
         for kernel, owners in (pair for pair in owned if pair[0].idle_origins):
-            for name in set(map(group_of.get, kernel.origins)).difference(owners):
+            for name in set(map(group_of.get, kernel.idle_origins.intersection(kernel.origins))).difference(
+                owners
+            ):
                 shares.setdefault(name, Share()).kernels.append(kernel)
         works = divide_work(owned, group_of.get) if self.has_costs else {}
         return [

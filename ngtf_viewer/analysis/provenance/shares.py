@@ -65,7 +65,8 @@ def divide_work(kernels: Owned, owner_of: Callable[[str], str | None]) -> dict[s
                 if (owner := owner_of(op)) in counts and op:
                     flops[owner] += own
                     rest -= own
-            _spread(rest, counts, flops)
+            if rest:
+                _spread(rest, counts, flops)
         if cost is None or cost.bytes is None:
             unknown_bytes.update(counts)
         else:

@@ -2,6 +2,8 @@
 
 from collections import ChainMap
 from collections.abc import Iterator
+from functools import cache
+from itertools import chain
 
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.model import Kernel, Pass
@@ -80,6 +82,11 @@ def counterparts(findings: Findings, scene: Scene) -> Iterator[tuple[str, list[C
         return
     traced = {(each.cluster, each.name): each for each in findings.kernels}
     known = ChainMap(findings.graph.nodes, findings.users_graph.nodes)
+
+    @cache
+    def link(name: str) -> Counterpart | None:
+        return (None, op.name, op.label, op.source or "") if (op := known.get(name)) else None
+
     for node in scene.graph:
         if not scene.is_module:
             kernel = traced.get((graphs[scene.title], node.name))
@@ -89,9 +96,9 @@ def counterparts(findings: Findings, scene: Scene) -> Iterator[tuple[str, list[C
             names = tuple(op for op in node.origins if any(_names_op(each, op) for each in kernels))
         else:
             kernels = [traced[k.cluster, k.name] for k in scene.kernels.get(node.name, ())]
-            names = tuple(op for each in kernels for op in each.origins) or node.origins
-        if ops := [known[name] for name in names if name in known]:
-            yield node.name, [(None, op.name, op.label, op.source or "") for op in ops]
+            names = tuple(chain.from_iterable(each.origins for each in kernels)) or node.origins
+        if links_to_ops := list(filter(None, map(link, names))):
+            yield node.name, links_to_ops
 
 
 def _names_op(kernel: Kernel, name: str) -> bool:

@@ -47,8 +47,8 @@ class MetadataReader:
         frames = self._tables.get("StackFrames", {})
         # Some versions print a parent's id one too high, which makes the first frame its own parent.
         self._parent_offset = int(_fields(frames.get(1, "")).get("parent_frame_id") == "1")
-        # Reads a text that starts with `metadata={`.
-        self.of_field = cache(self._read)
+        # These read an instruction's attributes, and a text that starts with `metadata={`.
+        self.of_text, self.of_field = cache(self._find), cache(self._read)
         self._stacks: dict[int, tuple[StackFrame, ...]] = {}
         # The frames of all that has been read.
         self.frames: set[StackFrame] = set()
@@ -63,8 +63,7 @@ class MetadataReader:
             self.numbered.append(metadata)
         return self._numbers[id(metadata)]
 
-    def of_text(self, text: str) -> Metadata:
-        """Read the metadata in an instruction's attributes."""
+    def _find(self, text: str) -> Metadata:
         start = text.find("metadata={")
         return self.of_field(text[start:] if start >= 0 else "")
 

@@ -6,7 +6,8 @@ Nearly all of a large module's text is the bodies of its fusions, of which a rep
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from functools import cache, cached_property
+from functools import cache
+from itertools import filterfalse
 from math import prod
 from typing import Any, NamedTuple
 
@@ -52,9 +53,10 @@ class Module:
         # Cached, since the kernels, their costs and the graph of instructions all need these.
         self.forms, self.work_within = cache(self._forms), cache(self._work_within)
         self.entry = self._find_computations()
+        self._sizes = {name: self._text.count("\n", *span) + 1 for name, span in self._spans.items()}
         self.metadata = MetadataReader(self._text[: min(span.start for span in self._spans.values())])
         self._known_forms = Forms(self.metadata)
-        if self.line_count > limits.MAX_NODES:
+        if sum(self._sizes.values()) > limits.MAX_NODES:
             raise source.error(f"has more than the limit of {limits.MAX_NODES:,} nodes")
 
     def _name_from_ops(self) -> str:
@@ -62,11 +64,6 @@ class Module:
         for (kind, function), _ in Counter(_JITTED.findall(self._text)).most_common(1):
             return re.sub(r"[^\w.-]", "_", f"{kind}_{function}").rstrip("_")
         return "module"
-
-    @cached_property
-    def line_count(self) -> int:
-        """About the number of instructions, those inside fusions included."""
-        return self._text.count("\n")
 
     @property
     def has_fusions(self) -> bool:
@@ -113,7 +110,7 @@ class Module:
         position, end = self._spans[computation]
         found: dict[str, Instruction] = {}
         for line in self._text[position:end].split("\n"):
-            if line.strip() and not line.lstrip().startswith(_COMMENT_STARTS):
+            if (bare := line.lstrip()) and not bare.startswith(_COMMENT_STARTS):
                 try:
                     instruction = self._checked(parse_instruction(line), found)
                 except ValueError as error:
@@ -127,9 +124,8 @@ class Module:
     def _checked(self, instruction: Instruction, earlier: dict[str, Instruction]) -> Instruction:
         if instruction.name in earlier:
             raise ValueError("this name is defined twice")
-        for operand in instruction.operands:
-            if operand not in earlier:
-                raise ValueError(f"{operand} is used but not defined")
+        for operand in filterfalse(earlier.__contains__, instruction.operands):
+            raise ValueError(f"{operand} is used but not defined")
         for callee in instruction.callees():
             if callee not in self._spans:
                 raise ValueError(f"computation {callee} is called but not defined")
@@ -137,7 +133,7 @@ class Module:
 
     def size_of(self, computation: str) -> int:
         """Return about how many instructions a computation has, without parsing it."""
-        return self._text.count("\n", *self._spans[computation]) + 1
+        return self._sizes[computation]
 
     def search(self, computation: str, pattern: re.Pattern[str]) -> bool:
         """Return whether a computation's text has a match, without parsing it."""

@@ -95,7 +95,7 @@ class _Counter:
     def _cost(self, kernel: Instruction, operands: list[str], depth: int) -> Cost:
         # A library's call also gives its scratch space, as bytes.
         result = re.sub(r", [su]8\[\d+\]\S*\)$", ")", kernel.shape) if is_product(kernel) else kernel.shape
-        sizes = [bytes_in(each) for each in (result, *operands)]
+        sizes = list(map(bytes_in, (result, *operands)))
         moved = _sum(sizes)
         if kernel.opcode == "call":
             inside = _total(cost for _, cost in self._called(kernel, depth))
