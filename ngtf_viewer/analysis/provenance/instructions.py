@@ -1,5 +1,6 @@
 """Traces instructions from one pass to another. Their names are only numbers, which fusing gives anew."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -23,9 +24,11 @@ def trace_instructions(before: Graph, after: Graph, is_one_run: bool) -> tuple[d
     _pair_copies(before, after, pairs)
     fusions = list(_new_fusions(before, after, pairs)) if is_one_run else []
     fates = dict.fromkeys(before.nodes, Fate(FateKind.REMOVED))
+    targets: defaultdict[str, list[str]] = defaultdict(list)
     for fusion in fusions:
         for name in fusion.absorbed:
-            fates[name] = Fate(FateKind.FUSED, (*fates[name].targets, fusion.name))
+            targets[name].append(fusion.name)
+    fates.update((name, Fate(FateKind.FUSED, tuple(own))) for name, own in targets.items())
     fates.update((old, Fate(FateKind.KEPT, (new,))) for old, new in pairs.items())
     return pairs, Trace(fates, fusions)
 
@@ -50,19 +53,20 @@ def _does_the_same(earlier: Node, later: Node) -> bool:
 
 def _new_fusions(before: Graph, after: Graph, pairs: Mapping[str, str]) -> Iterator[Fusion]:
     """Find the earlier instruction behind each one in a new fusion. One that is in doubt is left out."""
-    earlier = {new: old for old, new in pairs.items()}
-    fused = [node for node in topological(after) if node.fused_ops is not None and node.name not in earlier]
+    kept = set(pairs.values())
+    fused = [node for node in topological(after) if node.fused_ops is not None and node.name not in kept]
     if not fused:
         return
     finder = _Finder(before, pairs)
+    earlier = {new: finder.match(old) for old, new in pairs.items()}
     for fusion in progress.counted(fused, "fusion"):
         if (body := _body(after, fusion)) is None:
             continue
-        inputs = [finder.match(earlier.get(source)) for source, port in fusion.inputs if port != CONTROL]
+        inputs = [earlier.get(source) for source, port in fusion.inputs if port != CONTROL]
         matches, root = body.evaluate(inputs, finder.evaluation)
         if root and root.name:
-            earlier[fusion.name] = root.name
-        members = tuple({each.name: None for each in dict.fromkeys(matches) if each.name})
+            earlier[fusion.name] = finder.match(root.name)
+        members = tuple({each.name: None for each in matches if each.name})
         if any(before.nodes[name].role is not Role.CONSTANT for name in members):
             yield Fusion(fusion.name, fusion.op, members)
 

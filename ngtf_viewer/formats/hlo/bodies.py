@@ -97,24 +97,22 @@ def evaluate_plain(
             form = next(remaining)
             # Nearly all lines have one or two bare operands, which need no more parsing.
             first, _, second = inside.partition(", ")
-            if form.opcode == "constant":
-                key = form, inside
-            elif first in values and not second:
-                key = form, values[first]
-            elif first in values and second in values:
-                key = form, values[first], values[second]
-            elif "(" in inside:
-                return None
-            else:
+            try:
+                if form.opcode == "constant":
+                    key = form, inside
+                else:
+                    key = (form, values[first], values[second]) if second else (form, values[first])
+            except KeyError:
+                if "(" in inside:
+                    return None
                 mark = "%" * ("%" in inside)
                 key = form, *[values[mark + each] for each in operands_in(inside)]
-            if key not in known:
+            if (value := known.get(key)) is None:
                 if not _is_plain(form):
                     return None
-                known[key] = (
-                    compute(form, inside, ()) if form.opcode == "constant" else compute(form, "", key[1:])
-                )
-            value = values[name] = known[key]
+                is_constant = form.opcode == "constant"
+                value = known[key] = compute(form, inside, ()) if is_constant else compute(form, "", key[1:])
+            values[name] = value
             found.append(value)
     except (LookupError, ValueError, StopIteration):
         return None
