@@ -10,6 +10,7 @@ from ngtf_viewer.capture.processes import Processes
 from ngtf_viewer.files.log_lines import lines_with
 from ngtf_viewer.files.source import from_file
 from ngtf_viewer.loaders.xla.files import MARKING, MODULE_OR_FUNCTION_FILE, OWN_FILE
+from ngtf_viewer.loaders.xla.hlo.files import compiler_of
 
 PART = "xla"
 _MACHINE_CODE = re.compile(
@@ -31,8 +32,10 @@ def tidy(processes: Processes, log: Path, switches: Mapping[str, str]) -> list[s
         unwanted += passes
     for path in unwanted:
         shutil.rmtree(path) if path.is_dir() else path.unlink()
+    # TensorFlow and JAX each start an XLA of their own, even in one process.
+    compilers = {(path.parent, name) for path in modules if (name := compiler_of(path.name))}
     count = processes.arrange(log)
-    return [*processes.warnings, *(_warnings(log, count) if modules else ())]
+    return [*processes.warnings, *(_warnings(log, max(count, len(compilers))) if modules else ())]
 
 
 def _is_from_clustering(name: str) -> bool:

@@ -151,6 +151,8 @@ class CompiledGraph:
     not_fused: Mapping[str, str] = field(default_factory=dict)
     # Other parts of the model that may have run, and whose placement the dump does not show.
     unplaced_parts: tuple[str, ...] = ()
+    # The loops and branches that count as one op, since the dump does not show where their bodies ran.
+    closed_bodies: tuple[str, ...] = ()
     # Questions that only the loader knows to be open, each with its key in the producer's `switches`.
     unanswered: Mapping[str, str] = field(default_factory=dict)
     # Whether the user's ops are known only from the kernels that they ended up in.

@@ -58,6 +58,8 @@ def _limits(graph: GraphReport, gates: Gates) -> Iterator[str]:
     if gates.min_coverage is not None:
         if coverage is None:
             yield "the dump does not show its coverage"
+        elif (closed := graph.findings.compiled.closed_bodies) and gates.min_coverage:
+            yield f"the dump does not show its coverage, as it lacks where the body of {some(closed)} ran"
         elif not coverage.total and gates.min_coverage:
             yield "it has no compute op, so the dump does not show the model"
         elif not coverage.percent >= gates.min_coverage:

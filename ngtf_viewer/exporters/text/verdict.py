@@ -6,7 +6,7 @@ from ngtf_viewer.exporters.text.lines import Block, Row, Section, Style, item, r
 from ngtf_viewer.exporters.text.recompiles import recompile_rows
 from ngtf_viewer.exporters.text.traced import alarm_rows, traced_headline
 from ngtf_viewer.model import Failure, PlacementLog, cluster_title
-from ngtf_viewer.words import Listed, plain, plural
+from ngtf_viewer.words import Listed, plain, plural, some
 
 _MOST_HEADLINES = 4
 _MOST_DETAILS = 3
@@ -139,7 +139,10 @@ def headline(graph: GraphReport) -> tuple[Style, str]:
         Outcome.FULLY_CLUSTERED: ("verdict", f"Fully clustered: 100% of {ops}, in {counted}. {unproven}"),
         Outcome.PARTLY_CLUSTERED: ("verdict", f"Partly clustered: {share}. {unproven}"),
     }
-    return words[outcome]
+    style, text = words[outcome]
+    if closed := graph.findings.compiled.closed_bodies:
+        text += f" That leaves out the body of {some(closed)}: the dump does not show where it ran."
+    return style, text
 
 
 def _fusion_verdict(graphs: list[GraphReport]) -> list[Row]:

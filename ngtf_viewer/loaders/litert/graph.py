@@ -13,12 +13,9 @@ ACTIVATION = "fused_activation_function"
 # The attribute with the runtime's own names for a node's outputs.
 TENSOR_NAMES = "tensor_names"
 _POSITION = "operator_index"
+LOOPS_AND_BRANCHES = "WHILE", "IF", "STABLEHLO_WHILE", "STABLEHLO_CASE"
 _ROLES = {
-    "WHILE": Role.CONTROL_FLOW,
-    "IF": Role.CONTROL_FLOW,
-    "CALL_ONCE": Role.CONTROL_FLOW,
-    "STABLEHLO_WHILE": Role.CONTROL_FLOW,
-    "STABLEHLO_CASE": Role.CONTROL_FLOW,
+    **dict.fromkeys([*LOOPS_AND_BRANCHES, "CALL_ONCE"], Role.CONTROL_FLOW),
     COMPOSITE: Role.CALL,
     "VAR_HANDLE": Role.VARIABLE,
     "READ_VARIABLE": Role.VARIABLE_ACCESS,

@@ -10,7 +10,7 @@ from ngtf_viewer.formats.tflite.model import ModelFile, Subgraph, is_tflite
 from ngtf_viewer.formats.tflite.reader import read_model
 from ngtf_viewer.loaders import agreement
 from ngtf_viewer.loaders.litert.ending import failure_of
-from ngtf_viewer.loaders.litert.graph import ModelGraph, model_graph
+from ngtf_viewer.loaders.litert.graph import LOOPS_AND_BRANCHES, ModelGraph, model_graph
 from ngtf_viewer.loaders.litert.log import read_logs
 from ngtf_viewer.loaders.litert.log_forms import GPU, ON_CPU
 from ngtf_viewer.loaders.litert.logged import add_to_listed, body_remarks, log_remarks, place_by_log
@@ -31,9 +31,11 @@ from ngtf_viewer.model import (
     Evidence,
     Graph,
     GraphKind,
+    HostReason,
     Node,
     Pass,
     Ran,
+    Reason,
     Role,
 )
 from ngtf_viewer.words import UniqueNames, plural
@@ -49,6 +51,14 @@ def _with_entry(model: ModelFile, index: int) -> ModelFile:
     return ModelFile(
         subgraphs, [each._replace(subgraph=0) for each in model.signatures if each.subgraph == index]
     )
+
+
+def _note_closed_bodies(compiled: CompiledGraph, nodes: list[Node]) -> None:
+    """The interpreter steers a loop or a branch itself, and may still delegate the body."""
+    closed = [node.name for node in nodes if node.op in LOOPS_AND_BRANCHES and node.cluster is None]
+    compiled.closed_bodies = tuple(closed)
+    if compiled.log:
+        compiled.log.node_reasons |= dict.fromkeys(closed, HostReason(Reason.CONTROL_FLOW))
 
 
 class Interpreters:
@@ -150,6 +160,7 @@ class Interpreters:
                 self._is_placed_by_log = True
         if is_placed:
             self._warn_of_other_subgraphs(model, session)
+            _note_closed_bodies(compiled, nodes)
         self.graphs.append(compiled)
         self._operators.append((compiled, nodes))
         return compiled

@@ -13,6 +13,7 @@ BEFORE = "before_optimizations"
 LEAST_FINGERPRINT = 1 << 32
 # Some versions put a time stamp or a process's prefix first. Names and backends may hold dots.
 _MODULE_FILE = r"(?:.*[._])?module_(\d{4,})\.(.+)"
+_COMPILER = re.compile(r"module_\d+\.(?:(?P<tensorflow>a_[a-z]+_|cluster_\d)|(?P<jax>jit_|pmap_))")
 _FIRST = re.compile(rf"(?:(.*)\.)?{BEFORE}\.txt")
 _LAST = re.compile(r"(?:(.*?)\.)??((?:sm_\d+\.\d+)?(?:[^.]*_)?after_optimizations)\.txt")
 # A TPU's compiler writes the optimised module again at these later points.
@@ -38,6 +39,8 @@ class ModuleFiles:
     backend: Backend | None = None
     # The numbers under which its compilation went on.
     later_numbers: tuple[int, ...] = ()
+    # The number in its files' names, if `id` had to be another.
+    own_number: int | None = None
     # The number that its events have, if it is from a profile.
     program: int | None = None
 
@@ -54,10 +57,13 @@ def module_files(folder: Folder) -> list[ModuleFiles]:
     """Return the modules in order of their numbers, including any of which there is no text."""
     found: dict[str, ModuleFiles] = {}
     steps: dict[str, list[_Step]] = {}
-    for match, file in folder.matching(_MODULE_FILE):
-        _add(
-            found.setdefault(match[1], ModuleFiles(match[1])), steps.setdefault(match[1], []), match[2], file
-        )
+    matches = list(folder.matching(_MODULE_FILE))
+    offset = _offset_for_tensorflow([match for match, _ in matches])
+    for match, file in matches:
+        is_moved = offset and compiler_of(match[0]) == "tensorflow"
+        id = f"{int(match[1]) + offset:04d}" if is_moved else match[1]
+        files = found.setdefault(id, ModuleFiles(id, own_number=int(match[1]) if is_moved else None))
+        _add(files, steps.setdefault(id, []), match[2], file)
     modules = _joined([found[module_id] for module_id in sorted(found, key=int)], steps)
     for files in modules:
         unique = UniqueNames({BEFORE, files.last_name})
@@ -69,6 +75,19 @@ def module_files(folder: Folder) -> list[ModuleFiles]:
         for each in modules
         if each.all_passes() or any(_COMPANION.search(file.name) for file in each.others)
     ]
+
+
+def compiler_of(file_name: str) -> str | None:
+    """Return "tensorflow" or "jax", if the name of a module's file tells."""
+    found = _COMPILER.search(file_name)
+    return found and found.lastgroup
+
+
+def _offset_for_tensorflow(matches: list[re.Match[str]]) -> int:
+    """TensorFlow and JAX each have their own XLA, which counts from 0. Return what sets the two apart."""
+    if {compiler_of(each[0]) for each in matches} >= {"tensorflow", "jax"}:
+        return int(10 ** max(3, *(len(each[1].lstrip("0")) for each in matches)))
+    return 0
 
 
 def _add(files: ModuleFiles, steps: list[_Step], rest: str, file: Source) -> None:

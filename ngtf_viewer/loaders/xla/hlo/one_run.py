@@ -28,7 +28,7 @@ def check_one_run(
         return
     if repeated := next((module.files for module in modules if module.files.is_repeated), None):
         context.add_gap(f"several modules have the number {repeated.id}, {_ADVICE}")
-    elif stale := _first_left_over(modules):
+    elif stale := _first_left_over([each for each in modules if each.files.own_number is None]):
         context.add_gap(f"the modules from {stale.files.id} on are older than those before them, {_ADVICE}")
     if any(module.files.first for module in modules):
         for files in (module.files for module in modules if not module.files.first):

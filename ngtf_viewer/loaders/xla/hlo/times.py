@@ -37,7 +37,11 @@ class ModuleTimer:
         files = self.module.files
         if number is None or files.program is not None:
             return number in (None, files.program)
-        return number >= LEAST_FINGERPRINT or number in (int(files.id), *files.later_numbers)
+        return number >= LEAST_FINGERPRINT or number in (
+            int(files.id),
+            files.own_number,
+            *files.later_numbers,
+        )
 
     def holds(self, number: int | None) -> bool:
         """Tell whether the module came with the profile, under this number."""
