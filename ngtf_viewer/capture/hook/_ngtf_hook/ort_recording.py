@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import weakref
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Callable, Iterator, NamedTuple
 
 from . import dump, onnx_wire, ort_log, ort_options
@@ -27,6 +27,14 @@ class Failure(NamedTuple):
     error: str
     # Removes what was recorded of the attempt.
     discard: Callable[[], None]
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what is freed, in pieces that the next session may not be able to use."""
+    with suppress(ImportError, OSError, AttributeError, TypeError):
+        import ctypes
+
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Recording:
@@ -64,6 +72,7 @@ class Recording:
         self._take_back_note: Callable[[], None] = lambda: None
         self.tensors: "Tensors | None" = None
         self._is_onnx = False
+        self._second_error: "str | None" = None
         ort_options.set_default(options, _ASSIGNMENT, "1")
         own_severity = options.log_severity_level
         self._least_shown = self.default_severity if own_severity < 0 else own_severity
@@ -93,6 +102,13 @@ class Recording:
                 self._is_onnx = self._save_file(self._path, "model.onnx")
             else:
                 self._is_onnx = self._save(session._model_bytes, "model.onnx")
+        if self._is_onnx and not self._may_compile:
+            # The second session is gone before the script's is made, so the weights are in memory once.
+            try:
+                self._save_optimised(session)
+            except Exception as error:  # It is only news if the script's session does not fail too.
+                self._second_error = f"{type(error).__name__}: {error}"
+            _return_freed_memory()
         session._sess_options = self._options
         try:
             with ExitStack() as stack:
@@ -142,12 +158,9 @@ class Recording:
             sys.modules["multiprocessing.util"].Finalize(session, self.finish, exitpriority=0)
         with dump.recording(f"the partitions of {self.name}"):
             self._save_assignment(session)
-        if not self._is_onnx:
-            return
-        if not self._may_compile:
-            with dump.recording(f"the optimised model of {self.name}"):
-                self._save_optimised(session)
-        if dump.wants("tensors"):
+        if self._second_error:
+            dump.note(f"`capture` could not record the optimised model of {self.name}: {self._second_error}")
+        if self._is_onnx and dump.wants("tensors"):
             self.tensors = Tensors(session, self._folder, self._second)
 
     def _save_assignment(self, session: Any) -> None:
@@ -168,6 +181,8 @@ class Recording:
                 options.add_session_config_entry(
                     "session.optimized_model_external_initializers_file_name", "weights"
                 )
+                # Packing the weights for the kernels would copy them, and this session never runs.
+                options.add_session_config_entry("session.disable_prepacking", "1")
             options.log_severity_level = 0 if ort_log.can_divert() else ort_options.ERRORS_ONLY
             options.optimized_model_filepath = path = os.path.join(scratch, "optimized.onnx")
             with ort_log.diverted(self._file("log.txt")):
