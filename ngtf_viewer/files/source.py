@@ -7,7 +7,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -34,6 +34,10 @@ class Source:
     path: Path | None = None
     # If set, damaged gzip data is reported here, and the content ends there as that of a cut file does.
     on_damage: Callable[[str], None] | None = None
+    # Cache of `log_lines`: the distinct forms of line in each block, by the block's number and size.
+    line_forms: dict[tuple[int, int], bytes | None] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @property
     def basename(self) -> str:

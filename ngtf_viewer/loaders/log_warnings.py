@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
-from ngtf_viewer.files.log_lines import lines_with
+from ngtf_viewer.files.log_lines import Keyword, classified_lines
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.warning_lines import PLACE, formats_of, is_known
 from ngtf_viewer.model import DumpContents
@@ -59,12 +59,19 @@ def _unknown_kinds(logs: list[Source], producer: str) -> Iterator[_Logged]:
     formats, seen = formats_of(producer), {""}
     keywords = [keyword for each in formats for keyword in each.keywords]
     for log in logs:
-        for line in lines_with(log, keywords):
+        for line in _first_of_each_form(log, keywords):
             found = next(filter(None, (each.line.search(line, 0, _LONGEST_LINE) for each in formats)), None)
             if found and (kind := _VARYING.sub("", found["text"])) not in seen:
                 seen.add(kind)
                 if not is_known(found["text"], producer):
                     yield _Logged(log.name, found["level"] != "W", found["text"])
+
+
+def _first_of_each_form(log: Source, keywords: Sequence[Keyword]) -> Iterator[str]:
+    """Lines that differ only in digits are of one kind, unless one of them may start a hexadecimal number."""
+    for line, (may_differ, numbers) in classified_lines(log, keywords, lambda form: ("0x" in form, count())):
+        if not next(numbers) or may_differ:
+            yield line
 
 
 def _is_repeated(message: str, failure: str) -> bool:

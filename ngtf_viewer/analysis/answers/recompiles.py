@@ -124,6 +124,8 @@ def causes_of(compilations: Sequence[Compilation], position: int) -> tuple[Cause
 
 def _from_inputs(earlier: Sequence[Compilation], later: Compilation) -> tuple[Cause, ...]:
     """Return how the inputs differ from the most similar earlier ones."""
+    if any(each.inputs == later.inputs for each in reversed(earlier)):
+        return ()
     comparable = (each.inputs for each in earlier if len(each.inputs) == len(later.inputs))
     differences = [tuple(input_causes(each, later.inputs)) for each in comparable]
     return min(differences, key=len) if differences else ()

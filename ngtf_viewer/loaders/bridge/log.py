@@ -4,9 +4,10 @@ import re
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from ngtf_viewer.errors import NgtfViewerError
-from ngtf_viewer.files.log_lines import lines_with
+from ngtf_viewer.files.log_lines import classified_lines
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders import failure_log
 from ngtf_viewer.loaders.bridge import names
@@ -27,6 +28,7 @@ _SPLIT_WORDS = {
     "BACKEND": "they run on different backends",
 }
 _NUMBER = r"(\d{1,18})"
+_ANY_LINE = re.compile("")
 
 
 @dataclass
@@ -141,21 +143,21 @@ class BridgeLog:
         # Most of a verbose log's NONCONTRACTION lines say nothing, and are best never looked at.
         wanted = [f"TION: {reason}" for reason in ("DEADNESS", "BACKEND", "STATICINPUT", "PATHEXISTS")]
         wanted += [keyword for keyword, _, _ in self._readers if keyword != "NONCONTRACTION: "]
-        lines = lines_with(source, [*(each.encode() for each in wanted), *failure_log.KEYWORDS])
+        keywords = [*(each.encode() for each in wanted), *failure_log.KEYWORDS]
+        lines = enumerate(classified_lines(source, keywords, self._reader_of))
         try:
-            for position, line in enumerate(lines):
-                if position >= skip:
-                    self._position = position
-                    self._read_line(line)
+            for self._position, (line, (pattern, start, read)) in islice(lines, skip, None):
+                if match := pattern.match(line, start):
+                    read(match)
         except NgtfViewerError as error:
             self.damage.append(str(error))
 
-    def _read_line(self, line: str) -> None:
+    def _reader_of(self, form: str) -> tuple[re.Pattern[str], int, Callable[[re.Match[str]], None]]:
+        """Return the pattern for the lines of a form, where it matches, and what to do with the match."""
         for keyword, pattern, read in self._readers:
-            if keyword in line and (match := pattern.search(line)):
-                read(match)
-                return
-        self.watch.read(line)
+            if keyword in form and (match := pattern.search(form)):
+                return pattern, match.start(), read
+        return _ANY_LINE, 0, lambda match: self.watch.read(match.string)
 
     def _block(self) -> Block:
         if self._open is None:

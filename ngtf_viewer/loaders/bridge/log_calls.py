@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from ngtf_viewer.model import Compilation, Shape, TensorSpec
 
@@ -40,7 +41,7 @@ class CallLog:
 
     def signature(self, match: re.Match[str]) -> None:
         # The line names no cluster, so signatures that differ and overlap in time cannot be told apart.
-        overlaps = any(each != match[1] for each in self._signatures)
+        overlaps = self._signatures.count(match[1]) < len(self._signatures)
         self._signatures = [""] * (len(self._signatures) + 1) if overlaps else [*self._signatures, match[1]]
         del self._signatures[64:]
 
@@ -72,6 +73,7 @@ class CallLog:
             self.running.pop(match[1], None)
 
 
+@lru_cache(1024)
 def _inputs(signature: str) -> tuple[TensorSpec, ...]:
     shapes = (tuple(map(int, re.findall(r"\d{1,18}", each))) for each in signature.split(";")[:-1])
     return tuple(TensorSpec("", None, Shape(dims)) for dims in shapes)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ngtf_viewer.files.log_lines import lines_with
+from ngtf_viewer.files.log_lines import classified_lines
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.log_files import possible_logs
 from ngtf_viewer.model import Compilation
@@ -111,6 +111,11 @@ class Calls:
         return f"OpenVINO was slower ({self._openvino_ms:,} ms against {self._tensorflow_ms:,} ms)"
 
 
+def _kind_of(form: str) -> tuple[str, re.Pattern[str]] | None:
+    """Return the event and the pattern of the lines of a form."""
+    return next(((event, each) for event, word, each in _LINES if word in form and each.search(form)), None)
+
+
 class OpenVinoLog:
     def __init__(self, files: Iterable[Source]) -> None:
         self.calls: dict[str, Calls] = defaultdict(Calls)
@@ -130,11 +135,9 @@ class OpenVinoLog:
                 break
 
     def _read(self, file: Source) -> None:
-        for line in lines_with(file, [word.encode() for _, word, _ in _LINES]):
-            for event, word, pattern in _LINES:
-                if word in line and (match := pattern.search(line)):
-                    self._add(event, match)
-                    break
+        for line, kind in classified_lines(file, [word.encode() for _, word, _ in _LINES], _kind_of):
+            if kind and (match := kind[1].search(line)):
+                self._add(kind[0], match)
 
     def _add(self, event: str, match: re.Match[str]) -> None:
         self.is_verbose |= event not in ("graph", "translated")

@@ -1,11 +1,12 @@
 """What TensorFlow's log says about clustering, compiling and running, as plain data."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
-from ngtf_viewer.files.log_lines import lines_with
+from ngtf_viewer.files.log_lines import classified_lines
 from ngtf_viewer.files.source import Source
 from ngtf_viewer.loaders.xla.files import PASSES, PassFile, pass_file
 from ngtf_viewer.loaders.xla.hlo.names import xla_spelling
@@ -27,6 +28,8 @@ _KEYWORDS = (
 )
 _LINE = re.compile(r"(?:(\d+) +)?[\w./]+\.(?:cc|h):\d+\] +(.*)")
 _START_OF_LOG_LINE = re.compile(rb"[IWE]\d{0,4}$|[IWE]\d{4} |\d{4}-\d\d-\d\d \S+ [IWE] ")
+# `capture` ends a line so if it stands for many.
+_FOLDED = re.compile(r" \[(\d{1,18}) such lines\]$")
 _NAME = r"([^\s\[,;]+)"
 _GROUP = r"<(\S+) [^>]*>"
 _DTYPE_KINDS = {"f": "float", "bf": "bfloat", "s": "int", "u": "uint", "c": "complex"}
@@ -105,14 +108,25 @@ def function_name(traced: str) -> str:
 def read_log(source: Source) -> XlaLog:
     """Of several runs that were appended to one log, return the last."""
     reader = _Reader(XlaLog(source))
-    for line in lines_with(source, _KEYWORDS):
-        reader.read(line)
+    for line, form in classified_lines(source, _KEYWORDS, reader.classify):
+        reader.read(line, form)
     if reader.log.graphs or reader.log.functions:
         tail = b""
         for chunk in source.text_chunks():
-            tail = (tail + chunk).rpartition(b"\n")[2][:100]
+            start = chunk.rfind(b"\n") + 1
+            tail = ((b"" if start else tail) + chunk[start : start + 100])[:100]
         reader.log.is_cut = bool(_START_OF_LOG_LINE.match(tail))
     return reader.log
+
+
+class _Form(NamedTuple):
+    """Where the parts are in the lines that differ only in digits, and what to do with such a line."""
+
+    thread: slice | None = None
+    groups: Sequence[slice | None] = ()
+    handle: Callable[..., object] | None = None
+    # The number of lines that it stands for, if `capture` has folded them.
+    times: slice | None = None
 
 
 class _Reader:
@@ -121,12 +135,15 @@ class _Reader:
     def __init__(self, log: XlaLog) -> None:
         self.log = log
         self._thread = ""
+        self._spelled = cache(xla_spelling)
         self._graphs: dict[str, GraphLog] = {}
         self._instantiating: dict[str, str] = {}
         self._called: dict[str, str] = {}
         self._inputs: dict[str, dict[str, TensorSpec]] = {}
         self._dumped: set[PassFile] = set()
         self._refused = ""
+        # How many lines the current one stands for.
+        self._times = 1
         handlers: dict[str, Callable[..., object]] = {
             rf"Compilation cache entry hit: \d+ signature: {_NAME}.* request count (\d+)$": self._call,
             r"Compilation of XLA executable time": lambda: self.log.compiling.pop(self._thread, None),
@@ -152,13 +169,25 @@ class _Reader:
         }
         self._handlers = [(re.compile(pattern), handle) for pattern, handle in handlers.items()]
 
-    def read(self, line: str) -> None:
-        if parts := _LINE.search(line, 0, 4000):
-            self._thread = parts[1] or ""
-            for pattern, handle in self._handlers:
-                if found := pattern.match(parts[2]):
-                    handle(*found.groups())
-                    break
+    def classify(self, form: str) -> _Form:
+        folded = _FOLDED.search(form)
+        if not (parts := _LINE.search(form, 0, min(4000, folded.start() if folded else len(form)))):
+            return _Form()
+        thread = slice(*parts.span(1))
+        for pattern, handle in self._handlers:
+            if found := pattern.match(form, *parts.span(2)):
+                spans = map(found.span, range(1, pattern.groups + 1))
+                groups = [slice(start, end) if start >= 0 else None for start, end in spans]
+                return _Form(thread, groups, handle, slice(*folded.span(1)) if folded else None)
+        return _Form(thread)
+
+    def read(self, line: str, form: _Form) -> None:
+        thread, groups, handle, times = form
+        if thread:
+            self._thread = line[thread]
+        if handle:
+            self._times = int(line[times]) if times else 1
+            handle(*[each and line[each] for each in groups])
         # This continues the message of a refusal, on a line of its own.
         if "attributes didn't match" in line and (refusal := self._graph.refusals.get(self._refused)):
             self._graph.refusals[self._refused] = refusal._replace(has_other_kernels=True)
@@ -168,7 +197,8 @@ class _Reader:
         return self._graphs.get(self._thread) or GraphLog()
 
     def _function(self, name: str) -> FunctionLog:
-        return self.log.functions.setdefault(xla_spelling(name), FunctionLog())
+        spelled = self._spelled(name)
+        return self.log.functions.get(spelled) or self.log.functions.setdefault(spelled, FunctionLog())
 
     def _start_graph(self) -> None:
         self._graphs[self._thread] = GraphLog(self._instantiating.pop(self._thread, None))
@@ -226,8 +256,9 @@ class _Reader:
 
     def _call(self, name: str, request_count: str) -> None:
         self._called[self._thread] = name
-        self._function(name).calls += 1
-        self._function(name).signatures += request_count == "1"
+        function = self._function(name)
+        function.calls += self._times
+        function.signatures += request_count == "1"
 
     def _start_compiling(self, name: str) -> None:
         self.log.compiling[self._thread] = name
@@ -252,10 +283,10 @@ class _Reader:
         self.log.has_compiled = True
 
     def _run_on_host(self, name: str) -> None:
-        self._function(name).uncompiled_calls += 1
+        self._function(name).uncompiled_calls += self._times
 
     def _decline(self, name: str, is_megamorphic: str | None) -> None:
-        self._function(name).declined_calls += 1
+        self._function(name).declined_calls += self._times
         if is_megamorphic:
             self._give_up(name)
 
