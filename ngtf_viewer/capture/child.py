@@ -16,6 +16,8 @@ from ngtf_viewer.capture.streams import Streams
 from ngtf_viewer.errors import NgtfViewerError
 
 _POLL_SECONDS = 0.02
+# A long run is looked at less often, as each look costs CPU time.
+_LONG_RUN_SECONDS, _SLOW_POLL_SECONDS = 1, 0.1
 _PR_SET_PDEATHSIG = 1
 
 
@@ -31,16 +33,20 @@ def run_command(
     environment: Mapping[str, str],
     streams: Streams,
     signals: Forwarder,
-    on_poll: Callable[[int], None],
+    on_poll: Callable[[int], bool],
 ) -> int:
-    """Return the exit status, or minus the signal that ended it. `on_poll` gets the process id often."""
+    """Return the exit status, or minus the signal that ended it.
+
+    `on_poll` gets the process id often, and returns whether it needs the next call soon.
+    """
     child = _start(command, environment, streams)
     signals.start(child.pid, streams.copy_window_size)
     streams.start()
+    slow_from = time.monotonic() + _LONG_RUN_SECONDS
     while (status := child.poll()) is None:
         signals.forward()
-        on_poll(child.pid)
-        time.sleep(_POLL_SECONDS)
+        is_urgent = on_poll(child.pid) or time.monotonic() < slow_from
+        time.sleep(_POLL_SECONDS if is_urgent else _SLOW_POLL_SECONDS)
     streams.finish()
     return status
 

@@ -43,6 +43,10 @@ class Hook:
             dump.SETTINGS_VARIABLE: json.dumps(settings),
         }
 
+    @property
+    def has_run(self) -> bool:
+        return self._notes.is_dir()
+
     def least_severity(self) -> int:
         """Return the TF_CPP_MIN_LOG_LEVEL that the command would have had alone, or the lowest of several."""
         levels = (path.suffix[1:] for path in self._notes.glob(f"{dump.LOG_LEVEL}.*"))
@@ -51,7 +55,7 @@ class Hook:
     def answer_claims(self, claim: Callable[[Path], bool]) -> None:
         """Tell each process that is about to import a bridge whether it may dump into its directory."""
         with suppress(OSError):
-            for request in self._notes.glob(f"*{dump.ASKED}"):
+            for request in [self._notes / e for e in os.listdir(self._notes) if e.endswith(dump.ASKED)]:
                 is_granted = False
                 with suppress(OSError):
                     is_granted = claim(Path(os.fsdecode(request.read_bytes())))
@@ -59,7 +63,7 @@ class Hook:
 
     def notes(self, recordings: Sequence[str]) -> list[str]:
         """Return what the hook could not record."""
-        if recordings and not self._notes.is_dir() and not (self._work / _PART).is_dir():
+        if recordings and not self.has_run and not (self._work / _PART).is_dir():
             return [
                 f"`--{recordings[0]}` recorded nothing, as the start-up hook did not run; it needs Python "
                 "3.6 or later, started without -E, -I or -S and with the PYTHONPATH that `capture` sets"

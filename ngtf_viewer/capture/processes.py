@@ -38,6 +38,10 @@ class Processes:
         self._folder_of_thread: dict[bytes, str] = {}
         self.warnings: list[str] = []
 
+    @property
+    def are_several(self) -> bool:
+        return len(self._pids) > 1
+
     def look(self) -> None:
         """Note each process's threads, on Linux. A thread's id is all that a native log line has."""
         with suppress(OSError):

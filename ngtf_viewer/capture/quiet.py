@@ -49,6 +49,8 @@ class DebugLines:
         self.hides_all, self._least_severity = hides_all, least_severity
         ours, own = (_modules(each.get("TF_CPP_VMODULE", "")) for each in (switches, os.environ))
         self._sources = {name.encode() for name in (_DUMPING_SOURCES | ours) - own}
+        # Whether TensorFlow logs each call only for us.
+        self.hides_calls = {b"device_compiler", b"device_compilation_profiler"} <= self._sources
         self._hides_bridge_lines, self._hides_summaries = (
             hides_all or not any(name.endswith(switch) for name in os.environ)
             for switch in ("_TF_VLOG_LEVEL", "_TF_LOG_PLACEMENT")

@@ -59,10 +59,12 @@ def capture(request: Request, folder: Path | None, warn: Warn) -> Result:
     variables |= hook.variables(recipe, request.recordings) if request.has_hook else {}
     record = RunRecord(request.command, environment.own_switches(request.producer) | switches, None)
 
-    def on_poll(pid: int) -> None:
+    def on_poll(pid: int) -> bool:
         directories.look(pid)
         hook.processes.look()
         hook.answer_claims(directories.claim)
+        # Only frequent looks find a directory that no hook claims, or tell whose a short-lived thread is.
+        return not hook.has_run or bool(recipe.scattered and recipe.enable) or hook.processes.are_several
 
     with Forwarder() as signals:
         with writing(folder):

@@ -126,15 +126,20 @@ class WorkingDirectories:
         self._started_ns = (dump / WORK_FOLDER).stat().st_mtime_ns
         self._seen = {Path.cwd(): _Directory(Path.cwd(), recipe, dump)}
         self._seen[Path.cwd()].protect()
+        self._names: set[str] = set()
 
     def look(self, pid: int) -> None:
         """Note the working directories of a process and its descendants."""
         with suppress(OSError):
-            path = Path(f"/proc/{pid}/cwd").readlink()
-            if path not in self._seen:
+            # This runs many times a second, so it makes no `Path` unless the folder is new.
+            name = os.readlink(f"/proc/{pid}/cwd")
+            if name not in self._names and (path := Path(name)) not in self._seen:
                 self._seen[path] = _Directory(path, self._recipe, self._dump)
                 self._seen[path].protect(self._started_ns)
-            for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            self._names.add(name)
+            with open(f"/proc/{pid}/task/{pid}/children", "rb", buffering=0) as file:
+                children = file.read().split()
+            for child in children:
                 self.look(int(child))
 
     def claim(self, path: Path) -> bool:

@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 
 from ngtf_viewer.capture import signals
+from ngtf_viewer.capture.call_lines import CallLines
 from ngtf_viewer.capture.log import Log
 from ngtf_viewer.capture.quiet import DebugFilter, DebugLines
 
@@ -18,6 +19,11 @@ _CHUNK = 1 << 16
 _MAX_PIPE_SIZE = 1 << 20
 # An unfinished line, such as a prompt, is shown after this long without more output.
 _IDLE_SECONDS = 0.01
+# After that only the deadline needs watching, and a terminal's modes.
+_SILENT_SECONDS = 0.1
+# While only calls are logged, output gathers for this long between reads, as waking for each line is costly.
+# The command must not fill the channel meanwhile, and only Linux can enlarge a pipe.
+_PAUSE_SECONDS, _LARGE_PIPE_PAUSE_SECONDS = 0.001, 0.02
 # How long the log waits for processes that outlive the command.
 _LINGER_SECONDS = 0.5
 
@@ -33,18 +39,19 @@ class Streams:
         # Where its output starts in the file, if it writes straight to one.
         self._file_start: int | None = None
         open_streams = list(filter(_is_open, (_STDOUT, _STDERR)))
+        calls = CallLines() if debug_lines.hides_calls else None
         if len(open_streams) == 2 and os.path.sameopenfile(_STDOUT, _STDERR):
-            self._relay(open_streams, DebugFilter(debug_lines))
+            self._relay(open_streams, DebugFilter(debug_lines), calls)
             return
         if _STDERR in open_streams:
-            self._relay([_STDERR], DebugFilter(debug_lines))
+            self._relay([_STDERR], DebugFilter(debug_lines), calls)
         if _STDOUT in open_streams:
             self._file_start = _position_in_file(_STDOUT) if may_hand_over_file else None
             if self._file_start is None:
-                self._relay([_STDOUT], DebugFilter(debug_lines) if debug_lines.hides_all else None)
+                self._relay([_STDOUT], DebugFilter(debug_lines) if debug_lines.hides_all else None, None)
 
-    def _relay(self, streams: list[int], debug_filter: DebugFilter | None) -> None:
-        self._relays.append(_Relay(streams[0], self._log, debug_filter))
+    def _relay(self, streams: list[int], debug_filter: DebugFilter | None, calls: CallLines | None) -> None:
+        self._relays.append(_Relay(streams[0], self._log, debug_filter, calls))
         self.child_ends |= dict.fromkeys(streams, self._relays[-1].child_end)
 
     @property
@@ -96,11 +103,13 @@ def _position_in_file(stream: int) -> int | None:
 
 
 class _Relay(threading.Thread):
-    def __init__(self, stream: int, log: Log, debug_filter: DebugFilter | None) -> None:
+    def __init__(
+        self, stream: int, log: Log, debug_filter: DebugFilter | None, calls: CallLines | None
+    ) -> None:
         super().__init__(daemon=True)
-        self._stream, self._filter = stream, debug_filter
+        self._stream, self._filter, self._calls = stream, debug_filter, calls
         self._log: Log | None = log
-        self.terminal = None
+        self.terminal, self._pause = None, _PAUSE_SECONDS
         if sys.platform != "win32" and os.isatty(stream):
             from ngtf_viewer.capture.terminal import Terminal
 
@@ -108,39 +117,58 @@ class _Relay(threading.Thread):
             self._source, self.child_end = self.terminal.our_end, self.terminal.child_end
         else:
             self._source, self.child_end = os.pipe()
+            if calls and sys.platform == "linux":
+                import fcntl
+
+                with suppress(OSError):
+                    fcntl.fcntl(self._source, fcntl.F_SETPIPE_SZ, _MAX_PIPE_SIZE)
+                    self._pause = _LARGE_PIPE_PAUSE_SECONDS
         self._is_open = True
         self.deadline = math.inf
         self.error: str | None = None
 
     def run(self) -> None:
         """After the deadline, take only what is waiting, as a background job may never stop."""
-        allowance = _MAX_PIPE_SIZE
+        allowance, size = _MAX_PIPE_SIZE, 0
         while self._is_open and allowance > 0:
             is_late = time.monotonic() > self.deadline
-            size = self._copy(0 if is_late else _IDLE_SECONDS)
+            patience = _IDLE_SECONDS if size or self.terminal else _SILENT_SECONDS
+            size = self._copy(0 if is_late else patience)
             if is_late:
                 allowance = allowance - size if size else 0
-        if self._is_open and self._filter:
-            self._show(self._filter.rest())
+            elif self._is_open and self._calls and self._calls.is_steady and not self._is_ready(0):
+                time.sleep(self._pause)
+        calls, self._calls = self._calls, None
+        self._pass_on(calls.finish() if calls else b"", is_idle=True)
+
+    def _is_ready(self, timeout: float | None) -> bool:
+        return sys.platform == "win32" or bool(select.select([self._source], [], [], timeout)[0])
 
     def _copy(self, timeout: float | None) -> int:
         """Copy what arrives within `timeout`, and return its size."""
         data = b""
-        is_ready = sys.platform == "win32" or select.select([self._source], [], [], timeout)[0]
-        if is_ready:
+        if is_ready := self._is_ready(timeout):
             with suppress(OSError):  # A terminal's end of file is an error.
                 data = os.read(self._source, _CHUNK)
         if self.terminal:
             self.terminal.copy_modes()
-        if self._log and data:
-            self._log.add(self._stream, data)
-        shown = self._filter.shown(data) if self._filter else data
-        if self._filter and (not data or sys.platform == "win32"):
-            shown += self._filter.rest()
-        self._show(shown)
+        is_idle = not data or sys.platform == "win32"
+        kept = self._calls.fold(data) if self._calls else data
+        if self._calls and data and is_idle:
+            kept += self._calls.fold(b"")
+        self._pass_on(kept, is_idle)
         if is_ready and not data:
             self._close()
         return len(data)
+
+    def _pass_on(self, data: bytes, is_idle: bool) -> None:
+        if self._log and data:
+            self._log.add(self._stream, data)
+        shown = self._filter.shown(data) if self._filter else data
+        if self._filter and is_idle:
+            shown += self._filter.rest()
+        if self._is_open:
+            self._show(shown)
 
     def _show(self, data: bytes) -> None:
         while data:

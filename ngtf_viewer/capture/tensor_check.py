@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ngtf_viewer.capture.destination import listing
-from ngtf_viewer.loaders.recordings import WHAT_IS_RECORDED
 
 
 def missing_tensors(folder: Path, names: Collection[str], warnings: Sequence[str]) -> list[str]:
@@ -12,4 +11,6 @@ def missing_tensors(folder: Path, names: Collection[str], warnings: Sequence[str
     ours = (file.name for file in listing(folder).files if file.name.partition("/")[0] in names)
     if any(name.endswith((".npz", ".npy")) for name in ours) or any("tensors" in each for each in warnings):
         return []
+    from ngtf_viewer.loaders.recordings import WHAT_IS_RECORDED
+
     return [f"no tensors were recorded: {WHAT_IS_RECORDED}"]
