@@ -8,7 +8,19 @@ from typing import Any
 
 import click
 
-from benchmarks import commands, dot_files, hlo, inputs, onnx_model, page, peers, scale, speed, torch_trace
+from benchmarks import (
+    capture,
+    commands,
+    dot_files,
+    hlo,
+    inputs,
+    onnx_model,
+    page,
+    peers,
+    scale,
+    speed,
+    torch_trace,
+)
 from benchmarks.measure import ROOT
 
 _PARTS = {
@@ -27,6 +39,9 @@ _PARTS = {
         hlo.modules,
         onnx_model.onnx,
         torch_trace.trace,
+        capture.log,
+        capture.loop,
+        capture.session,
         peers.peers,
     )
 }
