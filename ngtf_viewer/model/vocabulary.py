@@ -51,6 +51,8 @@ class Vocabulary:
     is_private_attr: Callable[[str], bool] = _never
     # Whether such a note holds node names or cluster ids, so that its value changes when those do.
     is_reference_attr: Callable[[str], bool] = _never
+    # Whether an op's attribute has the value that it would have if it were absent.
+    is_default_attr: Callable[[Node, str], bool] = _never
 
     # The part of a node's name that the compiler assigns anew between passes.
     running_number: re.Pattern[str] | None = None

@@ -63,6 +63,8 @@ def _differences(
         key: (_text(old), _text(new))
         for key, (old, new) in values.items()
         if not (outputs and (key == "shape" or new == later.shapes))
+        # A runtime may write out the defaults.
+        and not (None in (old, new) and vocabulary.is_default_attr(later if old is None else earlier, key))
     } | outputs
 
 

@@ -4,6 +4,7 @@ import io
 import re
 import zlib
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from ngtf_viewer.files.source import GZIP_MAGIC, Source
@@ -128,6 +129,25 @@ def _node(node: Any) -> OnnxNode:
         {_text(each.key): _text(each.value) for each in getattr(node, "metadata_props", ())},
         _text(getattr(node, "overload", "")),
     )
+
+
+@cache
+def default_of(op: str, domain: str, name: str) -> AttrValue:
+    """Return an attribute's default, or None unless all versions of its op have the same."""
+    schemas = _schemas().get((op, domain), ())
+    stated = (each.attributes[name].default_value for each in schemas if name in each.attributes)
+    first, *others = [_attribute(each) if each.type else None for each in stated] or [None]
+    return first if all(each == first for each in others) else None
+
+
+@cache
+def _schemas() -> dict[tuple[str, str], list[Any]]:
+    import onnx
+
+    found: dict[tuple[str, str], list[Any]] = {}
+    for schema in onnx.defs.get_all_schemas_with_history():
+        found.setdefault((schema.name, schema.domain), []).append(schema)
+    return found
 
 
 def _attribute(attribute: Any) -> AttrValue:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container
 
-from ngtf_viewer.formats.onnx.model import OnnxNode
+from ngtf_viewer.formats.onnx.model import OnnxNode, default_of
 from ngtf_viewer.loaders.common_ops import is_product_op, may_keep_values
 from ngtf_viewer.model import Node, Role, Vocabulary
 
@@ -41,6 +41,9 @@ VOCABULARY = Vocabulary(
     shifting_number=re.compile(r"(_token)?_\d+(?![^\W_])|^\d+$"),
     is_fused_op=lambda op: bool(_FUSED.search(op)),
     places_constants=False,
+    is_default_attr=lambda node, key: (
+        node.attrs[key] == default_of(node.op, node.attrs.get("domain", ""), key)
+    ),
     may_keep_values=may_keep_values,
     is_conversion_op=("QuantizeLinear", "DequantizeLinear", "Cast").__contains__,
     has_global_names=True,

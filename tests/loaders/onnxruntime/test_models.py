@@ -130,3 +130,12 @@ def test_a_cut_model_and_a_missing_extra_are_explained(tmp_path, monkeypatch):
     assert "m.onnx: not a valid ONNX model: it is truncated" in error_of("report", tmp_path / "m.onnx")
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert "pip install 'ngtf-viewer[onnx]'" in error_of("report", MODEL.parent)
+
+
+@pytest.mark.parametrize(("alpha", "is_changed"), [("1.0", False), ("2.0", True)])
+def test_a_default_that_is_written_out_is_no_change(tmp_path, alpha, is_changed):
+    """ONNX's specification gives Gemm an alpha of 1."""
+    text = """<ir_version: 9, opset_import: ["": 20]> g (float[2,2] x) => (float[2,2] y) { y = Gemm(x, x) }"""
+    onnx.save(parser.parse_model(text), tmp_path / "a.onnx")
+    onnx.save(parser.parse_model(text.replace("Gemm", f"Gemm<alpha={alpha}>")), tmp_path / "b.onnx")
+    assert ("alpha absent" in run("diff", tmp_path / "a.onnx", tmp_path / "b.onnx").stdout) == is_changed
