@@ -1,8 +1,13 @@
-"""Dumps of any size for the producers other than nGraph: a chain of small blocks, each with a fusion."""
+"""Dumps of any size for the producers other than nGraph. Most are a chain of blocks, each with a fusion."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
+
+from benchmarks.measure import ROOT
 
 
 def hlo(folder: Path, size: int) -> Path:
@@ -81,4 +86,11 @@ def mindspore(folder: Path, size: int) -> Path:
         )
         head = "# IR entry: @net\n\n# Params:\n%para1_x: <Tensor[Float32], (2, 4)>\n"
         (folder / name).write_text(f"{head}\nsubgraph @net() {{\n{ops}  Return(%{size - 1})\n}}\n")
+    return folder
+
+
+def jax_transformer(folder: Path, layers: int) -> Path:
+    environment = {**os.environ, "XLA_FLAGS": f"--xla_dump_to={folder}"}
+    script = ROOT / "sample_graphs/networks/jax_transformer.py"
+    subprocess.run([sys.executable, script, str(layers)], env=environment, check=True)
     return folder

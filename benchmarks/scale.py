@@ -1,5 +1,7 @@
 """What ten times the input costs."""
 
+import os
+import subprocess
 from collections.abc import Callable, Iterator
 from operator import truediv
 from pathlib import Path
@@ -23,6 +25,10 @@ def _commands(dump: Path, scratch: Path) -> dict[str, list[object]]:
             for each in formats
         },
         "view": ["view", dump, "-o", scratch / "page.html", "--no-open"],
+        **{
+            f"export --chart {each}": ["export", dump, "--chart", each, "-o", scratch / "chart.svg"]
+            for each in ("time", "arithmetic", "memory")
+        },
         "diff A B": ["diff", dump, dump],
         "sanitize": ["sanitize", dump, "-o", scratch / "sanitized.pbtxt"],
         "compare": ["compare", f"{dump}.a.npz", f"{dump}.b.npz", "--on", dump, "--atol", "1e9"],
@@ -72,6 +78,24 @@ def producers(dump: Path, scratch: Path) -> Iterator[Row]:
         (tensorflow_inputs.tensors, "tensors", ["compare"]),
     ]:
         yield _shape(make, 20_000, what, names, scratch)
+
+
+def compiled(torch_python: str | None, scratch: Path) -> Iterator[Row]:
+    """Real compilers' dumps, which have what the charts need: kernels, times and live ranges."""
+    names = ["report", "why", "export -f svg", "view", "export --chart arithmetic"]
+    yield _shape(
+        producer_inputs.jax_transformer, 30, "layers in JAX", [*names, "export --chart memory"], scratch
+    )
+
+    def pytorch(folder: Path, size: int) -> Path:
+        script = Path(__file__).with_name("torch_blocks.py")
+        variables = {**os.environ, "TORCH_TRACE": str(folder), "INDUCTOR_PROVENANCE": "1"}
+        command = [str(torch_python), str(script), str(size), str(folder / "steps.pt.trace.json")]
+        subprocess.run(command, env=variables, check=True, capture_output=True)
+        return folder
+
+    if torch_python:
+        yield _shape(pytorch, 100, "blocks in PyTorch", [*names, "export --chart time", "diff A B"], scratch)
 
 
 def _shape(make: Callable[[Path, int], Path], size: int, what: str, names: list[str], scratch: Path) -> Row:
