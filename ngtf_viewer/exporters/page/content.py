@@ -47,6 +47,7 @@ if TYPE_CHECKING:
 
 # A larger graph is not stored a second time by cluster, since the final pass shows the same chain.
 _MAX_REGROUPED = 10_000
+_MAX_SETUP_LAYERS = 1_000
 COLOURS = {
     "hues": HUES,
     "changeColours": list(CHANGE_COLOURS.items()),
@@ -155,7 +156,9 @@ class PageContent:
 
     def _main_view(self, findings: Findings, scene: Scene, step: Step, stories: dict[str, int]) -> Json:
         """Return the view with which a graph opens, by layer. It may also be there as an outline of ops."""
-        layers = layer_outline(scene, findings, advice_on(self._report, findings))
+        # A graph that only sets up has no forward pass to show, and a large one takes long to outline.
+        is_idle = findings.is_setup and len(scene.graph.nodes) > _MAX_SETUP_LAYERS
+        layers = not is_idle and layer_outline(scene, findings, advice_on(self._report, findings))
         if not layers:
             return self._view(findings, scene, step, stories)
         view = self._entry(findings, scene, step, stories, *self._stored(findings, layer_view_data(layers)))
