@@ -24,6 +24,11 @@ CRASH = re.compile(
     r"|(?:^|: +\d+ )((?:Segmentation fault|Aborted|Bus error|Illegal instruction|Killed)"
     r"(?: +\(core dumped\))?)(?:$|: \d+$|  |(?<=\)) )"
 )
+# Substrings checked before running `CRASH`, for speed. A line that it matches has one, or starts with F.
+CRASH_WORDS = (
+    *("Check failed: ", "Non-OK-status", "Fatal Python", "terminate called", ": F ", "Benchmarking failed"),
+    *("Segmentation fault", "Aborted", "Bus error", "Illegal instruction", "Killed"),
+)
 
 # The line before a traceback that does not end the process.
 HARMLESS = re.compile(r"Exception ignored |Exception in thread |Error in atexit")

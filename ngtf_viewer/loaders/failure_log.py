@@ -10,11 +10,7 @@ from ngtf_viewer.loaders.app_crash import app_crash
 from ngtf_viewer.loaders.log_files import log_lines_with, possible_logs
 from ngtf_viewer.model import Failure
 
-_OPENINGS = (
-    *(b"OP_REQUIRES failed", b"Traceback (most", b"Check failed: ", b"Non-OK-status", b"Fatal Python"),
-    *(b"terminate called", b"Segmentation fault", b"Aborted", b"Bus error", b"Illegal instruction"),
-    *(b"Killed", b": F ", b"F0000 ", b"Benchmarking failed"),
-)
+_OPENINGS = (b"OP_REQUIRES failed", b"Traceback (most", b"F0000 ", *map(str.encode, lines.CRASH_WORDS))
 KEYWORDS = (*_OPENINGS, b"Error", b"Exception", b"exception", b"Interrupt", b"{{node ", b'File "', b"what():")
 
 _UNNAMED = "the log ends within a traceback"
@@ -57,7 +53,7 @@ class FailureWatch:
             self._start_traceback()
         elif kernel := "OP_REQUIRES" in line and lines.KERNEL_ERROR.search(line):
             self._kernel_failed(kernel[2], kernel[1])
-        elif crash := lines.CRASH.search(line):
+        elif crash := _crash_in(line):
             self._crashed(" ".join(crash[crash.lastindex or 0].split()))
         elif self.failure and (
             lines.PROGRESS.search(line) or (self._was_logged and lines.LOGGED.match(line))
@@ -162,6 +158,11 @@ class FailureWatch:
                 self.failure = failure._replace(cluster=cluster[1])
             elif not failure.node:
                 self.failure = failure._replace(node=named[1])
+
+
+def _crash_in(line: str) -> re.Match[str] | None:
+    is_likely = line.startswith("F") or any(map(line.__contains__, lines.CRASH_WORDS))
+    return lines.CRASH.search(line) if is_likely else None
 
 
 def failure_in(files: list[Source], is_one_run: bool = True) -> Failure | None:
