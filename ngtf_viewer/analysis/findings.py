@@ -65,7 +65,7 @@ class Findings(Chain):
         return [id for id in unproven if id in known and known[id].ran is Ran.NO]
 
     def kernel_count(self, kernels: Iterable[Kernel]) -> int:
-        """Count those that the dump lists, times or orders. Any other is only a fused node."""
+        """Count the kernels that the dump lists, times or orders. Any other is only a fused node."""
         clusters, nodes = self.compiled.clusters, self.graph.nodes
 
         def is_shown(kernel: Kernel) -> bool:

@@ -22,7 +22,10 @@ _REASON_WIDTH = 60
 
 
 def host_advice(graph: GraphReport) -> Iterator[Advice]:
-    """Ops that only share a neighbour's fate get no advice, nor do those without a likely cause."""
+    """Yield advice on ops that the accelerator refused, and on clusters too small or fallen back.
+
+    Ops that only share a neighbour's fate get no advice, nor do those without a likely cause.
+    """
     findings, total = graph.findings, graph.coverage.total if graph.coverage else 0
     if not total:
         return

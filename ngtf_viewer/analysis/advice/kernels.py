@@ -1,4 +1,4 @@
-"""Advice on kernels that need not run, or not so: collectives, copies and products in a wide type."""
+"""Advice on avoidable kernel costs: collectives, copies, and products in a needlessly wide type."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -50,9 +50,10 @@ def _collectives(findings: Findings, summary: KernelSummary) -> Iterator[Advice]
 
 
 def _copies(findings: Findings, kernels: list[Kernel]) -> Iterator[Advice]:
-    """A copy that is fused with other work does not show what the copying costs.
+    """Yield advice if plain copies take a large share of the time.
 
-    No order of axes avoids one that keeps the layout.
+    Fused copies are left out, since their cost is unknown, and so are those that keep the layout, since no
+    order of axes avoids them.
     """
     plain = [e for e in kernels if len(e.origins) <= 1 and not (e.cost and e.cost.only_duplicates)]
     stake = time_stake(findings, plain)

@@ -34,7 +34,10 @@ _TINY_KERNEL_US = 5
 
 
 def layer_advice(findings: Findings) -> list[Advice]:
-    """The times that the profile shows decide first, since those that it misses are only estimated."""
+    """Return advice on the costliest layer, if it is slow or oversized.
+
+    Profiled times are tried first, and then with estimates for the time that the profile misses.
+    """
     found = list(_costliest(findings, findings.layers))
     if not found and any(each.missed_us for each in findings.kernels):
         shown = {each.name: (each.time_us or 0) / (findings.time_us or 1) for each in findings.layers}
@@ -45,7 +48,10 @@ def layer_advice(findings: Findings) -> list[Advice]:
 def _costliest(
     findings: Findings, layers: list[Layer], shown: Mapping[str, float] | None = None
 ) -> Iterator[Advice]:
-    """If the layers' times are estimates, `shown` has their shares in the profile."""
+    """Yield advice on the costliest of `layers`, by time or else by arithmetic.
+
+    If the layers' times are estimates, `shown` has their shares in the profile.
+    """
     is_noisy = any(0 < each.profiled_runs < _LEAST_RUNS for each in findings.compiled.clusters.values())
     is_timed = bool(findings.time_us) and not is_noisy and not findings.has_launch_times
     costs = {each.name: (each.time_us if is_timed else each.work.flops) or 0 for each in layers}
@@ -87,7 +93,10 @@ def _with_missed_time(findings: Findings) -> list[Layer]:
 
 
 def _is_oversized(layer: Layer, others: list[Layer]) -> bool:
-    """A layer that only holds many ordinary ones, as a stack of blocks does, is not."""
+    """Whether a layer far outweighs the others, in total and per product.
+
+    A stack of ordinary blocks does not, however many it holds.
+    """
     own, *rest = ((each.work.flops if layer.work.flops else each.time_us) or 0 for each in (layer, *others))
     return own >= _OVERSIZED * max(rest) and _size([layer]) >= _OVERSIZED * _size(others) > 0
 
@@ -111,7 +120,10 @@ def _size(layers: list[Layer]) -> float:
 
 
 def _slowness(layer: Layer, others: list[Layer]) -> float:
-    """Return a layer's time over that of its arithmetic or its bytes, whichever takes the others longer."""
+    """Return a layer's time over the time expected at the other layers' rates, or 0 if unknown.
+
+    The expected time is that of its arithmetic or of its bytes, whichever is longer.
+    """
     known = [each for each in others if None not in each.work]
     time, own = sum(each.time_us or 0 for each in known), layer.time_us or 0
     if None in layer.work or own < _LEAST_SLOW_US:

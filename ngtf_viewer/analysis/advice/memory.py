@@ -49,7 +49,10 @@ def donatable_names(memory: Memory) -> str:
 
 
 def _activations(findings: Findings, summary: KernelSummary, remedy: str) -> Iterator[Advice]:
-    """What a layer keeps although it is computed again is its input, which only a smaller batch shrinks."""
+    """Yield advice to recompute activations, if those kept for the backward pass are much of the peak.
+
+    Layers that already recompute are left out: they keep only their inputs.
+    """
     repeating = (each for each in summary.kernels if each.cost and each.cost.repeated_flops)
     repeated = {findings.layer_of[op] for each in repeating for op in each.origins}
     kept = [each for each in summary.live if each.use is MemoryUse.ACTIVATIONS and each.layer not in repeated]
@@ -67,7 +70,10 @@ def _activations(findings: Findings, summary: KernelSummary, remedy: str) -> Ite
 
 
 def _recomputed(findings: Findings, summary: KernelSummary, remedy: str) -> Iterator[Advice]:
-    """Recomputing saves memory only if the layers take turns, as the trips of a loop do."""
+    """Yield advice if several layers' recomputed values are alive at once, so that remat saves little.
+
+    Recomputing saves memory only if the layers take turns, as the trips of a loop do.
+    """
     looping = {each.name for each in summary.kernels if each.cost and each.cost.calls != 1}
     groups = [each for each in summary.live if each.use is MemoryUse.RECOMPUTED]
     groups = [each for each in groups if looping.isdisjoint(value.kernel for value in each.values)]

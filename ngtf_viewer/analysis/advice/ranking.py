@@ -51,7 +51,10 @@ def advice_on(report: Report, findings: Findings) -> list[Advice]:
 
 
 def _rank(advice: Advice) -> tuple[int, float]:
-    """A recompile's share is of another whole than a step's, so the two are not compared."""
+    """Sort key: repeated recompiles first and one-off findings last, each by its share.
+
+    A recompile's share is of a different total than a step's, so the two are not compared.
+    """
     if advice.kind == "recompile" and not advice.is_one_off:
         return 0, -_share(advice)
     return 1 + advice.is_one_off, -_share(advice) * _WEIGHTS.get(advice.kind, 1)
@@ -66,7 +69,10 @@ def _is_worth_it(advice: Advice) -> bool:
 
 
 def _recompiles(report: Report) -> Iterator[Advice]:
-    """The time that a dump measures is that of the compilations and the profiled runs, apart from setup's."""
+    """Yield advice on each recompile with a known cause and remedy.
+
+    Its stake is the lost time over that of all compilations and profiled runs, apart from setup's.
+    """
     clusters = [facts for each in report.working_graphs for facts in each.findings.compiled.clusters.values()]
     profiled = sum((facts.time_us or 0) * facts.profiled_runs for facts in clusters) / 1000
     total = profiled + sum(each.time_ms or 0 for facts in clusters for each in facts.compilations or ())
@@ -90,7 +96,7 @@ def _recompiles(report: Report) -> Iterator[Advice]:
 
 
 def _all_eager(report: Report) -> Advice | None:
-    """Where no function of the user's was compiled, the findings on any single op are beside the point."""
+    """Return advice to compile, if the dump holds only eager ops and setup graphs."""
     graphs = [each.findings for each in report.graphs]
     eager = [each for each in graphs if each.compiled.is_eager]
     if len(eager) < _LEAST_EAGER_OPS or not all(each.is_setup or each.compiled.is_eager for each in graphs):

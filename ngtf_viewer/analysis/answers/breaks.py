@@ -24,7 +24,7 @@ class FoundBreak(NamedTuple):
 
     @property
     def eager_words(self) -> str | None:
-        """Say which function it leaves eager, as a clause."""
+        """Say which function the break leaves eager, as a clause."""
         if not (function := self.place.eager_function):
             return None
         extent = "all" if self.place.is_wholly_eager else "the rest"
@@ -32,7 +32,7 @@ class FoundBreak(NamedTuple):
 
     @property
     def prediction(self) -> str | None:
-        """Say what removing it would give, unless that is as many graphs and no more compiled code."""
+        """Say how many graphs there would be without the break, or return None if nothing would be gained."""
         now, then = len(self.compiled.clusters), self.place.graphs_without
         text = f"without it, {self.compiled.name} should be {plural(then, 'graph')}"
         if self.place.eager_function:
@@ -41,7 +41,7 @@ class FoundBreak(NamedTuple):
 
 
 def find_breaks(graphs: Sequence[Findings]) -> list[FoundBreak]:
-    """Return each place once, whichever versions and processes have it. Of equals, the main graph's lead."""
+    """Return the breaks of all versions and processes, without duplicates, the costliest first."""
     found: dict[tuple[str, str], FoundBreak] = {}
     for findings in sorted(graphs, key=lambda each: each.compiled.is_part):
         for each in findings.compiled.breaks:
@@ -53,7 +53,7 @@ def find_breaks(graphs: Sequence[Findings]) -> list[FoundBreak]:
 
 
 def new_breaks(old: Sequence[Break], now: Sequence[FoundBreak]) -> list[FoundBreak]:
-    """A break is an old one if its line has only moved, or has only been reworded."""
+    """Return the breaks that the baseline lacks. One that has only moved or been reworded is not new."""
     keys: list[Callable[[Break], object]] = [
         lambda each: (each.source, each.code),
         lambda each: (each.source.rpartition(":")[0], each.code or each.reason),

@@ -11,7 +11,7 @@ _NOT_SHOWN = "the dump does not show why"
 
 
 def detail(cause: Cause) -> str:
-    """Return what to know besides a cause's kind and input, with all its values."""
+    """Describe a cause's values, as in "dimension 0 was 2, 4, 8"."""
     dimension, values = _varying(cause)
     listed = ", ".join(values)
     if cause.kind is CauseKind.NEW_FUNCTION or not values:

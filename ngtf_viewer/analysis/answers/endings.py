@@ -48,7 +48,10 @@ class Story(NamedTuple):
 
 
 def with_ending(findings: Findings, story: Story, first: Node, lists_kernels: bool) -> Story:
-    """`first` is the node as it was made. `lists_kernels` gives each of its kernels an event."""
+    """Return the story with its ending: where the node ran, and in which kernels.
+
+    `first` is the node as it was made. `lists_kernels` gives each of its kernels an event.
+    """
     fate, is_whole = story.fate, findings.compiled.kind is GraphKind.FUNCTION
     if is_whole and (ending := _ending_outside_function(first, fate)):
         return story._replace(events=story.events[:1], reason=None, ending=ending)

@@ -32,7 +32,10 @@ class KernelSummary(NamedTuple):
 
     @property
     def widened(self) -> dict[Widening, list[Kernel]]:
-        """The products that ran in a wider type, by the two types. Each key has the costliest cause."""
+        """The kernels of products that ran in a wider type, grouped by the asked and the actual type.
+
+        Each key has its group's costliest cause.
+        """
         groups: dict[tuple[str, str, bool], tuple[Widening, list[Kernel]]] = {}
         wide = [(each, each.cost) for each in self.kernels if each.cost and each.cost.product_type]
         for kernel, cost in sorted(wide, key=lambda pair: -(pair[1].flops or 0)):
@@ -42,7 +45,10 @@ class KernelSummary(NamedTuple):
 
     @property
     def peak_bytes(self) -> int:
-        """What shares of memory are taken of. Values that hand over their memory are both alive at once."""
+        """The denominator for shares of memory: the stated peak, or the sum of the live values if larger.
+
+        The sum can be larger since a value and the one that reuses its memory both count as live.
+        """
         return max(self.memory.peak_bytes if self.memory else 0, sum(each.size_bytes for each in self.live))
 
     @property
@@ -78,7 +84,10 @@ def kernel_summary(findings: Findings) -> KernelSummary | None:
 
 
 def time_by_op_type(findings: Findings) -> list[OpTypeTime]:
-    """Longest first. Empty where a compiler generated the kernels, since those have no op types of note."""
+    """Return the kernel time per op type, longest first.
+
+    Empty where a compiler generated the kernels, since those have no op types of note.
+    """
     groups: dict[str, list[Kernel]] = {}
     closed = {node.cluster for node in findings.graph if node.encapsulates}
     partitions = {

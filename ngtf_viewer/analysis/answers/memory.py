@@ -23,7 +23,7 @@ class LiveGroup(NamedTuple):
 
 
 def live_at_peak(chain: Chain, memory: Memory | None) -> list[LiveGroup]:
-    """Return the largest group first."""
+    """Group the values that are alive at the peak by use, layer and source line, the largest first."""
     if not memory or not memory.live:
         return []
     cluster = next(id for id, facts in chain.compiled.clusters.items() if facts.memory is memory)
@@ -45,7 +45,10 @@ def op_of_value(value: LiveValue, kernels: Mapping[str, Kernel], layer_of: Mappi
 
 
 def _innermost(ops: list[str], layer_of: Mapping[str, str]) -> str | None:
-    """The op that stores a loop's values is outside the layers, or around the one that computed them."""
+    """Return the first of the ops that is in an innermost layer.
+
+    The op that stores a loop's values is outside the layers, or around the one that computed them.
+    """
     layers = {layer_of[op] for op in ops} - {NO_LAYER}
     inner = {layer for layer in layers if not any(each.startswith(f"{layer}/") for each in layers)}
     return next((op for op in ops if layer_of[op] in inner), next(iter(ops), None))

@@ -58,12 +58,12 @@ class Recompile(NamedTuple):
 
     @property
     def lost_ms(self) -> float | None:
-        """The time of all but the first."""
+        """The time of all compilations but the first."""
         return self.time_ms and self.time_ms - (self.compilations[0].time_ms or 0)
 
 
 def find_recompiles(graphs: Sequence[Findings]) -> list[Recompile]:
-    """Return the costliest first. Each process compiles for itself, so only its own compilations add up."""
+    """Return what was compiled more than once, the costliest first. Each process is counted apart."""
     by_process: dict[str | None, list[Findings]] = {}
     for findings in graphs:
         by_process.setdefault(findings.compiled.process, []).append(findings)
@@ -74,7 +74,10 @@ def find_recompiles(graphs: Sequence[Findings]) -> list[Recompile]:
 
 
 def _of_one_process(graphs: Sequence[Findings]) -> list[Recompile]:
-    """A function's compilations count together, whichever graphs they are in."""
+    """Return one process's recompiles.
+
+    A function's compilations count together, whichever graphs they are in.
+    """
     found: dict[str, Recompile] = {}
     for findings in graphs:
         for cluster, facts in findings.compiled.clusters.items():

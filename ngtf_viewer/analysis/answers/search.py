@@ -18,7 +18,7 @@ def find_names(
     unneeded: Container[str] = (),
     kernels: Iterable[str] = (),
 ) -> list[str]:
-    """Try full names first, then labels, then any part of a path.
+    """Return the nodes that a query names: by full name, then by label, then by any part of a path.
 
     A saved model may hold each layer several times, so its `unneeded` nodes count only if nothing else fits.
     `kernels` are further names to suggest.

@@ -92,7 +92,10 @@ class Storyteller:
         return {**(missed_fusions(findings.graph) if is_compiled else {}), **findings.compiled.not_fused}
 
     def _agreed_fate(self, start: int, first: Node, told: Fate) -> Fate:
-        """Return the chain's fate if it has one, so that `why` agrees with the other outputs."""
+        """Return the node's fate from the provenance chain, or else `told`, the fate found pass by pass.
+
+        Preferring the chain makes `why` agree with the other outputs.
+        """
         findings = self._findings
         if findings.trace and self._passes[start].pass_ is findings.compiled.original:
             traced = findings.trace.fates[first.name]

@@ -27,7 +27,10 @@ def version_notes(graphs: Sequence[CompiledGraph]) -> dict[str, str]:
 
 
 def _note(compilations: Sequence[Compilation], position: int) -> str:
-    """A change has the earlier value and then the new one, so the second's also describes the first."""
+    """Describe what sets the compilation at `position` apart.
+
+    The first has no causes, so it is described by the earlier values in the second's.
+    """
     causes = causes_of(compilations, max(position, 1))
     if position:
         own = [each._replace(values=each.values[-1:]) for each in causes if _says_something(each)]

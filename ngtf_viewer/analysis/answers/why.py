@@ -113,7 +113,7 @@ def _causes_of_eager_code(graphs: Sequence[Findings]) -> list[str]:
 
 
 def _tell_cluster(graphs: Sequence[Findings], cluster: str) -> Stories:
-    """Other graphs may have nodes of the same names, so only those with this cluster are asked."""
+    """Explain each member of a cluster. `graphs` are those that have it, since others may reuse names."""
     nodes: list[Story] = []
     for findings in graphs:
         teller = Storyteller(findings)

@@ -41,7 +41,10 @@ def slow_breaches(original: Graph, trace: Trace) -> Iterator[Breach]:
         members = {name for name in fusion.absorbed if name in original.nodes}
 
         def linked(name: str, members: set[str] = members) -> Iterator[str]:
-            """Members may be joined by a shared input, or through ops that compute nothing any more."""
+            """Yield a node's neighbours, for testing whether a fusion's members are connected.
+
+            Members may be joined by a shared input, or through ops that compute nothing any more.
+            """
             node = original.nodes[name]
             if name in members or node.role is not Role.COMPUTE or not _still_runs(trace.fates[name]):
                 yield from (edge.source for edge in node.inputs if edge.source in original.nodes)

@@ -7,7 +7,10 @@ from ngtf_viewer.model import cluster_title
 
 
 def memory_adds_up(findings: Findings) -> Iterator[str]:
-    """The listed buffers are not summed, since they may use the same memory in turn."""
+    """Check that the parts sum to the peak, and that no buffer exceeds it.
+
+    The listed buffers are not summed, since they may use the same memory in turn.
+    """
     for cluster, facts in findings.compiled.clusters.items():
         if memory := facts.memory:
             peak = f"its peak of {memory.peak_bytes:,}"

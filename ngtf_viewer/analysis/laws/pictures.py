@@ -8,7 +8,7 @@ from ngtf_viewer.model import CONTROL, Edge, Graph, Role
 
 
 class Picture(NamedTuple):
-    """Boxes go by their position in `titles`."""
+    """A drawing reduced to what the law checks. Boxes are numbered by their position in `titles`."""
 
     titles: list[str]
     box_of: Mapping[str, int]
@@ -21,7 +21,10 @@ class Picture(NamedTuple):
 
 
 def picture_breaches(graph: Graph, picture: Picture) -> Iterator[str]:
-    """A box depends on another if a path through idle nodes alone joins two of their working nodes."""
+    """Yield each false edge and each missing one.
+
+    A box depends on another if a path through idle nodes alone joins two of their working nodes.
+    """
     nodes, idle, box_of = graph.nodes, picture.idle, picture.box_of
     read_by_port = {source for node in graph for source, port in node.inputs if port > 0}
 

@@ -8,7 +8,10 @@ from ngtf_viewer.model import Edge, Graph, Node, Role
 
 
 def pairing_breaches(first: Graph, second: Graph, partners: Mapping[str, str]) -> Iterator[str]:
-    """`partners` gives the second graph's name for the first's tensors. This is too slow for a user's run."""
+    """Yield each pair of tensors that is duplicated, misplaced or out of order.
+
+    `partners` maps the first graph's names to the second's. This is too slow for a user's run.
+    """
     for name, count in Counter(partners.values()).items():
         if count > 1:
             yield f"{name} is paired with {count} tensors"

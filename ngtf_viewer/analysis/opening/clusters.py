@@ -52,7 +52,10 @@ def _open_level(graph: Graph, bodies: dict[str, Graph]) -> Graph:
 
 
 def _with_arguments(call: Node, launchers: dict[str, Node]) -> Node:
-    """A node that takes its compiled code from a launcher lacks the constants, which the launcher has."""
+    """Return a cluster's call with its launcher's inputs, if it takes its compiled code from one.
+
+    Only the launcher has the constant arguments.
+    """
     for source, _ in call.data_inputs()[-1:]:
         if source in launchers and launchers[source].cluster == call.cluster:
             return replace(call, inputs=launchers[source].inputs)

@@ -54,5 +54,5 @@ class OpenedPasses:
         return self._written[id(graph)]
 
     def try_get(self, pass_: Pass | None) -> Graph | None:
-        """Return None for no pass, and with a warning for a damaged one."""
+        """Return the opened pass, or None if there is no pass or it is damaged. Damage gets a warning."""
         return self.get(pass_) if pass_ and pass_.try_graph(self._dump.leave_out) else None

@@ -5,7 +5,7 @@ from ngtf_viewer.model import CONTROL, Edge, Graph, Signature
 
 
 def serving_part(graph: Graph, signature: Signature | None) -> Graph:
-    """Return what a signature needs of an opened graph. Without one, only saving and restoring go."""
+    """Return what a signature needs of an opened graph. Without one, drop only saving and restoring."""
     fed: set[str] = set()
     if signature and signature.outputs:
         fed = {edge.source for each in signature.inputs for edge in each.edges}

@@ -7,7 +7,7 @@ from ngtf_viewer.model import Graph, Node, Role
 
 
 class WrittenGraph(NamedTuple):
-    """`graph` has its calls opened, but not its clusters."""
+    """A pass with its calls opened and its clusters still single nodes."""
 
     graph: Graph
     # For each member of a cluster, the node that stands for it.

@@ -23,7 +23,7 @@ class Contraction:
 
     @contextmanager
     def trial(self) -> Iterator[None]:
-        """Take back all that is contracted in the block. That costs only as much as contracting did."""
+        """Undo, on leaving the block, all contractions made in it. That costs only as much as they did."""
         self._undo = []
         yield
         for undo in reversed(self._undo):

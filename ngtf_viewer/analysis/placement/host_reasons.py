@@ -43,14 +43,17 @@ def is_on_host(reason: HostReason) -> bool:
 
 
 def outside_words(has_given_clusters: bool) -> str:
-    """Return what may be said of all the nodes outside the clusters."""
+    """Return the phrase for where unclustered nodes are, such as "on the host"."""
     return _TITLES[Reason.NO_CLUSTER] if has_given_clusters else "on the host"
 
 
 def host_reasons(
     graph: Graph, marked_graph: Graph | None, compiled: CompiledGraph, rules: ClusteringRules | None
 ) -> dict[str, HostReason]:
-    """`graph` has the final assignment, and `marked_graph` shows what the compiler had accepted."""
+    """Return the reason for each node outside the clusters.
+
+    `graph` has the final assignment, and `marked_graph` shows what the compiler had accepted.
+    """
     accepted_ops = {node.op for node in marked_graph or () if node.marked}
     log, is_internal = compiled.log or PlacementLog(), graph.vocabulary.is_internal_op
 
@@ -85,13 +88,16 @@ def host_reasons(
 
 
 def _in_plain_terms(node: Node, reason: HostReason) -> HostReason:
-    """A log counts control flow as unsupported, like feeds and fetches, but there is no op to replace."""
+    """Replace "unsupported" by "control flow" for a control-flow node, since there is no op to replace."""
     is_steering = node.role in _STEERING and reason.code in _REJECTIONS
     return HostReason(Reason.CONTROL_FLOW) if is_steering else reason
 
 
 def reasons_beside_given_clusters(graph: Graph, compiled: CompiledGraph) -> dict[str, HostReason]:
-    """A node that the user's clusters leave out is on the host only if the producer says so too."""
+    """Return the reason for each node that the user's clusters leave out.
+
+    It counts as on the host only if the producer says so too.
+    """
     stated, left_out = (compiled.log or PlacementLog()).node_reasons, HostReason(Reason.NO_CLUSTER)
     return {node.name: stated.get(node.name, left_out) for node in _outside_clusters(graph)}
 

@@ -9,7 +9,10 @@ _NOT_OPS = (Role.INPUT, Role.OUTPUT, Role.CONSTANT)
 
 
 class Stretches:
-    """The order is depth first from the last op, with later inputs first."""
+    """Simulates cutting the ops' order at each rejected op.
+
+    The order is depth first from the last op, with later inputs first.
+    """
 
     def __init__(self, graph: Graph, accepted: Set[str]) -> None:
         self._nodes, self._accepted = graph.nodes, accepted

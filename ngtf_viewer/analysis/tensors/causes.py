@@ -16,7 +16,7 @@ _LEAST_SHARE = 0.25
 
 
 class Cause(NamedTuple):
-    """`kind` is the word for it in the JSON."""
+    """One cause of noise. `kind` is its name in the JSON."""
 
     kind: str
     text: str
@@ -26,7 +26,10 @@ _SATURATION = Cause("saturation", "saturation: its sums overflow on this CPU")
 
 
 def causes(step: Step, result: Pair, inputs: list[Pair], shares: dict[str, float]) -> list[Cause]:
-    """`shares` divides the step's own noise by what it rounds. The largest cause comes first."""
+    """Return the causes of the noise that a step adds, the largest first.
+
+    `shares` divides that noise by what is rounded, such as "weights" or "result".
+    """
     source = max(inputs, key=lambda each: each.values.size, default=None)
     found = []
     for part, share in sorted(shares.items(), key=lambda each: -each[1]):

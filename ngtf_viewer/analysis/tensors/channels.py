@@ -58,7 +58,10 @@ def _step(values: Array) -> float:
 
 
 def _channel_axes(shape: tuple[int, ...]) -> list[int]:
-    """Channels come after the batch, or last. The dark rows of a picture are no channels."""
+    """Return the axes that may hold channels: the second and the last.
+
+    In an image only the colour axis counts, so that dark rows are not taken for channels.
+    """
     ends = sorted({1, len(shape) - 1}) if len(shape) > 1 else []
     colours = [axis for axis in ends if len(shape) == 4 and shape[axis] <= _MOST_COLOURS and shape[2] > 1]
     return colours or ends

@@ -94,13 +94,13 @@ class Comparison:
 
     @property
     def is_blamed_in_db(self) -> bool:
-        """Decibels mean nothing if only integers, such as class ids, are wrong."""
+        """Whether to state the blame in decibels: not if only integer outputs, such as class ids, differ."""
         failing = [row for _, row in self.outputs if not row.agrees]
         return not failing or any(row.is_float for row in failing)
 
     @property
     def estimated_snr_db(self) -> float | None:
-        """What the outputs would reach with the list left in float."""
+        """The outputs' estimated signal to noise if the nodes in `float_list` stayed in float."""
         is_known = self.float_list and self.is_blamed_in_db and not self.lists_all_weights
         return self.blame.estimate_db if self.blame and is_known else None
 
@@ -113,12 +113,15 @@ class Comparison:
 
     @property
     def first_divergence(self) -> Row | None:
-        """Rows are in topological order, so all recorded inputs of the first that differs agree."""
+        """The first row that differs. Rows are in topological order, so all its recorded inputs agree."""
         return next((row for row in self.rows if row.agrees is False), None)
 
 
 class Pairing(NamedTuple):
-    """`partners` gives the second run's name for the first's. `side` is the run that the locator knows."""
+    """Which tensors of two runs correspond.
+
+    `partners` maps the first run's names to the second's. `side` is the run that the locator knows.
+    """
 
     partners: Mapping[str, str]
     side: int
@@ -183,7 +186,7 @@ def joined(parts: Mapping[str, Comparison], show_sessions: bool) -> Comparison:
 
 
 def turned_round(comparison: Comparison) -> Comparison:
-    """Call the runs A and B as the user did, who gave the float one second."""
+    """Swap runs A and B back into the user's order, for when the float run was given second."""
     for row in comparison.rows:
         row.statistics.reverse()
     identical = [each._replace(run="b" if each.run == "a" else "a") for each in comparison.identical]

@@ -28,7 +28,10 @@ _MOST_ADVISED = 10
 
 
 class Culprit(NamedTuple):
-    """`loss_db` estimates what the outputs would gain if this node alone did not round."""
+    """A node whose rounding harms the outputs.
+
+    `loss_db` estimates what the outputs would gain if this node alone did not round.
+    """
 
     node: Node
     # Its share of the outputs' noise.
@@ -57,9 +60,9 @@ class Blame:
 
     @property
     def estimate_db(self) -> float | None:
-        """What leaving the worst in float should give, unless noise that was not traced could outweigh that.
+        """The estimated signal to noise with the worst culprits in float, or None if that is unreliable.
 
-        Fused kernels may add such noise, and clipping hides any that came before it.
+        It is unreliable if fused kernels add more noise, or if clipping hides the noise before it.
         """
         found = self.snr_without(self.worst)
         clips = any(cause.kind == "clipping" for each in self.worst for cause in each.causes)
@@ -78,7 +81,10 @@ class Blame:
 
 
 def blame(exact: Run, steps: Sequence[Step], outputs: Sequence[str]) -> Blame:
-    """`outputs` names the float model's tensors that are too noisy."""
+    """Trace the outputs' noise back to the steps that add it.
+
+    `outputs` names the float model's tensors that are too noisy.
+    """
     by_tensor = {step.tensor: step for step in steps}
 
     @lru_cache(maxsize=8)
@@ -139,7 +145,7 @@ def _relative_noise(pair: Pair) -> Array:
 
 
 def _hand_back(step: Step, owed: dict[str, Array], pair: Callable[[str], Pair]) -> Counter[str]:
-    """Move a step's debt to its inputs, and return the parts that it keeps."""
+    """Pass a step's inherited share of the outputs' noise to its inputs, and return what it adds itself."""
     debt = owed.pop(step.tensor)
     shares = split(step, pair(step.tensor), {name: pair(name) for name in step.sources})
     for name, share in shares.inherited.items():
@@ -153,9 +159,10 @@ def _hand_back(step: Step, owed: dict[str, Array], pair: Callable[[str], Pair]) 
 def _with_readers(
     first: Step, steps: Sequence[Step], pair: Callable[[str], Pair], has_outliers: bool
 ) -> list[Node]:
-    """A tensor stays float only if its readers do, and theirs for as long as they keep its range.
+    """Return the nodes that must stay in float for the result of `first` to do so.
 
-    A float op that hands outliers on only has them rounded again by its own readers.
+    Those are its own and its readers', and their readers' for as long as they keep its range or pass its
+    outliers on.
     """
     by_tensor, limits = {step.tensor: step for step in steps}, value_range(first.stored)
 

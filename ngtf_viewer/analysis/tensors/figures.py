@@ -83,7 +83,10 @@ def signal_to_noise(reference: Array, other: Array) -> float:
 
 
 def errors(reference: Array, other: Array, rtol: float, atol: float) -> Errors:
-    """For arrays of one shape. Only floats get a tolerance, and NaN equals NaN."""
+    """Return the largest absolute and relative error, and the number of mismatched values.
+
+    The arrays have one shape. Only floats get a tolerance, and NaN equals NaN.
+    """
     if not (is_numeric(reference) and is_numeric(other)):
         comparable = reference.dtype.kind == other.dtype.kind != "V" or reference.dtype == other.dtype
         mismatched = int(np.sum(reference != other)) if comparable else reference.size

@@ -8,7 +8,10 @@ from ngtf_viewer.model import Edge, Graph, Node, Role
 
 
 class GraphTensors:
-    """A place is an op's output. A value and its conversions share one."""
+    """One graph's recorded tensors, by place.
+
+    A place is an op's output. A value and its conversions share one.
+    """
 
     def __init__(self, graph: Graph, recorded: Container[str]) -> None:
         self.skeleton = skeleton = graph.once(Skeleton)
@@ -46,7 +49,7 @@ class GraphTensors:
         return firsts
 
     def value(self, place: Edge) -> Edge:
-        """Return one place for all that hold the same value."""
+        """Return the canonical place of a value, which is the same for duplicate ops."""
         return Edge(self._firsts[place.source], place.port)
 
     def has_weights(self, name: str) -> bool:
@@ -56,7 +59,10 @@ class GraphTensors:
         self._anchors.setdefault(self._firsts[place.source], pair)
 
     def sources_of(self, place: Edge) -> list[set[str]]:
-        """Return the nearest pairs behind a place. If its op has a paired output, that is a second answer."""
+        """Return the set of the nearest paired ops upstream of a place.
+
+        If the place's op has a paired output, a second set holds just that op.
+        """
 
         def sources(name: str) -> list[str]:
             return [self._firsts[each] for each in self.skeleton.sources(name)]

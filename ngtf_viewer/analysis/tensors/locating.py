@@ -18,7 +18,7 @@ def _slug(name: str) -> str:
 
 
 class Place(NamedTuple):
-    """`node` is the recorded name itself if no graph has it."""
+    """The node and port of a recorded tensor. `node` is the recorded name itself if no graph has it."""
 
     node: str
     port: int

@@ -10,7 +10,10 @@ from ngtf_viewer.model.tensors import Recorded
 
 
 def settled(exact: Run, narrow: Run, found: Mapping[str, str], made_up: Mapping[str, str]) -> dict[str, str]:
-    """`made_up` gives the quantised tensor for each name that stands for an op's result before rounding."""
+    """Return the pairs in `found`, corrected for dropped clips, and without bytes of unknown scale.
+
+    `made_up` gives the quantised tensor for each name that stands for an op's result before rounding.
+    """
     pairs = {a: b for a, b in found.items() if b not in made_up}
     taken = set(pairs.values())
     for a, b in found.items():

@@ -33,7 +33,10 @@ class Pair(NamedTuple):
 
     @classmethod
     def of(cls, exact: Array, narrow: Array) -> "Pair":
-        """A lost value, an id that differs and a tensor of another shape count as all noise."""
+        """Build a pair from the two runs' values.
+
+        A lost value, an id that differs and a tensor of another shape count as all noise.
+        """
         if exact.dtype.kind != "f" and exact.shape == narrow.shape:
             return cls(np.ones(exact.shape), np.asarray(exact != narrow, np.float64))
         values = np.nan_to_num(exact.astype(np.float64), posinf=0, neginf=0)
@@ -58,7 +61,10 @@ def row_noise(error: Array) -> Array:
 
 
 def split(step: Step, result: Pair, inputs: dict[str, Pair]) -> Split:
-    """Saturation was measured, so it takes its share first. Estimates divide the rest."""
+    """Divide a result's noise between the step and its inputs.
+
+    Saturation was measured, so it takes its share first. Estimates divide the rest.
+    """
     noise = np.square(result.error).sum()
     lost = (step.weights.saturation or 0) * np.square(result.values + result.error).sum()
     share = min(lost / (noise + _TINY), 1)
@@ -176,12 +182,12 @@ def _beside_outliers(source: Pair) -> Array:
 
 
 def _reads_only_ids(inputs: dict[str, Pair]) -> bool:
-    """A pair has ones in place of integers."""
+    """Whether all inputs are integers, which a `Pair` holds as ones."""
     return all((each.values == 1).all() for each in inputs.values())
 
 
 def _floats(inputs: dict[str, Pair]) -> list[Pair]:
-    """Leave out shapes, which a step may read too."""
+    """Return the inputs with several dimensions, which leaves out the shapes that a step may read too."""
     return [each for each in inputs.values() if each.values.ndim > 1 and each.values.size]
 
 

@@ -103,7 +103,10 @@ def _has_quantised_weights(step: Step) -> bool:
 
 
 def _is_other_input(row: Row, exact: Recorded, narrow: Recorded) -> bool:
-    """A quantised input may be clipped to its range, and rounded to either neighbouring step."""
+    """Whether the two runs were fed different values.
+
+    A quantised input may be clipped to its range, and rounded to either neighbouring step.
+    """
     if not narrow.quantisation or not row.errors:
         return not row.agrees or bool(row.errors and row.errors.snr_db is None and row.errors.mismatched)
     limits = list(filter(None, map(value_range, (exact, narrow))))

@@ -83,7 +83,10 @@ class _Pairer:
         return ours.keys() == theirs.keys() and all(self._is_linked(ours[at], theirs[at]) for at in ours)
 
     def _does_same(self, name: str, partner: str) -> bool:
-        """Weights may differ, since that is what a user looks for, unless another op was folded into them."""
+        """Whether two ops compute the same function.
+
+        Weights may differ, since that is what a user looks for, unless another op was folded into them.
+        """
         first, second = self._first, self._second
         ours, theirs = first.skeleton.ops[name], second.skeleton.ops[partner]
         if ours.role is Role.INPUT:
@@ -98,7 +101,10 @@ class _Pairer:
         return first.skeleton.settings(name) == second.skeleton.settings(partner)
 
     def _has_same_weights(self, name: str, partner: str) -> bool:
-        """Where the weights were not recorded, names decide: folding renames the weights or the output."""
+        """Whether two ops have equal weights.
+
+        Where the weights were not recorded, names decide: folding renames the weights or the output.
+        """
         first, second = self._first.skeleton, self._second.skeleton
         ours, theirs = first.constants(name), second.constants(partner)
         if all(tensor and tensor.is_read for tensor in map(tensor_of, [*ours, *theirs])):

@@ -87,7 +87,10 @@ class Run:
 
 
 class Step(NamedTuple):
-    """All names are the float model's."""
+    """The ops that compute one paired tensor from the nearest earlier ones.
+
+    All names are the float model's.
+    """
 
     tensor: str
     # The ops that compute it from `sources`, last first. Usually there is one.
@@ -113,7 +116,7 @@ class Step(NamedTuple):
 
     @property
     def node(self) -> Node:
-        """The op that answers for the step."""
+        """The op that is blamed for the step's noise: its first product, or else the op that ends it."""
         return self.products[0] if self.products else self.ops[-1]
 
 

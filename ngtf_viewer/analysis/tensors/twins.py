@@ -10,7 +10,7 @@ from ngtf_viewer.model.tensors import Array
 
 
 class Identical(NamedTuple):
-    """`cause` is fusion, buffer_reuse, unchanged or unknown."""
+    """Tensors of one run with equal values. `cause` is fusion, buffer_reuse, unchanged or unknown."""
 
     run: str
     tensors: list[str]
