@@ -28,7 +28,7 @@ class BaselineGraph(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    """`graphs` leaves out those that only set up, and has the main one first."""
+    """A stored report. `graphs` leaves out those that only set up, and has the main one first."""
 
     label: str
     graphs: list[BaselineGraph]

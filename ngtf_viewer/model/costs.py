@@ -49,7 +49,7 @@ class Buffer(NamedTuple):
 
 
 class MemoryParts(NamedTuple):
-    """In bytes. An output that reuses an input's memory counts as that input."""
+    """A cluster's memory by use, in bytes. An output that reuses an input's memory counts as that input."""
 
     inputs: int
     outputs: int

@@ -39,10 +39,10 @@ class Frame(NamedTuple):
 
 @dataclass
 class Graph:
-    """Nodes are in file order, which need not be topological, and may form cycles.
+    """A dataflow graph, whose nodes are in file order, need not be sorted, and may form cycles.
 
-    A function's body is a Graph whose edges may also name its `parameters`. Functions lie flat in the
-    top graph's `functions`, however they nest.
+    A function's body is a Graph whose edges may also name its `parameters`. Functions lie flat in the top
+    graph's `functions`, however they nest.
     """
 
     nodes: dict[str, Node]

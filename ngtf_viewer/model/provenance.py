@@ -38,7 +38,10 @@ class Fate(NamedTuple):
 
 
 class Fusion(NamedTuple):
-    """`absorbed` is in graph order, and empty if the members could not be traced."""
+    """A fused node and the ops in it.
+
+    `absorbed` is in graph order, and empty if the members could not be traced.
+    """
 
     name: str
     op: str
@@ -96,5 +99,5 @@ class Kernel(NamedTuple):
 
 
 def _without(names: tuple[str, ...], idle: frozenset[str]) -> tuple[str, ...]:
-    """If all are idle, they share the cost."""
+    """Return the names that are not idle, or all of them if all are, so that some op bears the cost."""
     return (tuple(filterfalse(idle.__contains__, names)) or names) if idle else names

@@ -17,7 +17,10 @@ class Quantisation(NamedTuple):
 
 
 class Recorded(NamedTuple):
-    """`name` is the key in its file, and `node` the node's name as far as that tells."""
+    """A recorded tensor, read on demand.
+
+    `name` is the key in its file, and `node` the node's name as far as that tells.
+    """
 
     name: str
     node: str
