@@ -15,7 +15,10 @@ from ngtf_viewer.views.scene import Scene
 
 
 class Choice(NamedTuple):
-    """Without a pass, the choice is the user's own graph, or the final pass if the dump has only that."""
+    """The chosen graph and pass.
+
+    Without a pass, the choice is the user's own graph, or the final pass if the dump has only that.
+    """
 
     findings: Findings
     pass_: Pass | None = None

@@ -174,7 +174,7 @@ def _locator(
 
 
 def _versions(runs: Sequence[_Run], pair: Sequence[Recording], has_tolerance: bool) -> Versions | None:
-    """Tensors are paired by place if each run has its own graph, and that names its tensors."""
+    """Return the two models for pairing tensors by place, or None unless both graphs name their tensors."""
     findings = []
     for run, recording in zip(runs, pair, strict=True):
         if len(pair) < 2 or recording.graph_id is None or not isinstance(run.loaded, LoadedDump):

@@ -82,7 +82,10 @@ def _opened(choice: Choice) -> OpenedPass:
 
 
 def _on_equal_terms(choice: Choice, other: Choice) -> Choice:
-    """If the other run shows only its kernels, use only ours, or the optimiser's work would be a change."""
+    """Return the choice rebuilt from its kernels alone, if the other run shows only kernels.
+
+    Otherwise the optimiser's work would show as a difference.
+    """
     findings, read = choice.findings, choice.findings.compiled.from_kernels
     if (
         not read

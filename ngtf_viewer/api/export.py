@@ -105,7 +105,7 @@ def _write_tensorboard(loaded: LoadedDump, folder: Location, options: ExportOpti
 
 
 def _runs(all_findings: list[Findings]) -> Iterator[tuple[str, Scene]]:
-    """The original graph or else the final assignment, then each pass, then each cluster as compiled.
+    """Yield the TensorBoard runs: the original or final graph, each pass, then each cluster as compiled.
 
     TensorBoard opens on the first run, so the main graph comes first, and those that only set up come last.
     """

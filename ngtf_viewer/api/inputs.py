@@ -177,7 +177,10 @@ def _open(argument: str, value: Any) -> tuple[Folder | Source, ObjectGraph | Non
 
 
 def _of_text(value: str) -> ObjectGraph | None:
-    """Return None for a path. A text has several lines, or is a module with its line ends escaped."""
+    """Return the graph in a string, or None if the string is a path.
+
+    A text has several lines, or is a module with its line ends escaped.
+    """
     if ("\n" not in value.strip() and not _MODULE_START.match(value)) or os.path.exists(value):
         return None
     return ObjectGraph(from_bytes("text", value.encode(errors="replace")))

@@ -71,7 +71,7 @@ def _name(text: str) -> str:
 
 
 def _memory_parts(stated: Any, module: Module) -> MemoryParts | None:
-    """`memory_analysis()` counts a donated input again as an output, and does not count constants."""
+    """Convert JAX's `memory_analysis()`, which counts a donated input twice and omits constants."""
     sizes = [
         getattr(stated, f"{each}_size_in_bytes", None) for each in ("argument", "output", "alias", "temp")
     ]
@@ -83,7 +83,7 @@ def _memory_parts(stated: Any, module: Module) -> MemoryParts | None:
 
 
 def _constant_bytes(module: Module) -> int:
-    """A constant has a buffer of its own unless it is inside a fusion."""
+    """Sum the sizes of the constants outside fusions, since only those have buffers."""
     total, pending = 0, [module.entry]
     for computation in pending:
         for each in module.instructions(computation):

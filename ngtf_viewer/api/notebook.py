@@ -21,7 +21,10 @@ _FRAME_STYLE = "width: 100%; height: 720px; box-sizing: border-box; border: 1px 
 
 
 def notebook_html(loaded: LoadedDump) -> str:
-    """A part that cannot be made is replaced by its error, since a notebook would show a traceback."""
+    """Return the report and the page as HTML.
+
+    A part that cannot be made is replaced by its error, since a notebook would show a traceback.
+    """
     try:
         lines = _report_lines(loaded)
     except NgtfViewerError as error:

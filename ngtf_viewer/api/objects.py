@@ -57,7 +57,10 @@ def _of_graph(label: str, graph: Any) -> Source:
 
 @contextmanager
 def explained(problem: str, advice: str) -> Iterator[None]:
-    """Tracing runs the caller's own code, which can raise anything."""
+    """Turn any exception in the block into an NgtfViewerError.
+
+    Tracing runs the caller's own code, which can raise anything.
+    """
     try:
         yield
     except Exception as error:

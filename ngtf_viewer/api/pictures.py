@@ -148,7 +148,10 @@ def _fusions_to_open(scene: Scene, part: Collection[str] | None, options: Export
 def _picture(
     scene: Scene, part: Collection[str] | None, format: str, options: ExportOptions, warn: Warn, advice: str
 ) -> bytes:
-    """`advice` says how to get a smaller picture than a dot file that is too large."""
+    """Render the picture, falling back to coarser detail if the layout fails.
+
+    `advice` says how to get a smaller picture than a dot file that is too large.
+    """
     is_whole = format == "dot" or (part is not None and len(part) <= _MAX_WHOLE_PART)
     is_whole |= scene.is_module and len(scene.graph.nodes) + size_of_bodies(scene.graph) <= _MAX_WHOLE_PART
     opened = _fusions_to_open(scene, part, options)

@@ -23,7 +23,10 @@ _MOST_LINES = 40
 
 
 class Answer(NamedTuple):
-    """`blocks` takes whether to be brief. `faults` are failed gates."""
+    """A command's result, rendered on demand.
+
+    `blocks` takes whether to be brief. `faults` are failed gates.
+    """
 
     blocks: Callable[[bool], Sequence[Block]]
     json: Callable[[], Mapping[str, object]]
