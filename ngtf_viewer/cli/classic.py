@@ -14,7 +14,7 @@ from ngtf_viewer.words import plural
 
 @contextmanager
 def _session() -> Iterator[tuple[Session, list[str]]]:
-    """Also yield a list for warnings. They and any error advise only the running script's own options."""
+    """Yield a console session and a list for warnings. Messages advise only this script's options."""
     taken = {name for parameter in click.get_current_context().command.params for name in parameter.opts}
     warnings: list[str] = []
     with session() as out, fitting_errors(taken):

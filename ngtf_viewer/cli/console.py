@@ -33,7 +33,10 @@ _PATIENCE_SECONDS = 1.0
 
 
 def say(text: str, err: bool = False, **style: Any) -> None:
-    """All text goes through here, since it may hold names from a graph."""
+    """Print text with control characters escaped.
+
+    All text goes through here, since it may hold names from a graph.
+    """
     text, encoding = printable(text), (sys.stderr if err else sys.stdout).encoding or "utf-8"
     if not encoding.lower().startswith("utf"):
         text = text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
