@@ -102,7 +102,10 @@ def _unless_placeholder(found: re.Match[str]) -> str:
 
 
 def without_home(text: str) -> str:
-    """The dump may be from another machine, so the usual places count as well as this user's own."""
+    """Replace home folders by `~`.
+
+    The dump may be from another machine, so the usual places count as well as this user's own.
+    """
     own = os.path.expanduser("~").rstrip("/\\")
     homes = f"{re.escape(own)}|{_HOMES}" if len(own) > 1 else _HOMES
     return re.sub(rf"(?:(?<![\w.~/-])|(?<=://))(?:{homes})(?![\w-])", "~", text)
