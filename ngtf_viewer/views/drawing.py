@@ -75,7 +75,7 @@ class Box:
 
 
 class Link(NamedTuple):
-    """Its ends are positions in the drawing's boxes."""
+    """An edge of a drawing. Its ends are positions in the drawing's boxes."""
 
     source: int
     target: int

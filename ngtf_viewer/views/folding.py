@@ -34,7 +34,7 @@ def unfolded(order: Sequence[Node]) -> Units:
 
 
 def fold(scene: Scene, order: Sequence[Node]) -> Units:
-    """`order` holds the nodes to fold, each after its inputs."""
+    """Group the nodes in `order`, which is topological, into units."""
     return _Folder(scene, order).run()
 
 
@@ -61,7 +61,10 @@ def _units(
     carried: Mapping[str, _Carried],
     by_port: Mapping[Edge, _Carried],
 ) -> Units:
-    """`carried` has each folded node that does no work, and `by_port` those with a value per output."""
+    """Build the units and their links, given each node's head.
+
+    `carried` has each folded node that does no work, and `by_port` those with a value per output.
+    """
     members = [[node] for node in order if heads[node.name] == node.name]
     places = {unit[0].name: place for place, unit in enumerate(members)}
     links: dict[tuple[int, int], Edge] = {}
@@ -152,7 +155,10 @@ class _Folder:
         return _units(self._order, heads, *self._carried(idle))
 
     def _carried(self, idle: set[str]) -> tuple[dict[str, _Carried], dict[Edge, _Carried]]:
-        """Return what each folded node's value comes from. A node with too many sources is unfolded again."""
+        """Return the source edges of each folded node, by node and by output.
+
+        A node with too many sources is unfolded again.
+        """
         carried: dict[str, _Carried] = {}
         by_port: dict[Edge, _Carried] = {}
         heads, constant, used = self._heads, self._folded, self._used

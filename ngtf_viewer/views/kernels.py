@@ -1,4 +1,4 @@
-"""Adds kernels to scenes: to the user's ops those that do their work, and to a module's passes their ops."""
+"""Annotates scenes: the user's ops with their kernels, and a module's instructions with their ops."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ KIND_NAMES = {
 
 
 def leading_kind(kernels: Iterable[Kernel]) -> KernelKind | None:
-    """Return the kind that stands for an op. A library call does its real work, and a copy none of it."""
+    """Return the most telling kind among an op's kernels: a library call before a loop or a copy."""
     kinds = {kernel.kind for kernel in kernels}
     return next((kind for kind in KIND_NAMES if kind in kinds), None)
 

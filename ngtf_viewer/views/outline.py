@@ -40,7 +40,10 @@ class Outline(NamedTuple):
 def build_outline(
     scene: Scene, only: Container[str] | None = None, closed_clusters: bool = False, always_fold: bool = False
 ) -> Outline:
-    """With `closed_clusters`, each cluster is one box of the overview, however small the graph."""
+    """Outline a scene, or `only` some of its nodes.
+
+    With `closed_clusters`, each cluster is one box of the overview, however small the graph.
+    """
     progress.announce(f"Outlining {scene.title}")
     order = topological(scene.graph)
     if only is not None:
@@ -51,7 +54,7 @@ def build_outline(
 def outline_of_nodes(
     scene: Scene, order: list[Node], closed_clusters: bool = False, always_fold: bool = False
 ) -> Outline:
-    """`order` holds the nodes, each after its inputs."""
+    """Outline the nodes in `order`, which is topological."""
     is_small = len(order) <= MAX_BOXES and not closed_clusters and not always_fold
     units = unfolded(order) if is_small else fold(scene, order)
     root = new_group("graph", scene.title, range(len(units.members)))

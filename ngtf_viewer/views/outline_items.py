@@ -9,7 +9,10 @@ GroupKind = Literal["graph", "cluster", "host", "unneeded", "scope", "family", "
 
 @dataclass(eq=False)
 class Group:
-    """A child is a group, or a unit by its position. A segment reaches from `title` to `until`."""
+    """A group in an outline.
+
+    A child is a group, or a unit by its position. A segment reaches from `title` to `until`.
+    """
 
     kind: GroupKind
     title: str

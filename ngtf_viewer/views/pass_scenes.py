@@ -32,7 +32,10 @@ def written_scene(findings: Findings, pass_: Pass) -> Scene:
 
 
 def _describe_stand_ins(scene: Scene, findings: Findings, held: dict[str, list[str]]) -> None:
-    """`held` has the members of the nodes that stand for clusters. The final pass may know the others'."""
+    """Annotate each node that stands for a cluster with its members and its time.
+
+    `held` has the members that this pass shows, and gets the others from the final pass.
+    """
     for node in [node for node in scene.graph if node.encapsulates and node.name not in held]:
         if known := findings.clusters.get(node.cluster or ""):
             held[node.name] = [each.name for each in known]
@@ -119,7 +122,7 @@ def _reasons_in_words(findings: Findings) -> dict[str, str]:
 
 
 def _describe_breaks(scene: Scene, findings: Findings) -> None:
-    """A break's op says what it is, so its reason is the compiler's words alone."""
+    """Note each graph break's line and reason on its node, and mark one that failed the run."""
     failure = findings.dump.failure
     for each in (each for each in findings.compiled.breaks if each.node in scene.reasons):
         notes = scene.notes[each.node] = [f"at {each.source}"]

@@ -27,7 +27,10 @@ class Repeats:
         self._scene, self._units, self._targets, self._title = scene, units, targets, title_of
 
     def joined(self, items: list[Item]) -> list[Item]:
-        """Only neighbours in the order of the graph are joined, so an odd block splits a repeat in two."""
+        """Return the items with each run of repeated blocks as one group.
+
+        Only neighbours in the order of the graph are joined, so an odd block splits a repeat in two.
+        """
         if (
             len(items) < _MIN_COUNT
             or sum(len(units_in(each)) for each in items) < _MIN_COUNT * _MIN_BLOCK_UNITS

@@ -20,7 +20,10 @@ class Time(NamedTuple):
 
 
 def add_times(scene: Scene, findings: Findings, holders: Mapping[str, Collection[str]]) -> None:
-    """`holders` has, for each compiled node, the scene's nodes that share its time."""
+    """Add the times of nodes and clusters to the scene.
+
+    `holders` has, for each compiled node, the scene's nodes that share its time.
+    """
     known, nodes = findings.node_times_us, scene.graph.nodes
     clusters = {id: f.time_us for id, f in findings.compiled.clusters.items() if f.time_us is not None}
     if not known and not clusters:

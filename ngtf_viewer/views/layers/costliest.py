@@ -31,7 +31,10 @@ class Costliest(NamedTuple):
 def find_costliest(
     model: Model, costs: Costs, weights: Mapping[int, float], top: Sequence[Piece]
 ) -> Costliest | None:
-    """A layer that the `top` level divides counts by its pieces. `weights` has each unit's share."""
+    """Return the costliest layer or stage, or None if there is only one or it cannot be told.
+
+    A layer that the `top` level divides counts by its pieces. `weights` has each unit's share.
+    """
     flow, layers = model.flow, dict[tuple[int, Path] | Stage, list[int]]()
     loose = {place for place, piece in enumerate(top) if piece.is_loose}
     for place, piece in enumerate(top):

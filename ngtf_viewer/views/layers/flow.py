@@ -18,7 +18,7 @@ _MAX_READS = 4
 
 
 class Flow:
-    """Units go by their position, which is after the inputs of their first call."""
+    """The data flow among a scene's units, which are numbered in topological order of their first calls."""
 
     def __init__(self, scene: Scene, findings: Findings) -> None:
         self.scene, self.findings = scene, findings

@@ -11,7 +11,7 @@ _NEGLIGIBLE = 0.01
 def find_glue(
     flow: Flow, costs: Costs, loose: set[int], forward: Container[int], anchors: Mapping[int, int]
 ) -> dict[int, int]:
-    """Return the unit to draw each with: what it reads, or else what reads it.
+    """Map each cheap op to the unit that it is drawn with: what it reads, or else what reads it.
 
     `loose` are the ops that lie directly in a scope with layers. Those that join two flows keep a box, and so
     do those that run somewhere else than their neighbour.

@@ -70,7 +70,10 @@ class Levels:
         return self.narrowed(pieces, with_repeats=True)
 
     def _families(self, pieces: list[Piece], tried: set[Path]) -> list[list[Piece]]:
-        """Numbered siblings open together, so that block_1 is not open beside a closed block_2."""
+        """Group the pieces that can still be opened by their names without numbers.
+
+        Numbered siblings open together, so that block_1 is not open beside a closed block_2.
+        """
         families: dict[Path, list[Piece]] = {}
         for piece in pieces:
             is_bare = piece.units[0] in self._model.bare

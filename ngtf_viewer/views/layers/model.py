@@ -44,7 +44,7 @@ class Model(NamedTuple):
     repeated: set[int]
 
     def counted(self, units: Iterable[int]) -> list[int]:
-        """Return some units of `members`, with those whose costs count for them."""
+        """Return the units whose costs count for these: their members, apart from glue."""
         return [each for unit in units for each in self.members[unit] if each not in self.glue]
 
 

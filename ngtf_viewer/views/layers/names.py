@@ -48,7 +48,7 @@ class Names:
         return self._flow.separator.join(path[len(self._scope) * is_inside :])
 
     def of_piece(self, piece: Piece) -> str:
-        """Loose ops are named by their scope and their kinds, as in "block: gelu"."""
+        """Name a piece. Loose ops are named by their scope and their kinds, as in "block: gelu"."""
         flow, name, first = self._flow, self._of_path(piece.path), piece.units[0]
         if not piece.is_loose or piece.path in self._model.reused:
             return name or piece.path[-1]

@@ -20,7 +20,7 @@ class Piece(NamedTuple):
 def pieces_of(
     model: Model, units: Sequence[int], opened: Container[Path], fed: Container[int]
 ) -> list[Piece]:
-    """`fed` are the units that depend on an input."""
+    """Divide units into the ordered boxes of one level. `fed` are the units that depend on an input."""
     closed: dict[Path, Path | None] = {}
     keys: dict[int, Path | int] = {}
     for unit in units:
@@ -57,7 +57,7 @@ def _in_order(
             targets[source].append(place)
 
     def middle(place: int) -> tuple[bool, float]:
-        """A layer's first ops may be shared with others, so its middle says more of where it is."""
+        """Sort key: scopes first, by median depth, since a layer's first ops may be shared with others."""
         return isinstance(keys[place], int), median_low(model.depths[unit] for unit in members[keys[place]])
 
     ready, order, earliest = [place for place, own in enumerate(waiting) if not own], dict[int, None](), 0
@@ -74,7 +74,7 @@ def _in_order(
 
 
 def _cycle_before(start: int, sources: list[set[int]]) -> list[int]:
-    """Follow sources until they repeat. Each has one, or it would be ready."""
+    """Return a cycle upstream of `start`. Every vertex on the way must have a source."""
     seen: dict[int, int] = {}
     while start not in seen:
         seen[start] = len(seen)

@@ -141,7 +141,10 @@ class _Builder:
         return sorted(each for unit in units for each in self._model.members[unit])
 
     def _leaf(self, name: str, units: Sequence[int], part: Part) -> Item:
-        """A part that is one node with its weights is that node's box, which a click selects."""
+        """Make the outline's item for a part.
+
+        A part that is one node with its weights is that node's box, which a click selects.
+        """
         members = self._members(units)
         layers = {self._flow.findings.layer_of[op.name] for op in self._flow.ops.get(members[0], ())}
         item: Item = (
@@ -152,7 +155,10 @@ class _Builder:
         return item
 
     def _stage(self, stage: Stage, units: list[int]) -> Item:
-        """Its title also has the author's name for it, as in "optimiser (adam)"."""
+        """Make the box of a training stage.
+
+        Its title also has the author's name for it, as in "optimiser (adam)".
+        """
         layer_of = self._flow.findings.layer_of
         ops = (op for unit in units for op in self._flow.ops.get(unit, ())[:1])
         names = Counter(layer_of[op.name].rpartition("/")[2] for op in ops)
@@ -164,7 +170,10 @@ class _Builder:
         return self._leaf(stage.value, units, replace(self._describer.part([title], units), is_stage=True))
 
     def _forward_flow(self, root: Group, stages: dict[Stage, list[int]]) -> list[tuple[int, int]]:
-        """The gradients are one edge, from the loss to the optimiser."""
+        """Return the forward edges, and those between stages.
+
+        The gradients are one edge, from the loss to the optimiser.
+        """
         links = [(source, unit) for unit, own in self._model.sources.items() for source in own]
         loss, backward, optimiser = stages[Stage.LOSS], stages[Stage.BACKWARD], stages[Stage.OPTIMISER]
         steps = [self._step(loss, backward), self._step(backward, optimiser)]

@@ -65,7 +65,10 @@ class Describer:
         return list({layer_of[op.node.name]: None for each in shares for op in each.ops})
 
     def part(self, title: Sequence[str], units: Sequence[int], is_layer: bool = False) -> Part:
-        """`units` are those of the model or of a stage, without the ones that go with them."""
+        """Describe the box for some units.
+
+        `units` are those of the model or of a stage, without the ones that go with them.
+        """
         shares = self._costs.shares_of(self._model.counted(units))
         layers = self._layers(shares)
         pins = sorted(pin for unit in self._pins.keys() & units for pin in self._pins[unit])

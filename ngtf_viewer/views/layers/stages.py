@@ -11,7 +11,7 @@ from ngtf_viewer.views.layers.flow import Flow
 
 
 class Stage(str, Enum):
-    """In the order in which they are drawn."""
+    """The stages of a training step besides the model, in the order in which they are drawn."""
 
     LOSS = "loss"
     METRICS = "metrics"
@@ -62,7 +62,10 @@ def find_stages(flow: Flow) -> dict[int, Stage]:
 
 
 def _named_optimiser(flow: Flow, layers: dict[Path, list[int]]) -> dict[int, Stage]:
-    """A traced step may have an optimiser's ops, but no gradient's. No layer then reads what it gives."""
+    """Find the optimiser by its scope's name, for a traced step that has no gradient ops.
+
+    The name counts only if no layer reads the optimiser's results.
+    """
     own = {unit for path, units in layers.items() if _says(_OPTIMISER, path) for unit in units}
     later = reachable(own, flow.targets.__getitem__).keys() - own - flow.breaks
     return (
@@ -71,7 +74,10 @@ def _named_optimiser(flow: Flow, layers: dict[Path, list[int]]) -> dict[int, Sta
 
 
 def _after_gradients(flow: Flow, layers: dict[Path, list[int]]) -> dict[int, Stage]:
-    """The optimiser is what uses the gradients and the model's weights, and has no gradient itself."""
+    """Return the stage of the units after the gradients: the optimiser, or else the backward pass.
+
+    The optimiser is what uses the gradients and the model's weights, and has no gradient itself.
+    """
     gradients, targets = flow.gradients, flow.targets
     before = reachable(gradients, lambda unit: flow.sources[unit]).keys()
     trained = {flow.paths[unit][:end] for unit in gradients for end in range(1, len(flow.paths[unit]) + 1)}
@@ -106,7 +112,7 @@ def _after_gradients(flow: Flow, layers: dict[Path, list[int]]) -> dict[int, Sta
 
 
 def _after_model(flow: Flow, layers: dict[Path, list[int]], has_optimiser: bool) -> dict[int, Stage]:
-    """The loss and the metrics are among the ops that no layer of the model comes after."""
+    """Find the units of the loss and the metrics, among the ops that no layer of the model comes after."""
     named = {
         path: stage
         for path in layers
@@ -202,7 +208,10 @@ def _is_an_ops_own(flow: Flow, path: Path, units: list[int]) -> bool:
 def _stage_of_rest(
     flow: Flow, part: list[int], model: Collection[int], weights: set[str], has_optimiser: bool
 ) -> Stage:
-    """A metric keeps a tally of its own, or reads the model's result. Anything else finishes the loss."""
+    """Return the stage of a connected part that follows the model.
+
+    A metric keeps a tally of its own, or reads the model's result. Anything else finishes the loss.
+    """
     read = {source for unit in part for source in flow.sources[unit]}.difference(part, flow.inputs)
     has_own_state = bool(flow.state_read_by(part) - weights)
     if not read and has_optimiser and has_own_state and len(part) == 1:

@@ -33,7 +33,7 @@ class Run(NamedTuple):
 
 @dataclass
 class Packed:
-    """Cells count from the middle of the nest."""
+    """The layout of one nest. Cells count from the middle of the nest."""
 
     patch: Patch
     # The middle of each box and nest directly in it.
@@ -51,7 +51,10 @@ def pack(
     edges: Sequence[Pair],
     around: Mapping[int, tuple[Nest, ...]],
 ) -> dict[Nest, Packed]:
-    """An edge is routed in the innermost nest that has both its ends."""
+    """Lay out each nest, the innermost first.
+
+    An edge is routed in the innermost nest that has both its ends.
+    """
     wires: dict[Nest, list[_Wire]] = {}
     for number, (source, target) in enumerate(edges):
         start: list[Item] = [*around[source], source]
