@@ -53,7 +53,10 @@ def mix(colour: str, other: str, share: float) -> str:
 
 
 def _neighbours(graph: Graph) -> dict[str, set[str]]:
-    """Clusters are neighbours if an edge joins them, or a path over the host. A few all count as such."""
+    """Return each cluster's neighbours: those joined to it by an edge, or by a path over the host.
+
+    If there are hues enough for all clusters, all count as neighbours.
+    """
     neighbours: dict[str, set[str]] = {node.cluster: set() for node in graph if node.cluster is not None}
     upstream: dict[str, list[str]] = {}
     if len(neighbours) <= len(HUES):
@@ -77,7 +80,7 @@ def _neighbours(graph: Graph) -> dict[str, set[str]]:
 
 
 def cluster_colours(graph: Graph) -> dict[str, Colour]:
-    """A cluster's id picks its colour, so it lasts from picture to picture unless a neighbour has it.
+    """Give each cluster a colour, chosen by its id so that it is stable unless a neighbour has it.
 
     While there are hues enough, no two clusters share one.
     """

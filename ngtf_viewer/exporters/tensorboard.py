@@ -153,7 +153,7 @@ def _shown_nodes(scene: Scene, names: Mapping[str, str], fusions: Mapping[str, i
 
 
 def _unattributed_nodes(scene: Scene, keep_scopes: bool, taken: Iterable[str]) -> Iterator[Node]:
-    """TensorBoard only has times for nodes, so the time that belongs to none gets a node of its own."""
+    """Yield placeholder nodes for unattributed time, since TensorBoard has times only for nodes."""
     rests = unattributed_by_cluster(scene)
     unique = UniqueNames(set(taken))
     for cluster, time in rests.items():

@@ -32,9 +32,10 @@ _JOINT = {"shape": "point", "width": "0.001", "height": "0.001"}
 
 
 def dot_source(drawing: Drawing, fit_screen: bool = False, wrap: bool = True) -> str:
-    """To fit a screen, text is shortened and, with `wrap`, a tall drawing is wrapped into columns.
+    """Return a drawing as dot text.
 
-    Otherwise, a drawing that Graphviz would be slow to lay out comes with its positions.
+    To fit a screen, text is shortened and, with `wrap`, a tall drawing is wrapped into columns. Otherwise, a
+    drawing that Graphviz would be slow to lay out comes with its positions.
     """
     return _Writer(drawing, fit_screen).write(wrap)
 
@@ -65,13 +66,16 @@ def _label(box: Box, text: list[str]) -> str:
 
 
 def _size(box: Box, text: list[str]) -> tuple[float, float]:
-    """In points, for Helvetica. The font that Graphviz measures may be narrower than the viewer's."""
+    """Estimate a box's size in points, for Helvetica.
+
+    The font that Graphviz measures may be narrower than the viewer's.
+    """
     font_size = float(styles.STYLES[box.kind].get("fontsize", _FONT_SIZE))
     return 0.52 * font_size * max(map(len, text)) + 14, 1.2 * font_size * len(text) + 8
 
 
 def _full_size(box: Box, text: list[str]) -> Size:
-    """In points, with room to spare, for a box that must not grow once it has a position."""
+    """Return a box's size in points with room to spare, since it must not grow once it has a position."""
     font_size = float(styles.STYLES[box.kind].get("fontsize", _FONT_SIZE))
     width, height = text_size([shown(line) for line in text], font_size)
     if box.share:
@@ -153,9 +157,10 @@ class _Writer:
             _add_link(dot, f"n{link.source}", f"n{link.target}", link, **fixed)
 
     def _add_columns(self, dot: graphviz.Digraph, column_of: list[int]) -> None:
-        """A link between columns leaves at the foot of one and enters at the head of the next.
+        """Add the boxes in columns, with the links between them.
 
-        `graphviz_child` joins each `foot` to its `head` after the layout, labelled with the head's comment.
+        A link between columns leaves at the foot of one and enters at the head of the next. `graphviz_child`
+        joins each `foot` to its `head` after the layout, labelled with the head's comment.
         """
         look = {"style": "invis", "label": "", "margin": "10"}
         parts = [graphviz.Digraph(f"cluster_column{n}", graph_attr=look) for n in range(max(column_of) + 1)]

@@ -21,7 +21,7 @@ def _safe(lines: Iterable[str]) -> list[str]:
 
 
 def label(lines: Iterable[str]) -> str:
-    """The result is of a type that keeps a text in angle brackets from being taken for markup."""
+    """Return lines as an escaped label, which Graphviz will not take for HTML."""
     return cast(str, graphviz.nohtml("\\n".join(_safe(lines)).replace("&", "&amp;")))
 
 

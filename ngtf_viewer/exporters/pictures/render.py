@@ -23,11 +23,11 @@ _FONT_CONFIG = """<fontconfig>
 
 
 class LayoutFailed(NgtfViewerError):
-    """A coarser drawing may still succeed."""
+    """Graphviz could not lay out a drawing. A coarser one may still succeed."""
 
 
 def has_pygraphviz() -> bool:
-    """Without it, nothing joins a picture's columns after the layout, so there must be only one."""
+    """Whether pygraphviz is installed. Wrapping into columns needs it, to join them after the layout."""
     return find_spec("pygraphviz") is not None
 
 

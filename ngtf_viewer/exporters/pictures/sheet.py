@@ -34,7 +34,7 @@ def fitted(text: str, width: float, size: float = 12) -> str:
 
 
 class Sheet:
-    """Positions are in points, from the top left."""
+    """A canvas of shapes and text. Positions are in points, from the top left."""
 
     def __init__(self) -> None:
         self._shapes: list[str] = []

@@ -13,7 +13,7 @@ _MARGIN_INCHES = 2
 
 
 def draw(format: str, run: Callable[[list[str]], bytes]) -> tuple[float, bytes]:
-    """Return the share of its full size that the picture has, and the picture.
+    """Render with `dot`, and return the scale that was applied and the picture.
 
     `run` gives a command the graph as its input, and returns its output.
     """

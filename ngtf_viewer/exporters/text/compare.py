@@ -127,7 +127,7 @@ def _snr(row: Row) -> float:
 
 
 def _title(row: Row) -> str:
-    """A name that is too long, as when it lists all that was fused, gives way to its node's."""
+    """Return a row's tensor name, or its node's if that is shorter and the tensor's is too long."""
     name = shorten(row.name if len(row.name) <= 56 else min(row.name, row.node, key=len), 56)
     return f"{row.session}: {name}" if row.session else name
 

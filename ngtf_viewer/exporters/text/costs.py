@@ -11,7 +11,7 @@ from ngtf_viewer.words import Text, byte_size, duration, flop_count, plain, plur
 
 
 def cost_sections(graph: GraphReport, most: int, brief: bool, with_layers: bool) -> list[Section]:
-    """With a profile they rank by time, and otherwise by arithmetic."""
+    """Return the sections on cost, ranked by time with a profile and otherwise by arithmetic."""
     if not (summary := graph.kernels):
         return []
     if summary.time_us:
@@ -20,7 +20,7 @@ def cost_sections(graph: GraphReport, most: int, brief: bool, with_layers: bool)
 
 
 def _ranked(amount: str, share: float, column: str, name: Text, node: str | None, notes: list[Text]) -> Row:
-    """`notes` follow the name, and empty ones are left out."""
+    """Make one row of a ranking. `notes` follow the name, and empty ones are left out."""
     note = tuple(part for each in notes if plain(each) for part in ("; ", *each))[1:]
     cells = ("Name", plain(name)), (column, amount), ("Share", f"{share:.0%}")
     lead = f"{amount:>{8 if column == 'Time' else 11}} {share:4.0%}  "

@@ -33,5 +33,5 @@ def _shown(section: Section) -> int:
 
 
 def _height(blocks: Sequence[Block]) -> int:
-    """A heading comes after an empty line."""
+    """Count the terminal lines of a brief answer, with the empty line before each heading."""
     return sum(1 + (line.style == "heading") for line in terminal_lines(blocks, brief=True))

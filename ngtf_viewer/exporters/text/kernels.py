@@ -12,7 +12,10 @@ from ngtf_viewer.words import Listed, byte_size, duration, plural, tallied
 
 
 def kernel_section(graph: GraphReport, most: int, with_ops: bool) -> Section:
-    """`with_ops` adds what became of single ops, which rarely calls for a change."""
+    """Return the section on kinds of kernels.
+
+    `with_ops` adds what became of single ops, which rarely calls for a change.
+    """
     summary = graph.kernels
     rows = _kind_rows(graph, summary, most) if summary else []
     rows += _op_rows(graph, summary, most) if summary and with_ops else []

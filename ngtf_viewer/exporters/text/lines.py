@@ -13,7 +13,7 @@ INDENTS = {"item": "  ", "note": "  ", "detail": "      "}
 
 @dataclass
 class Row:
-    """`graph`, with `node` or `cluster`, is the place that the row is about. Its first part links there."""
+    """One row of an answer. Its first part links to `graph`, and in that to `node` or `cluster`."""
 
     style: Style
     text: Text
@@ -42,7 +42,7 @@ class Section:
 
     @property
     def short_length(self) -> int:
-        """The number of rows in a short answer. A single one is not worth leaving out."""
+        """The number of rows in a short answer. It exceeds `most` if only one row would be left out."""
         return len(self.rows) if self.most is None or len(self.rows) <= self.most + 1 else self.most
 
     @property

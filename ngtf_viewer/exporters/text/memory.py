@@ -42,7 +42,7 @@ def memory_sections(graph: GraphReport, most: int, brief: bool) -> list[Section]
 
 
 def _peak_row(summary: KernelSummary, memory: Memory, least: float, words: Mapping[MemoryUse, str]) -> Row:
-    """Without the live values, the parts are those of the allocations."""
+    """Return the row on peak memory, divided by use, or by allocation if the live values are unknown."""
     uses = [(words[use], size) for use, size in bytes_by_use(summary.live).most_common()]
     parts = sorted(memory.parts._asdict().items(), key=lambda pair: -pair[1]) if memory.parts else []
     named = [f"{name} {byte_size(size)}" for name, size in uses or parts if size > least]

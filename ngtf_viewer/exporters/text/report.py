@@ -24,7 +24,10 @@ _MAX_SHARED_SCOPE = 16
 
 
 def report_blocks(report: Report, brief: bool = True, by_layer: bool = False) -> list[Block]:
-    """With `by_layer`, each graph gets its table of layers in place of the other sections."""
+    """Return the whole report.
+
+    With `by_layer`, each graph gets its table of layers in place of the other sections.
+    """
     blocks, working = verdict_blocks(report, brief), report.working_graphs
     blocks += [] if by_layer else [advice_section(report), break_section(report, brief)]
     everything = list(dict.fromkeys(working + report.graphs))
@@ -51,7 +54,7 @@ def _is_only_a_summary(graph: GraphReport) -> bool:
 
 
 def graph_heading(graph: GraphReport, brief: bool) -> Row:
-    """A function's name says more than what it returns."""
+    """Return a graph's heading, with its purpose unless its name says enough."""
     findings = graph.findings
     is_named = brief and findings.compiled.name and not findings.is_setup and not findings.signature
     if is_named or graph.is_traced or not (findings.graph.nodes or findings.is_setup):
@@ -80,7 +83,7 @@ def _one_line(graph: GraphReport) -> str:
 
 
 def graph_blocks(graph: GraphReport, most: int, brief: bool, is_page: bool = False) -> list[Block]:
-    """The page has room for more, and a table of layers of its own."""
+    """Return the report on one graph. The page gets more rows, and has its own table of layers."""
     findings, compute, few = graph.findings, graph.ops, most - 1
     kernels = [
         *cost_sections(graph, few, brief and not is_page, with_layers=not is_page),

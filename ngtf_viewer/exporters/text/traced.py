@@ -12,7 +12,10 @@ _MOST_BREAKS = 4
 
 
 def traced_headline(graph: GraphReport) -> tuple[Style, str]:
-    """Eager ops are not in the dump, so only a function without any is given a share."""
+    """Return the style and text of a traced function's verdict.
+
+    Eager ops are not in the dump, so it gives counts and no share.
+    """
     findings, compiled = graph.findings, graph.findings.compiled
     name, outcome, breaks = compiled.name, findings.verdict.outcome, plural(len(compiled.breaks), "break")
     if compiled.is_part and not (findings.clusters or compiled.not_compiled):
@@ -38,7 +41,10 @@ def traced_headline(graph: GraphReport) -> tuple[Style, str]:
 
 
 def alarm_rows(report: Report) -> list[Row]:
-    """These go wrong although the run ends well."""
+    """Return a row for each abandoned compilation and each difference between ranks.
+
+    Neither makes the run fail.
+    """
     rows = [row("bad", f"{each}.") for each in report.dump.given_up]
     return rows + [row("bad", f"The ranks differ: {each}.") for each in report.dump.disagreements]
 
