@@ -25,7 +25,10 @@ _TOKEN = re.compile(r"""[()\[\]{},]|"(?:[^"\\\n]|\\.)*\"""")
 
 @dataclass
 class Statement:
-    """`local` is its %N, and `label` the name in brackets, which need not be unique."""
+    """One statement of a subgraph.
+
+    `local` is its %N, and `label` the name in brackets, which need not be unique.
+    """
 
     line: int
     local: str

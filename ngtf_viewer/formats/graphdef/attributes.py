@@ -1,4 +1,4 @@
-"""Attribute values between protobuf and the model. Weights do not make the trip."""
+"""Converts attribute values between protobuf and the model, without weights."""
 
 import math
 import struct
@@ -45,7 +45,7 @@ def _text(data: bytes) -> str:
 
 
 def holds_weights(tensor: Any, most_values: int) -> bool:
-    """Scalars, and short tensors of the types that shapes and axes have, are structure, not weights."""
+    """Whether a tensor counts as weights. Scalars do not, nor do short ones of the types that shapes have."""
     is_shape_type = dtype_from_proto(tensor.dtype).name in _SHAPE_TYPES
     return math.prod(dim.size for dim in tensor.tensor_shape.dim) > (most_values if is_shape_type else 1)
 

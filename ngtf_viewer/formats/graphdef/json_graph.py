@@ -29,7 +29,10 @@ def json_kind(source: Source) -> str | None:
 
 
 def json_to_wire(source: Source, kind: str, skipped: list[str]) -> bytes:
-    """A TensorFlow.js model comes as a MetaGraph. `skipped` gets the first thing that the schema lacks."""
+    """Convert a graph in JSON to wire format.
+
+    A TensorFlow.js model comes as a MetaGraph. `skipped` gets the first thing that the schema lacks.
+    """
     from google.protobuf.json_format import Error
 
     content = read_json(source)

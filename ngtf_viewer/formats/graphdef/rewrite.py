@@ -95,7 +95,7 @@ def all_nodes(message: Any) -> Iterator[Any]:
 
 
 def strip_class(message: Any) -> int:
-    """Returns the number of nodes changed."""
+    """Remove the `_class` attributes, and return the number of nodes changed."""
     colocated = [node for node in all_nodes(message) if "_class" in node.attr]
     for node in colocated:
         del node.attr["_class"]

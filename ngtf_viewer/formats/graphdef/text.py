@@ -27,9 +27,10 @@ _LEADING_SEPARATOR = re.compile(rb"\A((?:\s|#.*\n)*)[,;]")
 def text_to_wire(
     source: Source, message_class: Any, weights: bool, lost: dict[str, int], rows: "NodeRows | None" = None
 ) -> bytes:
-    """Without `weights`, large tensors hold fingerprints. `lost` gets the unknown names and their lines.
+    """Convert a file in text format to wire format.
 
-    If given, `rows` gets all of a GraphDef's nodes, and the result may lack them.
+    Without `weights`, large tensors hold fingerprints. `lost` gets the unknown names and their lines. If
+    given, `rows` gets all of a GraphDef's nodes, and the result may lack them.
     """
     chunks = source.text_chunks() if weights else skip_weights(source.text_chunks())
     return _Reader(source, message_class, lost, rows).read(chunks)

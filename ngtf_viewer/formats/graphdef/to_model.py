@@ -33,7 +33,11 @@ _UNKNOWN_OP = "UnknownOp"
 def graph_from_wire(
     wire: bytes, label: str, warn: Warn, annotate: Annotate, kinds: Kinds, nodes: NodeRows | None = None
 ) -> Graph:
-    """`kinds` may be shared by the graphs that are read with one `annotate`. `nodes` replace the wire's."""
+    """Parse a serialised GraphDef.
+
+    `kinds` is a cache that graphs read with one `annotate` may share. `nodes`, if given, replace the
+    top-level nodes of `wire`.
+    """
     proto = ShallowGraph.FromString(wire)
     functions = proto.library.function
     if (

@@ -23,7 +23,7 @@ class Value(NamedTuple):
 
 
 class OnnxNode(NamedTuple):
-    """An omitted input or output is an empty string."""
+    """A NodeProto as plain data. An omitted input or output is an empty string."""
 
     name: str
     op: str

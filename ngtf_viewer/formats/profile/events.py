@@ -42,7 +42,10 @@ class Event(NamedTuple):
 
 
 def with_overruns(events: Iterable[Event], end_marks: Mapping[str, list[int]]) -> list[Event]:
-    """`end_marks` has the times of the marks, by name. An event's own is the first after its start."""
+    """Return the events, each with how far its end mark lies beyond its duration.
+
+    `end_marks` has the marks' times by name. An event's mark is the first after its start.
+    """
     in_order = {name.removeprefix(END_MARK): sorted(times) for name, times in end_marks.items()}
     found = []
     for event in events:

@@ -21,7 +21,7 @@ class Span(NamedTuple):
 
 
 def is_tpu(device_name: str) -> bool:
-    """A SparseCore works beside its TPU, whose own events have the time that it waited."""
+    """Whether a device is a TPU core. A SparseCore is not, since the TPU's events include waiting for it."""
     return "/device:TPU" in device_name and "SparseCore" not in device_name
 
 

@@ -129,7 +129,10 @@ def _events(plane: Any, plane_number: int) -> list[Event]:
 
 
 def _fields(stats: Iterable[Any], wanted: Mapping[int, str], names: Mapping[int, str]) -> dict[str, object]:
-    """A string is either written out, or a reference into the plane's names."""
+    """Return an event's wanted stats by name.
+
+    A string is either written out, or a reference into the plane's names.
+    """
     return {
         wanted[stat.name_id]: names.get(stat.text_id, "")
         if stat.text_id

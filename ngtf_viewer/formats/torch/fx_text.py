@@ -71,7 +71,7 @@ class FxNode:
 
 @dataclass
 class FxGraph:
-    """Nodes are in running order. An output that is no node is None."""
+    """A parsed FX graph. Nodes are in running order. An output that is no node is None."""
 
     nodes: dict[str, FxNode] = field(default_factory=dict)
     inputs: list[str] = field(default_factory=list)
@@ -96,7 +96,7 @@ class FxGraph:
 
 
 def parse_graph(text: str) -> FxGraph:
-    """A line that is not understood is skipped, so a text that is cut gives its start."""
+    """Parse a graph and its subgraphs. Unknown lines are skipped, so a truncated text gives its start."""
     top, *classes = re.split(r"\n[ \t]+class (\w+)\(", text)
     graph = _parse_class(top)
     for name, body in zip(classes[::2], classes[1::2], strict=True):

@@ -41,7 +41,7 @@ def stack_in(text: str) -> tuple[Site, ...]:
 
 
 def parse_break(text: str) -> BreakMessage:
-    """This also reads the error of a compilation that failed."""
+    """Parse the message of a graph break, or the error of a compilation that failed."""
     text = text.partition("\nTraceback (most recent call last):")[0]
     stack = list(stack_in(text))
     if (place := _PLACE.match(text)) and (not stack or stack[-1][:2] != (place[1], int(place[2]))):

@@ -14,7 +14,7 @@ _MAX_US = 1e18
 
 @dataclass(slots=True)
 class Span:
-    """Times are in microseconds."""
+    """A timed event and those nested in it. Times are in microseconds."""
 
     name: str
     start: float

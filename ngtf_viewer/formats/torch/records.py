@@ -64,7 +64,7 @@ def _pieces(source: Source) -> Iterator[tuple[bytes, bool]]:
 
 
 def _is_whole_line(text: bytes) -> bool:
-    """An editor may drop a file's last line end."""
+    """Whether a line's JSON looks complete. A line end is no test, since an editor may drop the last."""
     return text.rstrip().endswith((b"}", b"]"))
 
 

@@ -72,7 +72,7 @@ class Sizes:
         return None if sizes is None or math.prod(sizes) > limits.MAX_COUNT else math.prod(sizes)
 
     def stored_bytes(self, value: Value | None) -> int | None:
-        """A dimension with a stride of 0 repeats the same memory."""
+        """Return a tensor's size in memory, in which a dimension with a stride of 0 counts once."""
         if value is None:
             return None
         repeated = {at for at, stride in enumerate(value.strides) if stride == "0"}
