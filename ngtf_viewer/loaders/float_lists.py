@@ -16,9 +16,10 @@ def float_list(
     types: set[str],
     partners: Mapping[str, str],
 ) -> FloatList:
-    """`model` is the float model's ONNX file, or None for LiteRT.
+    """Return the nodes to leave in float, as their runtime's quantiser takes them.
 
-    `types` are the quantised model's, and `partners` gives its name for the float model's tensors.
+    `model` is the float model's ONNX file, or None for LiteRT. `types` are the quantised model's, and
+    `partners` gives its name for the float model's tensors.
     """
     ops = [node for node in nodes if node.role not in (Role.INPUT, Role.CONSTANT) and node.output_names]
     if model:

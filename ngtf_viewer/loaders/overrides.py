@@ -29,7 +29,10 @@ def _reassign(dump: DumpContents, assign: Callable[[Graph], None]) -> None:
 
 
 def apply_node_map(dump: DumpContents, prefixes: Mapping[str, str]) -> None:
-    """A node in a function goes by its opened name, or by its own if no top-level node has that."""
+    """Assign clusters from a node map.
+
+    A node in a function goes by its opened name, or by its own if no top-level node has that.
+    """
     clusters = {name: cluster_of(prefix) for name, prefix in prefixes.items() if prefix}
 
     def assign(graph: Graph) -> None:

@@ -45,7 +45,7 @@ class Convention(NamedTuple):
 
 @dataclass(frozen=True)
 class Producer:
-    """Each `load` returns None for input that is not this producer's."""
+    """A producer's loaders and traits. Each `load` returns None for input that is not this producer's."""
 
     name: str
     load_folder: Callable[[Folder, "LoadContext"], DumpContents | None]

@@ -9,7 +9,7 @@ from ngtf_viewer.model import DumpContents, Role
 
 
 def mark_recording_graphs(folder: Folder, dump: DumpContents) -> None:
-    """Make them setup, so that the verdict and the gates are about the script's own calls."""
+    """Mark the graphs that only record tensors as setup, so that the verdict and the gates ignore them."""
     calls: list[set[str]] = []
     for file in (each for each in folder.files if re.fullmatch(r"tensorflow_\d+/session\.json", each.name)):
         try:

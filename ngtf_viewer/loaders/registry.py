@@ -81,7 +81,7 @@ _MAYBE_TRACE = re.compile(r"(?i)(?:.*\.(?:log|txt|trace|out)|[^.]*)(?:\.gz)?")
 
 
 def is_torch_trace(source: Source) -> bool:
-    """It looks like a log, and quotes tracebacks, but none of its lines tells how the run went."""
+    """Whether a file is a `TORCH_TRACE` log. It quotes tracebacks, but does not tell how the run ended."""
     return bool(_MAYBE_TRACE.fullmatch(source.basename) and _TORCH_TRACE.match(source.text_head))
 
 

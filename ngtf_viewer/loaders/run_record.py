@@ -74,7 +74,7 @@ def apply_record(source: Source, folder: Folder, dump: DumpContents) -> None:
 
 
 def apply_outer_record(folder: Folder, dump: DumpContents) -> None:
-    """A subfolder of a capture, such as `xla` or one session's, ended as the whole run did."""
+    """If the folder is part of a capture, such as its `xla`, take the run's ending from that one's record."""
     place = next((file.path.resolve().parent for file in folder.top_level() if file.path), None)
     if place is None or not os.access(place.with_name(RECORD_NAME) if place.name else "", os.R_OK):
         return
@@ -130,7 +130,7 @@ def _changes(sizes: Mapping[str, int], folder: Folder) -> Iterator[str]:
 
 
 def _has_size(file: Source, size: int) -> bool:
-    """A file that was only compressed, or given other line ends, is still the same."""
+    """Whether a file has this size as stored, once decompressed, or with its line ends normalised."""
     try:
         return file.size == size or any(
             sum(map(len, read())) == size for read in (file.chunks, file.text_chunks)

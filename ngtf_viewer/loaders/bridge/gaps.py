@@ -37,7 +37,7 @@ def is_disabled_beside_passes(log: BridgeLog, files: PassFiles) -> bool:
 
 
 def find_gaps(dump: DumpContents, log: BridgeLog, files: PassFiles, has_bodies: set[str]) -> Iterator[str]:
-    """`has_bodies` holds the clusters that have a file of their own."""
+    """Yield a message for each gap. `has_bodies` holds the clusters that have a file of their own."""
     yield from _mixed_passes(dump, files)
     if files and log.dumped:
         yield from _log_against_files(dump, log, files)
@@ -104,7 +104,7 @@ def _has_any(compiled: CompiledGraph, clusters: set[str]) -> bool:
 
 
 def _was_skipped(compiled: CompiledGraph | None, log: BridgeLog) -> bool:
-    """The bridge leaves a graph alone while it is disabled, or if it has rewritten that graph before."""
+    """Whether the bridge skipped a graph, as it does while disabled or if it has rewritten it before."""
     return log.skipped_last or bool(compiled and any(node.encapsulates for node in compiled.final.graph))
 
 
@@ -117,7 +117,10 @@ def _open_summary(log: BridgeLog) -> str | None:
 
 
 def _mixed_passes(dump: DumpContents, files: PassFiles) -> Iterator[str]:
-    """Marking and clustering keep every node. Only the start of each file is read, for speed."""
+    """Yield a gap for each graph whose passes have different nodes, and so are from different runs.
+
+    Marking and clustering keep every node. Only the start of each file is read, for speed.
+    """
     for compiled in dump.graphs:
         if compiled.final.name not in ("clustered", "declustered"):
             continue

@@ -34,7 +34,10 @@ class _Place(NamedTuple):
 
 
 def attribute(function: Graph, kernels: Graph) -> Attribution:
-    """The origins of the function's ops are their TensorFlow nodes, where the bridge named them."""
+    """Map each kernel to the TensorFlow nodes whose work it does.
+
+    The origins of the function's ops are their TensorFlow nodes, where the bridge named them.
+    """
     ops, ran = topological(function), list(kernels)
     op_owners = _op_owners(function, ops)
     anchors = {op.name for op in ops if op.name in kernels.nodes or op.role is Role.INPUT}
@@ -74,7 +77,10 @@ def _only(choices: Iterable[Owners]) -> Owners:
 
 
 def _op_owners(function: Graph, order: Sequence[Node]) -> dict[str, Owners]:
-    """The bridge leaves unnamed the transposes and broadcasts that it puts around an op."""
+    """Return each op's TensorFlow nodes.
+
+    The bridge's unnamed transposes and broadcasts take a neighbour's.
+    """
     owners, consumers = {op.name: op.origins for op in order}, function.consumers()
     for op in reversed(order):
         if op.origins or op.op not in _LAYOUT_OPS:

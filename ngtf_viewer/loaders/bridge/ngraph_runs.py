@@ -50,7 +50,10 @@ def _mark_if_never_run(facts: ClusterFacts, calls: ClusterCalls | None, is_verbo
 
 
 def _with_input_names(calls: ClusterCalls, compiled: CompiledGraph, cluster: str) -> list[Compilation]:
-    """Only `encapsulated` shows the order of a cluster's inputs. It is read only for a recompiled one."""
+    """Return a cluster's compilations, with their inputs named if it was recompiled.
+
+    Only the pass `encapsulated` shows the inputs' order.
+    """
     passes = [each for each in compiled.passes if each.name == "encapsulated" and len(calls.compilations) > 1]
     graph = passes[0].try_graph(lambda _: None) if passes else None
     call = graph and graph.nodes.get(f"ngraph_cluster_{cluster}")

@@ -8,7 +8,10 @@ from ngtf_viewer.words import natural, plural
 
 
 def add_execution(dump: DumpContents, log: OpenVinoLog, with_ir: set[str]) -> None:
-    """`with_ir` has the clusters whose OpenVINO IR is in the folder."""
+    """Record whether each cluster ran or fell back.
+
+    `with_ir` has the clusters whose OpenVINO IR is in the folder.
+    """
     ids = {compiled.id: _cluster_ids(compiled) for compiled in dump.graphs}
     uses = Counter(cluster for clusters in ids.values() for cluster in clusters)
     for cluster, calls in log.calls.items():
@@ -50,7 +53,10 @@ def _add_calls(facts: ClusterFacts, calls: Calls) -> None:
 
 
 def _facts_of_shared_number(calls: Calls) -> ClusterFacts:
-    """Numbering starts again after `disable()`, and the log does not say whose call is whose."""
+    """Return the little that is known of clusters that share a number.
+
+    Numbering starts again after `disable()`, and the log does not say whose call is whose.
+    """
     doubt = "may have fallen back to TensorFlow: one of the clusters with this number did"
     return ClusterFacts(fallback=doubt if calls.fell_back else None)
 

@@ -73,7 +73,7 @@ def _clusters(graph: Graph) -> _Clusters:
 
 
 def _fetch_stand_ins(graph: Graph) -> Iterator[str]:
-    """The Grappler optimiser renames each fetched node, and leaves an IdentityN under its name."""
+    """Yield the IdentityN nodes that the Grappler optimiser leaves under the names of fetched nodes."""
     for node in graph:
         stand_in = graph.nodes.get(node.named_after or "")
         if stand_in and stand_in.op == "IdentityN" and node.name.startswith(f"{stand_in.name}_openvino/"):
@@ -92,7 +92,10 @@ def _only(count: int, superlative: str) -> str:
 def _select_by_cost(
     compiled: CompiledGraph, kept: _Clusters, dropped: _Clusters | None
 ) -> dict[str, HostReason]:
-    """`dropped` is None if the dump lacks the pass that shows them."""
+    """Set the rules for selection by cost, and return the reason for each node of a dropped cluster.
+
+    `dropped` is None if the dump lacks the pass that shows them.
+    """
     outranked = _dropped(_only(len(kept), "costliest") if kept else "only the costliest are kept")
     reasons = {}
     if dropped is None:

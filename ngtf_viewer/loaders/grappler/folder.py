@@ -13,7 +13,7 @@ from ngtf_viewer.model import CompiledGraph, Graph, Pass, Role
 
 
 def load_graphs(folder: Folder, context: LoadContext) -> list[CompiledGraph]:
-    """Return no graphs for a folder that is not Grappler's."""
+    """Return a graph per item, or none for a folder that is not Grappler's."""
     files = dump_files(folder.top_level())
     if not files:
         return []
@@ -80,7 +80,10 @@ def _mark_setup(found: list[tuple[Item, CompiledGraph]], context: LoadContext) -
 
 
 def _warn_of_separate_functions(found: list[tuple[Item, CompiledGraph]], context: LoadContext) -> None:
-    """TensorFlow 2 optimises a function that is not inlined only when it is called, as an item of its own."""
+    """Warn where one graph is a function that another shows unoptimised.
+
+    TensorFlow 2 optimises a function that is not inlined only when it is called, as an item of its own.
+    """
     graphs = [compiled for item, compiled in found if item.result and not compiled.setup]
     for compiled in graphs:
         if called := _caller(_first_graph(compiled, context), graphs):

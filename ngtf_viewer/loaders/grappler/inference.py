@@ -72,7 +72,10 @@ def _rank(file: DumpFile) -> tuple[int, int]:
 
 
 def _without_closing_rounds(rounds: list[Item], series: _Series, node_names: NodeNames) -> list[Item]:
-    """A closing round follows a main round, and starts with the nodes that the main round left."""
+    """Return only the main rounds.
+
+    A closing round follows a main round, and starts with the nodes that the main round left.
+    """
     counts = (len(files) for (_, _, name), files in series.items() if name and MLIR_OPTIMISER not in name)
     main_count = max(counts, default=len(rounds))
     if len(rounds) <= main_count:

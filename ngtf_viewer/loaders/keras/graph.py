@@ -33,7 +33,7 @@ Arguments = list[tuple[Edge, str | None]]
 
 
 def layer_graph(model: ModelConfig) -> Graph:
-    """Raises ValueError if the connections make no sense."""
+    """Build a model's graph. Raise ValueError if the connections make no sense."""
     builder = _Builder()
     outputs = builder.add_model(model, "", None)
     builder.connect()

@@ -13,7 +13,10 @@ from ngtf_viewer.model import CompiledGraph, DumpContents, Failure, Node, Ran
 
 
 def judge_caught_error(dump: DumpContents, files: list[Source]) -> list[tuple[str, str]]:
-    """A captured script may print an error and end well. It is only quoted if an interpreter did run."""
+    """Judge an error that a captured script printed before it ended well.
+
+    If an interpreter did run, return the error to be quoted. Otherwise it becomes the dump's failure.
+    """
     if dump.failure or not dump.record or not (failure := failure_of(read_logs(files), files, [])):
         return []
     for file in (each for each in files if each.basename == "session.json"):
@@ -27,7 +30,10 @@ def judge_caught_error(dump: DumpContents, files: list[Source]) -> list[tuple[st
 def failure_of(
     logs: list[RunLog], files: list[Source], graphs: list[tuple[CompiledGraph, list[Node]]]
 ) -> Failure | None:
-    """Each graph comes with its operators' nodes. The error is placed only if one of them fits."""
+    """Return the error that ends the last log, with its node or cluster if only one fits.
+
+    Each graph comes with its operators' nodes.
+    """
     if not (stop := logs[-1].stop if logs else None):
         return None
     if not stop.is_final:

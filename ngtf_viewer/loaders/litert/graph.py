@@ -47,7 +47,10 @@ class ModelGraph(NamedTuple):
 
 
 def model_graph(model: ModelFile, only_main: bool = False) -> ModelGraph:
-    """With `only_main`, other entry points are left out, and an op with a body is one closed op."""
+    """Build a model's graph.
+
+    With `only_main`, other entry points are left out, and an op with a body is one closed op.
+    """
     entries = [0] if only_main else list(dict.fromkeys([0, *(each.subgraph for each in model.signatures)]))
     titles, names = UniqueNames(), UniqueNames()
     functions = [titles.claim(each.name or f"subgraph_{at}") for at, each in enumerate(model.subgraphs)]
@@ -75,7 +78,7 @@ def model_graph(model: ModelFile, only_main: bool = False) -> ModelGraph:
 
 
 def has_bias(contraction: Node) -> bool:
-    """A transposed convolution takes its result's shape before the input, the weights and the bias."""
+    """Whether a product or convolution has a bias input. A transposed one first takes its result's shape."""
     return len(contraction.inputs) > 2 + (contraction.op == "TRANSPOSE_CONV")
 
 
@@ -157,7 +160,10 @@ class _Builder:
         return node
 
     def _edge(self, at: int, name: str) -> Edge:
-        """A tensor that nothing writes gets a node. Its own name would not do, being often that of an op."""
+        """Return the edge that gives a tensor, adding a constant or variable node if nothing writes it.
+
+        That node is called `name`, since the tensor's own name is often an op's.
+        """
         if at not in self._edges:
             is_state = self._subgraph.tensors[at].is_variable
             op, role = ("variable", Role.VARIABLE) if is_state else ("constant", Role.CONSTANT)

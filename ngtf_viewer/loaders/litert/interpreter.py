@@ -54,7 +54,7 @@ def _with_entry(model: ModelFile, index: int) -> ModelFile:
 
 
 def _note_closed_bodies(compiled: CompiledGraph, nodes: list[Node]) -> None:
-    """The interpreter steers a loop or a branch itself, and may still delegate the body."""
+    """Mark the undelegated loops and branches as control flow whose bodies may still be delegated."""
     closed = [node.name for node in nodes if node.op in LOOPS_AND_BRANCHES and node.cluster is None]
     compiled.closed_bodies = tuple(closed)
     if compiled.log:
@@ -166,7 +166,7 @@ class Interpreters:
         return compiled
 
     def _compare_counts(self, account: Account, partitions: list[list[int]]) -> None:
-        """The GPU has one of the interpreter's partitions, or all of them."""
+        """Add a gap unless the log's count for the GPU is the size of one listed partition, or of all."""
         listed = [*map(len, partitions), sum(map(len, partitions))]
         for taken in (each.taken for each in account.standing if each.backend == GPU and each.taken):
             sizes = {"the log": taken, "the list": taken if taken in listed else listed[-1]}

@@ -44,7 +44,7 @@ def dump_without_model(files: list[Source], context: LoadContext) -> DumpContent
 
 
 def _accounts(log: RunLog) -> list[Account]:
-    """Return one for each subgraph that a delegate had a turn on. An app's repeats count once."""
+    """Return an account for each subgraph that a delegate had a turn on. An app's repeats count once."""
     distinct = {
         repr([(e.backend, e.subgraph, e.taken, e.total, e.failure) for e in c]): c for c in log.chains
     }
@@ -60,7 +60,7 @@ def _accounts(log: RunLog) -> list[Account]:
 
 
 def _graph(id: str, account: Account) -> CompiledGraph:
-    """The graph has the operators that a table of times shows on the host."""
+    """Build a graph of the operators that a table of times shows on the host."""
     names, nodes = UniqueNames(), list[Node]()
     positions: list[int | None] = []
     for at, row in enumerate(account.table.rows if account.table else ()):

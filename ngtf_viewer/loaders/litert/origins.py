@@ -64,7 +64,7 @@ def add_origins(original: Graph, model: ModelFile, built: ModelGraph) -> None:
 
 
 def _is_fusion(members: list[Node]) -> bool:
-    """Reshapes side by side are no fusion. The converter makes them one by moving them past their reader."""
+    """Whether an operator's nodes count as a fusion. Parallel reshapes that the converter merged do not."""
     names = {node.name for node in members}
     is_chain = any(edge.source in names for node in members for edge in node.inputs)
     return len(members) > 1 and (is_chain or any(plain(node.op) not in REARRANGING for node in members))
@@ -94,7 +94,10 @@ def _value_numbers(order: list[Node], varying: Collection[str]) -> dict[str, int
 
 
 class _Finder:
-    """Tensors' names propose each operator's nodes, and the two graphs' edges confirm and complete those."""
+    """Finds each operator's TensorFlow nodes.
+
+    Tensors' names propose each operator's nodes, and the two graphs' edges confirm and complete those.
+    """
 
     def __init__(self, original: Graph, subgraph: Subgraph, nodes: list[Node]) -> None:
         self._original, self._subgraph, self._nodes = original, subgraph, nodes
@@ -261,7 +264,10 @@ class _Finder:
         return list(own) if is_part and is_output and plain(self._nodes[at].op) not in REARRANGING else []
 
     def _named(self, name: str, op: str | None) -> Node | None:
-        """The converter adds digits to a name that is taken, so add_11 may be add_1. `op` helps to tell."""
+        """Return the one node that a tensor is named after, or None.
+
+        The converter adds digits to a name that is taken, so add_11 may be add_1. `op` helps to tell.
+        """
         name = self._original.vocabulary.without_wrappers(name)
         cuts = range(min(3, len(name) - len(name.rstrip("0123456789"))) + 1 if op else 1)
         found = [self._by_label.get(name[: len(name) - cut], []) for cut in cuts]
@@ -373,7 +379,10 @@ class _Finder:
         return members
 
     def _reshape_and_bias(self, node: Node, members: list[Node]) -> list[Node]:
-        """Keras reshapes a product of more than two dimensions before it adds the bias."""
+        """Return a reshape and the bias sum after it, if they follow a lone product.
+
+        Keras reshapes a product of more than two dimensions before it adds the bias.
+        """
         is_after_product = plain(node.op) == "reshape" and len(members) == 1
         following = self._next_ops([node.name]) if is_after_product else []
         return [node, *following] if [plain(each.op) for each in following] == ["biasadd"] else []

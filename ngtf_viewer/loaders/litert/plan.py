@@ -54,7 +54,10 @@ class Plan:
         return [at for at in self.order if at < len(self._owners)]
 
     def apply(self, turn: Delegation, rows: Sequence[Row] = (), on_host: Set[int] | None = None) -> bool:
-        """Return False if what the delegate took is unknown. `on_host` is from a table with these `rows`."""
+        """Apply one delegate's turn, or return False if what it took is unknown.
+
+        `on_host` is from a table with these `rows`.
+        """
         if turn.total not in (None, len(self.order)):
             return False
         for taken, is_inferred in self._candidates(turn, rows, on_host):
@@ -93,7 +96,10 @@ class Plan:
             yield from ((each, True) for each in self._by_refusals(turn, on_host or set()))
 
     def _by_refusals(self, turn: Delegation, on_host: Set[int]) -> Iterator[set[int]]:
-        """Try with every operator of a refused type left out. Words about operands may fit only some."""
+        """Yield the sets of operators that a delegate may have taken, given the refusals that it logged.
+
+        A refusal that is about operands may apply to only some operators of its type.
+        """
         operators = self._subgraph.operators
         by_type: dict[str, list[int]] = {}
         # Float16 weights are refused without words.

@@ -64,7 +64,7 @@ class Table:
 
     @property
     def is_whole(self) -> bool:
-        """Logcat cuts a long message, and each share is rounded."""
+        """Whether the table ended and its shares sum to 100%, within rounding. Logcat cuts long messages."""
         return self.has_ended and not self.percent < 99.9 - len(self.rows) / 2000
 
     def finish(self) -> None:

@@ -19,7 +19,10 @@ def failure_of(source: Source) -> Failure:
 
 
 def read_failure(source: Source, graph_id: str) -> tuple[CompiledGraph, Failure]:
-    """Arrows mark the chain of calls. Each one calls the function of the next, and the last one failed."""
+    """Return the graph that was being evaluated, and its failure.
+
+    Arrows mark the chain of calls. Each one calls the function of the next, and the last one failed.
+    """
     program = parse(source)
     marked = [
         (each, call) for each in program.subgraphs.values() for call in each.statements if call.has_arrow

@@ -52,13 +52,16 @@ def unexpanded(name: str) -> str:
 
 
 def read_ir(source: Source, fusions: Mapping[str, list[FusionSources]]) -> Graph:
-    """`fusions` are by kernel graph."""
+    """Parse a `.ir` file. `fusions` is keyed by the name of the kernel graph."""
     program = parse(source)
     return Builder(source, program, fusions.get(program.entry, [])).build()
 
 
 class Builder:
-    """With `is_partial`, names may refer to subgraphs that the file leaves out."""
+    """Builds the graph of a parsed file.
+
+    With `is_partial`, names may refer to subgraphs that the file leaves out.
+    """
 
     def __init__(
         self, source: Source, program: Program, fusions: list[FusionSources], is_partial: bool = False
@@ -187,7 +190,10 @@ class Builder:
         raise ValueError(f"{shorten(argument, 60)} is used but not defined")
 
     def _captured(self, user: Subgraph, owner: str, label: str) -> str:
-        """Of several values with this label, the last one before the owner mentions the closure."""
+        """Return the node for a value that a closure captures from `owner`.
+
+        Of several with this label, it is the last before the owner mentions the closure.
+        """
         subgraphs, closure = self._program.subgraphs, user
         for _ in subgraphs:
             if closure.parent == owner or closure.parent not in subgraphs:

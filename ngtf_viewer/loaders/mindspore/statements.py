@@ -43,7 +43,7 @@ def shapes_in(description: str) -> tuple[Shape, ...]:
 
 
 def constant_text(text: str) -> str:
-    """Without the values of a tensor, which may be weights."""
+    """Return a constant's text, shortened and without a tensor's values, which may be weights."""
     return shorten(re.sub(r"(shape=\[\d[^\]]*\], dtype=\w+), value=.*", r"\1)", text), MAX_VALUE)
 
 
@@ -60,7 +60,7 @@ def attributes_in(tail: str) -> dict[str, AttrValue]:
 
 
 def parameter_key(parameter: str) -> str:
-    """A parameter may be declared under one name, or none, and used under another."""
+    """Return the numbered start of a parameter's name, since the rest may differ between its uses."""
     return parameter.partition("_")[0]
 
 
@@ -87,7 +87,7 @@ def op_of(statement: Statement) -> str:
 
 
 def name_of(statement: Statement) -> str:
-    """Made like a full name where the file has none, or a bare number as for an indirect call."""
+    """Return a statement's full name, or make one up if the file has none or only a number."""
     if statement.full_name and not statement.full_name.isdigit():
         return statement.full_name
     callee = CALLEE.match(statement.text)

@@ -22,7 +22,10 @@ class _Version(NamedTuple):
 
 
 def _compiled(graph_id: str, versions: list[_Version]) -> CompiledGraph:
-    """The text of an executor is a pass only if it shows what no symbol does, since it names no members."""
+    """Make a graph with the versions as passes.
+
+    An executor's text names no members, so it is a pass only if it shows what no symbol does.
+    """
     symbols = {bool(each.fused_nodes) for each in versions if not each.is_bound}
     passes = [each.pass_ for each in versions if not each.is_bound or bool(each.fused_nodes) not in symbols]
     others = [each.pass_ for each in versions if each.pass_ not in passes]

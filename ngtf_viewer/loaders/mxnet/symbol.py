@@ -133,7 +133,10 @@ class _Reader:
             node.origins = tuple(self._claim(names, each.name) for each in members)
 
     def debug_text(self) -> Graph:
-        """Names are those of the latest node that has them, since the text is in topological order."""
+        """Parse `debug_str()`.
+
+        A repeated name means the latest node with it, since the order is topological.
+        """
         nodes: list[Node] = []
         names, latest = UniqueNames(), dict[str, str]()
         outputs: list[tuple[int, re.Match[str]]] = []

@@ -13,7 +13,10 @@ def _family(op: str) -> str:
 
 
 def _could_fuse(first: Node, second: Node) -> bool:
-    """Follow the MKLDNN backend. A plain Convolution shows that it did not run, so it explains nothing."""
+    """Whether the MKLDNN backend could fuse two ops.
+
+    Only its own ops count as `first`, since a plain Convolution shows that the backend did not run.
+    """
     last, following = _family(first.ops_done()[-1]), _family(second.op)
     if first.op == "_sg_mkldnn_conv":
         return last != "Activation" and (

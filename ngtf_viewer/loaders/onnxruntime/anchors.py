@@ -19,7 +19,7 @@ _SEARCH_LIMIT = 256
 
 
 class Anchors:
-    """`restore` undoes the renaming of what was inlined."""
+    """Each optimised node's place in the user's graph. `restore` undoes the renaming of what was inlined."""
 
     def __init__(self, before: Dataflow, after: list[Node], restore: Callable[[str], str]) -> None:
         self._before, self._after, self._restore = before, {node.name: node for node in after}, restore

@@ -97,7 +97,10 @@ def _unrecovered(sessions: list[tuple[str, Description]], errors: list[_Error]) 
 
 
 def _logged_errors(logs: list[Source]) -> list[_Error]:
-    """Python prints on standard output, so its lines may come late or in another file."""
+    """Return the logs' errors, with those that were retried or only printed marked as not fatal.
+
+    Python prints on standard output, so its lines may come late or in another file.
+    """
     errors = [each for log in logs for each in _errors_in(log)]
     logged: dict[str, list[_Error]] = {}
     for each in errors:

@@ -56,7 +56,7 @@ def has_error(line: str) -> bool:
 
 
 def severity(line: str) -> str | None:
-    """Return its first letter, or None if the line is not from the runtime's logger."""
+    """Return a log line's severity letter, or None if the line is not from the runtime's logger."""
     found = _SEVERITY.search(line)
     return found and (found[1] or found[2])
 
@@ -68,7 +68,7 @@ def is_fatal(line: str) -> bool:
 
 
 def failed_node(error: str) -> str | None:
-    """Return the innermost one, since an If or a Loop repeats the error of its subgraph."""
+    """Return the innermost node that an error names, since an If or a Loop repeats its subgraph's error."""
     found = _FAILED_NODE.findall(error)
     return (found[-1][1] or None) if found else None
 

@@ -192,7 +192,10 @@ def _numbers(values: Iterable[object]) -> list[float]:
 
 
 def _is_idle(node: Node) -> bool:
-    """Types are often not in the file, so any cast but one to half precision is taken to change nothing."""
+    """Whether a node passes its input on unchanged.
+
+    Types are often not in the file, so any cast but one to half precision is taken to change nothing.
+    """
     return node.op in ("Identity", "Dropout") or (
         node.op == "Cast" and node.attrs.get("to") not in _HALF_TYPES
     )
@@ -203,7 +206,7 @@ def _score(match: Match) -> tuple[int, int, int]:
 
 
 def _best(matches: Sequence[Match], earlier_departures: int = 0) -> Match:
-    """A match that adds no departure wins.
+    """Return the best match, preferring one that adds no departure.
 
     Forms that depart at the same place together say what is accepted there.
     """

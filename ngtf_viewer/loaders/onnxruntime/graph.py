@@ -51,7 +51,7 @@ class Makers:
                 self._nested.setdefault(tensor.partition("\0")[0], []).append(edge)
 
     def get(self, tensor: str) -> Edge | None:
-        """A name that is not reused is found in any subgraph."""
+        """Return the edge that gives a tensor. A name that is not reused is found in any subgraph."""
         if tensor in self.exact:
             return self.exact[tensor]
         plain = tensor.partition("\0")[0]

@@ -37,7 +37,7 @@ def keep_loose_ends(graph: Graph) -> None:
 
 
 def stretches(graph: Graph, providers: Mapping[str, str]) -> dict[str, Partition]:
-    """Group the nodes of each provider but the CPU's by how often their data has left a provider before."""
+    """Partition each accelerator's nodes by how often their data has already left an accelerator."""
     counts: dict[str, int] = {}
     # The provider that last worked on each node's data.
     last: dict[str, str | None] = {}

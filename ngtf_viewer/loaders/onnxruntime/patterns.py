@@ -22,9 +22,10 @@ def is_explained(placed: Placed, anchor: Node) -> bool:
 
 
 class Patterns:
-    """`anchors` has the listed node that is named after each of the user's.
+    """Assigns the user's ops to the runtime's nodes, by rules.
 
-    If the list is complete, the user's other ops have vanished. Otherwise they may be in a partition.
+    `anchors` has the listed node that is named after each of the user's. If the list is complete, the user's
+    other ops have vanished. Otherwise they may be in a partition.
     """
 
     def __init__(self, flow: Dataflow, anchors: Mapping[str, Placed], is_complete: bool) -> None:
@@ -107,7 +108,10 @@ class Patterns:
                 self._follow(anchor, ("Mul",), is_unary=False)
 
     def _take_sum(self, anchor: str, placed: Placed) -> None:
-        """A sum of two convolutions goes into the one that gives its first operand."""
+        """Give a convolution the sum that follows it.
+
+        A sum of two convolutions goes into the one that gives its first operand.
+        """
 
         def can_sum(node: Node) -> bool:
             owner = self._anchors.get(self.owners.get(node.name, ""))
@@ -166,7 +170,7 @@ class Patterns:
                     queue.append(source)
 
     def _take_all_before(self, anchor: str) -> None:
-        """A composite is named after its last op. It takes the vanished ops that feed only it."""
+        """Give a composite, which is named after its last op, the vanished ops that feed only it."""
         queue = [self._flow.nodes[anchor]]
         for node in queue:
             for source in filter(self._is_free, self._sources(node)):

@@ -35,7 +35,10 @@ def is_integer_op(op: str) -> bool:
 
 
 class Precisions:
-    """With `has_run`, a float op between quantisers computes in float. Otherwise it is only marked."""
+    """Infers each op's precision.
+
+    With `has_run`, a float op between quantisers computes in float. Otherwise it is only marked.
+    """
 
     def __init__(self, graph: Graph, has_run: bool) -> None:
         self.nodes = in_order(graph)
@@ -113,7 +116,7 @@ class Precisions:
             self.of[node.name] = precision
 
     def _precision(self, node: Node, first: str, result: str) -> Precision | None:
-        """Return None for an op that handles only indices and the like."""
+        """Return the type that an op computes in, or None if it handles only indices and the like."""
         small = next(filter(_SMALL.match, map(self._type, node.inputs)), "uint8")
         if is_integer_op(node.op):
             return Precision("uint8" if node.op.startswith("Dynamic") else small)

@@ -55,7 +55,10 @@ def not_loaded(provider: str, error: str = "") -> NotLoaded:
 def lost_in_fallback(
     asked: Sequence[str], left: Sequence[str], error: str, in_run: bool = False
 ) -> list[NotLoaded]:
-    """Python drops several providers when one fails. The error is only that of the one that it names."""
+    """Return the providers that Python's fallback dropped, each with its cause.
+
+    It drops several when one fails, and the error belongs only to the one that it names.
+    """
     asked = [each for each in asked if each not in NO_ACCELERATORS]
     lost = [each for each in asked if each not in left]
     text = error.lower()

@@ -13,7 +13,7 @@ _OWN_ATTRS = ("domain", "channels_last", "opset")
 
 
 def as_float_ops(graph: Graph) -> tuple[Graph, dict[str, str]]:
-    """Also return, for each made-up tensor before a conversion, the real one after it."""
+    """Return the rewritten graph, and for each made-up tensor before a conversion the real one after it."""
     taken = {name for node in graph for name in node.output_names}
     quantised = (node for node in graph if node.op.startswith(("QLinear", "QGemm")))
     biases = {e.source for node in quantised for at, e in enumerate(node.inputs) if _is_bias(graph, e, at)}

@@ -28,7 +28,10 @@ _ONLY_MARKED = "a marked op runs in integers only if the runtime fuses it, which
 def quantisation_remarks(
     own: TensorGraph | None, optimised: TensorGraph | None, final: Graph, listed: Sequence[Placed]
 ) -> list[Remark]:
-    """`final` is the graph that ran, as far as it is known, and `listed` the nodes of a log or a profile."""
+    """Return the report's remarks on quantisation.
+
+    `final` is the graph that ran, as far as it is known, and `listed` the nodes of a log or a profile.
+    """
     shown = optimised or own
     if not shown or not any(_may_be_reduced(each.graph) for each in (own, optimised) if each):
         return []
@@ -64,7 +67,7 @@ def quantisation_remarks(
 
 
 def _may_be_reduced(graph: Graph) -> bool:
-    """A quick test that spares a float32 model the rest."""
+    """A quick test for quantised or 16-bit ops, so that a float32 model skips the analysis."""
     ops = {node.op for node in graph}
     return (
         any(op in QUANTISERS or is_integer_op(op) or WEIGHTS_ONLY.search(op) for op in ops)
@@ -91,7 +94,10 @@ def _not_as_asked(found: Precisions, before: Precisions) -> dict[str, list[Node]
 
 
 def _remarks(found: Precisions, changed: dict[str, list[Node]]) -> Iterator[Remark]:
-    """`changed` has the products that did not run in the model's type, by what to say of them."""
+    """Yield the remarks on precision.
+
+    `changed` has the products that did not run in the model's type, by what to say of them.
+    """
     precisions, products = found.of, _products(found)
     yield shared.summary(precisions.values(), Counter(node.op for node in found.conversions))
     for fate, nodes in changed.items():

@@ -60,7 +60,10 @@ def label_of(name: str, node: OnnxNode | None = None) -> str:
 
 
 def _module_of(node: OnnxNode) -> str:
-    """A product that took in a batch norm has the norm's notes. Its weight's name tells its own module."""
+    """Return the PyTorch module that a node came from.
+
+    A product that took in a batch norm has the norm's notes. Its weight's name tells its own module.
+    """
     *scopes, torch_op = re.findall(r"'([^']*)'", node.metadata.get(_MODULES, "")) or [""]
     modules = [each for each in scopes if each and not each.startswith("_empty_nn_module_stack")]
     if "batch_norm" in torch_op and is_product_op(node.op):

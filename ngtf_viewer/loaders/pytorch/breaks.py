@@ -27,7 +27,7 @@ _Line = tuple[str, int]
 
 @dataclass(eq=False)
 class Cut:
-    """One place. Dynamo tells of it for each frame around it, from the outermost in."""
+    """One graph break. Dynamo reports it once for each frame around it, from the outermost in."""
 
     site: Site
     tellings: list[tuple[Compile, BreakMessage]] = field(default_factory=list)
@@ -132,7 +132,10 @@ def describe(cut: Cut, function: Function, modules: Sequence[Path], node: str, g
 
 
 def _told_on_its_line(cut: Cut) -> list[BreakMessage]:
-    """A line such as `print(x.item())` breaks again in the frame that goes on after its first break."""
+    """Return the distinct breaks on a cut's line.
+
+    A line such as `print(x.item())` breaks again in the frame that goes on after its first break.
+    """
     by_reason = {}
     for (_, message), (after, _) in pairwise(cut.tellings):
         if after.is_resumed and after.code[:2] == cut.site[:2]:
@@ -142,7 +145,7 @@ def _told_on_its_line(cut: Cut) -> list[BreakMessage]:
 
 
 def _corrected(hint: str) -> str:
-    """Without `config`, as one of PyTorch's hints has it, a setting does nothing."""
+    """Fix PyTorch's misleading hints: add a missing `config`, and say what a setting does not cure."""
     hint = hint.replace("_dynamo.trace_autograd_ops", "_dynamo.config.trace_autograd_ops")
     return f"{hint.rstrip('.')}; a branch on the result still breaks." if _CAPTURE_HINT.search(hint) else hint
 

@@ -10,7 +10,7 @@ from ngtf_viewer.model import ClusterFacts, Cost, Edge, Evidence, Graph, Kernel,
 
 
 class KernelNames:
-    """A kernel may be called several times, and in several graphs. Each later call gets a number."""
+    """Makes kernels' names unique across calls and graphs: `name`, then `name#2`."""
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
@@ -32,7 +32,10 @@ def cluster_facts(
     names: KernelNames,
     timed: tuple[float, int] | None,
 ) -> ClusterFacts:
-    """Costs and times are those of one call of the function, in which a graph runs once for each module."""
+    """Gather a graph's kernels, costs and times.
+
+    Costs and times are those of one call of the function, in which a graph runs once for each module.
+    """
     copies = max(1, *map(len, nodes_of_ops))
     made = {each: _kernel(each, compile.id, nodes_of_ops, copies, graph, names) for each in kernels.calls}
     facts = ClusterFacts(kernels=list(made.values()), compile_ms=round(compile.seconds * 1000))

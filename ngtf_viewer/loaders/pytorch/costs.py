@@ -40,7 +40,7 @@ class Arithmetic:
         self._graph, self._sizes = graph, sizes
 
     def of(self, node: FxNode) -> int | None:
-        """Return None for an op whose sizes or whose formula are unknown."""
+        """Return an op's arithmetic, or None if its sizes or its formula are unknown."""
         if node.op in _FREE or node.is_number:
             return 0
         try:
@@ -83,6 +83,9 @@ class Arithmetic:
         return None
 
     def _of_convolution(self, slid_over: str, weight: str) -> int:
-        """`slid_over` is the side that has one position for each place of the filter."""
+        """Return a convolution's arithmetic.
+
+        `slid_over` is the tensor with one position per filter placement.
+        """
         batch, _, *places = self._shape(slid_over)
         return 2 * batch * math.prod(places) * math.prod(self._shape(weight))

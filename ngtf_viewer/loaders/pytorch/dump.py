@@ -68,7 +68,7 @@ def _named(traces: Sequence[Trace]) -> Iterator[tuple[str, Trace]]:
 
 
 def _add_logged_limits(trace: Trace, files: Sequence[Source]) -> None:
-    """Old versions tell only on standard error that a frame has reached its limit."""
+    """Add a failed compilation for each recompile limit that old versions log only on standard error."""
     ids = {each.id for each in trace.compiles}
     for found in filter(None, map(_LIMIT_LINE.search, log_lines_with(files, [b"torch._dynamo hit config"]))):
         if f"{found[1]}/{int(found[2]) - 1}" in ids and (id := f"{found[1]}/{found[2]}") not in ids:
@@ -80,7 +80,7 @@ def _add_logged_limits(trace: Trace, files: Sequence[Source]) -> None:
 def _profiles_by_trace(
     files: Sequence[Source], traces: Sequence[Trace], context: LoadContext
 ) -> list[list[Profile]]:
-    """A profile goes with the trace of its process. One from another run goes with a trace that is alone."""
+    """Return each trace's profiles, matched by process. A lone trace gets all of them."""
     found: list[list[Profile]] = [[] for _ in traces]
     for file in files:
         try:
@@ -106,7 +106,7 @@ def _gaps(process: Process, context: LoadContext) -> Iterator[str]:
 
 
 def _failure(last: Compile) -> Failure | None:
-    """A script that compiles something else afterwards has got over an error."""
+    """Return the error that the last compilation raised. The script got over any earlier one."""
     if not (last.error and last.has_raised):
         return None
     kind, text, site = last.error

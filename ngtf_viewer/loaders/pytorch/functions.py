@@ -141,7 +141,10 @@ def _may_go_on(compile: Compile) -> bool:
 
 
 def _starts_version(function: Function, compile: Compile) -> bool:
-    """The same code may also be compiled again within one run of a model, for another module of its class."""
+    """Whether a compilation begins a new version of its function.
+
+    The same code may also be compiled again within one run of a model, for another module of its class.
+    """
     version, own = function.versions[-1], compile.module
     same = [each for each in version if each.frame == compile.frame]
     if compile.is_in_same_call:
@@ -174,7 +177,10 @@ def _entry(compile: Compile) -> Hashable:
 
 
 def _entries(compile: Compile, function: Function) -> list[Hashable]:
-    """An outermost frame's stack may lack the line that called it. That of its break has it."""
+    """Return the candidates for what called a frame, as `_entry` gives them.
+
+    An outermost frame's stack may lack the calling line, which its breaks' stacks then have.
+    """
     if compile.callable is not None or any(each.file == "eval_frame.py" for each in compile.stack[:-1]):
         return [_entry(compile)]
     root, found = function.root, []

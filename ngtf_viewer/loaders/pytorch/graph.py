@@ -109,7 +109,10 @@ class GraphBuilder:
         moved: Mapping[Path, Path],
         arguments: Sequence[str],
     ) -> dict[str, str]:
-        """The trace does not show how values pass between graphs, so they go through the eager code."""
+        """Return a node for each of a graph's inputs, adding those that are new.
+
+        The trace does not show how values pass between graphs, so they go through the eager code.
+        """
         if self._ends and not self._is_in_eager_code:
             self._ends = [self._add((), "eager", "eager code", self._ends, Role.PLUMBING).name]
         sources = {re.sub(r"[\W_]+", "_", each): each for each in compile.sources}
@@ -130,7 +133,7 @@ class GraphBuilder:
         return names
 
     def _input(self, name: str, input: FxNode) -> str:
-        """A later graph may read an input of an earlier one."""
+        """Return the node for an input of the function, reusing that of an earlier graph."""
         dtypes = (DType(input.value.dtype),) if input.value else ()
         if not self._has_cluster or (name, dtypes) not in self._inputs:
             node = self._add((), name, "input", (), Role.INPUT)

@@ -33,7 +33,10 @@ def _called_as(node: FxNode) -> str:
 
 
 def stated_nodes(graph: FxGraph, code: Code, provenance: Mapping[str, Sequence[str]]) -> list[list[FxNode]]:
-    """A library call's entry may name a view of its result, all that led to it, or nothing."""
+    """Return each call's nodes as the provenance states them, tracing those in doubt.
+
+    A library call's entry may name a view of its result, all that led to it, or nothing.
+    """
     found, in_doubt = [], []
     for position, call in enumerate(code.calls):
         nodes = [graph.nodes[name] for name in provenance.get(call.handle or "", ()) if name in graph.nodes]
@@ -59,7 +62,10 @@ def _root(graph: FxGraph, name: str) -> FxNode:
 
 
 class _Tracer:
-    """A source is an input or a library call's node. Sets of sources are bits of an integer."""
+    """Matches calls with nodes by following buffers.
+
+    A source is an input or a library call's node. Sets of sources are bits of an integer.
+    """
 
     def __init__(self, graph: FxGraph, code: Code) -> None:
         self._graph, self._code = graph, code
@@ -109,7 +115,7 @@ class _Tracer:
         return [list(each.values()) for each in self._found]
 
     def _tensor_inputs(self, node: FxNode) -> list[str]:
-        """The code's calls are read without their constants."""
+        """Return a node's inputs without numbers and constants, as the code's calls are read."""
         inputs = map(self._graph.nodes.__getitem__, node.inputs)
         return [each.name for each in inputs if not each.is_number and each.op != ATTRIBUTE]
 

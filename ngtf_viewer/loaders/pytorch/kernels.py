@@ -183,7 +183,10 @@ def _add_bytes(
 
 
 def _completed(value: Value | None, whole: Value | None) -> Value | None:
-    """The code gives no type or sizes for a library's result, and only sizes for its views."""
+    """Fill in a missing value, or its missing type, from `whole`.
+
+    The code gives no type or sizes for a library's result, and only sizes for its views.
+    """
     return value._replace(dtype=whole.dtype) if value and whole and not value.dtype else value or whole
 
 

@@ -38,7 +38,7 @@ def _is_one_product(op: FxNode) -> bool:
 
 
 class Lowering:
-    """`ops_of` gives positions in the user's graph."""
+    """Maps ATen nodes to the user's ops, which go by their position in the user's graph."""
 
     def __init__(
         self, users: UsersGraph, given: Sequence[str], aten: FxGraph, stated: Mapping[str, Sequence[str]]
@@ -99,7 +99,11 @@ class Lowering:
         return found
 
     def _stated_op(self, node: FxNode) -> int | None:
-        """A node has several ops if the later ones changed nothing. A cache may hold others' names."""
+        """Return the first op that the provenance states for a node and that is on its line.
+
+        It states several if the later ones changed nothing, and a cached graph may have another graph's
+        names.
+        """
         options = (self._positions.get(name) for name in self._stated.get(node.name, ()))
         fitting = [at for at in options if at is not None and line_of(node) in self._lines[at]]
         return min(fitting, default=None)
@@ -255,7 +259,10 @@ class _Saved:
                 self._users.setdefault(name, set()).update(users)
 
     def ops_that_need(self, chain: list[FxNode], reader: FxNode) -> set[int]:
-        """`chain` is an input of `reader`, and what that is a view of, down to a computed value."""
+        """Return the ops that would save a value for their gradients.
+
+        `chain` is an input of `reader`, and what that is a view of, down to a computed value.
+        """
         own = [each for each in chain if each.name in self._names]
         if not own:
             return set()

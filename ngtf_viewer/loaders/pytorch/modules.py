@@ -145,7 +145,10 @@ def _variable(place: Place) -> Path:
 
 
 def _waiting_module(compile: Compile, function: Function, place: Place, own: Path) -> Path:
-    """Of two calls on the break's line, the outer one was waiting for the inner."""
+    """Return the module that is called on a resumed frame's line, or a stand-in named after its class.
+
+    Of two calls on the break's line, the outer one was waiting for the inner.
+    """
     stacks = (stack for each in function.compiles for stack in (each.stack, *(e.stack for e in each.breaks)))
     code = next((e.code for stack in stacks for e in stack if e.code and e[:2] == compile.code[:2]), "")
     calls = re.findall(r"([\w.\[\]]+)\(", code)

@@ -50,8 +50,9 @@ def infer_modules(
     selves: Iterable[tuple[Path, Site]],
     own: Path,
 ) -> list[Path]:
-    """`weights` has each one's module and name, by input, and `selves` lines on which `self` is known.
+    """Return each op's module.
 
+    `weights` has each weight's module and name, by input, and `selves` the lines on which `self` is known.
     `own` is the module of the frame itself.
     """
     return _Inference(ops, weights, known, selves, own).run()

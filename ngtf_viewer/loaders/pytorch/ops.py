@@ -62,7 +62,7 @@ def is_reduction(op: str) -> bool:
 
 
 def line_of(node: FxNode) -> object:
-    """A line goes by its text, since a graph from the cache has the numbers from before any edit."""
+    """Return a key for a node's source line: its text, since a cached graph has stale line numbers."""
     return node.site and (node.site.file, node.site.code or node.site.line)
 
 
@@ -75,7 +75,10 @@ def behind(graph: FxGraph, name: str, through: frozenset[str] = VIEWS) -> Iterat
 
 @dataclass
 class UsersGraph:
-    """`ops` are in running order, and read only each other and `inputs`."""
+    """One of Dynamo's graphs, as the user's ops.
+
+    `ops` are in running order, and read only each other and `inputs`.
+    """
 
     inputs: dict[str, FxNode]
     ops: list[FxNode]

@@ -72,7 +72,10 @@ def repeated(
 
 
 def _goes_along(rounds: Counter[int], lead: list[tuple[int, Compile]]) -> bool:
-    """A frame that is compiled for several modules within one call has a cause of its own."""
+    """Whether a frame was recompiled in the same calls as the lead, and so shares its cause.
+
+    A frame that is compiled for several modules within one call has a cause of its own.
+    """
     leads = Counter(number for number, _ in lead)
     return rounds == leads or (rounds <= leads and max(leads.values()) == 1)
 

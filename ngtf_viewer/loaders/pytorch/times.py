@@ -174,7 +174,10 @@ class _Reader:
         return self._runs
 
     def _is_plain_graph(self, id: str, region: Span) -> bool:
-        """A backend other than Inductor marks no call, so the innermost region stands for it."""
+        """Whether a region is itself a graph's call.
+
+        A backend other than Inductor marks no call, so the innermost region stands for it.
+        """
         is_marked = any(_REGION.match(each.name) or each.name == _FORWARD for each in region.children)
         return id in self._kernels and not self._kernels[id].graphs and not is_marked
 
@@ -196,7 +199,7 @@ class _Reader:
 
 
 def _is_graph_call(span: Span) -> bool:
-    """Before graphs had spans of their own, only autograd's marked one."""
+    """Whether a span is one call of a compiled graph. In old versions only autograd's span marks that."""
     if span.name in (_FORWARD, _BACKWARD):
         return not any(
             each.name.startswith(_GRAPH_CALL) or _COMPILING.search(each.name) for each in span.children

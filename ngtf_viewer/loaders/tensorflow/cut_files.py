@@ -13,7 +13,7 @@ _PLACED = re.compile(rb'device: "/job:|name: "ngraph_input_\d')
 
 
 def is_whole(source: Source) -> bool:
-    """TensorFlow ends every text graph with its versions."""
+    """Whether a text graph has the `versions` block that TensorFlow ends each with."""
     try:
         with source.open() as stored:
             stored.seek(max(0, source.size - 256))
@@ -30,7 +30,10 @@ def is_whole(source: Source) -> bool:
 
 
 def is_cut(source: Source) -> bool:
-    """Judge a file alone. One written by hand lacks the versions too, but also the marks of a real run."""
+    """Whether a text graph is truncated, judged without its neighbours.
+
+    One written by hand lacks the versions too, but also the marks of a real run.
+    """
     if ".pbtxt" not in source.name or is_whole(source):
         return False
     try:

@@ -48,7 +48,7 @@ def read_all(source: Source, context: LoadContext) -> list[Graph]:
 
 
 def _forget_values(graph: Graph) -> None:
-    """TensorFlow.js moves all values into other files, and what it leaves would read as zeros."""
+    """Clear the constants' values, which TensorFlow.js keeps in other files. They would read as zeros."""
     for body in graph.with_functions():
         for node in body:
             if isinstance(value := node.attrs.get("value"), Tensor):

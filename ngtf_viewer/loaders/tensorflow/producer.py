@@ -59,7 +59,7 @@ def _file_dump(source: Source, context: LoadContext) -> DumpContents:
 
 
 def _graph_files(files: Iterable[Source]) -> dict[str, Source]:
-    """By stem, so that a graph saved both as text and as binary counts once."""
+    """Return the graph files by stem, so that a graph saved both as text and as binary counts once."""
     found: dict[str, Source] = {}
     for file in files:
         if _stem(file) not in found and (file.basename.endswith(".meta") or looks_like_graph(file)):

@@ -33,7 +33,7 @@ def _plain_op(op: str) -> str:
 
 
 def _op_family(op: str) -> str:
-    """Fusions name ops loosely: what they list as a BiasAdd may have been an AddV2."""
+    """Return one name for ops that fusions do not tell apart, such as BiasAdd and AddV2."""
     return "Add" if (plain := _plain_op(op)) in ("BiasAdd", "AddN") else plain
 
 
