@@ -22,7 +22,7 @@ def working_graphs(graphs: Sequence[Findings]) -> list[Findings]:
 
 
 def _size(findings: Findings) -> int:
-    """A log may count the nodes that it does not list."""
+    """Return the number of compute ops, or the log's own count if that is larger."""
     log = findings.compiled.log
     stated = [each.total or 0 for each in log.counts] if log and log.summary else []
     return max([sum(node.role is Role.COMPUTE for node in findings.graph), *stated])
