@@ -101,7 +101,7 @@ class Scene:
 
     @property
     def outside(self) -> str:
-        """What may be said of all the nodes outside the clusters, such as "on the host"."""
+        """The phrase for where unclustered nodes are, such as "on the host"."""
         if self.is_traced:
             return "outside the compiled graphs"
         return (
