@@ -184,7 +184,10 @@ class Interpreters:
             )
 
     def _traced(self, model: ModelFile, built: ModelGraph, original: Pass | None) -> Graph:
-        """Add origins only when the graph is asked for, since --original is applied after loading."""
+        """Return the graph with its origins.
+
+        They are added this late since --original applies after loading.
+        """
         if original and (graph := original.try_graph(self._context.leave_out)):
             add_origins(graph, model, built)
             built.graph.traced_by = Basis.STRUCTURE

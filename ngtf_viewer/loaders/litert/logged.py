@@ -105,7 +105,7 @@ def _joined(said: list[str]) -> str:
 
 
 def _plan(account: Account, subgraph: Subgraph) -> Plan | None:
-    """Return None unless the log tells which operators each delegate that counts has taken."""
+    """Replay the delegates' turns, or return None unless the log tells what each one that counts took."""
     table, plan, turns = account.table, Plan(subgraph), account.standing
     rows = table.rows if table and table.is_whole else []
     on_host = {at for at in host_positions(table, subgraph) if at is not None} if table and rows else None
@@ -215,7 +215,10 @@ def add_times(
     nodes: list[Node],
     partitions: list[Partition],
 ) -> None:
-    """`positions` has the node of each row of the host's, and `partitions` are the graph's clusters."""
+    """Set times from the log's table.
+
+    `positions` has the node of each host row, and `partitions` are the graph's clusters.
+    """
     table, log = account.table, account.log
     if not table or not table.is_whole:
         return

@@ -28,7 +28,10 @@ class Account:
 
     @property
     def standing(self) -> list[Delegation]:
-        """A failure undoes the earlier delegates too. A table may show some that logged nothing."""
+        """The delegates' turns that are in effect at the end.
+
+        A failure undoes the earlier delegates too. A table may show some that logged nothing.
+        """
         last = max((at for at, each in enumerate(self.turns) if each.failure), default=-1)
         turns = self.turns[last + 1 :]
         rows = sorted(
@@ -51,7 +54,10 @@ class Account:
 
     @property
     def tells_placement(self) -> bool:
-        """Flex only runs TensorFlow's ops, and says nothing of the rest."""
+        """Whether the log says anything about placement.
+
+        Flex alone does not: it only runs TensorFlow's ops.
+        """
         backends = {each.backend for each in self.turns} | self.log.not_loaded.keys()
         return bool(self.table) or bool(backends - {FLEX})
 
@@ -63,7 +69,10 @@ class Account:
 
 
 def _with_table(turn: Delegation, table: Table) -> Delegation:
-    """Each partition has a row, unless XNNPACK times its kernels instead."""
+    """Return the turn with its number of partitions taken from the table.
+
+    Each partition has a row, unless XNNPACK times its kernels instead.
+    """
     parts = sum(row.backend == turn.backend and not row.is_inner for row in table.rows)
     return replace(turn, parts=parts or turn.parts)
 

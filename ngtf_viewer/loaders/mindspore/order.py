@@ -30,7 +30,7 @@ def orders_in_logs(files: Iterable[Source]) -> dict[str, list[str]]:
 
 
 def _csv_order(source: Source) -> list[str]:
-    """The column under the header, which need not be the first if a spreadsheet has saved the file."""
+    """Return the kernel names in a csv file. Their column need not be first if a spreadsheet saved it."""
     lines = (line for line in source.text().split("\n") if not line.startswith(("#", "```")))
     rows = [[cell.strip(' "') for cell in re.split("[,;\t]", line)] for line in lines]
     cells = ((down, across, cell) for down, row in enumerate(rows) for across, cell in enumerate(row))

@@ -24,7 +24,7 @@ def add_unmatched(graph: Graph, listed: list[Placed]) -> None:
 
 
 def keep_loose_ends(graph: Graph) -> None:
-    """The runtime also runs nodes that no output needs, so order those before the first output."""
+    """Add control edges to the first output from the nodes that nothing uses, since those run too."""
     output = next((node for node in graph if node.role is Role.OUTPUT), None)
     used = {edge.source for node in graph for edge in node.inputs}
     if output:

@@ -28,7 +28,10 @@ _MOST_REASONS = 2
 def placement_log(
     log: SessionLog, graph: Graph, own: TensorGraph | None, places: Mapping[str, str] | None
 ) -> PlacementLog:
-    """`places` has each op's provider, or is None if the dump does not show those."""
+    """Return the log's reason for each refused node.
+
+    `places` has each op's provider, or is None if the dump does not show those.
+    """
     by_node, strangers = _by_node(log, graph, own, places)
     gone = {each.label: _reason(each, own) for each in strangers if not each.is_taken}
     found = PlacementLog(counts=log.counts, refusals={name: str(each.detail) for name, each in gone.items()})

@@ -50,7 +50,7 @@ def with_names(listed: list[Placed], graph: TensorGraph) -> list[Placed]:
 
 
 def with_scopes(listed: list[Placed], graph: TensorGraph) -> list[Placed]:
-    """The profile names a nameless node without its body or branch. Add that where only one fits."""
+    """Prefix the profile's nameless nodes with their loop body or branch, where only one fits."""
     by_path: dict[str, list[str]] = {}
     by_end: dict[str, list[str]] = {}
     for name in graph.nameless:

@@ -58,7 +58,7 @@ def repeated_session(count: int) -> list[Remark]:
 
 
 def logged_copies(log: SessionLog, own: TensorGraph | None) -> list[Remark]:
-    """The same from the log, which names the tensors from the INFO level on."""
+    """Return a remark per direction on the device copies in the log, which names them from INFO level on."""
     remarks = []
     for op, direction in _DIRECTIONS.items():
         if tensors := [tensor for each, tensor in log.copied if each == op]:

@@ -157,7 +157,10 @@ def _has_op(model: TensorGraph, name: str, op: str) -> bool:
 
 
 def _has_part_in(name: str, known: set[str]) -> bool:
-    """The runtime names a new node or weight by adding to an old name, or else without any scope."""
+    """Whether some part of a name is a known name.
+
+    The runtime names a new node or weight by adding to an old name, or else without any scope.
+    """
     if name.strip("/") in known:
         return True
     cuts = [found.start() for found in re.finditer(r"[/_ ]", name)][:64]

@@ -92,7 +92,7 @@ def _enclosing_scopes(graph: Graph, scopes: Mapping[str, str]) -> dict[str, str]
 
 
 def _add_quantisers(graph: Graph, quantisers: list[Node], scopes: dict[str, str]) -> None:
-    """A value is quantised in the layer that made it, and a weight or an input in the first that reads it."""
+    """Give each quantiser the scope of the op that made its value, or else of its first reader."""
     consumers = graph.consumers() if quantisers else {}
     for node in quantisers:
         if node.inputs and node.inputs[0].source in scopes:

@@ -152,7 +152,10 @@ def _place(session: Session, listed: list[Placed], assigned: list[Placed], warn:
 
 
 def _unfused(session: Session, graph: Graph, is_compiled: bool) -> Unfused:
-    """A provider that compiles makes fusions of its own, which the dump does not show."""
+    """Return the patterns that were left unfused, if the dump can tell.
+
+    A provider that compiles makes fusions of its own, which the dump does not show.
+    """
     model = session.model or session.optimised
     is_optimised = bool(session.model and (session.optimised or session.listed))
     if not model or is_compiled or not (is_optimised or model.is_fused_offline):

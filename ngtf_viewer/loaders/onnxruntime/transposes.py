@@ -13,7 +13,7 @@ _MOST_PASSED = 4
 def add_moved_transposes(
     before: Dataflow, anchors: Anchors, work: list[Node], origins: dict[str, list[Node] | None]
 ) -> None:
-    """Otherwise no node has them as members, and they would count as optimised away."""
+    """Give each moved transpose to the node that does it, so that it does not count as optimised away."""
     owned = {each.name for members in origins.values() for each in members or ()}
 
     def is_lost(node: Node) -> bool:

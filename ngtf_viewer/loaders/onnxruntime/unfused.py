@@ -42,7 +42,10 @@ class _Kind(NamedTuple):
 
 
 def find_unfused(model: Graph, optimised: Graph, is_offline: bool) -> Unfused:
-    """`optimised` has what is left of `model`. `is_offline` says that the offline optimiser had its turn."""
+    """Return the unfused patterns with their reasons.
+
+    `optimised` has what is left of `model`. `is_offline` says that the offline optimiser had its turn.
+    """
     if is_offline and (casts := tuple(name for name in model.nodes if name.startswith(WIDENED))):
         # The runtime may also have split each softmax into an Exp and other ops.
         ops = (node.name for node in optimised if node.op in (*_KINDS, "Exp"))
@@ -108,7 +111,10 @@ def _causes(matcher: Matcher, centre: Node, match: Match, is_offline: bool) -> I
 
 
 def _is_sdpa(matcher: Matcher, softmax: Node) -> bool:
-    """PyTorch's scaled_dot_product_attention tests its softmax for NaN, or scales queries and keys alike."""
+    """Whether a softmax is from PyTorch's scaled_dot_product_attention.
+
+    That tests its softmax for NaN, or scales queries and keys alike.
+    """
     product = next(filter(_is_product, _nearby(softmax, matcher.sources, 2)), softmax)
     scaled = [
         each for each in matcher.sources(product) if each.op == "Mul" and not _joins_values(matcher, each)
@@ -117,7 +123,10 @@ def _is_sdpa(matcher: Matcher, softmax: Node) -> bool:
 
 
 def _describe(departure: Departure, is_attention: bool) -> str:
-    """The optimiser has other forms of attention for other model types, so the words say which this is."""
+    """Say what the optimiser needs and what it found.
+
+    For attention this names the BERT pattern, since other model types have other forms.
+    """
     subject = "the optimiser's BERT pattern" if is_attention else "the optimiser"
     *others, last = departure.accepted
     wanted = f"{', '.join(others)} or {last}" if others else last
@@ -125,7 +134,7 @@ def _describe(departure: Departure, is_attention: bool) -> str:
 
 
 def _shared_value(matcher: Matcher, match: Match) -> _Cause | None:
-    """A fused op stores no value but its last, so anything else that reads one prevents it."""
+    """Return a cause if an op outside the match reads an inner value, which a fused op would not store."""
     inside = {matcher.flow.twins[node.name] for node in match.nodes}
     last = max(match.nodes, key=lambda node: matcher.flow.positions[node.name])
     for node in match.nodes:
@@ -215,7 +224,7 @@ def _is_layer_norm(matcher: Matcher, root: Node) -> bool:
 
 
 def _axes(matcher: Matcher, mean: Node) -> tuple[object, ...]:
-    """They are an attribute up to opset 17, and then an input."""
+    """Return a mean's axes, which are an attribute up to opset 17, and then an input."""
     if isinstance(stated := mean.attrs.get("axes"), tuple):
         return stated
     tensors = (matcher.flow.constant(each.name) for each in matcher.sources(mean)[1:])
