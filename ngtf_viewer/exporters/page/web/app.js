@@ -152,7 +152,7 @@ export class App {
     notify(shortfall(here));
   }
 
-  /** The keys of both sides. */
+  /** The legend's entries for both sides, without duplicates. */
   get legend() {
     const keys = [this.picture, this.side.picture].flatMap((picture) => picture?.legend ?? []);
     return keys.filter((key, at) => keys.findIndex(({ text }) => text === key.text) === at);
@@ -273,7 +273,8 @@ export class App {
   }
 
   /**
-   * Each step of a series starts from the place that the reader chose, so that a pass without it does not lose it.
+   * Goes to another pass. It starts from the place that the reader chose, so a pass without that does not
+   * lose it.
    * @param {number} step
    */
   async stepTo(step) {

@@ -26,7 +26,7 @@ export function barColour(placement) {
 }
 
 /**
- * Empty where there is no host, or no op that runs. A layer's bar counts the user's ops, as its words do.
+ * Counts a box's ops by where they ran: the user's ops for a layer. Empty if there is no host, or no op runs.
  * @param {View} view
  * @param {Item} item
  * @returns {Bar}

@@ -63,7 +63,7 @@ export function groupSize({ lines, parent, start, end }) {
 }
 
 /**
- * What need not be repeated in each box.
+ * Returns what all the boxes have in common, such as their scope, so that none repeats it.
  * @param {View} view
  * @param {Item[]} items
  * @returns {Shared}
@@ -97,7 +97,7 @@ export function sharedBy(view, items) {
 }
 
 /**
- * A scope in the middle of a name leaves a mark, or the rest would read as another scope.
+ * Removes a scope from a name. In the middle it leaves "…", or the rest would read as another scope.
  * @param {string} name
  * @param {string} scope
  */

@@ -20,7 +20,7 @@ export function badgeText(changes) {
 }
 
 /**
- * A box of the model has its figure, and the colour of its commonest change: the stronger, the more of it changed.
+ * Paints a box of the model by its commonest change, more strongly the more of it changed.
  * @param {View} view
  * @param {Item} item
  * @returns {Key}
@@ -36,7 +36,7 @@ function partPaint(view, { part, start, end }) {
 }
 
 /**
- * A box takes the colour of its own node. Any other closed group has none: its badge counts what is inside.
+ * The colouring by change. A closed group that is no box of the model has only a badge, and no colour.
  * @param {View} view
  * @returns {Colouring}
  */

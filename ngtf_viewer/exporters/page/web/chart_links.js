@@ -70,7 +70,7 @@ export function opsIn({ ops, kernels }, kernel) {
 }
 
 /**
- * Stays in the pass if that has the node.
+ * Returns a node's place, in the current pass if that has the node.
  * @param {Located} here
  * @param {string} node
  * @returns {Place}

@@ -60,7 +60,7 @@ function showTabs(tab) {
 }
 
 /**
- * The tabs are one stop for the Tab key, and the arrow keys move between them.
+ * Calls `open` when a tab is chosen. The tabs are one stop for Tab, and the arrow keys move between them.
  * @param {(tab?: string) => void} open
  */
 export function onTab(open) {

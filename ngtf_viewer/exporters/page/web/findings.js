@@ -34,7 +34,7 @@ function reportLinker({ base, graph: shown }) {
 }
 
 /**
- * What a pass removed is shown in the pass before.
+ * Returns a function that links a change to its node or cluster, in the pass before if it was removed.
  * @param {Located} here
  * @returns {Linker}
  */

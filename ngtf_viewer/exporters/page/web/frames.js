@@ -18,7 +18,7 @@ export function titleWidth(frame) {
 }
 
 /**
- * A round button on a corner. A box has a key for it, so only a frame's is a stop for Tab.
+ * The round button that opens or closes a group. Only an open one's is a stop for Tab, since a box has a key.
  * @param {number} group
  * @param {string} name
  * @param {Point} corner

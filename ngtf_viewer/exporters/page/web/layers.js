@@ -45,7 +45,7 @@ function shareContent([, ops, accelerated, lost, , , , notRun], placed, outside)
 }
 
 /**
- * A column is left out if the dump says nothing for it.
+ * Returns the table's columns, without those for which the dump says nothing.
  * @param {Layers} layers
  * @param {Place} base
  * @returns {LayerColumn[]}

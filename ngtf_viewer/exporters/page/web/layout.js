@@ -183,7 +183,7 @@ class Layers {
   }
 
   /**
-   * Links run straight through the rows and bend only between them, so none crosses a box.
+   * Routes each link. They run straight through the rows and bend only between them, so none crosses a box.
    * @param {Band[]} bands
    * @param {Layout["boxes"]} boxes
    * @param {number[]} cuts

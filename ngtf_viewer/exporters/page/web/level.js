@@ -31,7 +31,7 @@ function childHolding(view, group, node) {
 }
 
 /**
- * One link for each pair of boxes. Where several edges meet, no single shape labels them.
+ * Adds an edge to the one link between two boxes. Edges with different labels leave it unlabelled.
  * @param {Map<number, Link>} links
  * @param {number} source
  * @param {number} target

@@ -33,7 +33,7 @@ function isSameId(id, wanted) {
 }
 
 /**
- * What the place asked for and this is not, if anything.
+ * Returns a notice if something that the URL names was not found or the graph is empty, and else "".
  * @param {Located} here
  */
 export function shortfall({ place, base, graph, view, node, members }) {

@@ -58,7 +58,7 @@ export function compose(view, level, colouring, screen, hidesChanges) {
 }
 
 /**
- * A level of the model comes with few boxes and untangled links.
+ * Lays out a level of the model, which needs no pruning: it has few boxes and untangled links.
  * @param {View} view
  * @param {Level} level
  * @param {Colouring} colouring

@@ -18,7 +18,7 @@ const KEYS = /** @type {const} */ ([
 ]);
 
 /**
- * Unlike URLSearchParams, this leaves a "+" or a stray "%" in a name as it is.
+ * Parses a URL's fragment. Unlike URLSearchParams, this leaves a "+" or a stray "%" in a name as it is.
  * @param {string} fragment
  * @returns {Place}
  */

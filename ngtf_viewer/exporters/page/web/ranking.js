@@ -31,7 +31,7 @@ function flowOrder(targets) {
 }
 
 /**
- * Each box lies below its inputs. One that does not fit in its row goes to the next.
+ * Assigns each box a row below its inputs. One that does not fit in its row goes to the next.
  * @param {Size[]} sizes
  * @param {Edge[]} edges
  * @param {number} [maxWidth]

@@ -49,7 +49,8 @@ export function order(rows) {
 }
 
 /**
- * Moves a row's slots as near to their wishes as their order allows: those that collide move as one.
+ * Moves each slot of a row towards the mean of its neighbours, keeping their order. Those that collide move
+ * as one.
  * @param {Slot[]} row
  * @param {(slot: Slot) => Slot[]} neighbours
  */
@@ -79,7 +80,7 @@ function settle(row, neighbours) {
 }
 
 /**
- * The neighbours that carry the flow on, if there are any.
+ * Returns the neighbours that have links both above and below, or all of them if none has.
  * @param {Slot[]} near
  */
 function mainOf(near) {

@@ -88,7 +88,7 @@ function fileRows({ name, origin, problem, isQuoted, texts }, lines, marginOf, c
 }
 
 /**
- * Files with breaks or recompiles come first, and then the costliest.
+ * Shows the source files: those with breaks or recompiles first, and then the costliest.
  * @param {HTMLElement} holder
  * @param {ChartData} data
  * @param {CodeFile[]} files

@@ -65,7 +65,8 @@ async function withoutIdle(from, view, nodes) {
 }
 
 /**
- * The name to select in another view. If the node has no counterpart, that is its own, for the notice.
+ * The name to select in another view. A node without a counterpart keeps its name, for the "not found"
+ * notice.
  * @param {Located} from
  * @param {string} name
  * @param {Shown} to

@@ -70,7 +70,7 @@ export function tint(hue, strength) {
 }
 
 /**
- * A hue as a line, which even yellow must be visible as.
+ * Returns a hue mixed with the text's colour, so that even a yellow line is visible.
  * @param {string} hue
  */
 export function ink(hue) {
