@@ -78,7 +78,7 @@ class Session:
         self._warnings.append(warnings)
 
     def keep(self, loaded: object) -> None:
-        """Exiting is quicker than freeing a big graph node by node, so a cycle holds it until then."""
+        """Keep an object alive in a reference cycle, since exiting is quicker than freeing a big graph."""
         cycle = [loaded]
         cycle.append(cycle)
 
