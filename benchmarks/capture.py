@@ -70,8 +70,8 @@ def loop(_: Path, scratch: Path) -> Iterator[Row]:
     _captured(dump, script, 3 * _STEPS)
     long = (dump / "log.txt").stat().st_size
     sizes = f"{short / 1000:,.0f} kB → {long / 1000:,.0f} kB"
-    # How many calls are logged whole depends on when their lines are read.
-    yield Row("Its log, and that of three times the steps", sizes, "Stops growing", long <= 1.5 * short)
+    # The calls that are read together with a compilation are logged whole, so the size varies a little.
+    yield Row("Its log, and that of three times the steps", sizes, "Stops growing", long <= short + 200_000)
 
 
 def session(_: Path, scratch: Path) -> Iterator[Row]:

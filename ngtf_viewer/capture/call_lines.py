@@ -1,17 +1,21 @@
-"""Counts the lines that TensorFlow logs for each call of compiled code, so that the log stops growing."""
+"""Counts the lines that TensorFlow logs for each call of a function, so that the log stops growing."""
 
 import re
 from collections import Counter
 
-# The groups are the time, what equal lines share, and a running count. A count of 1 shows a new signature.
+# The groups are the time, what the lines of a kind share, and running figures.
+# A request count of 1 shows a new signature, and so is no such line.
 _CALL_LINE = re.compile(
     rb"(I\d{4} [\d:.]+ +|\d{4}-\d\d-\d\d [\d:.]+: I )"
-    rb"((?:\d+ )?(?:[\w./]*/)?device_compil\w+\.(?:h|cc):\d+\] "
+    rb"((?:\d+ )?(?:[\w./]*/)?(?:device_compil|process_function_library_)\w+\.(?:h|cc):\d+\] "
     rb"(?:Compilation cache entry hit: \d+ signature: \S+ with request count (?=[2-9]|1\d)"
+    rb"|Running component function on .* with handle |Compilation of XLA executable time: "
     rb"|(?:DeviceCompiler::Compile |num_inputs=|DeviceCompilationClusterSignature: |Already Compiled for "
     rb"|Not compiling for |Ongoing asynchronous |Not compiling cluster \S+ because it is megamorphic).*))"
-    rb"(\d*)\n"
+    rb"(.*)\n"
 )
+# The sources of those lines, as TF_CPP_VMODULE names them.
+SOURCES = {b"device_compiler", b"device_compilation_profiler", b"process_function_library_runtime"}
 _PARTS = _CALL_LINE.groups + 1
 # A reader of the log needs to know which calls came before such a line, and that some came after it.
 _EVENT = re.compile(rb"\.(?:cc|h|cpp):\d+\]|Traceback \(most")
@@ -26,7 +30,7 @@ class CallLines:
         self._held, self._is_among_calls = b"", False
         self._whole_lines = _WHOLE_LINES_AFTER_EVENT
         self._counts: Counter[bytes] = Counter()
-        # The time and the running count of each kind's last line, with the latest kind last.
+        # The time and the figures of each kind's last line, with the latest kind last.
         self._last: dict[bytes, tuple[bytes, bytes]] = {}
         # Whether the latest piece had only lines to leave out.
         self.is_steady = False
@@ -34,7 +38,8 @@ class CallLines:
     def fold(self, data: bytes) -> bytes:
         """Return what to pass on. An unfinished line among calls waits for the next piece, however empty."""
         text, self._held, self.is_steady = self._held + data, b"", False
-        self._is_among_calls = b"device_compil" in text or (self._is_among_calls and bool(data))
+        has_calls = b"device_compil" in text or b"Running component" in text
+        self._is_among_calls = has_calls or (self._is_among_calls and bool(data))
         if not self._is_among_calls:
             return self._after_event(text) if _EVENT.search(text) else text
         end = text.rfind(b"\n") + 1

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Callable, Mapping
 
+from ngtf_viewer.capture import call_lines
+
 # TensorFlow's old and new formats. Python's absl uses the new one too, but names a .py file.
 _NATIVE_LINE = re.compile(
     rb"(?:\d{4}-\d\d-\d\d [\d:.]+: ([IWE])|([IWE])\d{4} [\d:.]+ +\d+) (\S*/)?([\w.-]+)\.(?:cc|h|cpp):\d+\]"
@@ -50,7 +52,7 @@ class DebugLines:
         ours, own = (_modules(each.get("TF_CPP_VMODULE", "")) for each in (switches, os.environ))
         self._sources = {name.encode() for name in (_DUMPING_SOURCES | ours) - own}
         # Whether TensorFlow logs each call only for us.
-        self.hides_calls = {b"device_compiler", b"device_compilation_profiler"} <= self._sources
+        self.hides_calls = self._sources.issuperset(call_lines.SOURCES)
         self._hides_bridge_lines, self._hides_summaries = (
             hides_all or not any(name.endswith(switch) for name in os.environ)
             for switch in ("_TF_VLOG_LEVEL", "_TF_LOG_PLACEMENT")

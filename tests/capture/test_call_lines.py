@@ -13,6 +13,7 @@ from tests.capture.support import capture
 NEW = "I0000 00:00:17.{time:06} {thread:7} {file}:51] {text}\n"
 OLD = "2024-01-02 03:04:05.{time:06}: I tensorflow/compiler/jit/{file}:51] {text}\n"
 PROFILER = "device_compilation_profiler.cc"
+RUNTIME = "process_function_library_runtime.cc"
 
 
 def run_log(steps, style=NEW):
@@ -34,6 +35,8 @@ def run_log(steps, style=NEW):
         call("cluster_1", step)
         log("Not compiling cluster cluster_1 because it is megamorphic.", PROFILER)
         log("Not compiling for signature: cluster_1")
+        log(f"Compilation of XLA executable time: {step % 17} us (#called: {step})")
+        log("Running component function on device CPU:0 from cluster_1 with handle 12", RUNTIME)
         call("cluster_2", step)
         if step % 250 == 0:
             lines.append(f"step {step}\n")
