@@ -1,7 +1,7 @@
 """Quick ways to read a fusion's body. XLA copies an instruction into many fusions, under new names."""
 
 import re
-from collections.abc import Callable, Collection, Hashable, Sequence, Set
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from ngtf_viewer.formats.hlo.instruction import CALLING_OPS, NAME, operands_in
@@ -24,9 +24,9 @@ class Work(NamedTuple):
 
     ops: Collection[int]
     # Those that do more there than rearrange a value.
-    computing: Set[int]
+    computing: Collection[int]
     # Those that are on more there than bitcasts, which cost nothing.
-    busy: Set[int]
+    busy: Collection[int]
 
 
 class Form:
@@ -72,7 +72,7 @@ def work_in(forms: Sequence[Form]) -> Work:
     if len(busy) < len(ops):
         for only_on_leaves in ops.keys() - busy - {each.op for each in forms if each.opcode == "bitcast"}:
             del ops[only_on_leaves]
-    return Work(tuple(ops), computing, busy)
+    return Work(tuple(ops), tuple(computing), tuple(busy))  # Sets would take five times the memory.
 
 
 # Gives an instruction's value, from its form, its literal and the values of its operands.

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, filterfalse
 
 from ngtf_viewer.formats.hlo.bodies import Work
 from ngtf_viewer.formats.hlo.instruction import Instruction
@@ -112,12 +112,12 @@ def work_of(module: Module, instruction: Instruction) -> Work:
         parts = (work_of(module, each) for each in kernel_instructions(module, instruction))
         within = distinct_ops(module, parts)
         if not is_start(instruction) or any(op.op_name for op in within.values()):
-            return Work(within, within.keys(), within.keys())
+            return Work(within, within, within)
     bodies = instruction.callees() if instruction.opcode in ("fusion", "fusion-start") else []
     if bodies and (inside := module.work_within(bodies[0])).ops:
         return inside
     own = list(map(module.metadata.number, _combined_ops(module.metadata.of_text(instruction.tail))))
-    return Work(own, set(), set(own))
+    return Work(own, (), own)
 
 
 def _combined_ops(metadata: Metadata) -> list[Metadata]:
@@ -155,8 +155,8 @@ def read_kernels(
         sources = tuple(filter(None, dict.fromkeys([own, *[lines[key] for key in work.ops]])))
         idle_ops = idle_lines = _NONE
         if len(work.busy) < len(work.ops):
-            idle_ops = frozenset(named).difference([names[key] for key in work.busy])
-            idle_lines = frozenset(sources).difference([lines[key] for key in work.busy])
+            idle_ops = frozenset(filterfalse({names[key] for key in work.busy}.__contains__, named))
+            idle_lines = frozenset(sources).difference({lines[key] for key in work.busy})
         library = _library(instruction, backend)
         if _is_collective(module, instruction, start):
             kind, library = KernelKind.COLLECTIVE, None
