@@ -90,6 +90,7 @@ def compiled(torch_python: str | None, scratch: Path) -> Iterator[Row]:
     def pytorch(folder: Path, size: int) -> Path:
         script = Path(__file__).with_name("torch_blocks.py")
         variables = {**os.environ, "TORCH_TRACE": str(folder), "INDUCTOR_PROVENANCE": "1"}
+        variables["TORCHINDUCTOR_CPP_ENABLE_KERNEL_PROFILE"] = "1"
         command = [str(torch_python), str(script), str(size), str(folder / "steps.pt.trace.json")]
         subprocess.run(command, env=variables, check=True, capture_output=True)
         return folder
