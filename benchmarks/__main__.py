@@ -1,6 +1,7 @@
-"""Measures everything, and prints the tables of docs/speed.md."""
+"""Measures everything, and prints each figure beside its target."""
 
 import compileall
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -17,6 +18,7 @@ from benchmarks import (
     onnx_model,
     page,
     peers,
+    profile_peer,
     scale,
     speed,
     torch_trace,
@@ -28,17 +30,18 @@ _PARTS = {
     for each in (
         speed.reading,
         commands.commands,
-        commands.release,
         dot_files.dot,
         speed.weights,
         speed.start,
         scale.growth,
         scale.shapes,
         scale.producers,
+        scale.compiled,
         page.page,
         hlo.modules,
         onnx_model.onnx,
         torch_trace.trace,
+        profile_peer.xprof,
         capture.log,
         capture.loop,
         capture.session,
@@ -75,10 +78,15 @@ _PARTS = {
     help="A TORCH_TRACE of one process, such as GPT-2's: a folder or a tar.  [default: the sample `train`]",
 )
 @click.option(
+    "--profile",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+    help="An .xplane.pb file for `xprof`.  [default: that of the sample `jax_step`]",
+)
+@click.option(
     "--peers-python",
     type=click.Path(exists=True, dir_okay=False),
     default=sys.executable,
-    help="A Python that has Netron, Model Explorer and tlparse.  [default: this one]",
+    help="A Python that has Netron, Model Explorer, tlparse and XProf.  [default: this one]",
 )
 def main(
     parts: tuple[str, ...],
@@ -87,6 +95,7 @@ def main(
     onnx: Path | None,
     litert: Path | None,
     trace: Path | None,
+    profile: Path | None,
     peers_python: str,
 ) -> None:
     """Run the named parts, or all. It takes about 35 minutes and 4 GB of temporary space."""
@@ -102,6 +111,8 @@ def main(
             "modules": modules,
             "onnx": onnx,
             "trace": torch_trace.Choices(trace, peers_python),
+            "compiled": os.environ.get("NGTF_TORCH_PYTHON"),
+            "xprof": profile_peer.Choices(profile, peers_python),
             "peers": peers.Choices(onnx, litert, peers_python),
         }
         for name in parts or _PARTS:
