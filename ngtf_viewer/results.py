@@ -360,6 +360,7 @@ class Change(TypedDict):
 class Changes(TypedDict):
     added: list[str]
     removed: list[str]
+    untraced: list[str]
     changed: list[str]
     fused: list[Fusion]
     changes: dict[str, list[Change]]

@@ -19,7 +19,7 @@ _TEXT_NAME = re.compile(r"([a-z]+_\d+/)?[^/]*\.(txt|log|out|err|pbtxt|json|ir|cs
 
 
 def load_dump(opened: Folder | Source, original: Folder | Source | None = None) -> DumpContents:
-    context = LoadContext(producers, conventions(), opened.label, has_original=original is not None)
+    context = LoadContext(producers, conventions, opened.label, has_original=original is not None)
     dump = _load_folder(opened, context) if isinstance(opened, Folder) else _load_file(opened, context)
     for compiled in dump.graphs:
         # Loaders meet clusters in any order, and outputs must not depend on that.

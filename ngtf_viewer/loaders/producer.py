@@ -71,7 +71,7 @@ class LoadContext(CollectsProblems):
     """What loaders need to know, and what they collect, while one dump is loaded."""
 
     producers: Callable[[], Iterator[Producer]]
-    conventions: Mapping[str, Convention]
+    conventions: Callable[[], Mapping[str, Convention]]
     label: str
     # Finds a file beside the one being read.
     sibling: Callable[[str], Source | None] = lambda name: None

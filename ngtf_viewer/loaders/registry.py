@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
@@ -94,6 +95,7 @@ def producers() -> Iterator[Producer]:
     return map(_producer, ENTRIES)
 
 
+@cache
 def conventions() -> dict[str, Convention]:
     marking = (_producer(each) for each in ENTRIES if each.has_convention)
     return {each.name: each.convention for each in marking if each.convention}

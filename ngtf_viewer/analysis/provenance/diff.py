@@ -59,6 +59,8 @@ class Diff:
     verdicts: tuple[Verdict, Verdict] | None = None
     # Between two runs that both show all their kernels, how those differ.
     kernels: KernelDiff | None = None
+    # Instructions that are gone, of an op that lives on in a new fusion. They may be in it.
+    untraced: list[str] = field(default_factory=list)
     # Between two runs that both show a cost, how those differ.
     costs: CostDiff | None = None
     # Between the final passes of two runs, those runs.
@@ -123,6 +125,8 @@ def diff_graphs(before: Graph, after: Graph, control_edges: bool = True, is_one_
     for node in [node for name, node in before.nodes.items() if name not in pairs]:
         if node.cluster in closed and node.cluster not in reopened:
             fates[node.name] = Fate(FateKind.UNKNOWN, (), node.cluster)
+        elif are_instructions and fates[node.name].kind is FateKind.UNKNOWN:
+            diff.untraced.append(node.name)
         elif fates[node.name].kind is not fused_kind:
             diff.removed.append(node.name)
     accounted = fused | set(pairs.values())

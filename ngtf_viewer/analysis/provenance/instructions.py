@@ -24,6 +24,7 @@ def trace_instructions(before: Graph, after: Graph, is_one_run: bool) -> tuple[d
     _pair_copies(before, after, pairs)
     fusions = list(_new_fusions(before, after, pairs)) if is_one_run else []
     fates = dict.fromkeys(before.nodes, Fate(FateKind.REMOVED))
+    fates |= dict.fromkeys(_perhaps_fused(before, after, pairs) if fusions else (), Fate(FateKind.UNKNOWN))
     targets: defaultdict[str, list[str]] = defaultdict(list)
     for fusion in fusions:
         for name in fusion.absorbed:
@@ -31,6 +32,17 @@ def trace_instructions(before: Graph, after: Graph, is_one_run: bool) -> tuple[d
     fates.update((name, Fate(FateKind.FUSED, tuple(own))) for name, own in targets.items())
     fates.update((old, Fate(FateKind.KEPT, (new,))) for old, new in pairs.items())
     return pairs, Trace(fates, fusions)
+
+
+def _perhaps_fused(before: Graph, after: Graph, pairs: Mapping[str, str]) -> list[str]:
+    """Return the instructions whose op a new fusion names. Untraced, they may be in it or be gone."""
+    kept = set(pairs.values())
+    named = {
+        op for node in after if node.fused_ops is not None and node.name not in kept for op in node.origins
+    }
+    # Inlining puts the call's name in front of an origin.
+    named |= {end for op in named for end in _ends_of(op)}
+    return [node.name for node in before if node.role is Role.COMPUTE and not named.isdisjoint(node.origins)]
 
 
 def _pair_copies(before: Graph, after: Graph, pairs: dict[str, str]) -> None:
@@ -135,9 +147,14 @@ def _keys(node: Node, operands: tuple[Hashable, ...]) -> list[Hashable]:
 def _keys_before_inlining(node: Node) -> Iterator[Hashable]:
     """Inlining puts the call's name in front of an instruction's origin, so try each end of that."""
     origin = node.origins[0] if len(node.origins) == 1 else ""
-    while origin := origin.partition("/")[2]:
-        yield _kind(node), "for", (origin,)
-        yield node.op, "for", (origin,)  # Simplifying may have changed its shape.
+    for end in _ends_of(origin):
+        yield _kind(node), "for", (end,)
+        yield node.op, "for", (end,)  # Simplifying may have changed its shape.
+
+
+def _ends_of(path: str) -> Iterator[str]:
+    while path := path.partition("/")[2]:
+        yield path
 
 
 def _kind(node: Node) -> Hashable:

@@ -81,6 +81,7 @@ def _diff(diff: Diff) -> results.Changes:
     return {
         "added": diff.added,
         "removed": diff.removed,
+        "untraced": diff.untraced,
         "changed": list(diff.changed),
         "fused": fusions_json(diff.fusions),
         "changes": {

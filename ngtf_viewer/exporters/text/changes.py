@@ -35,7 +35,11 @@ _TITLE_WIDTH = 56
 def diff_summary(diff: Diff) -> str:
     parts = [
         f"{len(names):,} {word}"
-        for word, names in (("added", diff.added), ("removed", diff.removed))
+        for word, names in (
+            ("added", diff.added),
+            ("removed", diff.removed),
+            ("fused or removed", diff.untraced),
+        )
         if names
     ]
     if diff.fusions:
@@ -103,6 +107,7 @@ def diff_blocks(diff: Diff, brief: bool, mentions_weights: bool = True) -> list[
         "Fused": (diff.fusions, fusion),
         "Added": (diff.added, addition),
         "Removed": (diff.removed, removal),
+        "Fused or removed, which the dump does not tell": (diff.untraced, removal),
         "Changed": ([name for name in diff.changed if not (brief and only_regrouped(name))], change),
         "Renamed": (list(diff.truly_renamed()), lambda new: item(f"{diff.renamed[new]} → {new}", node=new)),
         "Encapsulated": (diff.encapsulated, lambda id: item(cluster_title(id), cluster=id)),

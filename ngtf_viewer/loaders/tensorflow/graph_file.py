@@ -17,7 +17,7 @@ from ngtf_viewer.words import some
 
 def read_all(source: Source, context: LoadContext) -> list[Graph]:
     def annotate(node: Node) -> None:
-        for name, convention in context.conventions.items():
+        for name, convention in context.conventions().items():
             if convention.annotate(node):
                 context.seen[name] = None
 
@@ -42,7 +42,7 @@ def read_all(source: Source, context: LoadContext) -> list[Graph]:
             _forget_values(graph)
         graph.vocabulary = VOCABULARY
         for name in list(context.seen):
-            context.conventions[name].finish(graph, context)
+            context.conventions()[name].finish(graph, context)
         graphs.append(graph)
     return graphs
 

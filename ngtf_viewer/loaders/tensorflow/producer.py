@@ -40,7 +40,7 @@ def _dump(graphs: list[CompiledGraph], context: LoadContext) -> DumpContents:
 
 def _described(dump: DumpContents | None, files: list[Source], context: LoadContext) -> DumpContents | None:
     for name in list(context.seen):
-        if dump and (describe := context.conventions[name].describe):
+        if dump and (describe := context.conventions()[name].describe):
             for compiled in dump.graphs:
                 describe(compiled, files)
     return dump

@@ -152,6 +152,8 @@ def test_instructions_of_an_inlined_call_are_fused_and_not_removed():
     members = {each["name"]: set(each["absorbed"]) for each in diff["fused"]}
     assert members["add_tanh_fusion"] == {"dynamic_slice.1", "add.1", "tanh.1"}
     assert members["reduce_log_fusion"] >= {"exp.2", "reduce_sum.7", "log.1"}
+    # The optimised module still has both of log-softmax's subtractions.
+    assert {"sub.11", "sub.15"} <= set(diff["untraced"]) - set(diff["removed"])
 
 
 def test_a_kernel_without_ops_is_told_from_others_by_its_shape(module):
