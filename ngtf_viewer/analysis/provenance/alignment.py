@@ -97,7 +97,7 @@ class _Aligner:
                     self._pair(*pair)
 
     def _pair_confirmed_names(self) -> None:
-        """Pair namesakes that have equal graphs on one side, or lie just after the same pair."""
+        """Pair ops of equal name if their upstream or downstream graphs match, or a pair feeds both."""
         before, after = self._sides
         proposed = self._unique_matches(lambda side, node: (side.hint(node.label), node.op))
         ours, theirs = before.paired | proposed, after.paired | {name: name for name in proposed.values()}
@@ -123,7 +123,7 @@ class _Aligner:
                     self._pair(first.name, second.name)
 
     def _may_be_same(self, first: Node, second: Node) -> bool:
-        """A file need not state shapes. The shapes of the weights then stand in."""
+        """Compare two ops' shapes or, if a file states none, their settings and weights' shapes."""
         if first.shapes and second.shapes:
             return plain_shapes(first) == plain_shapes(second)
         before, after = self._sides
@@ -143,7 +143,7 @@ class _Aligner:
                     self._spread()
 
     def _cross_gaps(self) -> None:
-        """Find the next pairs beyond the ops that only one graph has. Surer ways go first everywhere."""
+        """Find the next pairs beyond the ops that only one graph has. The most reliable methods run first."""
         before, after = self._sides
         ways = self._pair_replaced, self._pair_siblings, self._pair_namesake, self._pair_past_gap
         # For each way, the pairs after which it is yet to be tried.
@@ -161,7 +161,7 @@ class _Aligner:
                     queues[way + 1].append(shore)
 
     def _pair_namesake(self, near: _Near) -> None:
-        """Pair the nearest namesakes that follow the same pairs, unless the names of those shifted."""
+        """Pair the nearest ops of one name and type after the same pairs, unless those were renamed."""
         before, after = self._sides
 
         def has_shifted(name: str) -> bool:
@@ -175,7 +175,7 @@ class _Aligner:
                     return
 
     def _pair_past_gap(self, near: _Near) -> None:
-        """Pair the nearest ops that do the same work on what comes from the same pairs."""
+        """Pair the nearest two ops with the same type, settings and upstream pairs."""
 
         def place(side: Side, node: Node) -> Hashable:
             return node.op, side.skeleton.settings(node.name), side.pairs_behind_inputs(node.name)
@@ -197,7 +197,7 @@ class _Aligner:
             self._pair(*min(found, key=distance))
 
     def _groups_by_op(self, near: _Near) -> _Names:
-        """Leave out the ops of a kind that the other graph lacks here, to save working out their places."""
+        """Return the nearby ops whose type occurs on both sides, so that no key is computed for the rest."""
         groups = self._groups(lambda side, node: node.op, near)
         return [name for ours, _ in groups for name in ours], [
             name for _, theirs in groups for name in theirs
@@ -216,7 +216,7 @@ class _Aligner:
                 self._pair(earlier, later)
 
     def _pair_siblings(self, near: _Near) -> None:
-        """Pair equal ops on the same inputs, which the tie breakers left."""
+        """Pair the remaining equal ops that read the same inputs."""
         self._pair_by(_same_inputs, near)
         self._pair_twins(
             lambda side, node: (
@@ -227,7 +227,7 @@ class _Aligner:
 
 
 def _without_followers(skeleton: Skeleton, names: list[str], region: Mapping[str, int]) -> list[str]:
-    """Leave out the ops that come after another of them."""
+    """Return the ops in `names` that are not downstream of another op in `names`."""
 
     def sources(name: str) -> list[str]:
         return [each for each in skeleton.sources(name) if each in region]

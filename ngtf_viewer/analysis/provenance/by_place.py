@@ -21,7 +21,7 @@ def needs_places(before: Graph, after: Graph, is_one_run: bool) -> bool:
 
 
 class Places:
-    """`pairs` has the later name of each node that is still there and was not fused."""
+    """Matches two graphs by structure. `pairs` maps each surviving, unfused node to its later name."""
 
     def __init__(self, before: Graph, after: Graph) -> None:
         self._before, self._after = before, after
@@ -51,7 +51,7 @@ class Places:
         return old == new or _without_numbers(old) == _without_numbers(new)
 
     def is_rewired(self, earlier: Node, later: Node) -> bool:
-        """A new conversion on the way does not count, nor does a constant that is added or removed."""
+        """Return whether a node's inputs changed, ignoring new conversions and added or removed constants."""
         for old, new in zip(earlier.data_inputs(), later.data_inputs(), strict=False):
             if self._is_another(old, new) or self._is_another(self._ours.root(old), self._theirs.root(new)):
                 return True
@@ -100,7 +100,10 @@ class Places:
                 yield Fusion(node.name, node.op, members)
 
     def _proposed_members(self, node: Node, makers: Mapping[str, Node]) -> tuple[str, ...]:
-        """Return the ops that a node names, or else the unpaired ones behind the tensor whose name it has."""
+        """Return the candidate members of a fused node.
+
+        These are the ops that it names, or else the unpaired earlier ops that computed its output tensor.
+        """
         nodes = self._before.nodes
         if node.fused_ops is not None:
             # The earlier run may have optimised a few of them away.

@@ -141,7 +141,7 @@ class Chain(OpenedGraphs):
 
     @cached_property
     def _kernels_with_nodes(self) -> list[tuple[Kernel, Sequence[str]]]:
-        """Each kernel, and if it is timed, the compiled node of each working op, or else those it names."""
+        """Each kernel in terms of the user's ops, with the compiled nodes that share its time."""
         graph, origins, found = self.graph, self.origins, list[tuple[Kernel, Sequence[str]]]()
         # Kernels know a node by its name inside its function.
         opened: dict[str, list[str]] = {}
@@ -175,7 +175,7 @@ class Chain(OpenedGraphs):
         return [*found, *((kernel, ()) for kernel in self.compiled.loose_kernels)]
 
     def _with_time_in_products(self, kernel: Kernel) -> Kernel:
-        """A bias, a norm or an activation that is fused into a product adds next to nothing to its time."""
+        """Charge a kernel's time to its products alone: a fused bias, norm or activation costs little."""
         if len(kernel.origins) < 2 or not kernel.time_us:
             return kernel
         nodes, is_product = self.users_graph.nodes, self.users_graph.vocabulary.is_product_op
@@ -186,7 +186,7 @@ class Chain(OpenedGraphs):
     def kernels(self) -> list[Kernel]:
         """The kernels that the dump shows, with the user's ops as their origins.
 
-        Where a cluster's own are not known, each fused, timed or ordered node is one.
+        If a cluster's kernels are unknown, each fused, timed or ordered node counts as a kernel.
         """
         return [kernel for kernel, _ in self._kernels_with_nodes]
 
@@ -228,7 +228,7 @@ class Chain(OpenedGraphs):
         line_of = {op.node.name: op.source for op in self.ops} if self.time_us else {}
 
         def lines(kernel: Kernel) -> Sequence[str | None]:
-            """A line counts once for each of its ops, as a layer does, if the ops account for all lines."""
+            """Return a kernel's source lines: one per op, to weight them, if the ops cover all its lines."""
             own = list(map(line_of.get, kernel.working_origins))
             return own if set(own) == set(kernel.working_sources) else kernel.working_sources
 
@@ -335,7 +335,7 @@ class Chain(OpenedGraphs):
 def _by_users_op(
     cost: Cost, opened: Mapping[str, list[str]], origins: Mapping[str, list[str]]
 ) -> dict[str, int]:
-    """Rename the ops that have a kernel's arithmetic. A fused node's goes to its first op."""
+    """Return a kernel's FLOPs by the user's op. A fused node's FLOPs go to its first op."""
     found = Counter[str]()
     for name, flops in cost.by_op.items():
         ops = (op for node in (name, *opened.get(name, ())) for op in origins.get(node, ()))

@@ -6,7 +6,7 @@ from ngtf_viewer.analysis.provenance.chain import Chain
 
 
 class RunCosts(NamedTuple):
-    """Of one run of a graph. None is unknown."""
+    """The costs of one run of a graph. None means unknown."""
 
     time_us: float | None = None
     flops: int | None = None
@@ -31,7 +31,7 @@ class CostDiff(NamedTuple):
 
     @property
     def has_changes(self) -> bool:
-        """Times always differ a little, so they do not count."""
+        """Whether the FLOPs differ. Times always differ a little, so they do not count."""
         return len({self.before.flops, self.after.flops} - {None}) > 1
 
 

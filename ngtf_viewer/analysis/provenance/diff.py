@@ -35,7 +35,7 @@ from ngtf_viewer.words import some
 
 @dataclass
 class Diff:
-    """Removed nodes have their earlier names, and all others their later ones."""
+    """The changes between two graphs. Removed nodes go by their earlier names, others by their later ones."""
 
     before: Graph
     after: Graph

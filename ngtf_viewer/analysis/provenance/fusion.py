@@ -9,9 +9,10 @@ from ngtf_viewer.model import Fusion, Graph, Node, Role
 
 
 class FusionFinder:
-    """`earlier` has the earlier name of each later node that has one, and `targets` the reverse.
+    """Finds fusions and their members.
 
-    Members are added to `targets` as they are found, so that no node is taken in twice.
+    `earlier` maps later names to earlier ones, and `targets` the reverse. Members are added to `targets` as
+    they are found, so that no node is in two fusions.
     """
 
     def __init__(

@@ -84,13 +84,13 @@ def _new_fusions(before: Graph, after: Graph, pairs: Mapping[str, str]) -> Itera
 
 
 def _body(graph: Graph, fusion: Node) -> FusedBody | None:
-    """A second copy of a computation that is called twice has another name, and so no body."""
+    """Return a fusion's body, or None for the renamed copy in a computation that is called twice."""
     return fusion.body if fusion.name in (graph.fusion_bodies or ()) else None
 
 
 @dataclass(eq=False, slots=True)
 class _Match:
-    """What a value in a fusion was before. Equal ones are one object, which is quick to hash."""
+    """The earlier instruction behind a value in a fusion. Interned, so that it is quick to hash."""
 
     name: str | None
     # What it stands for as an operand: a constant's text, or else the name.
@@ -145,7 +145,7 @@ def _keys(node: Node, operands: tuple[Hashable, ...]) -> list[Hashable]:
 
 
 def _keys_before_inlining(node: Node) -> Iterator[Hashable]:
-    """Inlining puts the call's name in front of an instruction's origin, so try each end of that."""
+    """Yield a key for each suffix of an instruction's origin, since inlining prefixes the call's name."""
     origin = node.origins[0] if len(node.origins) == 1 else ""
     for end in _ends_of(origin):
         yield _kind(node), "for", (end,)

@@ -61,7 +61,7 @@ class KernelDiff(NamedTuple):
 
     @property
     def layers(self) -> list[str]:
-        """The layers that gained or lost a kernel, those with the most of that first."""
+        """The layers that gained or lost a kernel, most changes first."""
         changes = Counter(layer for each in self.added + self.removed for layer in each.layers)
         return [layer for layer, _ in changes.most_common()]
 
@@ -93,7 +93,7 @@ def diff_kernels(before: RunKernels, after: RunKernels, renamed: Mapping[str, st
 
 
 def _unpaired(run: RunKernels, identities: list[Hashable], others: list[Hashable]) -> list[LabelledKernel]:
-    """Of equal kernels, those with the highest numbers count as the ones that came or went."""
+    """Return the kernels that the other run lacks. Among equal kernels, the highest numbered are chosen."""
     left, found = Counter(others), set()
     for place in sorted(range(len(identities)), key=lambda place: natural(run.kernels[place].kernel.name)):
         left[identities[place]] -= 1
@@ -103,7 +103,7 @@ def _unpaired(run: RunKernels, identities: list[Hashable], others: list[Hashable
 
 
 def _identity(kernel: Kernel, ops: Iterable[str]) -> Hashable:
-    """A kernel without ops is known by its result, and by its name without the number."""
+    """Return a key to match a kernel across runs: its kind and ops, or else its base name and result."""
     return (
         kernel.op,
         kernel.kind,

@@ -43,9 +43,9 @@ class Layer(NamedTuple):
 
 
 def in_forward_order(layers: list[Layer], graph: Graph) -> list[Layer]:
-    """Sort by the place of each layer's deepest forward op.
+    """Sort layers by the topological position of each one's deepest forward op.
 
-    Its first op may only prepare a shape, at any time. Its last may only keep a value for the gradients.
+    A layer's first op may only prepare a shape, and its last may only save a value for the gradients.
     """
     places: dict[str, int] = {}
     depths: dict[str, int] = {}

@@ -55,9 +55,9 @@ def trace_through(graphs: Sequence[Graph]) -> Trace:
 
 
 def _recover_lost(first: Graph, last: Graph, fates: dict[str, Fate]) -> None:
-    """Trace in one leap the ops that seem to have been dropped.
+    """Trace the ops that seem to have been dropped directly from the first graph to the last.
 
-    A pass may replace ops and leave them unused for a later pass to prune. Neither then shows the link.
+    One pass may replace ops and leave them for a later pass to prune. Neither pass then shows the link.
     """
     dropped = (FateKind.REMOVED, FateKind.UNNEEDED)
     lost = {node.name for node in first if node.role is Role.COMPUTE and fates[node.name].kind in dropped}

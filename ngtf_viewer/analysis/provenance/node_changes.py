@@ -69,7 +69,7 @@ def _differences(
 
 
 def _differ(old: AttrValue, new: AttrValue) -> bool:
-    """Weights that were not read can differ only in type and shape."""
+    """Return whether two attribute values differ. Unread weights are compared by type and shape only."""
     if isinstance(old, Tensor) and isinstance(new, Tensor) and not (old.is_read and new.is_read):
         return (old.dtype, old.shape) != (new.dtype, new.shape)
     return old != new and repr(old) != repr(new)
@@ -80,7 +80,7 @@ def _text(value: AttrValue) -> str:
 
 
 def _output_differences(earlier: Node, later: Node) -> dict[str, tuple[str, str]]:
-    """A type or a shape that only one graph states has not changed."""
+    """Return the old and new output types and shapes, where both graphs state them and they differ."""
     found = {}
     if earlier.dtypes and later.dtypes and earlier.dtypes != later.dtypes:
         found["type"] = ", ".join(map(str, earlier.dtypes)), ", ".join(map(str, later.dtypes))

@@ -28,5 +28,5 @@ class Numbering:
         return known[1]
 
     def _text_of(self, value: AttrValue) -> str:
-        """Values are shared too, and `_by_attrs` keeps them alive."""
+        """Return a value's `repr`, cached by id. `_by_attrs` keeps the values alive, so no id is reused."""
         return self._texts.get(id(value)) or self._texts.setdefault(id(value), repr(value))

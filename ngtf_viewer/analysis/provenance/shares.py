@@ -80,7 +80,7 @@ def divide_work(kernels: Owned, owner_of: Callable[[str], str | None]) -> dict[s
 
 
 def _counts(owners: Sequence[str | None]) -> Mapping[str | None, int]:
-    """Most kernels have one owner, and for those a Counter is slow."""
+    """Count each owner's entries, with a fast path for the usual kernel that has one owner."""
     if not owners:
         return {None: 1}
     return {owners[0]: len(owners)} if owners.count(owners[0]) == len(owners) else Counter(owners)

@@ -48,7 +48,7 @@ class Side:
         return {node.name: None for node in skeleton.graph if node.role is role}
 
     def _is_numbered(self, name: str, ours: Mapping[str, None], theirs: Mapping[str, None]) -> bool:
-        """Whether the exporter may have given this name to another end, since it named some anew."""
+        """Whether a name has a running number that may have shifted between the two graphs."""
         number = self.skeleton.graph.vocabulary.shifting_number
         return bool(number and number.search(name)) and len(ours) == len(theirs) and ours != theirs
 
@@ -81,7 +81,7 @@ class Side:
         return frozenset(Counter(uses).items())
 
     def outlook(self, name: str, depth: int = WIDEST_GAP) -> int:
-        """Number the ops within some edges downstream, so that a change further on does not count."""
+        """Return a number that identifies the subgraph up to `depth` edges downstream of an op."""
         if (name, depth) not in self._outlooks:
             uses = [(self.outlook(r, depth - 1), at) for r, at in self.skeleton.uses[name]] if depth else []
             key = self.skeleton.ops[name].op, self.skeleton.settings(name), *sorted(uses)

@@ -120,7 +120,7 @@ class _Tracer:
         return {(self._after.vocabulary.lasting_name(node.name), node.op) for node in self._after}
 
     def _may_live_on(self, node: Node) -> bool:
-        """Whether a later op differs from this one only in its running number, and so may be it."""
+        """Whether a later op has this op's type and name apart from the running number, so may be it."""
         lasting = self._before.vocabulary.lasting_name(node.name)
         return bool(lasting) and node.role is Role.COMPUTE and (lasting, node.op) in self._later_lasting_names
 

@@ -14,7 +14,7 @@ class UserOp(NamedTuple):
 
     @property
     def source(self) -> str | None:
-        """Its line, which only the compiled node may have."""
+        """The op's source line, or else that of its first compiled node."""
         return self.node.source or self.targets[0].source
 
 
