@@ -36,7 +36,10 @@ class CallLines:
         self.is_steady = False
 
     def fold(self, data: bytes) -> bytes:
-        """Return what to pass on. An unfinished line among calls waits for the next piece, however empty."""
+        """Return the data without the per-call lines, which are counted instead.
+
+        An unfinished line among those is held back until the next call. Empty `data` releases it.
+        """
         text, self._held, self.is_steady = self._held + data, b"", False
         has_calls = b"device_compil" in text or b"Running component" in text
         self._is_among_calls = has_calls or (self._is_among_calls and bool(data))
@@ -65,7 +68,7 @@ class CallLines:
         return self.fold(b"") + self._after_event(b"")
 
     def _after_event(self, text: bytes) -> bytes:
-        """Return the text, after the lines that stand for the calls before it."""
+        """Return the text preceded by a summary line for each kind of call so far, and reset the counts."""
         folded = b"".join(
             b"%s%s%s [%d such lines]\n" % (time, kind, number, self._counts[kind])
             for kind, (time, number) in self._last.items()

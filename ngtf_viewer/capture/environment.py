@@ -18,7 +18,7 @@ _FOLDER = re.compile(r"\{dir\}/(\w+)")
 
 
 def recipe_of(producer: str) -> Recipe:
-    """Return a producer's recipe. That of `AUTO` holds what only dumps, of every producer."""
+    """Return a producer's recipe. `AUTO` merges the dump switches of all producers."""
     recipes = {each.name: each.recipe for each in producers() if each.recipe}
     if producer in recipes:
         return recipes[producer]

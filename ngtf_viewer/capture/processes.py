@@ -138,7 +138,10 @@ def _folders_by_dumping_thread(log: Path) -> dict[bytes, set[str]]:
 def _lines_by_folder(
     log: Path, threads: Mapping[bytes, str], mixed: Container[str], owner: str
 ) -> Iterator[tuple[str, bytes]]:
-    """The hook's lines are `owner`'s. A line of an unknown thread goes where the line before it went."""
+    """Yield each of the compiler's log lines with the folder of the process that wrote it.
+
+    The hook's lines go to `owner`. A line of an unknown thread goes where the line before it went.
+    """
     current = ""
     with log.open("rb") as lines:
         for line in lines:

@@ -80,7 +80,7 @@ class _Directory:
             os.close(self._lock)
 
     def compilers_files(self, logged: Collection[str]) -> list[str]:
-        """`logged` are the passes that the log says were dumped."""
+        """Return the files that the compiler wrote here. `logged` are the passes that the log names."""
         if not (self.is_claimed or logged):
             return []
         found = _scattered_in(self.path, self._recipe.scattered)

@@ -48,7 +48,7 @@ class Forwarder:
         return self
 
     def __exit__(self, *error: object) -> None:
-        """The other signals stay caught, so that a late SIGUSR1 does not end the report."""
+        """Restore the handlers of the ending signals only, so that a late SIGUSR1 cannot end the report."""
         for number, handler in self._handlers.items():
             if getattr(number, "name", None) in _ENDING:
                 signal.signal(number, handler)

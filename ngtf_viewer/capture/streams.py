@@ -29,7 +29,10 @@ _LINGER_SECONDS = 0.5
 
 
 class Streams:
-    """The command gets a terminal where we have one, and one channel where our two streams share a file."""
+    """The command's stdout and stderr.
+
+    The command gets a terminal where we have one, and one channel if our two streams share a file.
+    """
 
     def __init__(self, log: Log, debug_lines: DebugLines, may_hand_over_file: bool) -> None:
         self._log = log
@@ -88,7 +91,10 @@ class Streams:
 
 
 def _is_open(stream: int) -> bool:
-    """A descriptor that cannot be inherited is one of our own, which took a closed stream's number."""
+    """Return whether a standard stream is open.
+
+    A non-inheritable descriptor is a file of ours that reused a closed stream's number.
+    """
     with suppress(OSError):
         return os.get_inheritable(stream)
     return False
@@ -128,7 +134,7 @@ class _Relay(threading.Thread):
         self.error: str | None = None
 
     def run(self) -> None:
-        """After the deadline, take only what is waiting, as a background job may never stop."""
+        """Relay output until it ends. After the deadline, only drain it: a background job may never stop."""
         allowance, size = _MAX_PIPE_SIZE, 0
         while self._is_open and allowance > 0:
             is_late = time.monotonic() > self.deadline

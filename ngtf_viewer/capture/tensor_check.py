@@ -7,7 +7,10 @@ from ngtf_viewer.capture.destination import listing
 
 
 def missing_tensors(folder: Path, names: Collection[str], warnings: Sequence[str]) -> list[str]:
-    """`names` are our entries in the folder. One of the `warnings` may have given the reason already."""
+    """Return a warning if no tensors were recorded, unless one of `warnings` already mentions them.
+
+    `names` are the entries that `capture` put in the folder.
+    """
     ours = (file.name for file in listing(folder).files if file.name.partition("/")[0] in names)
     if any(name.endswith((".npz", ".npy")) for name in ours) or any("tensors" in each for each in warnings):
         return []

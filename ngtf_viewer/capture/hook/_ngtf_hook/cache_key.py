@@ -1,4 +1,4 @@
-"""What a framework looked a compilation up by: the function, its arrays and its static values.
+"""A compilation's cache key: the function, its arrays and its static values.
 
 `loaders/xla/cache_keys.py` reads these from the log, and compares them.
 """

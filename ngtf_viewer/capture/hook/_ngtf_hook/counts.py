@@ -19,7 +19,7 @@ class Counts:
         self._start_in_this_process()
 
     def _start_in_this_process(self) -> None:
-        """A forked child counts from zero, and adds to the same file."""
+        """Reset the state for this process. A forked child counts from zero, and adds to the same file."""
         self._process, self._lock, self._saved_at = os.getpid(), threading.RLock(), 0.0
         self._unsaved: "Counter[str]" = Counter()
         dump.call_at_exit(self._save)

@@ -88,7 +88,10 @@ def _name_in(parent: Any, child: Any, between: List[FrameType]) -> Optional[str]
 
 
 def _with_same_weights(parent: Any, child: Any) -> Iterator[Any]:
-    """Equinox copies a module as soon as it is wrapped, as by `filter_vmap`, but keeps its arrays."""
+    """Yield the parent's submodules of `child`'s type that hold the same arrays as `child`.
+
+    Equinox copies a module when it is wrapped, as by `filter_vmap`, but keeps its arrays.
+    """
     leaves = sys.modules["jax"].tree_util.tree_leaves
     for _, held in _parts(parent):
         for each in held if isinstance(held, (list, tuple)) else [held]:

@@ -88,7 +88,10 @@ def _start(interpreter: Any, module: Any, arguments: "dict[str, Any]") -> None:
 
 
 class _Session:
-    """Never holds the native interpreter, which refuses to run while anything else refers to it."""
+    """What is recorded of one interpreter.
+
+    It never holds the native interpreter, which refuses to run while anything else refers to it.
+    """
 
     def __init__(self, folder: str, name: "str | None", module: Any, arguments: "dict[str, Any]") -> None:
         self.folder, self.name, self.module, self.arguments = folder, name, module, arguments
@@ -110,7 +113,10 @@ class _Session:
         self._save_ops("ops_details.json", litert_tensors.ops_details(interpreter))
 
     def save_other_partitions(self, subgraph: int) -> None:
-        """An interpreter lists only its first subgraph, so ask a second one that has this one first."""
+        """Save the partitions of a subgraph other than the first.
+
+        An interpreter lists only its first subgraph, so a second one is given a reordered model.
+        """
         if self.given_delegates:
             dump.note(
                 f"the partitions of the other signatures of {os.path.basename(self.folder)} are unknown, as "

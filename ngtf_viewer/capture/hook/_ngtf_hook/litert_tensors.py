@@ -30,7 +30,10 @@ def ops_details(interpreter: Any) -> "list[dict[str, Any]]":
 
 
 class FirstCall:
-    """Make it before the script's call, which may overwrite the inputs, and call `record` afterwards."""
+    """Records the tensors of an interpreter's first call.
+
+    Create it before the script's call, which may overwrite the inputs, and call `record` afterwards.
+    """
 
     def __init__(self, session: Any, interpreter: Any, runner: Any, named: "dict[str, Any]") -> None:
         self._session, self._interpreter = session, interpreter

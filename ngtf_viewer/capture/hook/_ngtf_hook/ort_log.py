@@ -21,7 +21,7 @@ lock = threading.RLock()
 
 
 def _renew_lock() -> None:
-    """The thread that holds the lock does not exist in a forked child."""
+    """Replace the lock in a forked child, where the thread that held it does not exist."""
     global lock
     lock = threading.RLock()
 
@@ -42,7 +42,10 @@ def _clog() -> "tuple[Any, int] | None":
 
 
 def can_divert() -> bool:
-    """Without GCC's C++ library all of stderr must be diverted, which would take other threads' output."""
+    """Return whether the log can be diverted without taking other threads' output.
+
+    Without GCC's C++ library all of stderr is diverted, which is safe only with a single thread.
+    """
     return bool(_clog()) or len(sys._current_frames()) == 1
 
 

@@ -44,7 +44,10 @@ def fingerprint(options: Any) -> "tuple[Any, ...]":
 
 
 def has_own_weights(options: Any) -> bool:
-    """Such options point into the script's memory, so they must not be kept for later sessions."""
+    """Return whether initializers were added to the options.
+
+    Such options point into the script's memory, so they must not be kept for later sessions.
+    """
     return options is not None and any("initializer" in call[0].__name__ for call in _calls.get(options, []))
 
 
@@ -53,7 +56,7 @@ def _native_class(options: Any) -> type:
 
 
 def copy(core: Any, options: Any) -> Any:
-    """The class cannot be copied, but a session hands out a copy of the options that it was given."""
+    """Copy SessionOptions. The class has no copy method, so an empty session makes the copy."""
     if options is None:
         return core.SessionOptions()
     with ort_log.lock:

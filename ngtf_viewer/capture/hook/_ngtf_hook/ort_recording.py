@@ -30,7 +30,7 @@ class Failure(NamedTuple):
 
 
 def _return_freed_memory() -> None:
-    """glibc keeps what is freed, in pieces that the next session may not be able to use."""
+    """Have glibc return freed memory to the system, since the next session may not reuse the pieces."""
     with suppress(ImportError, OSError, AttributeError, TypeError):
         import ctypes
 
@@ -38,9 +38,11 @@ def _return_freed_memory() -> None:
 
 
 class Recording:
-    """A second session gives the log and the optimised model, which leaves the script's own undisturbed.
+    """Records one session.
 
-    Compiling twice is slow and renames the partitions, so with such a provider the script's session logs.
+    A second session gives the log and the optimised model, leaving the script's session undisturbed. With a
+    provider that compiles, the script's session is logged instead, since compiling twice is slow and renames
+    the partitions.
     """
 
     default_severity = 2

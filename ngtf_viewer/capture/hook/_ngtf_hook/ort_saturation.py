@@ -64,7 +64,7 @@ def measure(
 
 
 def _renamed(node: Node) -> bytes:
-    """One product's recorded output may be the next one's input, so the new output needs another name."""
+    """Return the node with renamed outputs, since the recorded output may be another product's input."""
     kept = b"".join(whole for number, _, whole in onnx_wire.fields(node.message) if number != 2)
     return kept + b"".join(field(2, (name and name + _AGAIN).encode()) for name in node.outputs)
 

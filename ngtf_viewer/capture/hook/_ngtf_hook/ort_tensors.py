@@ -36,7 +36,7 @@ class Tensors:
                 self._model = file.read()
 
     def record(self, session: Any, method: str, args: Any, kwargs: Any, results: Any) -> None:
-        """Take the method that the script called, with its arguments and results."""
+        """Record the tensors of one call, given the session's method, its arguments and its results."""
         if method not in ("run", "run_async", "run_with_ort_values"):
             raise ValueError(f"the inputs of {method}() cannot be read back; call run() first")
         given = dict(zip(("output_names", "input_feed"), args), **kwargs)

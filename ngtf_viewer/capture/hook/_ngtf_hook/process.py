@@ -109,7 +109,7 @@ def _set_variables() -> None:
 
 
 def _with_subfolder(value: str, subfolder: str) -> str:
-    """Only the end of our folder's path is matched, since its start may be quoted."""
+    """Point our dump path in `value` at `subfolder`. Only its end is matched: its start may be quoted."""
     work, part = os.path.split(dump.settings["xla_folder"])
     ours = rf"({re.escape(os.path.basename(work))}[/\\]+{re.escape(part)})(?:[/\\]process_\d+)?\b"
     return re.sub(ours, lambda found: found.group(1) + subfolder, value)

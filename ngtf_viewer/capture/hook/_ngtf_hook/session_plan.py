@@ -31,7 +31,7 @@ def is_stateful(op: Any) -> bool:
 
 
 class Plan:
-    """`fed` names the tensors that the script feeds."""
+    """The ops that one session call runs, and which can safely run again. `fed` names the fed tensors."""
 
     def __init__(self, fetches: "list[Any]", targets: "list[Any]", fed: "set[str]") -> None:
         self._fed = fed
@@ -77,7 +77,7 @@ class Plan:
         return found
 
     def _is_in_dead_branch(self, op: Any, given: "set[str]", evaluate: "Callable[[Any], Any]") -> bool:
-        """Keras puts dropout's random numbers into a branch that inference does not take."""
+        """Return whether an op is in a branch that this call does not take, like dropout in inference."""
         branch = op._control_flow_context
         if branch is None or not branch.IsCondContext():
             return False

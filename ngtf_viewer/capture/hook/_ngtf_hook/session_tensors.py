@@ -33,7 +33,7 @@ def after_import(tf: Any) -> None:
 
     @functools.wraps(make_callable)
     def patched_make(session: Any, options: Any) -> Any:
-        """Keras calls its models this way."""
+        """Note the fetches and feeds of a callable, which is how Keras runs its models."""
         made = make_callable(session, options)
         made._ngtf_call = (session, list(options.fetch), list(options.target), list(options.feed))
         return made
@@ -100,7 +100,10 @@ def _plan(session: Any, fetches: "list[Any]", targets: "list[Any]", fed: "set[st
 
 
 def _record(session: Any, plan: Plan, feeds: "dict[str, Any]", own: "dict[str, Any]") -> None:
-    """`own` has the results of the script's call, which are kept in place of the second call's."""
+    """Fetch the planned tensors and save them with the graph.
+
+    `own` has the results of the script's call, which are kept in place of the second call's.
+    """
     numpy, calls = sys.modules["numpy"], []
 
     def fetch(names: "list[str]") -> Any:

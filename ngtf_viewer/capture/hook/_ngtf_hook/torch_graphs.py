@@ -40,7 +40,7 @@ def after_import(output_graph: Any) -> None:
 
 
 def _modules_of_ops(graph: Any) -> "dict[str, torch_modules.Place]":
-    """An op in a body has the body's name before its own."""
+    """Return each op's module, by op name. An op in a subgraph is named SUBGRAPH.OP."""
     identities = {}
     bodies = [(f"{name}.", each) for name, each in graph.named_children() if hasattr(each, "graph")]
     for prefix, each in [("", graph), *bodies]:
@@ -60,7 +60,7 @@ def _modules_of_ops(graph: Any) -> "dict[str, torch_modules.Place]":
 
 
 class _Runs:
-    """One graph runs for every module that passes its guards."""
+    """Counts a compiled graph's runs by module. One graph serves every module that passes its guards."""
 
     def __init__(self) -> None:
         self._id = str(sys.modules["torch._guards"].CompileContext.current_compile_id())

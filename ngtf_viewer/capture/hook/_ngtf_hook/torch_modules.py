@@ -1,4 +1,7 @@
-"""Finds where a module or a weight lies in its model. None knows its parent, so all are searched."""
+"""Finds the path of a module or weight in its model.
+
+Modules do not know their parents, so all live modules are searched.
+"""
 
 import gc
 import sys
@@ -61,7 +64,10 @@ def place_of(identity: int) -> "Place | None":
 
 
 def search() -> None:
-    """The largest model comes first, so that a slice of its layers is not taken for a model."""
+    """Index every live module by its path in its model.
+
+    The largest model comes first, so that a slice of its layers is not taken for a model.
+    """
     module_class = sys.modules["torch"].nn.Module
     modules = [e for e in gc.get_objects() if issubclass(type(e), module_class) and "_modules" in vars(e)]
     modules = [each for each in modules if type(each).__name__ not in _WRAPPERS]

@@ -62,7 +62,10 @@ def _start() -> None:
 
 
 def _repeat_file_names() -> None:
-    """A trace gives each file's name once, which may have been before a fork or before we listened."""
+    """Log PyTorch's table of file names again.
+
+    PyTorch logs each name once, which may have been before a fork or before we listened.
+    """
     logs = sys.modules["torch._logging"]
     for name, number in list(logs.structured.INTERN_TABLE.items()):
         logs.trace_structured("str", lambda pair=(name, number): pair, suppress_context=True)
@@ -88,7 +91,10 @@ def _callers() -> Iterator[FrameType]:
 
 
 def _describe_frame() -> "dict[str, Any]":
-    """Only PyTorch's own frames are looked into, since reading a frame's locals keeps them alive."""
+    """Return the callable, class and module of the frame that Dynamo is compiling.
+
+    Only PyTorch's own frames are inspected, since reading a frame's locals keeps them alive.
+    """
     own = compiled = entry = None
     for frame in _callers():
         name, file = frame.f_code.co_name, os.path.basename(frame.f_code.co_filename)
@@ -108,7 +114,10 @@ def _describe_frame() -> "dict[str, Any]":
 
 
 def _was_seen(frame: Any) -> bool:
-    """Mark a frame by a flag that only a debugger reads. Holding on to it would keep its tensors alive."""
+    """Return whether a frame was seen before, and mark it.
+
+    The mark is a flag that only debuggers read, since a reference would keep the frame's tensors alive.
+    """
     if frame is None:
         return False
     was_seen, frame.f_trace_lines = not frame.f_trace_lines, False

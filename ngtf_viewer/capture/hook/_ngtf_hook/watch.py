@@ -36,7 +36,10 @@ def _hide_our_flags() -> None:
 
 
 def _let_script_default_log_level() -> None:
-    """The same for TF_CPP_MIN_LOG_LEVEL, so that `switches` learns which lines the script wants to see."""
+    """Keep a script's `os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", ...)` working.
+
+    From that, `switches` learns which lines the script wants to see.
+    """
     ours, set_default = dump.settings["switches"].get(dump.LOG_LEVEL), os.environ.setdefault
 
     def patched(key: str, value: str) -> str:

@@ -18,7 +18,7 @@ _SCALED_AT.update(dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), (3, 4
 
 
 def _of_floats(values: Any) -> "dict[str, float]":
-    """`typical` is the median magnitude, without the zeros of pruned weights."""
+    """Return the largest and the median magnitude of weights. The median ignores pruned zeros."""
     numpy = sys.modules["numpy"]
     sample = numpy.abs(values[:: values.size // _MOST_SAMPLED | 1].astype("f8"))
     largest = max(float(values.max()), -float(values.min()))
@@ -28,7 +28,7 @@ def _of_floats(values: Any) -> "dict[str, float]":
 
 
 def _of_scales(scales: Any) -> "dict[str, float]":
-    """`step` is their root mean square, since noise grows with the square. `scales` counts them."""
+    """Return the count and the root mean square of quantisation scales. Noise grows with the square."""
     numpy = sys.modules["numpy"]
     step = float(numpy.sqrt(numpy.square(numpy.asarray(scales, "f8")).mean()))
     return {"step": step, "scales": float(numpy.size(scales))} if numpy.isfinite(step) else {}
@@ -71,7 +71,7 @@ def of_onnx(model: bytes, nodes: "list[onnx_wire.Node]", folder: str) -> "dict[s
 
 
 def _rank(tensor: Any) -> int:
-    """Sizes may be packed into one field, where each ends in a byte below 128."""
+    """Count a TensorProto's dimensions. In a packed field, each varint ends in a byte below 128."""
     sizes = onnx_wire.values(tensor, 1)
     return sum(1 if isinstance(each, int) else sum(byte < 128 for byte in each) for each in sizes)
 
