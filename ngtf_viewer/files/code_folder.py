@@ -71,6 +71,6 @@ class CodeFolder:
 
 
 def _can_be(line: str, quote: str) -> bool:
-    """No op comes from a blank line or a comment. A quote may be cut, or go on to a statement's end."""
+    """Return whether a line of code matches the dump's quote, which may be shorter or longer."""
     line, quote = "".join(line.split()), "".join(quote.split())
     return bool(line) and not line.startswith("#") and (line.startswith(quote) or quote.startswith(line))

@@ -13,7 +13,7 @@ _STRING_OR_COMMENT = re.compile(r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)|(?:#|//).*|/\*
 
 
 def _without_comments(text: str) -> str:
-    """JSON has none, but people who edit it write them. The lines keep their numbers."""
+    """Strip the comments that people add to JSON, keeping the line numbers."""
     return _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
 
 
@@ -40,7 +40,7 @@ def read_json(source: Source) -> Any:
 
 @contextmanager
 def well_formed(source: Source, kind: str, place: str = "") -> Iterator[None]:
-    """Report valid JSON of the wrong shape, which shows as one of these errors on the way through it."""
+    """Turn the errors that valid JSON of the wrong structure raises in the block into an input error."""
     try:
         yield
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:

@@ -77,9 +77,9 @@ def _has_times(path: Path) -> bool:
 
 
 def _may_be_watched(path: Path) -> bool:
-    """Return whether a running TensorBoard may be at this file.
+    """Return whether a running TensorBoard may still be reading this file.
 
-    It never gets past one that was deleted. So a replaced file is emptied, and a later export deletes it.
+    TensorBoard stalls on a deleted file, so a replaced one is emptied, and a later export deletes it.
     """
     if not path.is_file():
         return False
@@ -125,7 +125,10 @@ def _find(folder: Path, subfolders: str) -> list[_Log]:
 
 
 def _is_ours(path: Path) -> bool:
-    """A name is not enough to replace a file by. Other writers put the time before the version."""
+    """Return whether an event file is empty or starts with our first event.
+
+    Its name is no proof. Other writers put the time before the version.
+    """
     with suppress(OSError), path.open("rb") as file:
         start = file.read(_RECORD_HEADER_SIZE + len(_FIRST_EVENT))
         return not start or start[_RECORD_HEADER_SIZE:] == _FIRST_EVENT

@@ -119,7 +119,7 @@ class Source:
             yield b"\n"
 
     def has_same_content(self, other: "Source") -> bool:
-        """A file that cannot be read is like no other. Whoever reads it for its content reports that."""
+        """Compare two files' bytes. An unreadable file counts as different, and raises nothing here."""
         pairs = zip_longest(self.chunks(), other.chunks())
         try:
             return self.size == other.size and all(ours == theirs for ours, theirs in pairs)
@@ -158,7 +158,7 @@ def _unix_lines(data: bytes) -> bytes:
 
 
 def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Follow a byte-order mark. PowerShell's `>` writes UTF-16."""
+    """Convert text to UTF-8 by its byte-order mark. PowerShell's `>` writes UTF-16."""
     text = _decoded(chunks)
     first = next(text, b"")
     if _WIDE_LOG in first:
