@@ -129,7 +129,7 @@ def _product(instruction: Instruction, *arrays: Dims) -> int | None:
 
 
 def _convolution(tail: str, source: Dims, weights: Dims, result: Dims) -> int | None:
-    """Padding and the holes of a dilated input need no arithmetic."""
+    """Count a convolution's FLOPs, leaving out padding and the holes of a dilated input."""
     source_labels, _, result_labels = _LABELS.findall(tail)[0]
     sizes = _window(tail, "size")
     if sum(sizes) > _MAX_WINDOW:

@@ -191,7 +191,7 @@ def own_attributes(instruction: Any) -> Iterator[str]:
 
 
 def called(opcode: str, names: Sequence[str]) -> str:
-    """Print the computations that an instruction calls. Only the start of an asynchronous pair names its."""
+    """Print the computations that an instruction calls. In an async pair, only the start names one."""
     if opcode in ("fusion", "async-start"):
         return f"calls={names[0]}"
     if opcode == "while" and len(names) == 2:

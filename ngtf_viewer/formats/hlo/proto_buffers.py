@@ -26,7 +26,7 @@ class Values:
         self._origins = {id: self.position(each.position) for id, each in self.by_id.items()}
 
     def position(self, stored: Any) -> Position:
-        """Old versions give the instruction's name, and new ones its id."""
+        """Return a stored buffer position. Old versions give the instruction's name, and new ones its id."""
         name = stored.name or self._names.get(stored.id, "")
         if name not in self.instructions:
             raise ValueError("a buffer is for an instruction that is not defined")

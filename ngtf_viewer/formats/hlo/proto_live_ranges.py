@@ -109,7 +109,10 @@ class _Lifetimes:
         return first if opcode in _VIEWS else _Held()
 
     def _use(self, instruction: Any, operands: list[_Held], now: int) -> None:
-        """A call uses its operands only inside, and a loop until its body starts."""
+        """Extend the live ranges of an instruction's operands to this use.
+
+        A call uses its operands only inside its callee, and a loop until its body starts.
+        """
         if instruction.opcode == "while" and instruction.callees:
             now = self._parameter_times.get(instruction.callees[0], now)
         for operand in operands if instruction.opcode != "call" else ():

@@ -159,6 +159,6 @@ class _Printer:
         return ", ".join(filter(None, parts))
 
     def _payload(self, payload: Any) -> bytes:
-        """New versions keep each distinct backend config once, in a table of the module's."""
+        """Return a backend config's bytes. New versions keep each distinct one in a table in the module."""
         found: bytes = self._payloads[payload.id[0]] if payload.id else payload.value
         return found
