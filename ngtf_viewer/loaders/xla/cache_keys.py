@@ -25,7 +25,7 @@ class Array(NamedTuple):
 
 @dataclass
 class CacheKey:
-    """What a compilation was looked up by. The mappings are by input, and hold labels of values."""
+    """A compilation's cache key. The mappings are by input, and hold labels of values."""
 
     # Equal for functions that are made from the same code in one process. None without the hook.
     code: tuple[int, int] | None = None
@@ -103,7 +103,7 @@ def key_causes(old: CacheKey, new: CacheKey) -> list[Cause]:
 
 
 def _new_function(old: CacheKey, new: CacheKey) -> list[Cause]:
-    """The cause names the first number or flag that the function closes over and that changed."""
+    """Return the cause for a new function object, naming the first captured number or flag to change."""
     changes = (each for each in _changes(old.closure, new.closure) if not each[1][1].startswith("<"))
     name, values = next(changes, ("", ()))
     return [Cause(CauseKind.NEW_FUNCTION, None, _short(values), _input(name))]

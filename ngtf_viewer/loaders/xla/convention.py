@@ -15,7 +15,10 @@ def annotate(node: Node) -> bool:
 
 
 def finish(graph: Graph, context: LoadContext) -> None:
-    """Each `_XlaCompile` shares its scope with the nodes that run its cluster, compiled or not."""
+    """Mark the nodes that launch each cluster, and attach the clusters' bodies.
+
+    Each `_XlaCompile` shares its scope with the nodes that run its cluster, compiled or not.
+    """
     compilers = {node.name.rpartition("/")[0]: node for node in graph if node.op == "_XlaCompile"}
     runners: dict[str, Node] = {}
     for node in graph:

@@ -85,7 +85,7 @@ def _fallback(log: FunctionLog) -> str | None:
 
 
 def _note_unseen_functions(dump: DumpContents, log: XlaLog, clusters: set[str]) -> None:
-    """A function that is compiled whole never goes through clustering, so no pass shows it."""
+    """Report compiled functions that the dump does not show, such as those that bypass clustering."""
     unseen = [name for name, each in log.functions.items() if each.compilations and name not in clusters]
     names = dict.fromkeys(function_name(name) for name in unseen if not name.startswith("cluster_"))
     if not names and (clusters or not log.has_compiled or dump.gaps):

@@ -26,7 +26,7 @@ _PASS_FILE = re.compile(rf"({'|'.join(PASSES)})(?:_(\d{{1,9}}))?\.pb(?:txt)?(?:\
 
 
 class PassFile(NamedTuple):
-    """Each pass numbers its files with a counter of its own."""
+    """A pass's name and file number. Each pass numbers its files separately."""
 
     name: str
     number: int

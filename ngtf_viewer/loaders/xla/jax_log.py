@@ -52,7 +52,7 @@ def read_compilations(logs: Sequence[Source]) -> JaxCompilations | None:
 
 
 def _signature_key(types: str, shardings: str) -> CacheKey:
-    """JAX's own line has the weak types and the shardings, which a module may not show."""
+    """Build a cache key from the weak types and shardings in JAX's log line, which a module may lack."""
     weak = tuple("weak_type=True" in each for each in types.split("ShapedArray(")[1:])
     return CacheKey(weak_types=weak, shardings=shardings)
 

@@ -130,7 +130,10 @@ class _Form(NamedTuple):
 
 
 class _Reader:
-    """Threads write at the same time, so each has its own current graph and function."""
+    """Parses log lines into an `XlaLog`.
+
+    Threads interleave, so the current graph and function are per thread.
+    """
 
     def __init__(self, log: XlaLog) -> None:
         self.log = log

@@ -55,7 +55,10 @@ def _interface(pass_: Pass, context: LoadContext) -> Hashable:
 
 
 def _pair_by_content(passes: dict[PassFile, Pass], context: LoadContext) -> dict[int, list[Pass]]:
-    """A graph without candidates skips marking, so the counters of the later passes can run ahead."""
+    """Group pass files by graph, matching on inputs and outputs where the files' numbers disagree.
+
+    A graph without candidates skips marking, so the counters of the later passes can run ahead.
+    """
     by_name: dict[str, dict[int, Pass]] = {name: {} for name in PASSES}
     for file in sorted(passes):
         by_name[file.name][file.number] = passes[file]

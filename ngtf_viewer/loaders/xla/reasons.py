@@ -16,7 +16,10 @@ _DEADNESS = "they are in different branches or loops (mismatching deadness)"
 
 
 def placement_log(graph: Graph, log: GraphLog) -> PlacementLog:
-    """The log must list refusals, so that any node which it does not name was a candidate."""
+    """Return why nodes stayed on the host and why clusters stayed apart.
+
+    The log must list refusals, so that any node which it does not name was a candidate.
+    """
     stated: dict[str, HostReason] = {}
     candidates: dict[str, Node] = {}
     for node in graph:
@@ -55,7 +58,7 @@ def _merge_words(words: str) -> str:
 
 
 def _dropped(graph: Graph, candidates: dict[str, Node], log: GraphLog) -> Iterator[tuple[str, HostReason]]:
-    """XLA drops a candidate only if its group is too small, or if clustering is off for its device."""
+    """Infer why each candidate was not clustered: its group is too small, or clustering is off there."""
     consumers = graph.consumers()
     clustered_devices = {node.device for node in graph if node.cluster}
     kept_apart = {name: words for pair, words in log.refused_merges.items() for name in pair}

@@ -1,4 +1,4 @@
-"""Gives each collective that names no op to the op that needed it."""
+"""Attributes each collective without an op name to the op that needed it."""
 
 from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.formats.hlo.module import Module
@@ -8,7 +8,7 @@ from ngtf_viewer.model import Kernel, KernelKind, Role
 
 
 def with_needers(module: Module, kernels: list[Kernel], ops: OpGraph) -> list[Kernel]:
-    """That is the op which reads its result. If only the caller does, it is the one that wrote its input."""
+    """Attribute each nameless collective to the op that reads its result, or else that wrote its input."""
     nodes, products = ops.graph.nodes, {name for name, _ in ops.products}
 
     def own_ops(kernel: Kernel) -> list[str]:

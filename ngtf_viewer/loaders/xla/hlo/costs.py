@@ -31,7 +31,10 @@ def with_costs(module: Module, kernels: Iterable[Kernel], name_of: Callable[[Met
 
 
 def _with_cost(kernel: Kernel, cost: Cost) -> Kernel:
-    """Arithmetic that has lost its op's name may be that of an op which only a bitcast still names."""
+    """Attach a cost to a kernel.
+
+    If some FLOPs have no op name, no op is marked idle: they may belong to one that only a bitcast names.
+    """
     if cost.by_op.get(""):
         return kernel._replace(cost=cost, idle_origins=frozenset(), idle_sources=frozenset())
     return kernel._replace(cost=cost)
@@ -79,7 +82,10 @@ class _Counter:
         return self._counted[computation]
 
     def _called(self, call: Instruction, depth: int) -> list[tuple[str, Cost]]:
-        """A loop counts by its trips. Of several branches the costliest counts, as it does for XLA."""
+        """Return the cost of each instruction that a call, loop or conditional runs.
+
+        A loop is multiplied by its trip count. Only the costliest branch counts, as in XLA.
+        """
         bodies = [self.kernels_in(name, depth) for name in call.callees()]
         counts: list[int | None] = [1] * len(bodies)
         if call.opcode == "conditional" and bodies:

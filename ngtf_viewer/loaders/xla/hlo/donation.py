@@ -20,7 +20,10 @@ _WORKING = (MemoryUse.ACTIVATIONS, MemoryUse.RECOMPUTED, MemoryUse.BACKWARD)
 def with_donation(
     memory: Memory, module: CompiledModule, optimised: Module, updated: Iterable[int]
 ) -> Memory:
-    """TensorFlow updates its variables in place, and has no way to donate anything else."""
+    """Add the inputs that could be donated, and the copies that donation would save.
+
+    TensorFlow is skipped: it updates its variables in place, and cannot donate anything else.
+    """
     parameters = optimised.parameters(optimised.entry)
     is_eager = module.function in _EAGER and module.function not in module.python_functions
     if (

@@ -95,7 +95,10 @@ class Version:
 
 
 def by_function(versions: Sequence[Version]) -> dict[str, list[Version]]:
-    """Group them, in order. Different functions of one name get their use in Keras, or a number."""
+    """Group compilations by function, in order.
+
+    Different functions of one name get a suffix: their use in Keras, or a number.
+    """
     uses = [_keras_use(each.module) for each in versions]
     has_several_uses = len(set(uses) - {None}) > 1
     variants: dict[str, list[list[Version]]] = {}
@@ -116,7 +119,7 @@ def by_function(versions: Sequence[Version]) -> dict[str, list[Version]]:
 
 
 def _without_namesakes(group: list[Version]) -> list[list[Version]]:
-    """Split a pair that has only its name and its inputs in common, since nothing shows it to be one."""
+    """Split two different programs that share only a name and inputs into two functions."""
     if len(group) != 2 or _share_a_cache(*group) or any(each.recorded or each.own_frames for each in group):
         return [group]
     one, other = group
@@ -166,7 +169,7 @@ def _look_alike(one: Version, other: Version) -> bool:
 
 
 def _have_other_variables(one: Version, other: Version) -> bool:
-    """TensorFlow's variables keep their shapes, so as many variables of other shapes are another model's."""
+    """Return whether two modules have as many variables but of other shapes, so are different models."""
     return len(one.variables) == len(other.variables) and one.variables != other.variables
 
 

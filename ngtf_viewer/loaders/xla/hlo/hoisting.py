@@ -1,4 +1,4 @@
-"""Restores the path and stack of an op that JAX moved out of a scan, and so cut down to the body's."""
+"""Restores the path and call stack of an op that JAX hoisted out of a scan."""
 
 from os.path import commonprefix
 
@@ -6,9 +6,10 @@ from ngtf_viewer.formats.hlo.metadata import Metadata, Stack, StackFrame
 
 
 def put_back(op: Metadata, loop: Metadata, body: StackFrame) -> Metadata | None:
-    """Return an op as it was written, if that was in this loop. `body` is a frame of the loop's function.
+    """Return a hoisted op's original metadata, or None if it did not come from this loop.
 
-    Its stack then jumps from that function to the frames around the loop's, without those that called it.
+    `body` is a frame of the loop's function. A hoisted op's stack jumps from that function to the frames
+    around the loop, skipping its callers.
     """
     depths = [at for at, frame in enumerate(op.stack) if _is_same_function(frame, body)]
     # Loops that nest in one function of a library cannot be told apart.

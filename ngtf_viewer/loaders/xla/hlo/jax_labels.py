@@ -92,7 +92,10 @@ def module_calls(stack: Stack) -> Sequence[tuple[str, Stack]]:
 
 
 def _module_class(frame: StackFrame, caller: Stack) -> str | None:
-    """A library's layer also runs in its public methods, such as an embedding's `attend`."""
+    """Return the module class whose method a frame runs, or None.
+
+    `__call__` and `forward` count, and so does a library layer's entry method, such as `attend`.
+    """
     found, is_layer = _METHOD.search(frame.function), _LAYER_LIBRARY.search(frame.file)
     if not found or (is_library_file(frame.file) and not is_layer):
         return None
@@ -151,7 +154,7 @@ def _without_modules(scopes: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[st
 
 
 def _drop_repetition(scopes: list[str]) -> None:
-    """In a recomputed op's path, the scopes around the checkpoint come twice."""
+    """Remove a repeated run of scopes from the end. A recomputed op has the checkpoint's scopes twice."""
     for count in range(len(scopes) // 2, 0, -1):
         if scopes[-count:] == scopes[-2 * count : -count]:
             del scopes[-count:]
@@ -159,7 +162,7 @@ def _drop_repetition(scopes: list[str]) -> None:
 
 
 def _module_names(scopes: Sequence[str]) -> tuple[str, ...]:
-    """A module without an attribute takes the name that a call reserved for its class, or else its class."""
+    """Return each module's name: its attribute, a name reserved for its class, or else its class."""
     names, outer_kind, reserved = [], "", dict[str, str]()
     for found in filter(None, map(_MODULE_SCOPE.fullmatch, scopes)):
         is_reservation, attribute, kind = found.groups()

@@ -187,7 +187,10 @@ def read_kernels(
 
 
 def _is_collective(module: Module, work: Instruction, start: Instruction) -> bool:
-    """A fusion is one if it holds one and no product, and an asynchronous call if it does nothing else."""
+    """Return whether a kernel is a collective.
+
+    A custom fusion counts if it has a collective and no product, and an async call if it has nothing else.
+    """
     if work.opcode == "call" and is_start(start):
         parts = [unwrapped(module, each) for each in kernel_instructions(module, start)]
         return bool(parts) and all(_is_collective(module, each, each) for each in parts)

@@ -37,7 +37,10 @@ def spans_of(allocations: list[Allocation], ranges: Ranges) -> Iterator[Span]:
 
 
 def fuller_step(spans: list[Span], listed: list[Live]) -> int | None:
-    """Return the fullest step if XLA's list is of another. It counts a tuple only as its pointers."""
+    """Return the step of peak memory, if it holds clearly more than the values that XLA lists for its peak.
+
+    XLA can pick the wrong step, since it counts a tuple only as its pointers.
+    """
     changes = {0: 0}
     for live, first, last in spans:
         changes[first] = changes.get(first, 0) + live.size
@@ -57,7 +60,7 @@ def read_lifetimes(
     describe: Callable[[Live], LiveValue],
     warn: Callable[[str], None],
 ) -> Lifetimes | None:
-    """At the peak, the values are exactly the report's, so that the curve meets it there."""
+    """Return each value's lifetime. The peak step has exactly `at_peak`, so that chart and report agree."""
     try:
         order, peak = read_schedule(source)
         peak = peak if fullest is None else fullest

@@ -21,9 +21,9 @@ _MOST_COPIES = 8
 
 
 def counted_once(listed: list[Live], allocations: list[Allocation], peak_bytes: int) -> list[Live]:
-    """XLA lists both a value and the one that overwrites it in place. The second gets no size.
+    """Set to 0 the size of a value that overwrites another in place, since XLA lists both.
 
-    Among temporaries that is left as XLA has it, unless they would then come to more than the peak.
+    Temporaries are left as XLA has them, unless the total would exceed the peak.
     """
     is_over = sum(each.size for each in listed) > peak_bytes
     slices = {
@@ -114,14 +114,17 @@ class Describer:
         return self._from_data.isdisjoint(kernel.origins) if kernel else source not in self._inputs
 
     def _input_held(self, place: Place, source: Place) -> str | None:
-        """An input that is updated in place also lives on as its new value, and as a copy of the old one."""
+        """Return the input that a value holds, if any.
+
+        An input that is updated in place also counts for its new value, and for a copy of the old one.
+        """
         copied, instruction = self._inputs.get(source.name), self._writers.instructions.get(place.name)
         if instruction and instruction.opcode == "copy" and copied in self._updated_in_place:
             return copied
         return self._inputs.get(place.name) or self._in_place.get(self._results.get(place, -1))
 
     def _behind_copies(self, place: Place) -> Place:
-        """A kernel that names no op only copies or converts, so its value is that of its first operand."""
+        """Follow a value back through kernels that name no op, which only copy or convert their operand."""
         for _ in range(_MOST_COPIES):
             kernel = self._kernels.get(place.name)
             if not kernel or kernel.origins or kernel.kind is KernelKind.LIBRARY:
@@ -130,7 +133,7 @@ class Describer:
         return place
 
     def _last_op(self, kernel: Kernel) -> str | None:
-        """A fusion's instructions are in order, so its last op gives its result."""
+        """Return the op that gives a kernel's result: a fusion's last op, or a library call's first."""
         is_product = kernel.kind is KernelKind.LIBRARY
         return kernel.origins[0 if is_product else -1] if kernel.origins else None
 
@@ -187,7 +190,7 @@ class Describer:
         trained = {_argument(name) for name in self._updated}
 
         def may_be_frozen(name: str) -> bool:
-            """Beside weights that are updated, another tree of arrays is more likely a batch."""
+            """Return whether an input may be frozen weights rather than a batch of data."""
             if _PLAIN_ARGUMENT.fullmatch(name):
                 return False
             is_named = _argument(name) in trained or _WEIGHTS_NAME.search(name)

@@ -54,7 +54,7 @@ def read_memory(
 
 
 def _ranges_file(module: CompiledModule, is_assigned: bool) -> Source | None:
-    """Old versions list the live values at the end of the buffer assignment."""
+    """Return the file with the live ranges. Old versions put them at the end of the buffer assignment."""
     return _file(module, "live-range.txt") or (
         _file(module, "buffer-assignment.txt") if is_assigned else None
     )
@@ -73,7 +73,10 @@ def _live_at_peak(source: Source, optimised: Module) -> list[Live]:
 def _totals(
     module: CompiledModule, optimised: Module, warn: Callable[[str], None]
 ) -> tuple[Memory | None, list[Allocation]]:
-    """Without the buffer assignment, the report gives the total and the module's shapes give the buffers."""
+    """Return the memory and allocations from the buffer assignment.
+
+    Without that file, the usage report gives the total and the module's shapes give the buffers.
+    """
     inputs, total = [each.name for each in module.inputs], None
     if report := _file(module, "memory-usage-report.txt"):
         try:

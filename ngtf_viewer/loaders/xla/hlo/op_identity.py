@@ -11,7 +11,7 @@ _INSTRUCTION_NAME = re.compile(r"[a-z][a-z-]*\.\d+")
 
 
 def _is_made_up(metadata: Metadata) -> bool:
-    """The partitioner gives an instruction without an op its own name as one, such as `broadcast.12`."""
+    """Return whether an op name is only an instruction's name, like `broadcast.12` from the partitioner."""
     return not metadata.stack and not metadata.op_type and bool(_INSTRUCTION_NAME.fullmatch(metadata.op_name))
 
 
@@ -86,7 +86,7 @@ class OpIdentities:
         return self._names[key]
 
     def _key(self, op_name: str, stack: Stack) -> tuple[str, int]:
-        """TensorFlow's op names are unique by themselves."""
+        """Return an op's identity: its name and, for JAX, its stack. TensorFlow's names are unique."""
         return op_name, self._number(stack) if stack and is_jax_path(op_name) else 0
 
     def _number(self, stack: Stack) -> int:

@@ -13,7 +13,7 @@ _SEARCH = re.compile("iota|reduce-window|concatenate")
 
 
 def with_pool_gradients(module: Module, kernels: list[Kernel]) -> list[Kernel]:
-    """The nameless kernels before its scatter find where each maximum is."""
+    """Attribute to a max-pool's gradient the nameless kernels before its scatter, which find the maxima."""
     ends = [e for e in kernels if "scatter" in e.name and any(map(_POOL_GRADIENT.search, e.written_origins))]
     if not ends:
         return kernels

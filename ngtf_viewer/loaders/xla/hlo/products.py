@@ -32,7 +32,10 @@ def with_products(
             readers.setdefault(operand, []).append(kernel)
 
     def candidates(kernel: Kernel) -> Iterator[set[str]]:
-        """A transpose that was merged into a product gives it its name. One that was split off keeps it."""
+        """Yield sets of products that a kernel may compute, by its transposes, shape and readers.
+
+        A transpose that was merged into a product gives the kernel its name.
+        """
         yield {
             e.source for op in kernel.origins for e in nodes[op].inputs if nodes[op].op == "transpose"
         } & names
@@ -56,5 +59,5 @@ def with_products(
 
 
 def _sizes(shape: str) -> list[int]:
-    """XLA reorders the dimensions of a product, and drops those of size 1."""
+    """Return a shape's sorted sizes without 1s, since XLA reorders a product's dimensions and drops those."""
     return sorted(size for _, dims in arrays_in(shape)[:1] for size in dims if size != 1)

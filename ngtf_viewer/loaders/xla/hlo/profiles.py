@@ -41,7 +41,7 @@ def time_modules(
 
 
 def _profiles(folder: Folder, warn: Warn) -> Iterator[tuple[Source, list[Event]]]:
-    """A profile may be there in both forms. The xplane is tried first, since it numbers the modules."""
+    """Yield each profile with its events. An xplane is preferred to a JSON trace, as it has module ids."""
     forms: dict[tuple[str, str], list[Source]] = {}
     for match, file in folder.matching(r"(.*?)\.?(?:xplane\.pb|trace\.json)", nested=True):
         forms.setdefault((file.name.rpartition("/")[0], match[1]), []).append(file)
@@ -69,7 +69,7 @@ def _read(file: Source) -> list[Event]:
 def _by_module(
     source: Source, events: list[Event], timers: dict[str, list[ModuleTimer]], warn: Warn
 ) -> dict[ModuleTimer, list[Event]]:
-    """Modules of one name are told apart by their numbers, or else run by run by their kernels."""
+    """Group events by module. Modules of one name are told apart by id, or else by each run's kernels."""
     on_device = {event.module for event in events if event.track.is_device}
     groups: dict[tuple[str, int | None, int | None], list[Event]] = {}
     for event in events:

@@ -14,7 +14,7 @@ class RandomCalls:
         self._calls: dict[str, dict[Stack, Stack]] = {}
 
     def note(self, op_name: str, own: Stack, caller: Stack) -> None:
-        """Take note of a call, if it is the generator's. The first has its own frames twice."""
+        """Record the true stack of a call to the random generator. The first call has its frames twice."""
         found = RANDOM_GENERATOR.search(op_name)
         if not found or found.end() < len(op_name):
             return

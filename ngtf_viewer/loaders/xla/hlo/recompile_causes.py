@@ -56,7 +56,7 @@ def compilations_of(versions: Sequence[Version]) -> list[Compilation]:
 
 
 def _distance(causes: Sequence[Cause]) -> tuple[bool, bool, int]:
-    """A function object is compared with itself if it can be, and any stated change beats a vague one."""
+    """Sort key for the closest earlier compilation: same function object, specific causes, fewest causes."""
     is_new = any(each.kind is CauseKind.NEW_FUNCTION for each in causes)
     return is_new, causes in ([_OTHER_PROGRAM], [_SAME_KEY]), len(causes)
 

@@ -35,7 +35,7 @@ def function_graphs(folder: Folder, context: LoadContext) -> dict[str, list[Pass
 
 
 def _with_library(own: Pass, library: Pass | None, context: LoadContext) -> Graph:
-    """The larger `xla_compile_graph_` file has the same nodes, and the functions that loops run."""
+    """Return a function's graph, from the larger `xla_compile_graph_` file if it needs that one's library."""
     graph = own.graph
     calls = any(isinstance(value, FunctionRef) for node in graph for value in node.attrs.values())
     has_branches = any("branches" in node.attrs for node in graph)

@@ -100,7 +100,7 @@ class ModuleTimer:
 
     @cached_property
     def _abbreviated(self) -> dict[str, str]:
-        """The kernel for each opcode that is written as `X-start`. That hides the name that events have."""
+        """The kernel for each opcode written as `X-start`, a short form without the name used in events."""
         found: dict[str, str] = {}
         for each in self._instructions.values():
             if (
@@ -164,7 +164,10 @@ class ModuleTimer:
         return "; ".join(str(each) for each in (missed, stalled) if each) or None
 
     def _missed_work(self, events: list[Event], shown_ps: int) -> str | None:
-        """The event of a kernel that is handed to a pool of threads may end long before its work does."""
+        """Note the time that the profile missed in each kernel, and return a warning, if there is much.
+
+        The event of a kernel that is handed to a thread pool may end long before its work does.
+        """
         missed: Counter[str] = Counter()
         for event in events:
             if event.instruction in self._kernels:
@@ -228,7 +231,10 @@ class ModuleTimer:
         ]
 
     def _device_times(self, events: list[Event], launched: list[str], runs: int) -> Counter[str]:
-        """Equal fusions share one piece of code, so a name that is launched too often is no one kernel's."""
+        """Total each kernel's GPU time.
+
+        Equal fusions share code, so a name launched more than once a run counts as unnamed.
+        """
         guessed = Counter(
             name for name, each in zip(launched, events, strict=True) if name != each.instruction
         )

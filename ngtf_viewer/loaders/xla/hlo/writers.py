@@ -41,7 +41,10 @@ class Writers:
                         seen.add(callee)
 
     def of(self, place: Place) -> Place:
-        """What a loop carries was written in its body, or else before the loop."""
+        """Return where a value was written.
+
+        For a loop-carried value that is in the body, or else before it.
+        """
         if place not in self._found:
             path, found = {place: None}, place
             while (earlier := self._step(found)) and earlier not in path:
@@ -106,5 +109,5 @@ class Writers:
         return bool(source and source.element == parameter.element and source.name in self._arguments)
 
     def _result(self, caller: Instruction, index: int | None) -> Place | None:
-        """A loop names its body last."""
+        """Return the root of the computation that gives a caller's result: its last callee, a loop's body."""
         return next((Place(self._module.root(each).name, index) for each in caller.callees()[-1:]), None)
