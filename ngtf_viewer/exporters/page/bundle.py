@@ -23,7 +23,7 @@ def _asset(name: str) -> str:
 
 
 def _script() -> str:
-    """Each module becomes a function that returns its exports, after the modules that it imports."""
+    """Bundle the JavaScript modules in dependency order, each as a function that returns its exports."""
     parts = []
     for module in sources_first(
         ["main"], lambda name: (each[1] for each in _IMPORT.findall(_asset(f"{name}.js")))
@@ -46,7 +46,7 @@ def _first_chunks(manifest: dict[str, Any]) -> list[int]:
 
 
 def page_html(manifest: dict[str, Any], chunks: Iterable[bytes]) -> bytes:
-    """Apart from the title, all that comes from a dump is JSON without a "<", or base64."""
+    """Return the whole page. Apart from the escaped title, a dump's data is base64 or JSON without "<"."""
     first = _first_chunks(manifest)
     data = {
         index: _data(f"chunk{index}", base64.b64encode(chunk).decode()) for index, chunk in enumerate(chunks)

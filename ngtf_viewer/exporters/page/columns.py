@@ -10,7 +10,7 @@ _DIGITS = [chr(code) for code in range(ord("#"), ord("~") + 1)]
 
 
 def column(values: Iterable[Hashable]) -> Json:
-    """Each distinct value once, and its number for every row."""
+    """Dictionary-encode a column: each distinct value once, and its index for every row."""
     listed = list(values)
     values = list(dict.fromkeys(listed))
     if len(values) < 2:
@@ -24,5 +24,5 @@ def column(values: Iterable[Hashable]) -> Json:
 
 
 def steps(numbers: list[int]) -> list[int]:
-    """Differences between near numbers repeat, and so compress well."""
+    """Delta-encode numbers, since the differences repeat and so compress well."""
     return [now - before for before, now in pairwise([0, *numbers])]

@@ -64,7 +64,7 @@ def without_path(message: str, path: str, title: str) -> str:
 
 
 class PageContent:
-    """The manifest refers to `chunks` by position. The page unpacks each only when it needs it."""
+    """Builds the page's manifest, and the `chunks` that it refers to by index and unpacks on demand."""
 
     def __init__(
         self,

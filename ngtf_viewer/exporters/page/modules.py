@@ -23,7 +23,10 @@ Counterpart = tuple[str | None, str, str, str] | tuple[str | None, str, str, str
 
 
 class ModuleViews:
-    """The `wanted` pass is always included, and the kernel in `focus` always opens."""
+    """Chooses the passes and fusion bodies that fit on the page.
+
+    The `wanted` pass is always included, and the kernel in `focus` always opens.
+    """
 
     def __init__(self, wanted: Pass | None, focus: str | None) -> None:
         self._wanted, self._focus, self._room = wanted, focus, _ROOM

@@ -84,7 +84,7 @@ def layer_of_nodes(findings: Findings) -> dict[str, str]:
 def fused_layers(
     findings: Findings, names: Sequence[str], shown: Container[str]
 ) -> list[tuple[str, list[int]]]:
-    """Return each layer that no node of its own shows, with the places of the nodes that took it in."""
+    """Return each layer that is visible only inside other nodes, with the indexes of those nodes."""
     found: dict[str, dict[int, None]] = {}
     origins, layer_of = findings.origins, findings.layer_of
     if any(layer.ops and layer.name not in shown for layer in findings.layers):

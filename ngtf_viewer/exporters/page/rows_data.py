@@ -45,7 +45,7 @@ def rows_data(blocks: Iterable[Block], store: Store, names: Container[str] | Non
 
 
 def _parts(text: Text) -> list[str | tuple[str, str]]:
-    """A list that is cut becomes its first items, and a pair of its "and N more" and what that opens to."""
+    """Split a text into strings. A shortened list ends in a pair: its "and N more", and the hidden items."""
     parts: list[str | tuple[str, str]] = []
     for part in text:
         if isinstance(part, Listed) and len(part.items) > part.most:

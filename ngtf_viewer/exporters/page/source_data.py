@@ -18,7 +18,7 @@ def split_line(line: str) -> tuple[str, int]:
 
 
 def line_rows(figures: dict[str, LineFigures]) -> list[Json]:
-    """web/source_view.js describes these."""
+    """Return the Source view's row for each line. web/source_view.js describes the rows."""
     rows = []
     for line in sorted(figures, key=split_line):
         own, (file, number) = figures[line], split_line(line)

@@ -23,7 +23,7 @@ class Step(NamedTuple):
 
 
 def pass_steps(findings: Findings) -> Iterator[Step]:
-    """Yield each pass as written. The report is about the final one's members, so that is also opened."""
+    """Yield a step for each pass. The original and final passes get another, with their clusters opened."""
     for index, entry in enumerate(findings.history):
         name, written = entry.pass_.name, findings.opened.as_written(entry.pass_)
         if written and entry.pass_ in (findings.compiled.final, findings.compiled.original):
@@ -33,7 +33,7 @@ def pass_steps(findings: Findings) -> Iterator[Step]:
 
 
 def renames(before: Step, after: Step) -> list[tuple[str, str]]:
-    """Return the nodes that go on under another name. A member goes on as the node for its cluster."""
+    """Return each renamed node's old and new name. A cluster's member maps to the cluster's node."""
     fates = after.entry.diff.fates if after.entry.diff else {}
     later = {name: targets[0] for name, (_, targets, _) in fates.items() if targets and targets[0] != name}
     # Without a cluster's body, the diff knows only that its members are gone.
