@@ -68,13 +68,13 @@ def _unknown_kinds(logs: list[Source], producer: str) -> Iterator[_Logged]:
 
 
 def _first_of_each_form(log: Source, keywords: Sequence[Keyword]) -> Iterator[str]:
-    """Lines that differ only in digits are of one kind, unless one of them may start a hexadecimal number."""
+    """Yield the first of the lines that differ only in digits, and each line that may have a hex number."""
     for line, (may_differ, numbers) in classified_lines(log, keywords, lambda form: ("0x" in form, count())):
         if not next(numbers) or may_differ:
             yield line
 
 
 def _is_repeated(message: str, failure: str) -> bool:
-    """Either text may add a prefix to the other, such as an exception's class or a status code."""
+    """Return whether a message repeats the failure, ignoring a prefix such as an exception's class."""
     causes = (text.split(": ", 1)[-1][:_COMPARED_LENGTH] for text in (message, failure))
     return any(cause and cause in other for cause, other in zip(causes, (failure, message), strict=True))

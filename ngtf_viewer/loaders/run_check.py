@@ -25,7 +25,7 @@ def check_file(dump: DumpContents, source: Source, context: LoadContext) -> None
 
 
 def check_folder(dump: DumpContents, folders: list[Folder], context: LoadContext) -> None:
-    """`folders` leads from the outermost to the one that was loaded."""
+    """Add a run's ending, warnings and gaps to the dump. `folders` goes from outermost to loaded."""
     loaded = folders[-1]
     sessions = [file for file in loaded.files if _IN_SESSION_FOLDER.fullmatch(file.name) and is_run_log(file)]
     _judge_ending(dump, loaded.top_level(), context)
@@ -101,7 +101,7 @@ def _public_break(found: Break) -> Break:
 
 
 def _public_cause(cause: Cause) -> Cause:
-    """A value is hidden if its variable's name is that of a secret."""
+    """Return a recompile's cause without private text. A value is hidden if its name suggests a secret."""
     lead = f"{cause.input}="
     values = (
         public_message(lead + each).removeprefix(lead) if isinstance(each, str) else each
