@@ -20,6 +20,8 @@ _CALL, _PLUMBING, _VARIABLE, _LOOP_BACK = Role.CALL, Role.PLUMBING, Role.VARIABL
 _HOLDING, _READING = (Role.CONSTANT, _VARIABLE), (Role.VARIABLE_ACCESS, _PLUMBING)
 # What a box calls the nodes that are folded into it. It names the first of these that it has.
 _NOUNS = {Role.VARIABLE: "variable", Role.CONSTANT: "constant", Role.COMPUTE: "more op"}
+# TensorFlow puts this op after a custom gradient's result, with its arguments as further, unread outputs.
+_SIDE_BY_SIDE = "IdentityN"
 
 
 class Units(NamedTuple):
@@ -198,7 +200,7 @@ class _Folder:
         return (
             node.role is _PLUMBING
             and count > 1
-            and (node.name in self._read_by_port or len(node.shapes) == count)
+            and (node.name in self._read_by_port or len(node.shapes) == count or node.op == _SIDE_BY_SIDE)
         )
 
     def _join(self, node: Node, neighbours: Sequence[str]) -> bool:
@@ -216,7 +218,10 @@ class _Folder:
         """Return whether a node only hands on a value, so that it can be drawn with the one that made it."""
         if node.role is _CALL or node.role is _LOOP_BACK:
             return node.role is _CALL
-        is_plumbing = node.role is _PLUMBING and node.op != ARGUMENT and len(node.data_inputs()) < 2
+        gives_one = len(node.data_inputs()) < 2 or (
+            node.op == _SIDE_BY_SIDE and node.name not in self._read_by_port
+        )
+        is_plumbing = node.role is _PLUMBING and node.op != ARGUMENT and gives_one
         return (is_plumbing or node.name in self._optimised_away) and node.name in self._used
 
     def _supplies(self) -> list[Node]:

@@ -294,3 +294,12 @@ def test_a_gradient_op_in_a_forward_loop_makes_no_optimiser_of_the_metrics():
         "Adam/apply ApplyGradientDescent a/w a/w gradients/b/m_grad/op"
     )
     assert ("d", "metrics") in edges and ("b", "loss (mse)") not in edges
+
+
+def test_the_unread_arguments_of_a_custom_gradient_make_no_edges():
+    sketch = """x Placeholder
+        first/MatMul MatMul x
+        swish/mul Mul first/MatMul
+        swish/IdentityN IdentityN swish/mul first/MatMul
+        last/MatMul MatMul swish/IdentityN"""
+    assert drawn(sketch)[1] == {("x", "first"), ("first", "swish"), ("swish", "last")}
