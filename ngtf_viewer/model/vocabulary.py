@@ -5,7 +5,7 @@ claim nothing.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ngtf_viewer.model.node import Node
@@ -70,6 +70,8 @@ class Vocabulary:
     op_scope: re.Pattern[str] | None = None
     # For a gradient op's label, the path of the op that it differentiates. For any other, None.
     forward_path: Callable[[str], str | None] = lambda label: None
+    # Puts back into the labels of an opened graph the scopes that the framework left out of some names.
+    restore_scopes: Callable[[Mapping[str, Node]], None] = lambda nodes: None
     # Whether the framework, not the author, named a node that is in no scope.
     has_default_name: Callable[[Node], bool] = _never
     # The layer of each node, in a graph that states it. Otherwise layers are inferred from scopes.

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from tests.capture.support import capture_script
-from tests.support import SAMPLES, answer
+from tests.support import SAMPLES, answer, run
+from tests.views.test_layers import drawn
 
 pytestmark = pytest.mark.live
 
@@ -33,6 +34,21 @@ import keras, numpy as np
 model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(8, "relu"), keras.layers.Dense(1)])
 model.compile("sgd", "mse", jit_compile={})
 model.fit(np.ones((20, 4)), np.ones((20, 1)), batch_size=8, verbose=0)
+"""
+REMAT = """
+import keras, numpy as np
+class Block(keras.layers.Layer):
+    def build(self, shape):
+        self.up, self.down = keras.layers.Dense(256, "gelu"), keras.layers.Dense(64)
+        self.up.build(shape), self.down.build((None, 256))
+    def call(self, x):
+        return keras.remat(lambda x: x + self.down(self.up(x)))(x)
+    def compute_output_shape(self, shape):
+        return shape
+blocks = [Block(name=f"block_{n}") for n in range(3)]
+model = keras.Sequential([keras.Input((64,)), *blocks, keras.layers.Dense(1)])
+model.compile("sgd", "mse", jit_compile=True)
+model.fit(np.ones((2048, 64)), np.ones((2048, 1)), batch_size=2048, verbose=0)
 """
 JAX = """
 import os, jax, jax.numpy as jnp
@@ -135,3 +151,13 @@ def test_processes_without_the_hook_overwrite_modules_and_leave_a_gap(tmp_path):
     script = f"import subprocess, sys\nfor _ in 1, 2: subprocess.run([sys.executable, '-c', {child!r}])"
     script = f"import os\nos.environ['JAX_LOG_COMPILES'] = '1'\n{script}"
     assert "2 times against 1 time" in capture_script(tmp_path, script, "--no-hook").stderr
+
+
+def test_keras_remat_counts_in_its_blocks_and_is_not_advised_again(tmp_path):
+    capture_script(tmp_path, REMAT)
+    report = run("report", tmp_path / "dump", "--all").stdout
+    assert "repeats the forward pass" in report and "recomputed activations of sequential/block_" in report
+    assert "keras.remat" not in report and not re.search(r"  dense_\d+:", report)
+    blocks = [f"block_{n}" for n in range(3)]
+    edges = {edge for edge in drawn(tmp_path / "dump")[1] if edge[1] in blocks}
+    assert edges == set(zip(["inputs", *blocks], blocks, strict=False))

@@ -19,7 +19,9 @@ def _with_calls_opened(flat: Graph, warn: Warn) -> Graph:
         for node in flat:
             if "/" in node.name and node.short_name is None and wrapper.search(node.name):
                 node.short_name = wrapper.sub("", node.name)
-    return open_calls(flat, warn)
+    opened = open_calls(flat, warn)
+    opened.vocabulary.restore_scopes(opened.nodes)
+    return opened
 
 
 def _has_clusters_to_open(graph: Graph) -> bool:

@@ -4,6 +4,7 @@ import re
 from functools import cache
 
 from ngtf_viewer.loaders.common_ops import is_product_op, may_keep_values, starts_with_underscore
+from ngtf_viewer.loaders.tensorflow.recomputation import restore_scopes
 from ngtf_viewer.model import Node, Vocabulary
 
 _BACKEND_OR_VERSION = re.compile(r"^(_Mkl(Native)?|_Zen|_ITEX|NGraph)|V\d$")
@@ -78,5 +79,6 @@ VOCABULARY = Vocabulary(
     ),
     op_scope=_OP_SCOPE,
     forward_path=_forward_path,
+    restore_scopes=restore_scopes,
     has_default_name=_has_default_name,
 )

@@ -82,7 +82,8 @@ def read_module(
     fusion_counts: Mapping[str, int] = {}
     if optimised:
         kernels, fusion_counts = read_kernels(optimised, works, distinct, identities, function, files.backend)
-        kernels = with_costs(optimised, with_pool_gradients(optimised, kernels), identities.name_of)
+        kernels = with_pool_gradients(optimised, kernels)
+        kernels = with_costs(optimised, kernels, identities.name_of, names.repeat_test(ops))
         kernels = with_products({each.name: each for each, _ in works}, kernels, written)
         kernels = with_widenings(with_needers(optimised, kernels, written), written)
         if ops.vocabulary is names.JAX_VOCABULARY and backend_of(optimised, files.backend) is Backend.CPU:

@@ -15,7 +15,6 @@ from ngtf_viewer.formats.hlo.module import Module
 from ngtf_viewer.formats.hlo.traffic import PARTIAL_ACCESSES, bits_of, bytes_in, bytes_touched
 from ngtf_viewer.loaders.xla.hlo.asynchronous import is_continuation, tuple_elements
 from ngtf_viewer.loaders.xla.hlo.kernels import CONTROL_FLOW, NO_WORK, is_one_kernel, unwrapped
-from ngtf_viewer.loaders.xla.hlo.names import REPEATED
 from ngtf_viewer.model import Cost, Kernel
 
 _FREE = NO_ARITHMETIC - PARTIAL_ACCESSES
@@ -24,10 +23,18 @@ _REPEATED_KERNEL = re.compile(r"\.remat\d*(\.|$)")
 _UNKNOWN = Cost(None, None)
 
 
-def with_costs(module: Module, kernels: Iterable[Kernel], name_of: Callable[[Metadata], str]) -> list[Kernel]:
+def with_costs(
+    module: Module,
+    kernels: Iterable[Kernel],
+    name_of: Callable[[Metadata], str],
+    is_repeated: Callable[[str], bool],
+) -> list[Kernel]:
     """`name_of` gives the op that an instruction's metadata stands for."""
     costs = _Counter(module, name_of).kernels_in(module.entry, 0)
-    return [_with_cost(each, _finished(each.name, costs.get(each.name, _UNKNOWN))) for each in kernels]
+    return [
+        _with_cost(each, _finished(each.name, costs.get(each.name, _UNKNOWN), is_repeated))
+        for each in kernels
+    ]
 
 
 def _with_cost(kernel: Kernel, cost: Cost) -> Kernel:
@@ -40,7 +47,7 @@ def _with_cost(kernel: Kernel, cost: Cost) -> Kernel:
     return kernel._replace(cost=cost)
 
 
-def _finished(name: str, cost: Cost) -> Cost:
+def _finished(name: str, cost: Cost, is_repeated: Callable[[str], bool]) -> Cost:
     if (
         max(filter(None, (cost.flops, cost.bytes, cost.calls, cost.result_bytes)), default=0)
         >= limits.MAX_COUNT
@@ -48,12 +55,11 @@ def _finished(name: str, cost: Cost) -> Cost:
         return _UNKNOWN
     if cost.flops is None:
         return cost._replace(by_op={})
-    # JAX marks the ops that `remat` repeats, and XLA the instructions that it repeats by itself.
+    # XLA marks the instructions that it repeats by itself.
     if _REPEATED_KERNEL.search(name):
         return cost._replace(repeated_flops=cost.flops)
-    if REPEATED not in "".join(cost.by_op):
-        return cost
-    return cost._replace(repeated_flops=sum(flops for op, flops in cost.by_op.items() if REPEATED in op))
+    repeated = sum(cost.by_op[op] for op in filter(is_repeated, cost.by_op))
+    return cost._replace(repeated_flops=repeated) if repeated else cost
 
 
 class _Counter:

@@ -8,7 +8,7 @@ from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.formats.hlo.buffers import Allocation, Live
 from ngtf_viewer.formats.hlo.module import Module
 from ngtf_viewer.loaders.xla.hlo.compiled_module import CompiledModule
-from ngtf_viewer.loaders.xla.hlo.names import REPEATED
+from ngtf_viewer.loaders.xla.hlo.names import repeat_test
 from ngtf_viewer.loaders.xla.hlo.writers import Place, Writers
 from ngtf_viewer.model import Kernel, KernelKind, LiveValue, MemoryUse, Node, Role
 
@@ -59,6 +59,7 @@ class Describer:
         self._backward = {
             node.name for node in self._graph if self._graph.vocabulary.forward_path(node.label)
         }
+        self._is_repeated = repeat_test(self._graph)
         self._counted: set[str] = set()
         self._loop_starts = self._writers.loop_starts()
         self._readers = self._graph.consumers()
@@ -93,7 +94,7 @@ class Describer:
         op = self._last_op(kernel) if kernel else self._first_reader(self._inputs.get(source.name, ""))
         if place in self._results or place in self._overwritten_by_results:
             use = MemoryUse.OUTPUTS
-        elif op and REPEATED in op:
+        elif op and self._is_repeated(op):
             use = MemoryUse.RECOMPUTED
         elif kernel and not self._backward.isdisjoint(kernel.origins):
             use = MemoryUse.BACKWARD

@@ -2,22 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import PureWindowsPath
 
 from ngtf_viewer.formats.hlo.metadata import Stack, StackFrame
 from ngtf_viewer.loaders.common_ops import may_keep_values
+from ngtf_viewer.loaders.tensorflow.recomputation import repeated_ops
 from ngtf_viewer.loaders.tensorflow.vocabulary import VOCABULARY as TENSORFLOW_VOCABULARY
 from ngtf_viewer.loaders.xla.hlo import remedies
-from ngtf_viewer.model import Vocabulary
+from ngtf_viewer.model import Graph, Vocabulary
 
 # TensorFlow gives these names to what it adds around a function.
 NOT_OPS = ("", "XLA_Args", "XLA_Retvals")
 BACKWARD = " (backward)"
 # JAX puts the ops that `remat` repeats under this scope.
-REPEATED = "rematted_computation"
+_REPEATED = "rematted_computation"
 # What JAX calls every function under `pmap`, and how the names of its inputs start.
 PMAP_WRAPPER, PMAP_INPUT = "_fun", "flat_args["
 _CLUSTER_MODULE = re.compile(r"(cluster_\d+)(?:_|\.|$)")
@@ -109,3 +110,9 @@ def source_of(stack: tuple[StackFrame, ...]) -> str | None:
 @lru_cache(maxsize=1024)
 def _basename(file: str) -> str:
     return PureWindowsPath(file).name
+
+
+def repeat_test(ops: Graph) -> Callable[[str], bool]:
+    """Return a test of whether an op's name is one that `remat` runs again, in JAX or in TensorFlow."""
+    in_tensorflow = repeated_ops(ops.nodes)
+    return lambda name: _REPEATED in name or name in in_tensorflow

@@ -24,4 +24,6 @@ JAX_ON_CPU = JAX | {
     "activations": f"wrap each block in jax.checkpoint or your library's remat; {_ON_CPU}",
     "recomputed": f"checkpoint each block by itself; {_ON_CPU}",
 }
-TENSORFLOW = {"activations": "wrap each block in keras.remat or tf.recompute_grad, to compute them again"}
+TENSORFLOW = {
+    "activations": "wrap each block, or a recurrent layer's cell, in keras.remat or tf.recompute_grad"
+}
