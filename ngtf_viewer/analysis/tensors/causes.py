@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngtf_viewer.analysis.tensors.noise import OUTLIER, Pair, typical_weight
+from ngtf_viewer.analysis.tensors.noise import OUTLIER, Pair, comes_from, typical_weight
 from ngtf_viewer.analysis.tensors.quantised import FLOAT16_LEAST, FLOAT16_MAX, value_range
 from ngtf_viewer.analysis.tensors.steps import Step
 from ngtf_viewer.model.tensors import Array
@@ -36,7 +36,7 @@ def causes(step: Step, result: Pair, inputs: list[Pair], shares: dict[str, float
         if share < _LEAST_SHARE:
             break
         if part == "result":
-            found.append(_of_result(step, result))
+            found.append(_of_result(step, result) or _of_conversion(step, result, source))
         elif part == "input" and source:
             found.append(_outliers("input", source.values))
         elif part == "saturation":
@@ -75,6 +75,14 @@ def _of_result(step: Step, result: Pair) -> Cause | None:
     if high - low > _TOO_WIDE * (max(values.max(), 0) - min(values.min(), 0)):
         return Cause("coarse_scale", f"too coarse a scale: it covers {covered}, but {span}")
     return _outliers("output", values)
+
+
+def _of_conversion(step: Step, result: Pair, source: Pair | None) -> Cause | None:
+    """Explain the blame on an op that computes nothing, such as a reshape that the input is rounded for."""
+    unpadded = result.values[result.values != 0]
+    if source and not source.error.any() and not step.products and comes_from(unpadded, source.values):
+        return Cause("conversion", "its input is first rounded here; the op itself only moves values")
+    return None
 
 
 def _outliers(side: str, values: Array) -> Cause | None:

@@ -47,6 +47,8 @@ class Row:
     is_negligible: bool = False
     # Whether it is noisy, but little of that noise reaches the outputs.
     is_harmless: bool = False
+    # Whether it looks good, and differs only in that its node's rounding harms the outputs.
+    is_only_blamed: bool = False
     # Its signal to noise, which `errors` has only where quantisation is involved.
     snr_db: float = math.inf
     # Set for an output that fails, whatever its signal to noise, because whole channels are rounded away.

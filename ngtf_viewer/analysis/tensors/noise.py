@@ -230,11 +230,15 @@ def _result_rounding(step: Step, result: Pair, inputs: dict[str, Pair]) -> Array
 
 def _only_moves(source: Pair, result: Pair) -> bool:
     """Whether in both runs the result's values occur in the input, so that they were not rounded again."""
-    runs = (source.values, result.values), (source.values + source.error, result.values + result.error)
-    return all(
-        np.isin(np.float32(np.ravel(after)[:: after.size // 256 + 1]), np.float32(before)).all()
-        for before, after in runs
-    )
+    # Zeros may be padding, unless they stand for a mask.
+    kept = (result.values != 0) | bool(result.mask)
+    narrow_source, narrow_result = source.values + source.error, result.values + result.error
+    return comes_from(result.values[kept], source.values) and comes_from(narrow_result[kept], narrow_source)
+
+
+def comes_from(result: Array, source: Array) -> bool:
+    """Whether a sample of the result's values all occur in the source."""
+    return bool(np.isin(np.float32(np.ravel(result)[:: result.size // 256 + 1]), np.float32(source)).all())
 
 
 def _input_rounding(step: Step, source: Pair) -> Array:

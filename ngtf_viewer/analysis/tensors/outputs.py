@@ -83,7 +83,8 @@ def judge_by_outputs(
         # A culprit differs even if outliers make its own ratio look good.
         for each in comparison.blame.culprits:
             for name in rows.keys() & each.tensors if each.share >= _LEAST_CARRIED else ():
-                rows[name].agrees = False
+                if rows[name].agrees:
+                    rows[name].agrees, rows[name].is_only_blamed = False, True
     elif close:
         found = blame(exact, path, close)
         found.culprits = [each for each in found.culprits if each.loss_db >= _NOTABLE_DB]
@@ -95,7 +96,7 @@ def judge_by_outputs(
         comparison.lists_all_weights = bool(names) and names <= listed
     for name, row in rows.items():
         if not row.agrees and name not in failing and carried.get(name, 0) < _LEAST_CARRIED:
-            row.agrees = row.is_harmless = True
+            row.agrees, row.is_harmless, row.is_only_blamed = True, not row.is_only_blamed, False
 
 
 def _has_quantised_weights(step: Step) -> bool:

@@ -151,6 +151,7 @@ def _figures(row: Row) -> str:
         text = f"{_kind(first)}{spread}"
     else:
         text = "noisy  " if row.is_harmless else "agrees " if row.agrees else "DIFFERS"
+        text = "blamed " if row.is_only_blamed else text
         if row.errors and row.errors.snr_db is not None:
             text += f"  signal to noise {row.errors.snr_db:5.1f} dB  max error {row.errors.absolute:<8.2g}"
             text += "" if row.errors.steps is None else f" = {row.errors.steps:.1f} steps"

@@ -101,6 +101,8 @@ def _blame_blocks(comparison: Comparison, blame: Blame, failing: list[Output]) -
                 "CPU without VNNI. First try quantising with reduce_range=True."
             )
         )
+    if blame.culprits and any(cause.kind == "clipping" for cause in blame.culprits[0].causes):
+        blocks.append(item("If this input is typical, first calibrate again on data like it."))
     return blocks + _list_blocks(comparison)
 
 

@@ -1,5 +1,7 @@
 """Noise that a tensor's own ratio hides. ONNX Runtime quantises each case again to give the truth."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -47,6 +49,10 @@ def _cases():
     product = "a = MatMul(x, w) y = Softmax(a)"
     mask = np.float32([0] * 28 + [np.finfo("f4").min] * 4)
     masked = model_of("x", "a = MatMul(x, w) b = Add(a, mask) y = Softmax(b)", w=weights(64, 32), mask=mask)
+    body = "a = MatMul(x, w) p = Pad(a, pads) s = Abs(p) t = Add(s, least) y = Log(t)"
+    padded = model_of("x", body, w=weights(64, 32), pads=[0, 2, 0, 0], least=np.float32(1e-3))
+    body = "r = Pad(x, pads) s = Abs(r) t = Add(s, least) y = Log(t)"
+    moved = model_of("x", body, pads=[0, 2, 0, 0], least=np.float32(1e-3))
     steep = weights(64, 48)
     steep[0] = 60
     operators = static(quant_format=OPERATORS, weight_type=quantization.QuantType.QInt8)
@@ -67,6 +73,8 @@ def _cases():
             lambda *arguments: signed(*arguments, per_channel=True, reduce_range=True),
         ),
         "mask": (masked, static()),
+        "moved": (moved, static(op_types_to_quantize=["Pad"])),
+        "padded": (padded, static()),
         "clipped": (_products(24), static({"b": 0.3})),
     }
 
@@ -136,3 +144,22 @@ def test_nothing_is_promised_if_fused_kernels_add_noise(jobs, tmp_path):
     np.savez(sessions[1] / "tensors.npz", **tensors | {"y": tensors["y"] + tensors["y"].std() / 2})
     told = run("compare", *sessions, status=1).stdout
     assert "nodes_to_exclude" in told and "for an estimated" not in told
+
+
+def test_a_culprit_that_looks_good_is_not_said_to_differ(jobs):
+    told = run("compare", *jobs.dumps("channel"), "--all", status=1).stdout
+    assert re.search(r"^  a +blamed ", told, re.MULTILINE) and re.search(r"^  y +DIFFERS", told, re.MULTILINE)
+
+
+def test_clipping_is_first_cured_by_calibrating(jobs):
+    assert "calibrate again" in run("compare", *jobs.dumps("clipped"), status=1).stdout
+    assert "calibrate again" not in run("compare", *jobs.dumps("channel"), status=1).stdout
+
+
+def test_ops_that_only_move_values_are_not_blamed_for_rounding(jobs):
+    found = answer("compare", *jobs.dumps("padded"), status=1)
+    assert found["culprits"] and "n_p" not in {each["node"] for each in found["culprits"]}
+
+
+def test_an_op_that_only_moves_values_says_that_it_answers_for_rounding_its_input(jobs):
+    assert ("n_r", "conversion") in kinds(answer("compare", *jobs.dumps("moved"), status=1))
