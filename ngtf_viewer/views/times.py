@@ -1,5 +1,6 @@
 """The times in a scene: of its nodes, of any group of them, and what belongs to none."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
@@ -66,11 +67,14 @@ def unattributed_us(scene: Scene) -> float:
     return scene.total_time_us and max(0, scene.total_time_us - sum(n.time_us or 0 for n in scene.graph))
 
 
-def time_caption(scene: Scene) -> str:
+def time_caption(scene: Scene, total_us: float = 0) -> str:
+    """`total_us` is what a picture's percentages are of, if not the scene's total."""
     if not scene.total_time_us:
         return ""
-    rest = unattributed_us(scene)
-    where = "compiled graphs" if scene.is_traced and not scene.is_module else "kernels"
-    return f"{duration(scene.total_time_us)} in {where}" + (
+    total_us = total_us or scene.total_time_us
+    is_in_graphs = scene.is_traced and not scene.is_module and math.isclose(total_us, scene.total_time_us)
+    where = "compiled graphs" if is_in_graphs else "kernels"
+    rest = max(0, unattributed_us(scene) + total_us - scene.total_time_us)
+    return f"{duration(total_us)} in {where}" + (
         f", of which {duration(rest)} is not attributed to a node" if round(rest) else ""
     )
