@@ -22,10 +22,20 @@ def width():
     return 1440
 
 
+@pytest.fixture(scope="session")
+def window(browser):
+    """One window for all tests' tabs, since Chromium takes half a second to open another."""
+    context = browser.new_context()
+    context.new_page()
+    yield context
+    context.close()
+
+
 @pytest.fixture
-def visit(browser, written, width):
+def visit(window, written, width):
     """Open a command's page from its file. Afterwards, check that it logged nothing and made no request."""
-    page, faults = browser.new_page(viewport={"width": width, "height": 800}), []
+    page, faults = window.new_page(), []
+    page.set_viewport_size({"width": width, "height": 800})
     page.set_default_timeout(15_000)
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))
@@ -40,5 +50,8 @@ def visit(browser, written, width):
         return page
 
     yield open_page
+    if page.url.startswith("file:"):
+        # The tabs share the theme that a page stores.
+        page.evaluate("localStorage.clear()")
     page.close()
     assert not faults
