@@ -18,13 +18,17 @@ def repeated_ops(nodes: Mapping[str, Node]) -> set[str]:
     ties = [node.name for node in nodes.values() if node.op == _TIE[0] and _ends_a_tie(node, nodes)]
     if not ties:
         return set()
-    readers: dict[str, list[str]] = {}
+    readers: dict[str, list[str]] = {name: [] for name in nodes}
     for node in nodes.values():
-        sources = [nodes[edge.source] for edge in node.inputs if edge.source in nodes]
-        if not any(map(_is_gradient, [node, *sources])):
-            for source in sources:
-                readers.setdefault(source.name, []).append(node.name)
-    return set(reachable(ties, lambda name: readers.get(name, ())))
+        for edge in node.inputs:
+            readers.setdefault(edge.source, []).append(node.name)
+    gradients = {name for name, node in nodes.items() if _is_gradient(node)}
+    # A model's own mask may have the same ops as a tie, but does not read a gradient.
+    backward = reachable(gradients, readers.__getitem__)
+    gradients |= {name for name in backward if nodes[name].op == "AddN"}
+    ends = gradients.union(*(readers[name] for name in gradients))
+    starts = [name for name in ties if name in backward]
+    return set(reachable(starts, lambda name: (each for each in readers[name] if each not in ends)))
 
 
 def _ends_a_tie(last: Node, nodes: Mapping[str, Node]) -> bool:
@@ -37,7 +41,7 @@ def _ends_a_tie(last: Node, nodes: Mapping[str, Node]) -> bool:
 
 def _is_gradient(node: Node) -> bool:
     # A loop's accumulators have gradients' names, but only collect forward values.
-    return node.op == "AddN" or bool(_GRADIENT_START.match(node.label) and "/accumulator" not in node.label)
+    return bool(_GRADIENT_START.match(node.label) and "/accumulator" not in node.label)
 
 
 def restore_scopes(nodes: Mapping[str, Node]) -> None:
