@@ -87,7 +87,7 @@ def test_an_op_marks_its_kernel_and_its_layer(chart):
 def test_an_open_group_is_marked(visit):
     page = visit(STEP, fragment="#layer=layer_0/mlp")
     page.keyboard.press("Escape")
-    page.locator('#canvas .box[data-name$="attention"]').press("Enter")
+    page.locator('#canvas .box[data-name$="attention"]:not(.neighbour)').press("Enter")
     expect(page).to_have_url(re.compile("group=[1-9]"))
     expect(marked(switch(page, "Time"), ".layer")).to_have_attribute("data-name", "attention")
 
