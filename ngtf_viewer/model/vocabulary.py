@@ -70,6 +70,8 @@ class Vocabulary:
     op_scope: re.Pattern[str] | None = None
     # For a gradient op's label, the path of the op that it differentiates. For any other, None.
     forward_path: Callable[[str], str | None] = lambda label: None
+    # Whether an op hands each input on to an output of its own.
+    is_side_by_side_op: Callable[[str], bool] = _never
     # Puts back into the labels of an opened graph the scopes that the framework left out of some names.
     restore_scopes: Callable[[Mapping[str, Node]], None] = lambda nodes: None
     # Whether the framework, not the author, named a node that is in no scope.

@@ -20,8 +20,6 @@ _CALL, _PLUMBING, _VARIABLE, _LOOP_BACK = Role.CALL, Role.PLUMBING, Role.VARIABL
 _HOLDING, _READING = (Role.CONSTANT, _VARIABLE), (Role.VARIABLE_ACCESS, _PLUMBING)
 # What a box calls the nodes that are folded into it. It names the first of these that it has.
 _NOUNS = {Role.VARIABLE: "variable", Role.CONSTANT: "constant", Role.COMPUTE: "more op"}
-# TensorFlow puts this op after a custom gradient's result, with its arguments as further, unread outputs.
-_SIDE_BY_SIDE = "IdentityN"
 
 
 class Units(NamedTuple):
@@ -103,7 +101,7 @@ def _through(
 class _Folder:
     def __init__(self, scene: Scene, order: Sequence[Node]) -> None:
         self._scene, self._order, self._nodes = scene, order, scene.graph.nodes
-        self._unneeded = scene.unneeded
+        self._unneeded, self._is_side_by_side = scene.unneeded, scene.graph.vocabulary.is_side_by_side_op
         lost, folded = (FateKind.REMOVED, FateKind.MERGED), FateKind.FOLDED
         fates = [(name, fate) for name, fate in scene.fates.items() if name not in self._unneeded]
         self._optimised_away = {
@@ -200,7 +198,9 @@ class _Folder:
         return (
             node.role is _PLUMBING
             and count > 1
-            and (node.name in self._read_by_port or len(node.shapes) == count or node.op == _SIDE_BY_SIDE)
+            and (
+                node.name in self._read_by_port or len(node.shapes) == count or self._is_side_by_side(node.op)
+            )
         )
 
     def _join(self, node: Node, neighbours: Sequence[str]) -> bool:
@@ -219,7 +219,7 @@ class _Folder:
         if node.role is _CALL or node.role is _LOOP_BACK:
             return node.role is _CALL
         gives_one = len(node.data_inputs()) < 2 or (
-            node.op == _SIDE_BY_SIDE and node.name not in self._read_by_port
+            self._is_side_by_side(node.op) and node.name not in self._read_by_port
         )
         is_plumbing = node.role is _PLUMBING and node.op != ARGUMENT and gives_one
         return (is_plumbing or node.name in self._optimised_away) and node.name in self._used

@@ -79,6 +79,8 @@ VOCABULARY = Vocabulary(
     ),
     op_scope=_OP_SCOPE,
     forward_path=_forward_path,
+    # It follows a custom gradient's result, with the arguments as further, unread outputs.
+    is_side_by_side_op=lambda op: op == "IdentityN",
     restore_scopes=restore_scopes,
     has_default_name=_has_default_name,
 )
