@@ -21,9 +21,8 @@ def partitions_of_graphs(wire: bytes) -> list[tuple[bytes, ...]]:
     """Return each graph that ran, as one GraphDef per device.
 
     A session's run has one graph. Eager execution has one per function, and may have only its whole form.
+    It also repeats the partitions of all functions in the session's field, so its own field comes first.
     """
     run = _view_class().FromString(wire)
-    if any(run.partition_graphs):
-        return [tuple(run.partition_graphs)]
-    graphs = (tuple(each.partition_graphs) or (each.after or each.before,) for each in run.function_graphs)
-    return list(dict.fromkeys(filter(any, graphs)))
+    graphs = [tuple(each.partition_graphs) or (each.after or each.before,) for each in run.function_graphs]
+    return list(dict.fromkeys(filter(any, graphs or [tuple(run.partition_graphs)])))

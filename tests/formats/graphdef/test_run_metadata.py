@@ -65,11 +65,14 @@ def test_an_eager_run_gives_its_functions(tf, tmp_path):
     value = tf.ones(2)
     context.enable_run_metadata()
     try:
+        context.export_run_metadata()  # Drops what other tests of this process left in the record.
         tf.function(lambda x: tf.sin(x) * x)(value)
+        tf.function(lambda x: tf.cos(x) + x)(value)
         (tmp_path / "run.pb").write_bytes(context.export_run_metadata().SerializeToString())
     finally:
         context.disable_run_metadata()
-    assert [graph["ops"] for graph in answer("report", tmp_path)["graphs"]] == [{"Sin": 1, "Mul": 1}]
+    ops = [graph["ops"] for graph in answer("report", tmp_path)["graphs"]]
+    assert ops == [{"Sin": 1, "Mul": 1}, {"Cos": 1, "AddV2": 1}]
 
 
 def test_a_run_is_not_taken_for_the_users_graph(tmp_path):
