@@ -186,6 +186,8 @@ class _Reader:
         self._files: dict[int, str] = {}
         self._by_id: dict[str, Compile] = {}
         self._epoch = 0
+        # By the hook's number for a graph. Its first note comes before a reset can give its id to another.
+        self._by_serial: dict[int, Compile | None] = {}
         # Whether this version ends a backward compilation with metrics. Older ones stop after its code.
         self._ends_backward = False
         # The graph that Inductor is compiling, for each compilation.
@@ -200,7 +202,10 @@ class _Reader:
             return
         if kind == _RUNS_NOTE:
             note = json.loads(payload)
-            if counted := self._by_id.get(note["id"]):
+            counted = self._by_id.get(note["id"])
+            if "serial" in note:
+                counted = self._by_serial.setdefault(int(note["serial"]), counted)
+            if counted:
                 counted.is_counted = bool(note["final"])
                 counted.runs = {None if at is None else _path(at): int(count) for at, count in note["runs"]}
             return

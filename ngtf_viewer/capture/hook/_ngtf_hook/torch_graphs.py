@@ -1,6 +1,7 @@
 """Notes the module of each op in Dynamo's graphs, and counts each graph's runs for each module."""
 
 import functools
+import itertools
 import os
 import sys
 from collections import Counter
@@ -11,8 +12,8 @@ from . import dump, torch_modules, torch_profile, torch_trace
 _OPS, _RUNS = "the modules of PyTorch's ops", "how often PyTorch's graphs ran"
 # How often one graph may set off a search for a module that is new.
 _MOST_SEARCHES = 3
-# The last graph of each compile id, since a reset gives the ids out again.
-_latest: "dict[str, _Runs]" = {}
+# Tells graphs apart, since a reset gives the compile ids out again.
+_serial_numbers = itertools.count()
 
 
 def after_import(output_graph: Any) -> None:
@@ -65,10 +66,9 @@ class _Runs:
     def __init__(self) -> None:
         self._id = str(sys.modules["torch._guards"].CompileContext.current_compile_id())
         self._counts: "Counter[str | None]" = Counter()
-        self._process, self._searches = os.getpid(), 0
+        self._process, self._searches, self._serial = os.getpid(), 0, next(_serial_numbers)
 
     def counting(self, compiled: Callable[..., Any]) -> Callable[..., Any]:
-        _latest[self._id] = self
         dump.call_at_exit(self._save)
 
         def counted(*args: Any, **kwargs: Any) -> Any:
@@ -97,7 +97,8 @@ class _Runs:
         return count
 
     def _save(self, is_final: bool = True) -> None:
-        if self._process == os.getpid() and _latest[self._id] is self and torch_trace.is_on():
+        if self._process == os.getpid() and self._counts and torch_trace.is_on():
             with dump.recording(_RUNS):
-                note = {"id": self._id, "runs": list(self._counts.items()), "final": is_final}
+                runs = list(self._counts.items())
+                note = {"id": self._id, "serial": self._serial, "runs": runs, "final": is_final}
                 torch_trace.write_note("runs", note, is_of_compilation=False)
