@@ -421,3 +421,69 @@ torch.compile(Outer(), backend="eager")(x)
     _, report = captured(tmp_path, python, script, "--no-hook")
     names = {each["name"] for each in report["graphs"][0]["layers"]}
     assert names in ({"out", "body.up"}, {"out", "(Loud).up"})
+
+
+ATTENTION = """
+import json
+from torch._inductor import config
+from torch.utils.flop_counter import FlopCounterMode
+
+class Attention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.q, self.k, self.v = nn.Linear(32, 32), nn.Linear(32, 32), nn.Linear(32, 32)
+        self.soft, self.gate, self.up = nn.Softmax(-1), nn.Linear(32, 16, False), nn.Linear(32, 48, False)
+    def forward(self, x):
+        q, k, v = (each(x).view(2, 8, 2, 16).permute(0, 2, 1, 3) for each in (self.q, self.k, self.v))
+        y = torch.matmul(self.soft(torch.matmul(q, k.transpose(-2, -1)) / 4.0), v)
+        y = y.transpose(1, 2).reshape(2, 8, 32)
+        return self.gate(y).sin(), self.up(y).cos()
+
+def step(model):
+    with torch.set_grad_enabled(not config.freezing):
+        loss = sum(each.sum() for each in model(torch.ones(2, 8, 32, requires_grad=not config.freezing)))
+    if loss.requires_grad:
+        loss.backward()
+
+{}
+net = Attention().eval()
+with FlopCounterMode(display=False) as counter:
+    net(torch.ones(2, 8, 32))
+print(json.dumps({{name: sum(each.values()) for name, each in counter.get_flop_counts().items()}}))
+step(torch.compile(net))
+"""
+
+
+@pytest.mark.parametrize(
+    ("settings", "products"),
+    [
+        ("config.freezing = True", 6),
+        ("config.freezing = config.cpp.enable_concat_linear = True", 3),
+        ("", 17),
+    ],
+    ids=["frozen", "joined", "training"],
+)
+def test_products_that_inductor_replaces_count_for_their_own_modules(tmp_path, python, settings, products):
+    done, report = captured(tmp_path, python, ATTENTION.format(settings))
+    (graph,), eager = report["graphs"], json.loads(done.stdout)
+    calls = [each for each in graph["kernels"] if each["kind"] == "library"]
+    assert len(calls) == products
+    said = {each["name"]: each["flops"] for each in graph["layers"]}
+    for name in ("q", "k", "v", "gate", "up"):
+        forward = eager[f"Attention.{name}"]
+        # Training adds a product for each factor's gradient, and a few sums.
+        assert said[name] == (forward if settings else pytest.approx(3 * forward, rel=0.02)), name
+    for kernel in (each for each in calls if "attention" in each["name"]):
+        assert set(kernel["origins"]) - {"div"} == {"matmul", "matmul_1", "soft/softmax"}
+
+
+def test_calls_before_a_reset_are_counted(tmp_path, python):
+    script = """
+for count in (3, 5, 2):
+    torch._dynamo.reset()
+    compiled = torch.compile(net, backend="eager")
+    for _ in range(count):
+        compiled(x)
+"""
+    _, report = captured(tmp_path, python, script)
+    assert [each["calls"] for graph in report["graphs"] for each in graph["clusters"]] == [3, 5, 2]

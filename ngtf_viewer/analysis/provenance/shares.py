@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ngtf_viewer.model import Kernel
 
+Owner = TypeVar("Owner")
 Owned = Iterable[tuple[Kernel, Sequence[str | None]]]
 
 
@@ -66,11 +67,11 @@ def divide_work(kernels: Owned, owner_of: Callable[[str], str | None]) -> dict[s
                     flops[owner] += own
                     rest -= own
             if rest:
-                _spread(rest, counts, flops)
+                spread(rest, counts, flops)
         if cost is None or cost.bytes is None:
             unknown_bytes.update(counts)
         else:
-            _spread(cost.bytes, counts, moved)
+            spread(cost.bytes, counts, moved)
     return {
         owner: Work(
             None if owner in unknown_flops else flops[owner], None if owner in unknown_bytes else moved[owner]
@@ -86,10 +87,10 @@ def _counts(owners: Sequence[str | None]) -> Mapping[str | None, int]:
     return {owners[0]: len(owners)} if owners.count(owners[0]) == len(owners) else Counter(owners)
 
 
-def _spread(amount: int, counts: Mapping[str | None, int], totals: defaultdict[str | None, int]) -> None:
-    """Divide in whole numbers that add up."""
+def spread(amount: int, counts: Mapping[Owner, int], totals: dict[Owner, int]) -> None:
+    """Divide in whole numbers that add up, and add them to `totals`, whose default must be 0."""
     left = sum(counts.values())
     for owner, count in counts.items():
-        part = amount * count // left
+        part = amount * count // (left or 1)
         totals[owner] += part
         amount, left = amount - part, left - count

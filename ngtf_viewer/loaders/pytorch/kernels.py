@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ngtf_viewer.analysis.provenance.shares import spread
 from ngtf_viewer.formats.torch.fx_text import ALIAS, INPUT, FxGraph, FxNode, parse_graph
 from ngtf_viewer.formats.torch.sizes import Sizes, Value
 from ngtf_viewer.formats.torch.wrapper_code import Call, Code, parse_code
@@ -77,9 +78,26 @@ def kernels_of(compile: Compile, users: UsersGraph) -> Kernels:
             code = parse_code(lowered.code, {name: graph.nodes[name].value for name in graph.inputs})
             is_cut |= "def call(" in lowered.code and code.results is None
             is_whole &= code.results is not None and bool(graph.nodes)
-            ops = lowering.ops_of(graph, lowered is part.forward)
+            ops = _weights_of_ops(lowering, graph, Arithmetic(aten, sizes), lowered is part.forward)
             graphs.append(_calls(graph, code, lowered, ops, sizes, lowered is part.backward))
     return Kernels(graphs, is_whole, is_stated, is_cut)
+
+
+def _weights_of_ops(
+    lowering: Lowering, graph: FxGraph, earlier: Arithmetic, is_forward: bool
+) -> dict[str, Counter[int]]:
+    """Return each node's ops, weighted. A product that does several weighs them by their own products."""
+    replaced = lowering.replaced(graph, is_forward)
+    found = {name: Counter({at: 1}) for name, at in lowering.ops_of(graph, is_forward, replaced).items()}
+    for name, nodes in replaced.items():
+        found[name] = Counter()
+        for at, node in nodes:
+            found[name][at] += (earlier.of(node) or 1) if is_product_op(node.op) else 0
+        # The weights or inputs that are joined for it serve all of its ops.
+        for source in graph.nodes[name].inputs if nodes[1:] else ():
+            if graph.nodes[source].op == "cat" and not graph.nodes[source].site:
+                found[source] = found[name]
+    return found
 
 
 def _given(part: Part, compile: Compile) -> list[str]:
@@ -99,7 +117,12 @@ def _provenance(lowered: Lowered, key: str) -> dict[str, list[str]]:
 
 
 def _calls(
-    graph: FxGraph, code: Code, lowered: Lowered, ops: dict[str, int], sizes: Sizes, is_backward: bool
+    graph: FxGraph,
+    code: Code,
+    lowered: Lowered,
+    ops: dict[str, Counter[int]],
+    sizes: Sizes,
+    is_backward: bool,
 ) -> list[KernelCall]:
     provenance = _provenance(lowered, "cppCodeToPost")
     if code.results is None and not code.calls:
@@ -124,8 +147,7 @@ def _calls(
         products = [each for each in working if is_product_op(each.op) and each.name not in counted]
         counted.update(figures)
         for name, flops in figures.items():
-            if name in ops:
-                kernel.ops[ops[name]] += flops or 0
+            spread(flops or 0, ops.get(name, {}), kernel.ops)
         is_opaque = kernel.kind is KernelKind.OTHER and op_of(call) != "wait_tensor"
         if graph.nodes and None not in figures.values() and not (call.is_nested or is_opaque):
             kernel.flops = 0 if kernel.kind is KernelKind.COLLECTIVE else sum(filter(None, figures.values()))

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from ngtf_viewer.formats.torch.fx_text import INPUT, FxGraph, FxNode
 from ngtf_viewer.loaders.pytorch.ops import FORMS, VIEWS, UsersGraph, behind, is_product_op, line_of
-from ngtf_viewer.loaders.pytorch.products import replaced_products
+from ngtf_viewer.loaders.pytorch.products import replaced_nodes
 
 # These give their input back, at least sometimes, and then have no node.
 _MAYBE_NOTHING = VIEWS | {"contiguous", "to", "float", "type_as", "clone", "dropout"}
@@ -22,6 +22,8 @@ _GRADIENT_OF = {
 }
 _SAVED_RESULT = ("alias", "detach")
 _TANGENT = "tangents"
+# For each of Inductor's own products, the ATen nodes that it does, each with its op.
+Replaced = dict[str, list[tuple[int, FxNode]]]
 
 
 def _may_be_nothing(op: FxNode) -> bool:
@@ -70,14 +72,15 @@ class Lowering:
         self._found: dict[str, int] = {}
         nodes = [node for node in aten.nodes.values() if node.op != INPUT]
         end = self._end_of_forward(nodes)
+        self._backward = set(nodes[end:])
         self._align_forward(nodes[:end])
         if nodes[end:]:
             gradients = dict(zip(reversed(aten.outputs), reversed(inputs), strict=False))
             self._align_backward(nodes[:end], nodes[end:], gradients)
 
-    def ops_of(self, graph: FxGraph, is_forward: bool) -> dict[str, int]:
+    def ops_of(self, graph: FxGraph, is_forward: bool, replaced: Replaced) -> dict[str, int]:
         """Return the op of each node of a later graph. Those that Inductor made go with their neighbours."""
-        found = replaced_products(graph, self._aten, self._found, is_forward)
+        found = {name: own[0][0] for name, own in replaced.items()}
         for node in graph.nodes.values():
             earlier, at = self._aten.nodes.get(node.name), found.get(node.name)
             if at is None and is_forward:
@@ -97,6 +100,13 @@ class Lowering:
             if len(options) == 1 or (alike and node.name not in self._aten.nodes):
                 found[node.name] = max(alike or options)
         return found
+
+    def replaced(self, graph: FxGraph, is_forward: bool) -> Replaced:
+        found = {
+            name: [(self._found[each.name], each) for each in nodes if each.name in self._found]
+            for name, nodes in replaced_nodes(graph, self._aten, self._backward, is_forward).items()
+        }
+        return {name: own for name, own in found.items() if own}
 
     def _stated_op(self, node: FxNode) -> int | None:
         """Return the first op that the provenance states for a node and that is on its line.
@@ -151,23 +161,26 @@ class Lowering:
             if at is not None:
                 low = at
                 taken.update([at] * is_product_op(node.op))
-        current, is_done = -1, True
+        current, is_done, taken = -1, True, set[int]()
         for node, anchor, high in zip(nodes, anchors, _next_anchors(anchors, len(self._ops)), strict=True):
             if anchor is None and node.op not in VIEWS:
-                anchor = self._next_op(node, current, is_done and high != current, high)
+                anchor = self._next_op(node, current, is_done and high != current, high, taken)
             if anchor is not None:
                 self._found[node.name], op = anchor, self._ops[anchor]
                 current = anchor
+                if is_product_op(node.op) and _is_one_product(op):
+                    taken.add(anchor)
                 # An op ends with its last weight, or with its namesake. One with neither goes on.
                 is_done = (
                     _plain(op.op) == _plain(node.op) or is_product_op(node.op) and "attention" not in op.op
                 )
                 is_done |= _may_be_nothing(op) if node.op in FORMS else bool(self._weights_of(node))
 
-    def _next_op(self, node: FxNode, current: int, is_done: bool, high: int) -> int | None:
+    def _next_op(self, node: FxNode, current: int, is_done: bool, high: int, taken: set[int]) -> int | None:
         options = self._on_line(node, max(0, current + is_done), high)
         if is_product_op(node.op):
-            return next((at for at in options if is_product_op(self._ops[at].op)), next(iter(options), None))
+            products = [at for at in options if is_product_op(self._ops[at].op)]
+            return next(iter([at for at in products if at not in taken] or products or options), None)
         namesakes = [at for at in options if _plain(self._ops[at].op) == _plain(node.op)]
         if options and options[0] == current:
             # A dropout only compares and multiplies.

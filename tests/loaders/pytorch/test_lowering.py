@@ -19,7 +19,10 @@ def ops_of(inputs, users, aten, later=None):
     ops = [node for name, node in users.nodes.items() if name not in users.inputs]
     weights = {name: Place("L['self']", (name,), "weight") for name in users.inputs if name != "x"}
     lowering = Lowering(UsersGraph({}, ops, [], weights), users.inputs, aten, {})
-    return {name: ops[at].name for name, at in lowering.ops_of(later, True).items()}
+    return {
+        name: ops[at].name
+        for name, at in lowering.ops_of(later, True, lowering.replaced(later, True)).items()
+    }
 
 
 def test_a_product_is_not_of_the_view_that_reads_its_weight():
