@@ -61,12 +61,6 @@ def placement_log(
     return found
 
 
-def refused_nodes(log: SessionLog) -> set[str]:
-    """Return the nodes that a provider which judges every node refused in the end."""
-    last = {each.name: each for each in log.verdicts.found if each.index is not None}
-    return {name for name, each in last.items() if not each.is_taken}
-
-
 def _reason(verdict: Verdict, own: TensorGraph | None) -> HostReason:
     who = short_name(verdict.provider)
     if not verdict.words and verdict.provider == TENSORRT:

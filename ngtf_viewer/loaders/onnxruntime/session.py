@@ -7,11 +7,12 @@ from ngtf_viewer.errors import Warn
 from ngtf_viewer.loaders.common_ops import is_product_op
 from ngtf_viewer.loaders.onnxruntime import partitions, remarks
 from ngtf_viewer.loaders.onnxruntime.account import Placed
+from ngtf_viewer.loaders.onnxruntime.judged import judged_nodes
 from ngtf_viewer.loaders.onnxruntime.log import SessionLog
 from ngtf_viewer.loaders.onnxruntime.optimised import MODULES_QUESTION, trace_optimised
 from ngtf_viewer.loaders.onnxruntime.providers import CPU, DIRECTML
 from ngtf_viewer.loaders.onnxruntime.quantisation import quantisation_remarks
-from ngtf_viewer.loaders.onnxruntime.reasons import placement_log, refused_nodes
+from ngtf_viewer.loaders.onnxruntime.reasons import placement_log
 from ngtf_viewer.loaders.onnxruntime.rebuild import (
     anchor_of,
     rebuild,
@@ -23,7 +24,7 @@ from ngtf_viewer.loaders.onnxruntime.rebuild import (
 from ngtf_viewer.loaders.onnxruntime.rules import rules_of
 from ngtf_viewer.loaders.onnxruntime.session_parts import Session
 from ngtf_viewer.loaders.onnxruntime.unfused import Unfused, find_unfused
-from ngtf_viewer.loaders.onnxruntime.vocabulary import COPIES, VOCABULARY
+from ngtf_viewer.loaders.onnxruntime.vocabulary import VOCABULARY
 from ngtf_viewer.model import (
     Basis,
     ClusterFacts,
@@ -119,6 +120,9 @@ def _place(session: Session, listed: list[Placed], assigned: list[Placed], warn:
     # The assignment is from before the providers' own fusions, so it only fills in what the others lack.
     compilers = {each.provider for each in compiled}
     running = [each for each in listed if not each.is_partition]
+    judged: dict[str, partitions.Partition] = {}
+    if own and session.log and not assigned:
+        assigned, judged = judged_nodes(session.log, own, running, compilers)
     running += [each for each in assigned if each.provider in compilers or not listed]
     graph = _graph_that_ran(session, running, bool(running) and (not compiled or bool(assigned)))
     # DirectML fuses some of its nodes after they are placed, which only matters for their times.
@@ -135,12 +139,14 @@ def _place(session: Session, listed: list[Placed], assigned: list[Placed], warn:
         warn(f"the provider of {plural(unplaced, 'op')} is not in the dump")
     group = partitions.cuts if rules_of(compilers).in_stretches and not stated else partitions.stretches
     found = group(graph, providers) | stated
+    if own and judged:
+        found = {name: judged.get(anchor_of(name, own) or name, place) for name, place in found.items()}
     alone = {each.name for each in listed if not each.is_partition}
     are_inferred = not stated and not {each.provider for each in compiled}.isdisjoint(
         e[0] for e in found.values()
     )
     if are_inferred:
-        graph, found = _inferred_partitions(graph, found, compiled, alone, warn)
+        graph, found = _inferred_partitions(graph, providers, found, compiled, alone, warn)
     if not (own and (session.optimised or running)):
         graph.fusion_evidence = Evidence.NONE
     clusters = partitions.make_clusters(graph, found, compiled, alone)
@@ -174,18 +180,25 @@ def _placement_log(session: Session, graph: Graph, providers: dict[str, str]) ->
 
 
 def _inferred_partitions(
-    graph: Graph, found: dict[str, partitions.Partition], compiled: list[Placed], alone: set[str], warn: Warn
+    graph: Graph,
+    providers: dict[str, str],
+    found: dict[str, partitions.Partition],
+    compiled: list[Placed],
+    alone: set[str],
+    warn: Warn,
 ) -> tuple[Graph, dict[str, partitions.Partition]]:
     """Take the stretches between other providers' nodes for the partitions, if their numbers agree."""
     compilers = {each.provider for each in compiled}
     inside = {name: place for name, place in found.items() if place[0] in compilers and name not in alone}
     if not inside:
         return graph, found
-    if len(compiled) == 1:
+    # Data cannot leave a partition and come back, so some of these ops would have been fused or dropped.
+    in_stretches = partitions.stretches(graph, providers)
+    if len(compiled) == 1 and len({in_stretches[name] for name in inside}) == 1:
         return graph, found | dict.fromkeys(inside, min(inside.values()))
     if len(compilers) == 1 and len(set(inside.values())) == len(compiled):
         return graph, found
-    warn(f"the dump does not show what is in its {len(compiled):,} partitions")
+    warn(f"the dump does not show what is in its {plural(len(compiled), 'partition')}")
     return replace(graph.with_nodes(node for node in graph if node.name not in inside), signatures=()), found
 
 
@@ -225,11 +238,6 @@ def _providers(
     grouping.discard(DIRECTML)
     if any(not each.name for nodes in session.assignment for each in nodes):
         grouping = set()
-    # The CPU provider fuses what was refused, often under a new name that does not tell its members.
-    own = session.model.graph.nodes if session.model else {}
-    has_new_names = any(each.name not in own and each.op not in COPIES for each in running)
-    if session.log and rest and has_new_names and {each.provider for each in running} == {CPU}:
-        by_name = dict.fromkeys(refused_nodes(session.log), CPU) | by_name
     providers, stated = {}, {}
     for node in graph:
         if node.role is not Role.COMPUTE:

@@ -388,10 +388,27 @@ def test_a_refused_copy_of_a_node_is_not_the_node(tmp_path):
     assert list(host(graph(tmp_path))) == ["/mid/Det"]
 
 
-def test_a_refused_node_that_the_cpu_then_fused_is_not_accelerated(tmp_path):
-    dump_of(tmp_path, *qnn("FAILED", "/mid/Det"), "\tREASON : No", *around_det("QNN", CPU=["Gelu (Gelu)"]))
-    assert [each["nodes"] for each in graph(tmp_path)["clusters"]] == [OTHERS[:2], OTHERS[2:]]
-    assert host(graph(tmp_path))["Gelu"]["detail"] == "made from ops that were left on the CPU"
+def test_a_refused_node_that_the_cpu_then_fused_is_counted_once_and_not_accelerated(tmp_path):
+    verdicts = [*qnn("PASSED", *OTHERS), *qnn("FAILED", "/mid/Det"), "\tREASON : No"]
+    found = graph(dump_of(tmp_path, *verdicts, *around_det("QNN", CPU=["Gelu (Gelu)"])))
+    assert [each["nodes"] for each in found["clusters"]] == [OTHERS[:2], OTHERS[2:]]
+    assert (found["coverage"]["accelerated"], found["coverage"]["total"]) == (4, 5)
+
+
+ONE_PARTITION = ["77_X_0 (QNNExecutionProvider_77_X_0_0)"]
+
+
+def test_an_op_that_vanished_before_the_provider_was_asked_is_not_accelerated(tmp_path):
+    on_cpu = ["/enc/Sin", "/mid/Det", "/dec/Cos"]
+    verdicts = [*qnn("PASSED", "/enc/Abs"), *qnn("FAILED", *on_cpu), "\tREASON : No"]
+    found = graph(dump_of(tmp_path, *verdicts, *placed(QNN=ONE_PARTITION, CPU=on_cpu)))
+    assert [each["nodes"] for each in found["clusters"]] == [["/enc/Abs"]]
+    assert (found["coverage"]["accelerated"], found["coverage"]["total"]) == (1, 4)
+
+
+def test_ops_on_both_sides_of_the_cpus_are_not_taken_for_one_partition(tmp_path):
+    found = graph(dump_of(tmp_path, *placed(QNN=ONE_PARTITION, CPU=["/mid/Det"])))
+    assert found["coverage"] is None and [each["nodes"] for each in found["clusters"]] == [[]]
 
 
 def test_the_refusal_of_a_node_that_the_runtime_made_is_listed(tmp_path):
