@@ -39,11 +39,15 @@ def set_origins(node: Node, members: list[Node], shared: Container[str] = ()) ->
     elif len(members) > 1:
         # The runtime's own names for fusions are long, or say nothing of the layer.
         own = [each for each in members if each.name not in shared] or members
-        products = [each for each in own if is_product_op(each.op)]
+        products = [each for each in own if is_product_op(each.op) and not _adds_only_bias(node, each)]
         own = products if len(products) == 1 else own
         scopes = [without_additions(each.label).split("/")[:-1] for each in own]
         if scope := commonprefix(scopes) or scopes[0]:
             node.short_name = "/".join([*scope, node.op])
+
+
+def _adds_only_bias(node: Node, product: Node) -> bool:
+    return product.op == "Gemm" and not is_product_op(node.op)
 
 
 def trace_optimised(own: TensorGraph, optimised: TensorGraph) -> None:
@@ -92,6 +96,7 @@ def _origins(before: Graph, after: Graph, restore: Callable[[str], str]) -> Orig
     origins = Members(flow, anchors).of_all([node for node in work if node.op not in COPIES])
     _add_moved_quantisers(work, flow, anchors, origins)
     _add_helpers(work, after.consumers(), origins)
+    _add_moved_biases(work, origins)
     add_moved_transposes(flow, anchors, work, origins)
     for node in order:
         earlier = before.nodes.get(anchors.values.get(Edge(node.name), ""))
@@ -116,6 +121,16 @@ def _add_moved_quantisers(work: list[Node], flow: Dataflow, anchors: Anchors, or
             found = [each for name in sources for each in free.get((node.op, flow.roots[name]), ())]
             if len(found) == 1 or any(name in flow.varying for name in sources):
                 origins[node.name] = found if len(found) == 1 else []
+
+
+def _add_moved_biases(work: list[Node], origins: Origins) -> None:
+    """Give a `Gemm` that became a `MatMul` to the fusion after it too, if that adds the `Gemm`'s bias."""
+    products = {node.name for node in work if node.op == "MatMul"}
+    for node in (each for each in work if origins.get(each.name)):
+        members, taken = origins[node.name] or [], {edge.source for edge in node.inputs}
+        before = (each for name in sorted(taken & products) for each in origins.get(name) or ())
+        split = [e for e in before if e.op == "Gemm" and e.inputs[2:] and e.inputs[2].source in taken]
+        origins[node.name] = [each for each in split if each not in members] + members
 
 
 def _add_helpers(work: list[Node], consumers: Mapping[str, list[Node]], origins: Origins) -> None:

@@ -283,3 +283,13 @@ def test_a_product_that_depends_only_on_a_shape_is_fused_like_any_other(tmp_path
     run_session(model, tmp_path, x=SQUARE)
     assert "FusedMatMul" in [node.op_type for node in onnx.load(tmp_path / "optimized.onnx").graph.node]
     assert fusions(graph_of(tmp_path)) == [["/mm", "/scaled"]]
+
+
+def test_a_split_gemm_is_also_in_the_fusion_that_adds_its_bias(tmp_path):
+    whole = "g (float[4, 4] x) => (float[4, 4] act_out) {{ {} }}"
+    plain = "fc_gemm = Gemm(x, w, b) act_out = com.microsoft.FastGelu(fc_gemm)"
+    split = "new_product = MatMul(x, w) act_out = com.microsoft.FastGelu(new_product, b)"
+    for name, nodes in (("plain", plain), ("split", split)):
+        onnx.save(model_of(whole.format(nodes), w=(4, 4), b=4), tmp_path / f"{name}.onnx")
+    dump = ngtf_viewer.load(tmp_path / "split.onnx", original=tmp_path / "plain.onnx")
+    assert sorted(fate_of(dump, "fc/gemm")[1]) == ["act/out", "new/product"]

@@ -63,9 +63,15 @@ class Rewrite:
             biased = [each for each in sums if self._is_among(each, known)]
             yield biased or [each for group in self._sources(self.after.makers[tensor]) for each in group]
 
+    def adds_only_bias(self, name, member):
+        """Whether a later node takes a Gemm's bias, but not its weights."""
+        gemm, taken = self.before.nodes[member], {e for each in self._later(name) for e in each.input}
+        return gemm.op_type == "Gemm" and [each in taken for each in gemm.input] == [False, False, True]
+
     def fusion_error(self, name, members):
         """Cut the members out and run them. They must take and give what the fused node does."""
-        nodes = [self.before.nodes[each] for each in members]
+        # Of a Gemm that was split, the node may do only the bias, which `_sources` checks.
+        nodes = [self.before.nodes[each] for each in members if not self.adds_only_bias(name, each)]
         # An identity computes nothing, so it is never listed, but it may join two members.
         given = {tensor for node in nodes for tensor in node.output}
         sources = {tensor: self.before.makers.get(tensor) for node in nodes for tensor in node.input}
@@ -212,6 +218,11 @@ def provenance(folder, dump, assigned=()):
     running = [name for name, each in stories.items() if each["fate"] not in (*_GONE, "merged")]
     for name, story in stories.items():
         fate, targets = story["fate"], story["targets"]
+        if adders := [each for each in members if rewrite.adds_only_bias(each, name)]:
+            others = [each for each in targets if each not in adders]
+            is_whole = set(adders) < set(targets) and rewrite.is_done_by(name, others)
+            yield claim(FATE, name, None if fate == "unknown" else is_whole, f"{fate} as {targets}")
+            continue
         if fate in _GONE:
             yield claim(AWAY, name, rewrite.is_spare(name, running, gone), fate)
         elif fate == "merged":
