@@ -5,10 +5,14 @@ claim nothing.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ngtf_viewer.model.node import Node
+
+if TYPE_CHECKING:
+    from ngtf_viewer.model.graph import Graph
 
 
 def _unchanged(text: str) -> str:
@@ -73,7 +77,7 @@ class Vocabulary:
     # Whether an op hands each input on to an output of its own.
     is_side_by_side_op: Callable[[str], bool] = _never
     # Puts back into the labels of an opened graph the scopes that the framework left out of some names.
-    restore_scopes: Callable[[Mapping[str, Node]], None] = lambda nodes: None
+    restore_scopes: Callable[["Graph"], None] = lambda graph: None
     # Whether the framework, not the author, named a node that is in no scope.
     has_default_name: Callable[[Node], bool] = _never
     # The layer of each node, in a graph that states it. Otherwise layers are inferred from scopes.

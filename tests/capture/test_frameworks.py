@@ -39,13 +39,14 @@ REMAT = """
 import keras, numpy as np
 class Block(keras.layers.Layer):
     def build(self, shape):
-        self.up, self.down = keras.layers.Dense(256, "gelu"), keras.layers.Dense(64)
+        self.up, self.down = keras.layers.Dense(256, name={0}), keras.layers.Dense(64, name={1})
         self.up.build(shape), self.down.build((None, 256))
+        self.act = keras.layers.Activation("gelu", name={2})
     def call(self, x):
-        return keras.remat(lambda x: x + self.down(self.up(x)))(x)
+        return keras.remat(lambda x: x + self.down(self.act(self.up(x))))(x)
     def compute_output_shape(self, shape):
         return shape
-blocks = [Block(name=f"block_{n}") for n in range(3)]
+blocks = [Block(name=f"block_{{n}}") for n in range(3)]
 model = keras.Sequential([keras.Input((64,)), *blocks, keras.layers.Dense(1)])
 model.compile("sgd", "mse", jit_compile=True)
 model.fit(np.ones((2048, 64)), np.ones((2048, 1)), batch_size=2048, verbose=0)
@@ -153,11 +154,15 @@ def test_processes_without_the_hook_overwrite_modules_and_leave_a_gap(tmp_path):
     assert "2 times against 1 time" in capture_script(tmp_path, script, "--no-hook").stderr
 
 
-def test_keras_remat_counts_in_its_blocks_and_is_not_advised_again(tmp_path):
-    capture_script(tmp_path, REMAT)
+@pytest.mark.parametrize("names", [[None] * 3, ["up", "down", "act"]], ids=["numbered", "alike"])
+def test_keras_remat_counts_in_its_blocks_and_is_not_advised_again(tmp_path, names):
+    capture_script(tmp_path, REMAT.format(*map(repr, names)))
     report = run("report", tmp_path / "dump", "--all").stdout
     assert "repeats the forward pass" in report and "recomputed activations of sequential/block_" in report
-    assert "keras.remat" not in report and not re.search(r"  dense_\d+:", report)
+    assert "keras.remat" not in report
     blocks = [f"block_{n}" for n in range(3)]
-    edges = {edge for edge in drawn(tmp_path / "dump")[1] if edge[1] in blocks}
-    assert edges == set(zip(["inputs", *blocks], blocks, strict=False))
+    layers = [each["name"] for each in answer("report", tmp_path / "dump")["graphs"][0]["layers"]]
+    assert layers[:3] == [f"sequential/{each}" for each in blocks]
+    assert not any(re.match("dense|activation|up|down|act", each) for each in layers)
+    edges = {edge for edge in drawn(tmp_path / "dump")[1] if not set(edge).isdisjoint(blocks)}
+    assert edges == set(zip(["inputs", *blocks], [*blocks, "dense"], strict=True))

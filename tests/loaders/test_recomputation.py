@@ -16,4 +16,4 @@ SKETCH = """x Placeholder; block/dense/MatMul MatMul x; gradient_tape/loss/mul M
     ("source", "repeated"), [("gradient_tape/loss/mul", {"SelectV2", "add", "dense/MatMul"}), ("x", set())]
 )
 def test_only_a_chain_from_a_gradient_starts_repeated_ops(source, repeated):
-    assert repeated_ops(graph_of(SKETCH.format(source)).nodes) == repeated
+    assert repeated_ops(graph_of(SKETCH.format(source))) == repeated

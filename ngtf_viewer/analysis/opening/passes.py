@@ -20,7 +20,7 @@ def _with_calls_opened(flat: Graph, warn: Warn) -> Graph:
             if "/" in node.name and node.short_name is None and wrapper.search(node.name):
                 node.short_name = wrapper.sub("", node.name)
     opened = open_calls(flat, warn)
-    opened.vocabulary.restore_scopes(opened.nodes)
+    opened.vocabulary.restore_scopes(opened)
     return opened
 
 

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from ngtf_viewer.loaders.common_ops import is_product_op, may_keep_values, starts_with_underscore
-from ngtf_viewer.loaders.tensorflow.recomputation import restore_scopes
+from ngtf_viewer.loaders.tensorflow.recomputation import AGAIN, restore_scopes
 from ngtf_viewer.model import Node, Vocabulary
 
 _BACKEND_OR_VERSION = re.compile(r"^(_Mkl(Native)?|_Zen|_ITEX|NGraph)|V\d$")
@@ -48,6 +48,8 @@ def _could_fuse(first: Node, second: Node) -> bool:
 
 
 def _forward_path(label: str) -> str | None:
+    if label.endswith(AGAIN):
+        return label.removesuffix(AGAIN)
     found = _GRADIENT.match(label) if "gradient" in label else None
     return found and (found[1] or found[2])
 

@@ -114,5 +114,5 @@ def _basename(file: str) -> str:
 
 def repeat_test(ops: Graph) -> Callable[[str], bool]:
     """Return a test of whether an op's name is one that `remat` runs again, in JAX or in TensorFlow."""
-    in_tensorflow = repeated_ops(ops.nodes)
+    in_tensorflow = ops.once(repeated_ops)
     return lambda name: _REPEATED in name or name in in_tensorflow
