@@ -104,7 +104,7 @@ def test_nested_events_count_once_and_missed_work_is_told(unpack):
     write_xplane(one(folder, "*.xplane.pb"), {"/host:CPU": lines})
     graph, (warning,) = report(folder)
     assert times(graph) == {"dot.23": 7, "dot.19": 3}
-    assert "miss 40 µs a run" in warning
+    assert "miss up to 40 µs a run" in warning
 
 
 def test_a_cluster_is_timed(unpack):

@@ -56,7 +56,7 @@ def test_missed_time_is_called_an_estimate():
     ]
     (advice,) = layer_advice(findings)
     (layer,) = (each for each in findings.layers if each.name == advice.place.layer)
-    assert str(advice.stake).startswith(f"{layer.time_us / findings.time_us:.0%} of the time (an estimated")
+    assert str(advice.stake).startswith(f"{layer.time_us / findings.time_us:.0%} of the time (perhaps")
     assert any("misses up to 1.00 s" in each for each in cost_tree(findings).notes["time"])
 
 

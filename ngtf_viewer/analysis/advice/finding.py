@@ -40,7 +40,7 @@ class Stake(NamedTuple):
         text = f"{self.share:.0%} of the {self.measure}"
         if abs(self.likely_share - self.share) < _NOTABLE_DIFFERENCE:
             return text
-        return f"{text} (an estimated {self.likely_share:.0%} with what the profile misses)"
+        return f"{text} (perhaps {self.likely_share:.0%} with what the profile misses)"
 
 
 class Place(NamedTuple):
@@ -78,7 +78,7 @@ def place_of(findings: Findings, op: str | None) -> Place:
 
 
 def time_of(kernel: Kernel) -> float:
-    """Return a kernel's time, with the part that the profile is known to miss."""
+    """Return a kernel's time, with the part that the profile may miss."""
     return (kernel.time_us or 0) + kernel.missed_us
 
 

@@ -67,7 +67,7 @@ class Costs:
 
     @property
     def caveat(self) -> str:
-        return f"the profile misses about {duration(self.missed_us)} more" if self.missed_us else ""
+        return f"the profile misses up to {duration(self.missed_us)} more" if self.missed_us else ""
 
     def share_of(self, units: Iterable[int]) -> float:
         """Return the units' share of the picture's measure. Without one, nothing costs anything."""

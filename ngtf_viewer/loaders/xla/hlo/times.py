@@ -167,6 +167,7 @@ class ModuleTimer:
         """Note the time that the profile missed in each kernel, and return a warning, if there is much.
 
         The event of a kernel that is handed to a thread pool may end long before its work does.
+        The time up to its end mark is only a bound, since the work may wait for a thread.
         """
         missed: Counter[str] = Counter()
         for event in events:
@@ -181,7 +182,7 @@ class ModuleTimer:
         ((worst, most),) = missed.most_common(1)
         whole, part = (duration(each / self.module.runs / _PS_PER_US) for each in (missed.total(), most))
         return (
-            f"the times of {self.module.function} (module {self.module.files.id}) miss {whole} a run, "
+            f"the times of {self.module.function} (module {self.module.files.id}) miss up to {whole} a run, "
             f"{part} of it in {worst}: "
             "the profile does not time the work that a kernel hands to other threads"
         )
