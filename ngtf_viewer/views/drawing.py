@@ -94,8 +94,6 @@ class Drawing:
     # Whether the boxes are the model's layers, in forward order. They are then coloured by `measure`, if any.
     is_model: bool = False
     measure: str | None = None
-    # What the percentages of time are of, if not the scene's total.
-    total_time_us: float = 0
     # What to change first, in the order of the pins' numbers.
     findings: list[str] = field(default_factory=list)
 

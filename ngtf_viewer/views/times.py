@@ -67,14 +67,12 @@ def unattributed_us(scene: Scene) -> float:
     return scene.total_time_us and max(0, scene.total_time_us - sum(n.time_us or 0 for n in scene.graph))
 
 
-def time_caption(scene: Scene, total_us: float = 0) -> str:
-    """`total_us` is what a picture's percentages are of, if not the scene's total."""
-    if not scene.total_time_us:
+def time_caption(scene: Scene) -> str:
+    total_us, rest = scene.total_time_us, unattributed_us(scene)
+    if not total_us:
         return ""
-    total_us = total_us or scene.total_time_us
-    is_in_graphs = scene.is_traced and not scene.is_module and math.isclose(total_us, scene.total_time_us)
-    where = "compiled graphs" if is_in_graphs else "kernels"
-    rest = max(0, unattributed_us(scene) + total_us - scene.total_time_us)
+    is_of_clusters = math.isclose(total_us, sum(scene.cluster_times_us.values()))
+    where = "compiled graphs" if scene.is_traced and not scene.is_module and is_of_clusters else "kernels"
     return f"{duration(total_us)} in {where}" + (
         f", of which {duration(rest)} is not attributed to a node" if round(rest) else ""
     )

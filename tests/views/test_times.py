@@ -64,3 +64,9 @@ def test_closed_groups_show_the_time_of_what_they_hold():
     shown = [re.search(r"\\n([\d.]+) (µs|ms)", box) for box in boxes]
     total = sum(float(each[1]) * (1000 if each[2] == "ms" else 1) for each in shown if each)
     assert len(boxes) < 20 and total == pytest.approx(sum(layer_times(dump).values()), rel=0.03)
+
+
+def test_the_first_picture_has_the_total_of_the_reports_layers():
+    dump = SAMPLES / "pytorch/train.tar.xz"
+    (total,) = re.findall(r"Time by layer: ([\d.]+ .s)", run("report", dump).stdout)
+    assert f"{total} in kernels" in picture(dump, "--detail", "model")

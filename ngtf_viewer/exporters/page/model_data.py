@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from ngtf_viewer.exporters.page.columns import Json
-from ngtf_viewer.views.layers.costs import Measure
 from ngtf_viewer.views.layers.outline import LayerOutline
 from ngtf_viewer.views.layers.parts import Part
 from ngtf_viewer.views.outline_items import Group, Item, units_in
@@ -26,7 +25,6 @@ def model_data(layers: LayerOutline, groups: list[Group], heads: Mapping[int, in
         "scopes": [[numbers[group], scope] for group, scope in layers.scopes.items()],
         "flow": sorted((heads[source], heads[target]) for source, target in links.values()),
         "measure": layers.costs.measure,
-        "totalTime": layers.costs.totals[Measure.TIME],
         "timeCaveat": layers.costs.caveat,
         "hasGradients": layers.has_gradients,
         "findings": [[each.text, each.remedy] for each in layers.advice],

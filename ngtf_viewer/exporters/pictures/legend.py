@@ -21,7 +21,7 @@ def caption(drawing: Drawing, colours: Mapping[str, Colour], room_below: int = 4
     keys = _fill_keys(drawing, colours) + _mark_keys(drawing)
     cells = [f'{key}<TD ALIGN="LEFT"><FONT POINT-SIZE="10">{text}  </FONT></TD>' for key, text in keys]
     title = html_lines([drawing.scene.title])
-    notes = html_lines(filter(None, [time_caption(drawing.scene, drawing.total_time_us), drawing.caption]))
+    notes = html_lines(filter(None, [time_caption(drawing.scene), drawing.caption]))
     lines = ["".join(cells[start : start + _KEYS_PER_ROW]) for start in range(0, len(cells), _KEYS_PER_ROW)]
     lead = '<TD ALIGN="RIGHT"><FONT POINT-SIZE="10">Legend: </FONT></TD>'
     legend = _table([("<TD></TD>" if n else lead) + line for n, line in enumerate(lines)]) if lines else ""

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 
 from ngtf_viewer.views.drawing import Box, Drawing, Kind, Link, Share, Summary, node_box
-from ngtf_viewer.views.layers.costs import Measure
 from ngtf_viewer.views.layers.outline import LayerOutline
 from ngtf_viewer.views.outline_drawing import group_box
 from ngtf_viewer.views.outline_items import Group, Item, units_in
@@ -13,7 +12,6 @@ from ngtf_viewer.views.outline_items import Group, Item, units_in
 def draw_layers(layers: LayerOutline) -> Drawing:
     outline, measure = layers.outline, layers.costs.measure
     drawing = Drawing(outline.scene, is_model=True, measure=measure and measure.value)
-    drawing.total_time_us = layers.costs.totals[Measure.TIME]
     places: dict[int, int] = {}
     for item in outline.root.children:
         places.update(dict.fromkeys(units_in(item), drawing.add(_box(layers, item))))

@@ -12,7 +12,7 @@ from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.provenance.layer_names import NO_LAYER
 from ngtf_viewer.analysis.traversal import reachable
 from ngtf_viewer.views.layers.costliest import find_costliest
-from ngtf_viewer.views.layers.costs import Costs
+from ngtf_viewer.views.layers.costs import Costs, Measure
 from ngtf_viewer.views.layers.edges import untangled
 from ngtf_viewer.views.layers.flow import Flow
 from ngtf_viewer.views.layers.levels import Levels, Stretch, shared_stem
@@ -48,12 +48,18 @@ class LayerOutline(NamedTuple):
 def layer_outline(
     scene: Scene, findings: Findings, advice: Sequence[Advice], is_deep: bool = True
 ) -> LayerOutline | None:
-    """Return None if no op of the user's runs. Unless `is_deep`, only the top level is made."""
+    """Return None if no op of the user's runs. Unless `is_deep`, only the top level is made.
+
+    The scene's total of time becomes that of the report's layers, so that both give the same shares.
+    """
     progress.announce("Outlining the layers")
     flow = Flow(scene, findings)
     costs = Costs(flow)
     model = find_model(flow, costs)
-    return _Builder(model, costs, advice, is_deep).build() if model.paths else None
+    if not model.paths:
+        return None
+    scene.total_time_us = costs.totals[Measure.TIME]
+    return _Builder(model, costs, advice, is_deep).build()
 
 
 class _Builder:

@@ -96,7 +96,8 @@ def _after_gradients(flow: Flow, layers: dict[Path, list[int]]) -> dict[int, Sta
         elif not path:
             updates.update(own - before)
             for unit in sorted(own & before):
-                sums.update([unit] * sums.issuperset(set(flow.sources[unit]) - gradients))
+                if sums.issuperset(set(flow.sources[unit]) - gradients):
+                    sums.add(unit)
         elif not any(flow.is_product_op(flow.heads[unit].op) for unit in units):
             (sums if own & before else updates).update(units)
     # What only serves the updates, such as a learning rate's schedule, belongs with them.

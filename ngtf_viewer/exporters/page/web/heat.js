@@ -66,7 +66,7 @@ export function byHeat(view, measure, figureOfOps) {
  */
 export function byTime(view) {
   const { times, clusters, totalTime, unattributedTime, model } = view.structure;
-  const total = model?.totalTime || totalTime || 1;
+  const total = totalTime || 1;
   const timed = new Set(view.names.map((_, node) => cell(times, node) !== null && cell(clusters, node)));
   const timeWords = (/** @type {number} */ time) => `${duration(time)} · ${percent(time / total)}`;
   /** @type {(item: Item) => Figure | undefined} */
@@ -90,7 +90,7 @@ export function byTime(view) {
   };
   const colouring = byHeat(view, "time", figureOf);
   const wholes = [...view.clusters.values()].filter(({ id }) => !timed.has(id));
-  const rest = wholes.reduce((left, { time }) => left - (time ?? 0), unattributedTime + total - totalTime);
+  const rest = wholes.reduce((left, { time }) => left - (time ?? 0), unattributedTime);
   const sum =
     `${duration(total)} in all` + (rest >= 0.5 ? `, ${duration(rest)} not attributed to a node` : "");
   const caveat = model?.timeCaveat;

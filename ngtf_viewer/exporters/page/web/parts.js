@@ -25,7 +25,6 @@
  * @property {[group: number, scope: string][]} scopes What the titles in a group leave out.
  * @property {[source: number, target: number][]} flow The links to draw where either end is a part.
  * @property {?string} measure What the view opens coloured by, unless that is placement.
- * @property {number} totalTime What its shares of time are of.
  * @property {string} timeCaveat
  * @property {boolean} hasGradients
  * @property {[text: string, remedy: string][]} findings
