@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngtf_viewer.analysis.tensors.noise import OUTLIER, Pair, comes_from, typical_weight
+from ngtf_viewer.analysis.tensors.noise import OUTLIER, Pair, only_moves, typical_weight
 from ngtf_viewer.analysis.tensors.quantised import FLOAT16_LEAST, FLOAT16_MAX, value_range
 from ngtf_viewer.analysis.tensors.steps import Step
 from ngtf_viewer.model.tensors import Array
@@ -79,8 +79,11 @@ def _of_result(step: Step, result: Pair) -> Cause | None:
 
 def _of_conversion(step: Step, result: Pair, source: Pair | None) -> Cause | None:
     """Explain the blame on an op that computes nothing, such as a reshape that the input is rounded for."""
-    unpadded = result.values[result.values != 0]
-    if source and not source.error.any() and not step.products and comes_from(unpadded, source.values):
+    if (
+        source
+        and not (source.error.any() or step.products)
+        and only_moves(source, result, in_both_runs=False)
+    ):
         return Cause("conversion", "its input is first rounded here; the op itself only moves values")
     return None
 

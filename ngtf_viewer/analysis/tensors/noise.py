@@ -223,20 +223,21 @@ def _terms(result: Pair, inputs: dict[str, Pair]) -> dict[str, Array] | None:
 
 def _result_rounding(step: Step, result: Pair, inputs: dict[str, Pair]) -> Array:
     """Return the error that storing the float result as the quantised run does would give."""
-    if not step.products and any(_only_moves(each, result) for each in inputs.values()):
+    if not step.products and any(only_moves(each, result) for each in inputs.values()):
         return np.zeros_like(result.values)
     return Pair.of(result.values, rounded_like(result.values, step.stored)).error
 
 
-def _only_moves(source: Pair, result: Pair) -> bool:
-    """Whether in both runs the result's values occur in the input, so that they were not rounded again."""
+def only_moves(source: Pair, result: Pair, in_both_runs: bool = True) -> bool:
+    """Whether the result's values occur in the input. If so in both runs, they were not rounded again."""
     # Zeros may be padding, unless they stand for a mask.
     kept = (result.values != 0) | bool(result.mask)
-    narrow_source, narrow_result = source.values + source.error, result.values + result.error
-    return comes_from(result.values[kept], source.values) and comes_from(narrow_result[kept], narrow_source)
+    return _comes_from(result.values[kept], source.values) and (
+        not in_both_runs or _comes_from((result.values + result.error)[kept], source.values + source.error)
+    )
 
 
-def comes_from(result: Array, source: Array) -> bool:
+def _comes_from(result: Array, source: Array) -> bool:
     """Whether a sample of the result's values all occur in the source."""
     return bool(np.isin(np.float32(np.ravel(result)[:: result.size // 256 + 1]), np.float32(source)).all())
 

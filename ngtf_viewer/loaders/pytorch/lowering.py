@@ -160,7 +160,8 @@ class Lowering:
             anchors.append(at)
             if at is not None:
                 low = at
-                taken.update([at] * is_product_op(node.op))
+                if is_product_op(node.op):
+                    taken.add(at)
         current, is_done, taken = -1, True, set[int]()
         for node, anchor, high in zip(nodes, anchors, _next_anchors(anchors, len(self._ops)), strict=True):
             if anchor is None and node.op not in VIEWS:
