@@ -199,6 +199,7 @@ class GraphReport(TypedDict):
     bytes: int | None
     work_by_line: list[LineWork]
     remarks: list[Remark]
+    quantised_products: int
     splits: list[Split]
     what_if: list[Prediction]
     execution_order: list[str] | None

@@ -51,6 +51,7 @@ def _graph(graph: dict[str, Any]) -> BaselineGraph:
         {str(op): int(count) for op, count in dict(graph.get("ops", ())).items()},
         None if graph.get("flops") is None else int(graph["flops"]),
         sum(float(each.get("time_us") or 0) for each in graph.get("kernels", ())),
+        int(graph.get("quantised_products", 0)),
     )
 
 

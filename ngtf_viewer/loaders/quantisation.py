@@ -33,9 +33,14 @@ class Precision(NamedTuple):
         return not self.is_float or bool(self.weights)
 
 
-def summary(precisions: Iterable[Precision], conversions: Counter[str]) -> Remark:
+def summary(precisions: Iterable[Precision], conversions: Counter[str], quantised_products: int) -> Remark:
     parts = [f"{plural(count, 'op')} {precision}" for precision, count in Counter(precisions).most_common()]
-    return Remark(TOPIC, ", ".join(parts + [tally(conversions, 4)] * bool(conversions)) or "no ops")
+    return Remark(
+        TOPIC,
+        ", ".join(parts + [tally(conversions, 4)] * bool(conversions)) or "no ops",
+        (),
+        quantised_products,
+    )
 
 
 def stored_constants(types: Counter[str]) -> Iterator[Remark]:

@@ -25,6 +25,7 @@ class BaselineGraph(NamedTuple):
     # Of one run.
     flops: int | None = None
     time_us: float = 0
+    quantised_products: int = 0
 
 
 class Baseline(NamedTuple):

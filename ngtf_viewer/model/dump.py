@@ -181,6 +181,10 @@ class CompiledGraph:
         return cls(graph_id, [only], only)
 
     @property
+    def quantised_products(self) -> int:
+        return sum(each.quantised_products for each in self.remarks)
+
+    @property
     def title(self) -> str:
         name = " in ".join(filter(None, [self.name, self.process]))
         return f"{self.id} ({name})" if name and name != self.id else self.id

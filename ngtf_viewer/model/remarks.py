@@ -9,3 +9,5 @@ class Remark(NamedTuple):
     topic: str
     text: str
     nodes: tuple[str, ...] = ()
+    # How many convolutions and products it counts as quantised.
+    quantised_products: int = 0

@@ -102,6 +102,7 @@ def _worse(old: BaselineGraph, new: GraphReport) -> Iterator[str]:
         yield f"{plural(len(lost), 'fusion')} lost ({names})"
     elif undone := _undone_beforehand(Counter(old.ops), new):
         yield f"{plural(undone.total(), 'fusion')} lost ({tally(undone)})"
+    yield from _less_quantised(old, new)
     counts = [cluster.facts.compilations for cluster in new.clusters]
     if old.compilations is not None and None not in counts:
         now = sum(len(each or ()) for each in counts)
@@ -109,6 +110,15 @@ def _worse(old: BaselineGraph, new: GraphReport) -> Iterator[str]:
             yield f"the number of compilations rose from {old.compilations:,} to {now:,}"
     if old.kernels:
         yield from _worse_kernels(old, new)
+
+
+def _less_quantised(old: BaselineGraph, new: GraphReport) -> Iterator[str]:
+    """Fewer quantised products among more float ones is a loss. A layer that was removed is none."""
+    is_product = new.findings.graph.vocabulary.is_product_op
+    before, now = old.quantised_products, new.findings.compiled.quantised_products
+    totals = [sum(count for op, count in ops.items() if is_product(op)) for ops in (old.ops, new.ops)]
+    if now < before and totals[1] - now > totals[0] - before:
+        yield f"the quantised convolutions and products fell from {before:,} to {now:,}"
 
 
 def _costlier(old: BaselineGraph, new: GraphReport, max_slowdown: float | None) -> Iterator[str]:

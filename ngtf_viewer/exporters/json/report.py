@@ -100,8 +100,9 @@ def _graph(report: GraphReport) -> results.GraphReport:
             for source, (flops, moved) in findings.line_work.items()
         ],
         "remarks": [
-            {"topic": topic, "text": text, "nodes": list(names)} for topic, text, names in compiled.remarks
+            {"topic": topic, "text": text, "nodes": list(names)} for topic, text, names, _ in compiled.remarks
         ],
+        "quantised_products": compiled.quantised_products,
         "splits": [
             {
                 "from": split.source,

@@ -137,7 +137,7 @@ def graph_blocks(graph: GraphReport, most: int, brief: bool, is_page: bool = Fal
 
 def _remark_sections(graph: GraphReport, most: int) -> list[Section]:
     sections: dict[str, list[Row]] = {}
-    for topic, text, nodes in graph.findings.compiled.remarks:
+    for topic, text, nodes, _ in graph.findings.compiled.remarks:
         examples: Text = (" (", short_names(list(map(graph.findings.label_of, nodes))), ")") if nodes else ()
         node = next((name for name in nodes if name in graph.findings.graph.nodes), None)
         sections.setdefault(topic, []).append(item(text, *examples, node=node))

@@ -91,11 +91,11 @@ def _quantisation(shown: list[tuple[Subgraph, list[Node]]]) -> Iterator[Remark]:
                 counted += [(node, precision)] * (node.role is Role.COMPUTE)
         if not all(each.is_float for each in precisions.values()):
             islands += quantisation.float_islands(nodes, precisions)
+    products = [(node, each) for node, each in counted if is_product_op(node.op)]
+    floats = [node for node, each in products if not each.is_quantised]
     if conversions or widened or any(each != Precision("float32") for _, each in counted):
-        yield quantisation.summary((each for _, each in counted), conversions)
+        yield quantisation.summary((each for _, each in counted), conversions, len(products) - len(floats))
     if any(each.is_quantised for _, each in counted):
-        products = [(node, each) for node, each in counted if is_product_op(node.op)]
-        floats = [node for node, each in products if not each.is_quantised]
         yield from quantisation.some_products(floats, len(products), "stayed float")
     yield from quantisation.stored_constants(widened)
     yield from islands

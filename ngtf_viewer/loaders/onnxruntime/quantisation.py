@@ -99,7 +99,10 @@ def _remarks(found: Precisions, changed: dict[str, list[Node]]) -> Iterator[Rema
     `changed` has the products that did not run in the model's type, by what to say of them.
     """
     precisions, products = found.of, _products(found)
-    yield shared.summary(precisions.values(), Counter(node.op for node in found.conversions))
+    quantised = {node.name for node in products if precisions[node.name].is_quantised}
+    quantised -= {node.name for node in changed.get(_UNFUSED, ())}
+    quantised |= {node.name for node in changed.get(_QUANTISED_LATE, ())}
+    yield shared.summary(precisions.values(), Counter(node.op for node in found.conversions), len(quantised))
     for fate, nodes in changed.items():
         yield from shared.some_products(nodes, len(products), fate)
     told = {node.name for nodes in changed.values() for node in nodes}

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.support import SAMPLES, answer
+from tests.support import SAMPLES, answer, run
 
 onnx = pytest.importorskip("onnx")
 ort = pytest.importorskip("onnxruntime")
@@ -154,3 +154,13 @@ def test_float16_shows_its_casts_and_what_the_runtime_widened(tmp_path):
     assert next(iter(alone)) == "5 ops in float16, 1 op in float32, 2 Cast"
     assert nodes_said(alone, "stayed float32") == nodes_said(alone, "float32 island") == ["third"]
     assert len(nodes_said(section(path.parent), "(ran in|stayed) float32")) == len(in_float)
+
+
+@pytest.mark.parametrize("kind", ["dynamic", "QDQ"])
+def test_a_baseline_notices_products_that_are_float_again(tmp_path, kind):
+    path, baseline = quantised(tmp_path, kind), tmp_path / "base.json"
+    baseline.write_text(json.dumps(answer("report", path)))
+    run("report", path, "--baseline", baseline)
+    failed = run("report", tmp_path / "float.onnx", "--baseline", baseline, status=1)
+    count = 2 if kind == "dynamic" else 3
+    assert f"quantised convolutions and products fell from {count} to 0" in failed.stdout + failed.stderr
