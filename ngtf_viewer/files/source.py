@@ -107,10 +107,10 @@ class Source:
         """The start of `text_chunks`."""
         return _unix_lines(b"".join(_as_utf8(iter([self.head]))))
 
-    def text_chunks(self) -> Iterator[bytes]:
+    def text_chunks(self, size: int = CHUNK) -> Iterator[bytes]:
         """The content as UTF-8 with LF line ends and no byte-order mark."""
         held = b""
-        for chunk in _as_utf8(self.chunks()):
+        for chunk in _as_utf8(self.chunks(size)):
             chunk = held + chunk
             # A line end may be split over two chunks.
             held = b"\r" if chunk.endswith(b"\r") else b""

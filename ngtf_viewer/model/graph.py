@@ -108,6 +108,8 @@ class Graph:
         """Return, for each name, the nodes that take it as an input, once per edge."""
         found: dict[str, list[Node]] = {name: [] for name in self.nodes}
         for node in self:
-            for edge in node.inputs:
-                found.setdefault(edge.source, []).append(node)
+            for source, _ in node.inputs:
+                if source not in found:
+                    found[source] = []
+                found[source].append(node)
         return found

@@ -19,7 +19,11 @@ from ngtf_viewer.formats.graphdef.text_weights import skip_weights
 if TYPE_CHECKING:
     from ngtf_viewer.formats.graphdef.node_rows import NodeRows
 
+# Small enough to stay in the processor's cache, since each chunk is searched several times.
+_CHUNK = 1 << 16
 _BLOCK_END = b"\n}\n"
+# Quicker than `bytes.split`.
+_split_blocks = re.compile(re.escape(_BLOCK_END)).split
 _STRUCTURE = re.compile(rb"""[{}<>\[\]]|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|#.*""")
 _LEADING_SEPARATOR = re.compile(rb"\A((?:\s|#.*\n)*)[,;]")
 
@@ -32,8 +36,8 @@ def text_to_wire(
     Without `weights`, large tensors hold fingerprints. `lost` gets the unknown names and their lines. If
     given, `rows` gets all of a GraphDef's nodes, and the result may lack them.
     """
-    chunks = source.text_chunks() if weights else skip_weights(source.text_chunks())
-    return _Reader(source, message_class, lost, rows).read(chunks)
+    chunks = source.text_chunks(_CHUNK)
+    return _Reader(source, message_class, lost, rows).read(chunks if weights else skip_weights(chunks))
 
 
 class _Reader:
@@ -81,7 +85,7 @@ class _Reader:
             searched = max(0, len(held) - len(_BLOCK_END))
             held += chunk
             if held.find(_BLOCK_END, searched) >= 0:
-                *blocks, rest = bytes(held).split(_BLOCK_END)
+                *blocks, rest = _split_blocks(bytes(held))
                 held = bytearray(rest)
                 yield blocks, b""
             elif len(held) > limits.MAX_TEXT_BLOCK:

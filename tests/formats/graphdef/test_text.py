@@ -73,7 +73,7 @@ def spellings(draw):
 
 def parse(text, weights=True, chunk=1 << 20):
     source = sources.from_bytes("test.pbtxt", text.encode())
-    source.chunks = lambda: sources.Source.chunks(source, chunk)
+    source.chunks = lambda size: sources.Source.chunks(source, chunk)
     return GraphDef.FromString(text_to_wire(source, GraphDef, weights, {}))
 
 
