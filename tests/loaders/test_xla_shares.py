@@ -41,6 +41,14 @@ def test_an_op_has_no_share_for_a_bitcast(tmp_path):
     assert cost_tree(findings).root.parts["head"].costs[0] == 60
 
 
+def test_an_op_has_no_share_for_a_constant_that_xla_shares(tmp_path):
+    shared = """%c = f32[] constant(0.5)
+  %wide = f32[64]{0} broadcast(%c), dimensions={}, metadata={op_name="jit(step)/head/div"}
+  %own = f32[64]{0} multiply(%flat, %wide), metadata={op_name="jit(step)/score/mul"}"""
+    _, times = timed(tmp_path, between=shared)
+    assert (times["head"], times["score"]) == (60, 60)
+
+
 def test_unless_nameless_work_may_be_its_own(tmp_path):
     _, times = timed(tmp_path, between="%own = f32[64]{0} abs(%flat)")
     assert (times["head"], times["score"]) == (90, 30)

@@ -25,20 +25,22 @@ class Work(NamedTuple):
     ops: Collection[int]
     # Those that do more there than rearrange a value.
     computing: Collection[int]
-    # Those that are on more there than bitcasts, which cost nothing.
+    # Those that are on more there than bitcasts and broadcasts of a scalar, which cost nothing.
     busy: Collection[int]
 
 
 class Form:
     """An instruction without its name and operands. Equal ones are one object, which is quick to hash."""
 
-    __slots__ = ("busy", "computing", "op", "opcode", "shape", "tail")
+    __slots__ = ("busy", "computing", "is_free", "op", "opcode", "shape", "tail")
 
     def __init__(self, shape: str, opcode: str, tail: str, op: int) -> None:
         self.shape, self.opcode, self.tail = shape, opcode, tail
         # What it adds to each field of a `Work`, or 0.
         self.op, working = op, 0 if opcode in _LEAVES else op
-        self.computing, self.busy = 0 if opcode in _VIEWS else working, 0 if opcode == "bitcast" else working
+        # XLA shares the equal broadcasts of a constant too, so that one may name another layer's op.
+        self.is_free = opcode == "bitcast" or (opcode == "broadcast" and "dimensions={}" in tail)
+        self.computing, self.busy = 0 if opcode in _VIEWS else working, 0 if self.is_free else working
 
 
 class Forms(dict[tuple[str, str], Form]):
@@ -70,7 +72,7 @@ def work_in(forms: Sequence[Form]) -> Work:
     computing.discard(0)
     busy.discard(0)
     if len(busy) < len(ops):
-        for only_on_leaves in ops.keys() - busy - {each.op for each in forms if each.opcode == "bitcast"}:
+        for only_on_leaves in ops.keys() - busy - {each.op for each in forms if each.is_free}:
             del ops[only_on_leaves]
     return Work(tuple(ops), tuple(computing), tuple(busy))  # Sets would take five times the memory.
 
