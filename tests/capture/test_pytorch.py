@@ -475,6 +475,20 @@ def test_products_that_inductor_replaces_count_for_their_own_modules(tmp_path, p
         assert said[name] == (forward if settings else pytest.approx(3 * forward, rel=0.02)), name
     for kernel in (each for each in calls if "attention" in each["name"]):
         assert set(kernel["origins"]) - {"div"} == {"matmul", "matmul_1", "soft/softmax"}
+    assert not any("soft/softmax" in each["origins"] for each in graph["kernels"] if each not in calls)
+    if products == 6:
+        # It reads its input and its weights, and writes its result.
+        (up,) = (each for each in calls if each["origins"] == ["up/linear"])
+        assert up["bytes"] == 4 * (16 * 32 + 32 * 48 + 16 * 48)
+
+
+def test_freezing_removes_weights_and_no_ops(tmp_path, python):
+    for name in ("False", "True"):
+        setting = f"import torch._inductor.config as config\nconfig.freezing = {name}\n"
+        captured(tmp_path / name, python, setting + "with torch.no_grad():\n    torch.compile(net.eval())(x)")
+    assert (
+        "Your ops: 6 weights removed" in run("diff", tmp_path / "False/dump", tmp_path / "True/dump").stdout
+    )
 
 
 def test_calls_before_a_reset_are_counted(tmp_path, python):

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ngtf_viewer.analysis.provenance.shares import spread
-from ngtf_viewer.formats.torch.fx_text import ALIAS, INPUT, FxGraph, FxNode, parse_graph
+from ngtf_viewer.formats.torch.fx_text import ALIAS, ATTRIBUTE, INPUT, FxGraph, FxNode, parse_graph
 from ngtf_viewer.formats.torch.sizes import Sizes, Value
 from ngtf_viewer.formats.torch.wrapper_code import Call, Code, parse_code
 from ngtf_viewer.loaders.pytorch.costs import Arithmetic
 from ngtf_viewer.loaders.pytorch.kernel_nodes import op_of, stated_nodes, traced_nodes
 from ngtf_viewer.loaders.pytorch.lowering import Lowering
-from ngtf_viewer.loaders.pytorch.ops import VIEWS, UsersGraph, is_product_op
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, UsersGraph, behind, is_product_op
 from ngtf_viewer.loaders.pytorch.trace import Compile, Lowered, Part
 from ngtf_viewer.model import KernelKind
 
@@ -145,15 +145,19 @@ def _calls(
         )
         figures = {each.name: 0 if each.name in counted else arithmetic.of(each) for each in working}
         products = [each for each in working if is_product_op(each.op) and each.name not in counted]
-        counted.update(figures)
+        fresh = [each for each in working if each.name not in counted]
         for name, flops in figures.items():
-            spread(flops or 0, ops.get(name, {}), kernel.ops)
+            weights = ops.get(name, Counter())
+            # A kernel that names an attention only lays out its inputs.
+            is_helper = name in counted and "attention" in graph.nodes[name].op
+            spread(flops or 0, dict(weights.most_common(1)) if is_helper else weights, kernel.ops)
+        counted.update(figures)
         is_opaque = kernel.kind is KernelKind.OTHER and op_of(call) != "wait_tensor"
         if graph.nodes and None not in figures.values() and not (call.is_nested or is_opaque):
             kernel.flops = 0 if kernel.kind is KernelKind.COLLECTIVE else sum(filter(None, figures.values()))
         values = (graph.nodes[name].value for each in products for name in each.inputs)
         kernel.product_type = next((each.dtype for each in values if each), None)
-        _add_bytes(kernel, working, graph, sizes, allocated)
+        _add_bytes(kernel, working, _frozen_weights(graph, fresh), graph, sizes, allocated)
     for kernel in reversed(found):
         # A copy is made for the op that reads it.
         for source in (each for each in kernel.sources if each.only_copies and not each.ops):
@@ -180,8 +184,23 @@ def _constants(graph: FxGraph) -> set[str]:
     return found
 
 
+def _frozen_weights(graph: FxGraph, nodes: list[FxNode]) -> list[FxNode]:
+    """Return the weights that freezing made constants, without the library's packed copy of each."""
+    read = dict.fromkeys(each for node in nodes for name in node.inputs for each in behind(graph, name))
+    return [
+        e
+        for e in read
+        if e.op == ATTRIBUTE and "_frozen_param" in e.expression and "_mkl_reorder" not in e.name
+    ]
+
+
 def _add_bytes(
-    kernel: KernelCall, nodes: list[FxNode], graph: FxGraph, sizes: Sizes, allocated: dict[int, Value | None]
+    kernel: KernelCall,
+    nodes: list[FxNode],
+    frozen: list[FxNode],
+    graph: FxGraph,
+    sizes: Sizes,
+    allocated: dict[int, Value | None],
 ) -> None:
     """Count each tensor that a call is given once, and one that it changes in place twice."""
     call = kernel.call
@@ -192,12 +211,13 @@ def _add_bytes(
         return
     # Of a table, only the rows that are looked up are read.
     rows = {each.inputs[0]: each.value for each in nodes if each.op in _LOOKUPS and each.inputs}
-    read = []
+    read = [rows.get(each.name) or each.value for each in frozen]
+    first = len(read)
     for makers, value, _ in dict.fromkeys(call.reads):
         whole = allocated.get(makers[0]) if makers and isinstance(makers[0], int) else None
         read.append(rows.get(str(makers[:1] and makers[0])) or _completed(value, whole))
     written = [value for node in nodes for value in _results(graph, node)] if not call.language else []
-    written = written or [_completed(each, next(iter(read), None)) for each in call.writes]
+    written = written or [_completed(each, next(iter(read[first:]), None)) for each in call.writes]
     counts = [sizes.stored_bytes(each) for each in (*read, *written)]
     if None not in counts:
         kernel.bytes = sum(filter(None, counts))
