@@ -30,9 +30,11 @@ def host_advice(graph: GraphReport) -> Iterator[Advice]:
     if not total:
         return
     taken = {node.op for cluster in graph.clusters for node in cluster.members}
+    # The user cannot replace a copy that the runtime added.
+    own = (each for each in graph.host if not findings.graph.vocabulary.is_copy_op(each.op))
     refused = [
         each
-        for each in graph.host
+        for each in own
         if each.reason.code in _REMEDIES and (each.reason.code is not Reason.UNKNOWN or each.op not in taken)
     ]
     yield from (_on_host(graph, each, total) for each in joined_by_cure(refused))

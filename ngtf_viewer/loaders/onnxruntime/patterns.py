@@ -119,7 +119,10 @@ class Patterns:
             return bool(is_fusing) and node.op not in ops.ACTIVATIONS and len(self._users(node)) == 1
 
         last = self._last[anchor]
-        if can_sum(last) and next(filter(can_sum, self._sources(self._users(last)[0]))) is last:
+        operands = self._sources(self._users(last)[0]) if can_sum(last) else []
+        # In the blocked layout it takes only what the CPU made. Any other operand may be in a partition.
+        is_apart = "_nchwc" in placed.name and any(each.name not in self.owners for each in operands)
+        if next(filter(can_sum, operands), None) is last and (self._is_complete or not is_apart):
             self._follow(anchor, ops.SUMS, is_unary=False)
 
     def _take_ending(self, anchor: str, placed: Placed) -> None:

@@ -19,6 +19,7 @@ from tests.loaders.onnxruntime.logs import (
     text_of,
     write_model,
 )
+from tests.loaders.onnxruntime.test_provenance import model_of, onnx
 from tests.support import answer, run
 
 OTHERS = [name for name in OPS if name != "/mid/Det"]
@@ -461,3 +462,24 @@ def test_a_log_without_nodes_shows_no_empty_graph(tmp_path, options):
         done = run("report", dump_of(tmp_path, entry, names=None), *options)
         assert "0 nodes" not in done.stdout and ": graph" not in done.stdout
         assert "odd" in (done.stdout + done.stderr).lower()
+
+
+def blocked_convolution(folder):
+    """A sum of what a partition gives and of a convolution that the CPU runs in its blocked layout."""
+    ops = "side_conv = Conv(x, w) main_tan = Tan(x) main_add = Add(side_conv, main_tan)"
+    model = model_of(
+        f"g (float[1, 16, 4, 4] x) => (float[1, 16, 4, 4] main_add) {{ {ops} }}", w=(16, 16, 1, 1)
+    )
+    onnx.save(model, folder / "model.onnx")
+    on_cpu = ["Conv (side_conv_nchwc)", "ReorderOutput (ReorderOutput)"]
+    return dump_of(folder, *placed(QNN=ONE_PARTITION, CPU=on_cpu), names=())
+
+
+def test_a_convolution_on_the_cpu_does_not_take_in_a_partitions_sum(tmp_path):
+    found = graph(blocked_convolution(tmp_path))
+    assert [each["nodes"] for each in found["clusters"]] == [["main/tan", "main/add"]] and not found["fused"]
+
+
+def test_no_advice_is_to_replace_a_copy_that_the_runtime_added(tmp_path):
+    advice = answer("report", blocked_convolution(tmp_path))["advice"]
+    assert [each["text"].split()[1] for each in advice] == ["Conv"]
