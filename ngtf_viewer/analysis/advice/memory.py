@@ -27,7 +27,8 @@ def memory_advice(findings: Findings, summary: KernelSummary) -> Iterator[Advice
     if size >= _LEAST_BYTES and (remedy := remedy_for("donation")):
         text = f"{byte_size(size)} of inputs are returned updated but not donated: {donatable_names(memory)}"
         stake = Stake(memory.donation_gain / memory.peak_bytes, "peak memory")
-        text += f"; up to {byte_size(memory.donation_gain)} could go" * (memory.donation_gain < 0.9 * size)
+        if memory.donation_gain < 0.9 * size:
+            text = f"up to {byte_size(memory.donation_gain)} could go, as {text}"
         if copies := [each for each in summary.kernels if each.name in memory.undonated_copies]:
             text += f"; that takes {len(copies):,} whole {'copies' if copies[1:] else 'copy'} a run"
             stake = max(stake, time_stake(findings, copies) or stake)
@@ -63,9 +64,9 @@ def _activations(findings: Findings, summary: KernelSummary, remedy: str) -> Ite
         return
     place = place_of(findings, next(each.op for each in kept if each.layer == layer))
     text = f"{byte_size(size)} of activations wait for the backward pass"
-    text += place.after(" in " if most == size else ", led by ") + f"; up to {byte_size(gain)} could go" * (
-        gain < size
-    )
+    text += place.after(" in " if most == size else ", led by ")
+    if gain < size:
+        text = f"up to {byte_size(gain)} could go, as {text}"
     yield Advice("activations", text, remedy, Stake(gain / summary.peak_bytes, "peak memory"), place)
 
 
