@@ -179,6 +179,9 @@ def _forward_edges(findings):
 def _wrong_figures(page, boxes, layers):
     key, words = _MEASURES.get(page.locator("#colour").input_value(), (None, None))
     names = [box.name for box in boxes]
+    for text in (" ".join(box.lines) for box in boxes):
+        if re.search(r"\d other ops [\d,]+ ops$", text):
+            yield f"{text}: it has two counts"
     for layer in layers if key else ():
         has_inner = any(re.match(re.escape(layer["name"]) + "[/.]", each["name"]) for each in layers)
         if names.count(layer["name"]) == 1 and layer[key] and not has_inner and layer["name"] not in _STAGES:

@@ -12,6 +12,8 @@ _MAX_DEPTH = 8
 # that lie directly in it. The top level is more lenient, since a whole model's scope is found there.
 _TOP_CONTAINER = 0.25, 0.35
 _INNER_CONTAINER = 0.5, 0.1
+# One that has nearly all ops would leave a table of one row.
+_WRAPPER = 0.9, 0.35
 # A top scope that has most of the ops with gradients is the model, even if it does much work itself.
 _TRAINED_MODEL = 0.51, 0.67
 
@@ -77,7 +79,7 @@ def _containers(direct: Counter[Path], top_limits: list[tuple[float, float]]) ->
     def is_container(scope: Path) -> bool:
         return any(
             sizes[scope] >= least_share * total and direct[scope] <= most_direct * sizes[scope]
-            for least_share, most_direct in (top_limits if len(scope) == 1 else [_INNER_CONTAINER])
+            for least_share, most_direct in (top_limits if len(scope) == 1 else [_INNER_CONTAINER, _WRAPPER])
         )
 
     queue: list[Path] = [()]

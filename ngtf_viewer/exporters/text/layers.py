@@ -38,7 +38,7 @@ def layer_notes(graph: GraphReport) -> Iterator[str]:
     """Say why the table's counts differ from the verdict's, and why times are missing."""
     layers = graph.findings.layers
     if (total := len(graph.findings.ops)) != graph.ops.total() and not graph.function:
-        yield f"These are your {total:,} ops, which the compiler made into {graph.ops.total():,}."
+        yield f"These are your {total:,} ops that run, which the compiler made into {graph.ops.total():,}."
     if len({layer.is_timed for layer in layers if layer.ops or layer.share.time_us}) > 1:
         yield "A layer has a time only if the dump shows the time of all its ops."
     if partly := [layer for layer in layers if not layer.is_timed and round(layer.share.time_us)]:

@@ -1,5 +1,6 @@
 """What a box of the model says, and what the panel says of it."""
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,7 @@ from ngtf_viewer.views.layers.pins import Pin
 from ngtf_viewer.words import byte_size, natural, plural, shorten, some, tally
 
 _MOST_LISTED = 8
+_OP_COUNT = re.compile(r"[\d,]+ ops")
 _MOST_INPUTS = 4
 _LONG_LINE = 36
 _SHORT_REASON = 30
@@ -77,7 +79,12 @@ class Describer:
         self._add_placement(part, shares)
         # A title such as "5 other ops" says it all.
         said = " ".join(title).rpartition(": ")[2].replace("other ", "")
-        part.plain = part.plain or [each for each in self._contents(units, shares, layers) if each != said]
+        is_counted = bool(_OP_COUNT.fullmatch(said))
+        part.plain = part.plain or [
+            each
+            for each in self._contents(units, shares, layers)
+            if each != said and not (is_counted and _OP_COUNT.fullmatch(each))
+        ]
         fused = (name for each in shares if is_layer for name in self._layers([each])[1:] if name != NO_LAYER)
         if others := list(dict.fromkeys(name.rpartition("/")[2] for name in fused if name != layers[0])):
             part.notes += in_lines(f"fused with {some(others, 2)}")
