@@ -482,13 +482,11 @@ def test_products_that_inductor_replaces_count_for_their_own_modules(tmp_path, p
         assert up["bytes"] == 4 * (16 * 32 + 32 * 48 + 16 * 48)
 
 
-def test_freezing_removes_weights_and_no_ops(tmp_path, python):
+def test_freezing_changes_none_of_the_users_ops(tmp_path, python):
     for name in ("False", "True"):
         setting = f"import torch._inductor.config as config\nconfig.freezing = {name}\n"
         captured(tmp_path / name, python, setting + "with torch.no_grad():\n    torch.compile(net.eval())(x)")
-    assert (
-        "Your ops: 6 weights removed" in run("diff", tmp_path / "False/dump", tmp_path / "True/dump").stdout
-    )
+    assert "Your ops: no change" in run("diff", tmp_path / "False/dump", tmp_path / "True/dump").stdout
 
 
 def test_calls_before_a_reset_are_counted(tmp_path, python):
@@ -501,3 +499,51 @@ for count in (3, 5, 2):
 """
     _, report = captured(tmp_path, python, script)
     assert [each["calls"] for graph in report["graphs"] for each in graph["clusters"]] == [3, 5, 2]
+
+
+RESIDUAL = """
+import json
+from torch._inductor import config
+from torch.utils.flop_counter import FlopCounterMode
+
+def unit(*sizes, act=nn.ReLU):
+    return nn.Sequential(nn.Conv2d(*sizes, padding="same"), nn.BatchNorm2d(sizes[1]), act())
+
+class Residual(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.stem, self.main = unit(width, 32, 3), nn.Conv2d(32, 32, 3, padding=1)
+        self.skip, self.act = unit(width, 32, 1, act=nn.Identity), nn.ReLU()
+    def forward(self, x):
+        return self.act(self.main(self.stem(x)) + self.skip(x))
+
+class Branches(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.a, self.b, self.c = unit(32, 8, 1), unit(32, 8, 3), unit(32, 8, 5)
+    def forward(self, x):
+        c, b = self.c(x), self.b(x)
+        return torch.cat([self.a(x), b, c], 1)
+
+config.freezing = True
+net, x = nn.Sequential(Residual(16), Residual(32), Residual(32), Branches()).eval(), torch.ones(1, 16, 4, 4)
+with torch.no_grad():
+    with FlopCounterMode(display=False) as counter:
+        net(x)
+    print(json.dumps({name: sum(each.values()) for name, each in counter.get_flop_counts().items()}))
+    torch.compile(net)(x)
+"""
+
+
+def test_frozen_convolutions_keep_their_work_and_their_activations(tmp_path, python):
+    done, report = captured(tmp_path, python, RESIDUAL)
+    eager = json.loads(done.stdout)
+    layers = {each["name"]: each for each in report["graphs"][0]["layers"]}
+    names = [f"{block}.{each}" for block in range(3) for each in ("stem.0", "main", "skip.0")]
+    for name in [*names, "3.a.0", "3.b.0", "3.c.0"]:
+        assert layers[name]["flops"] == eager[f"Sequential.{name}"], name
+    stem, main, skip, *_ = (each for each in report["graphs"][0]["kernels"] if each["kind"] == "library")
+    ops = [[name.rpartition("/")[2] for name in each["origins"]] for each in (stem, skip)]
+    assert ops == [["conv2d", "batch_norm", "relu"], ["conv2d", "batch_norm", "add", "relu"]]
+    # Its input, its weights, its bias and its result.
+    assert main["bytes"] == 4 * (32 * 16 + 32 * 32 * 9 + 32 + 32 * 16)

@@ -32,19 +32,13 @@ _MOST_ITEMS = 20
 _TITLE_WIDTH = 56
 
 
-def _count_of(names: Sequence[str], graph: Graph) -> str:
-    """Weights are no ops, so they are called what they are. Freezing removes them all."""
-    are_weights = graph.vocabulary.is_traced and all(graph.nodes[e].role is Role.VARIABLE for e in names)
-    return plural(len(names), "weight") if are_weights else f"{len(names):,}"
-
-
 def diff_summary(diff: Diff) -> str:
     parts = [
-        f"{_count_of(names, graph)} {word}"
-        for word, names, graph in (
-            ("added", diff.added, diff.after),
-            ("removed", diff.removed, diff.before),
-            ("fused or removed", diff.untraced, diff.before),
+        f"{len(names):,} {word}"
+        for word, names in (
+            ("added", diff.added),
+            ("removed", diff.removed),
+            ("fused or removed", diff.untraced),
         )
         if names
     ]

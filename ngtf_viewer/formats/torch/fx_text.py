@@ -25,6 +25,7 @@ OPERATORS = {
 }
 _SIGNS = {"-": "neg", "~": "invert", "+": "pos"}
 # With frozen weights, a product and what follows it become one nameless function. Its arguments tell which.
+FUSED_FUNCTION = "mkldnn_fusion_fn"
 _FUSED = {6: "_linear_pointwise", 10: "_convolution_pointwise", 11: "_convolution_transpose_pointwise"}
 # The ops of a graph's inputs, of other names for those, and of its constants and bodies.
 INPUT, ALIAS, ATTRIBUTE = "placeholder", "renamed", "get_attr"
@@ -150,7 +151,7 @@ def _add_statement(graph: FxGraph, line: str, site: Site | None) -> None:
 
 def _op_of(expression: str) -> str:
     if called := _CALLED.match(expression):
-        if called[1].endswith("mkldnn_fusion_fn"):
+        if FUSED_FUNCTION in called[1]:
             return _FUSED.get(sum(" = " not in e for e in split_list(expression[called.end() : -1])), "fn")
         parts = called[1].split(".")
         return parts[3] if parts[:2] == ["torch", "ops"] and len(parts) > 3 else parts[-1]

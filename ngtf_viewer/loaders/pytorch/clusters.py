@@ -67,6 +67,9 @@ def _kernel(
     idle = frozenset(
         name for name, own_flops in by_op.items() if 0 < own_flops < _TRIFLING * (own.flops or 0)
     )
+    if own.kind is KernelKind.LIBRARY and own.flops and "attention" not in call.name:
+        # An activation that the library applies to its product takes next to no time.
+        idle |= {name for name, own_flops in by_op.items() if not own_flops}
     busy_lines = {graph.nodes[name].source for name in by_op.keys() - idle}
     return Kernel(
         names.claim(call.name.rpartition("::")[2]),

@@ -37,15 +37,20 @@ def stated_nodes(graph: FxGraph, code: Code, provenance: Mapping[str, Sequence[s
 
     A library call's entry may name a view of its result, all that led to it, or nothing.
     """
-    found, in_doubt = [], []
+    found, in_doubt, calls_of = [], [], dict[FxNode, list[int]]()
     for position, call in enumerate(code.calls):
         nodes = [graph.nodes[name] for name in provenance.get(call.handle or "", ()) if name in graph.nodes]
         if not call.language:
             nodes = [_root(graph, node.name) for node in nodes]
             fitting = list(dict.fromkeys(each for each in nodes if _called_as(each) == op_of(call)))
             nodes = fitting[-1:] or nodes
-            in_doubt += [position] * (len(fitting) != 1)
+            if len(fitting) == 1:
+                calls_of.setdefault(fitting[0], []).append(position)
+            else:
+                in_doubt.append(position)
         found.append(nodes)
+    # A call whose result another changes in place is given that one's node.
+    in_doubt += [position for calls in calls_of.values() if calls[1:] for position in calls]
     traced = traced_nodes(graph, code) if in_doubt else []
     for position in in_doubt:
         found[position] = traced[position] or found[position]

@@ -8,7 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ngtf_viewer.analysis.provenance.shares import spread
-from ngtf_viewer.formats.torch.fx_text import ALIAS, ATTRIBUTE, INPUT, FxGraph, FxNode, parse_graph
+from ngtf_viewer.formats.torch.fx_text import (
+    ALIAS,
+    ATTRIBUTE,
+    FUSED_FUNCTION,
+    INPUT,
+    FxGraph,
+    FxNode,
+    parse_graph,
+)
 from ngtf_viewer.formats.torch.sizes import Sizes, Value
 from ngtf_viewer.formats.torch.wrapper_code import Call, Code, parse_code
 from ngtf_viewer.loaders.pytorch.costs import Arithmetic
@@ -20,6 +28,7 @@ from ngtf_viewer.model import KernelKind
 
 _COLLECTIVE = re.compile(r"_c10d_functional\w*::(?!wait)|_dtensor::|symm_mem::")
 _LIBRARY = re.compile(r"(?:aten|mkldnn|mkl|onednn|_?quantized)::")
+_FROZEN_INPUT = re.compile(r"# (?:Param|Buffer)AOTInput\(target='([^']*)'")
 _LOOKUPS = ("embedding", "index", "gather")
 
 
@@ -71,7 +80,7 @@ def kernels_of(compile: Compile, users: UsersGraph) -> Kernels:
         forward = parse_graph(part.forward.graph)
         stated = _provenance(part.forward, "postToPre")
         aten = parse_graph(part.aten) if part.aten else forward
-        lowering = Lowering(users, _given(part, compile), aten, stated)
+        lowering = Lowering(users, _with_frozen(_given(part, compile), part, users), aten, stated)
         is_stated &= bool(stated)
         for lowered in filter(None, (part.forward, part.backward)):
             graph = forward if lowered is part.forward else parse_graph(lowered.graph)
@@ -93,6 +102,10 @@ def _weights_of_ops(
         found[name] = Counter()
         for at, node in nodes:
             found[name][at] += (earlier.of(node) or 1) if is_product_op(node.op) else 0
+        # PyTorch states only the last op of a call that ends in an activation.
+        if FUSED_FUNCTION in graph.nodes[name].expression:
+            last = lowering.stated_op(graph.nodes[name])
+            found[name].update({} if last is None else {last: 0})
         # The weights or inputs that are joined for it serve all of its ops.
         for source in graph.nodes[name].inputs if nodes[1:] else ():
             if graph.nodes[source].op == "cat" and not graph.nodes[source].site:
@@ -107,6 +120,12 @@ def _given(part: Part, compile: Compile) -> list[str]:
         return whole.inputs
     aliases = {node.name: node.expression for node in whole.nodes.values() if node.op == ALIAS}
     return [aliases.get(name, name) for name in parse_graph(part.given.partition("\n\n")[0]).inputs]
+
+
+def _with_frozen(given: list[str], part: Part, users: UsersGraph) -> list[str]:
+    """Put the frozen weights before a part's inputs, where ATen's graph has them."""
+    names = {each.expression: name for name, each in users.inputs.items() if each.op == ATTRIBUTE}
+    return [names.get(f"self.{each}", each) for each in _FROZEN_INPUT.findall(part.aten)] + given
 
 
 def _provenance(lowered: Lowered, key: str) -> dict[str, list[str]]:
@@ -148,9 +167,8 @@ def _calls(
         fresh = [each for each in working if each.name not in counted]
         for name, flops in figures.items():
             weights = ops.get(name, Counter())
-            # A kernel that names an attention only lays out its inputs.
-            is_helper = name in counted and "attention" in graph.nodes[name].op
-            spread(flops or 0, dict(weights.most_common(1)) if is_helper else weights, kernel.ops)
+            # A kernel that names a library's node again only lays out its inputs, or adds its bias.
+            spread(flops or 0, +weights if name in counted else weights, kernel.ops)
         counted.update(figures)
         is_opaque = kernel.kind is KernelKind.OTHER and op_of(call) != "wait_tensor"
         if graph.nodes and None not in figures.values() and not (call.is_nested or is_opaque):
@@ -211,7 +229,8 @@ def _add_bytes(
         return
     # Of a table, only the rows that are looked up are read.
     rows = {each.inputs[0]: each.value for each in nodes if each.op in _LOOKUPS and each.inputs}
-    read = [rows.get(each.name) or each.value for each in frozen]
+    # A packed weight has strides of 0, but no value is repeated.
+    read = [rows.get(e.name) or (e.value and e.value._replace(strides=())) for e in frozen]
     first = len(read)
     for makers, value, _ in dict.fromkeys(call.reads):
         whole = allocated.get(makers[0]) if makers and isinstance(makers[0], int) else None

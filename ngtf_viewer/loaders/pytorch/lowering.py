@@ -7,6 +7,7 @@ reverse, so those that read a weight or a saved value pin down the others.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
+from math import inf
 
 from ngtf_viewer.formats.torch.fx_text import INPUT, FxGraph, FxNode
 from ngtf_viewer.loaders.pytorch.ops import FORMS, VIEWS, UsersGraph, behind, is_product_op, line_of
@@ -84,7 +85,7 @@ class Lowering:
         for node in graph.nodes.values():
             earlier, at = self._aten.nodes.get(node.name), found.get(node.name)
             if at is None and is_forward:
-                at = self._stated_op(node)
+                at = self.stated_op(node)
             if at is None and earlier and line_of(earlier) == line_of(node):
                 at = self._found.get(node.name)
             if at is not None and node.op != INPUT:
@@ -102,13 +103,19 @@ class Lowering:
         return found
 
     def replaced(self, graph: FxGraph, is_forward: bool) -> Replaced:
+        def ops_between(node: FxNode, product: FxNode) -> float:
+            first, last = self._found.get(product.name), self.stated_op(node) if is_forward else None
+            return inf if first is None or last is None or last < first else last - first
+
         found = {
             name: [(self._found[each.name], each) for each in nodes if each.name in self._found]
-            for name, nodes in replaced_nodes(graph, self._aten, self._backward, is_forward).items()
+            for name, nodes in replaced_nodes(
+                graph, self._aten, self._backward, is_forward, ops_between
+            ).items()
         }
         return {name: own for name, own in found.items() if own}
 
-    def _stated_op(self, node: FxNode) -> int | None:
+    def stated_op(self, node: FxNode) -> int | None:
         """Return the first op that the provenance states for a node and that is on its line.
 
         It states several if the later ones changed nothing, and a cached graph may have another graph's
@@ -154,7 +161,7 @@ class Lowering:
     def _align_forward(self, nodes: list[FxNode]) -> None:
         anchors, low, taken = list[int | None](), 0, set[int]()
         for node in nodes:
-            at = self._stated_op(node)
+            at = self.stated_op(node)
             if at is None and node.op not in VIEWS:
                 at = self._reader(node, low, taken)
             anchors.append(at)

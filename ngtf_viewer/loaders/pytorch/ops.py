@@ -92,15 +92,21 @@ class UsersGraph:
 def users_graph(compile: Compile) -> UsersGraph:
     graph = parse_graph(compile.graph)
     inputs = {name: graph.nodes[name] for name in graph.inputs if not graph.nodes[name].is_number}
-    found = UsersGraph(inputs, [], [], {})
-    found.outputs = _add_ops(found, graph, "", {name: name for name in inputs}, graph.bodies)
     # An input is named after its expression.
-    sources = {re.sub(r"[\W_]+", "_", each).lower(): each for each in compile.sources}
-    for name in inputs:
-        place = place_of(sources.get(re.sub(r"_+", "_", name).lower(), ""))
-        if place and place.weight:
-            found.weights[name] = place
+    places = {_key(each): place for each in compile.sources if (place := place_of(each)) and place.weight}
+    weights = {name: places[_key(name)] for name in inputs if _key(name) in places}
+    # Under freezing, a weight is an attribute of the graph, named after its path.
+    frozen = {_key("_".join([each.root, *each.path, str(each.weight)])): each for each in places.values()}
+    for node in (each for each in graph.nodes.values() if each.op == ATTRIBUTE):
+        if place := frozen.get(_key(node.expression.removeprefix("self.")).replace("_orig_mod_", "_")):
+            inputs[node.name], weights[node.name] = node, place
+    found = UsersGraph(inputs, [], [], weights)
+    found.outputs = _add_ops(found, graph, "", {name: name for name in inputs}, graph.bodies)
     return found
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name).strip("_").lower()
 
 
 def _add_ops(

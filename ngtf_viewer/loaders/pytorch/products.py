@@ -1,14 +1,20 @@
 """Finds ATen's products behind one that Inductor put in their place."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from functools import cache
 
 from ngtf_viewer.analysis.traversal import reachable
-from ngtf_viewer.formats.torch.fx_text import FxGraph, FxNode
-from ngtf_viewer.loaders.pytorch.ops import FORMS, behind, is_product_op, line_of
+from ngtf_viewer.formats.torch.fx_text import FUSED_FUNCTION, FxGraph, FxNode
+from ngtf_viewer.loaders.pytorch.ops import FORMS, behind, is_product_op
+
+# How a fused call is given the value that it adds to its product.
+_OTHER = "other ="
+# How many of the user's ops after one of ATen's products a new one is stated to end. It may be infinite.
+Distance = Callable[[FxNode, FxNode], float]
 
 
 def replaced_nodes(
-    graph: FxGraph, aten: FxGraph, backward: Container[FxNode], is_forward: bool
+    graph: FxGraph, aten: FxGraph, backward: Container[FxNode], is_forward: bool, ops_between: Distance
 ) -> dict[str, list[FxNode]]:
     """Return the nodes of ATen's that each new product does, its main product first.
 
@@ -26,19 +32,71 @@ def replaced_nodes(
         if product and earlier in free:
             found[product.name].append(earlier)
             del free[earlier]
+    matcher = _Matcher(graph, aten, found, ops_between)
     for node in (each for each in new if not found[each.name]):
-        own = _factors(graph, node)
-        alike = [each for each in free if not own.isdisjoint(free[each])]
-        best = max(alike, key=lambda e: (len(free[e] & own), -len(free[e] - own)), default=None)
-        if best is None and is_forward:
-            # Frozen weights have new names, so only the order tells.
-            best = next((each for each in free if line_of(each) == line_of(node)), None)
-        if best:
+        if best := matcher.best(node, free, is_forward):
             found[node.name].append(best)
             del free[best]
     for node in (each for each in new if "attention" in each.op):
         found[node.name] += _rest_of_attention(found[node.name], aten, graph.nodes, free, backward)
+    if fused := [each for each in new if FUSED_FUNCTION in each.expression]:
+        readers = _readers_among(each for each in aten.nodes.values() if each.name not in graph.nodes)
+        for node in fused:
+            found[node.name] += _ending(found[node.name], aten, readers, has_sum=_OTHER in node.expression)
     return {name: own for name, own in found.items() if own}
+
+
+class _Matcher:
+    """Finds the vanished product that is most like a new one. Frozen weights have new names."""
+
+    def __init__(
+        self, graph: FxGraph, aten: FxGraph, found: Mapping[str, list[FxNode]], ops_between: Distance
+    ) -> None:
+        self._graph, self._aten, self._found = graph, aten, found
+        self._ops_between = ops_between
+        self._feeders = cache(self._find_feeders)
+
+    def best(self, node: FxNode, free: Mapping[FxNode, set[str]], is_forward: bool) -> FxNode | None:
+        """`free` has the factors of each candidate, in order. The first of equals is taken."""
+        own = _factors(self._graph, node)
+        *_, source = behind(self._graph, _data(node), FORMS)
+        feeders = {each.name for each in self._found.get(source.name, ())}
+
+        def likeness(each: FxNode) -> tuple[bool, bool, int, bool, float, int]:
+            shared = len(free[each] & own)
+            is_fed = bool(shared) or (is_forward and any(name in self._feeders(each) for name in feeders))
+            others = len(free[each] - own) if shared else 0
+            has_like_weights = _weight_sizes(self._graph, node) == _weight_sizes(self._aten, each)
+            nearness = -self._ops_between(node, each)
+            return is_fed, _have_same_sizes(node, each), shared, has_like_weights, nearness, -others
+
+        best = max(free, key=likeness, default=None)
+        is_fed, has_same_sizes, *_ = likeness(best) if best else (False, False)
+        return best if is_fed or (is_forward and has_same_sizes) else None
+
+    def _find_feeders(self, product: FxNode) -> Container[str]:
+        """Return the nodes that lead to a product's input with only vanished ops, and no product, between."""
+
+        def sources(name: str) -> tuple[str, ...]:
+            node = self._aten.nodes[name]
+            return () if name in self._graph.nodes or is_product_op(node.op) else node.inputs
+
+        return reachable([_data(product)], sources)
+
+
+def _data(product: FxNode) -> str:
+    return next(iter(product.inputs["add" in product.op :]), product.name)
+
+
+def _weight_sizes(graph: FxGraph, product: FxNode) -> list[str]:
+    weights = (graph.nodes[name].value for name in product.inputs[1 + ("add" in product.op) :][:1])
+    return sorted(size for each in weights if each for size in each.sizes)
+
+
+def _have_same_sizes(node: FxNode, other: FxNode) -> bool:
+    """A library may keep the batch's axes of a matrix apart."""
+    ours, theirs = (each.value.sizes if each.value else () for each in (node, other))
+    return ours == theirs if len(ours) == len(theirs) else ours[-1:] == theirs[-1:]
 
 
 def _inputs_in_both(graph: FxGraph, aten: FxGraph) -> Iterator[tuple[str, str]]:
@@ -59,7 +117,8 @@ def _new_product(graph: FxGraph, name: str, other: Container[str]) -> FxNode | N
 
 def _factors(graph: FxGraph, product: FxNode) -> set[str]:
     """Return the names of what a node multiplies, in all forms."""
-    inputs = product.inputs["add" in product.op :]
+    # A fused call's last input may be what it adds to its product.
+    inputs = product.inputs["add" in product.op : -1 if _OTHER in product.expression else None]
     return {each.name for name in inputs for each in behind(graph, name, FORMS) if not each.is_number}
 
 
@@ -79,3 +138,28 @@ def _rest_of_attention(
         return (each for each in own if each in free or not is_product_op(each.op))
 
     return [each for each in reachable(known, sources) if each not in known and each.op not in FORMS]
+
+
+def _readers_among(nodes: Iterable[FxNode]) -> dict[str, list[FxNode]]:
+    found: dict[str, list[FxNode]] = {}
+    for node in (each for each in nodes if not is_product_op(each.op)):
+        for name in node.inputs:
+            found.setdefault(name, []).append(node)
+    return found
+
+
+def _ending(
+    products: list[FxNode], aten: FxGraph, readers: dict[str, list[FxNode]], has_sum: bool
+) -> list[FxNode]:
+    """Return the vanished nodes that a library applies to its product: a norm, a sum and an activation."""
+    after = list(reachable(products, lambda node: readers.get(node.name, ())))
+    reached, own, found = {each.name for each in after}, {each.name for each in products}, []
+    for node in after[len(products) :]:
+        # A sum of two products is in only one of their calls, and a call has only one.
+        others = (aten.nodes[name] for name in node.inputs if name not in reached)
+        is_sum = node.value is not None and any(e.value and e.value.sizes == node.value.sizes for e in others)
+        if not own.isdisjoint(node.inputs) and (has_sum or not is_sum):
+            own.add(node.name)
+            has_sum &= not is_sum
+            found.append(node)
+    return [each for each in found if each.op not in FORMS]
