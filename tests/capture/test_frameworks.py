@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -166,3 +167,13 @@ def test_keras_remat_counts_in_its_blocks_and_is_not_advised_again(tmp_path, nam
     assert not any(re.match("dense|activation|up|down|act", each) for each in layers)
     edges = {edge for edge in drawn(tmp_path / "dump")[1] if not set(edge).isdisjoint(blocks)}
     assert edges == set(zip(["inputs", *blocks], [*blocks, "dense"], strict=True))
+
+
+def test_equal_blocks_hold_equal_activations_although_xla_shares_their_constants(tmp_path):
+    plain = REMAT.format(None, None, None).replace("keras.remat", "")
+    capture_script(tmp_path, plain.replace("self.up(x)", "self.up(keras.ops.gelu(x))"))
+    (cluster,) = answer("report", tmp_path / "dump")["graphs"][0]["clusters"]
+    held = Counter()
+    for each in (each for each in cluster["live_at_peak"] if each["kind"] == "activations"):
+        held[each["layer"]] += each["bytes"]
+    assert held["sequential/block_0"] == pytest.approx(held["sequential/block_1"], rel=0.1)

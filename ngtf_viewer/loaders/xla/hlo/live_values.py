@@ -136,7 +136,7 @@ class Describer:
     def _last_op(self, kernel: Kernel) -> str | None:
         """Return the op that gives a kernel's result: a fusion's last op, or a library call's first."""
         is_product = kernel.kind is KernelKind.LIBRARY
-        return kernel.origins[0 if is_product else -1] if kernel.origins else None
+        return kernel.working_origins[0 if is_product else -1] if kernel.origins else None
 
     def _first_reader(self, name: str) -> str | None:
         return next((node.name for node in self._readers.get(name, ())), None)
