@@ -98,7 +98,8 @@ def _miscounted(report: Report, op: str, expected: int) -> Iterator[str]:
 
 def _unmet(report: Report, wanted: str) -> list[str]:
     matches = [(graph, ops) for graph in report.working_graphs if (ops := _matching_ops(graph, wanted))]
-    if not matches and not all(each.findings.compiled.has_final_ops for each in report.working_graphs):
+    graphs = [each.findings for each in report.working_graphs]
+    if not matches and any(each.has_closed_clusters or not each.compiled.has_final_ops for each in graphs):
         return [f"--require {wanted}: unknown, since the dump does not show all of the model's ops"]
     if not matches and any(each.findings.compiled.has_inferred_layers for each in report.working_graphs):
         return [f"--require {wanted}: unknown, since the dump may not name every layer; `capture` does"]

@@ -41,9 +41,12 @@ def layer_notes(graph: GraphReport) -> Iterator[str]:
         yield f"These are your {total:,} ops that run, which the compiler made into {graph.ops.total():,}."
     if len({layer.is_timed for layer in layers if layer.ops or layer.share.time_us}) > 1:
         yield "A layer has a time only if the dump shows the time of all its ops."
-    if partly := [layer for layer in layers if not layer.is_timed and round(layer.share.time_us)]:
-        parts = some(f"{duration(layer.share.time_us)} of {layer.name}" for layer in partly)
-        yield f"The time not attributed includes {parts}."
+    # A part of a kernel that several layers share is no measurement.
+    own = {e.name: e.share.time_us - e.share.shared_time_us for e in layers if not e.is_timed}
+    if partly := [f"{duration(time)} of {name}" for name, time in own.items() if round(time)]:
+        yield f"The time not attributed includes {some(partly)}."
+    if graph.findings.has_closed_clusters:
+        yield "The ops inside the clusters are left out, since the dump does not show them."
 
 
 def _time(layer: Layer) -> str:

@@ -44,7 +44,7 @@ def cluster_section(graph: GraphReport, most: int, brief: bool) -> Section:
 
 def run_facts(graph: GraphReport, cluster: ClusterSummary) -> list[str]:
     facts, parts = cluster.facts, []
-    if facts.basis is Basis.INFERRED:
+    if facts.basis is Basis.INFERRED and cluster.members:
         parts.append("its members are inferred from the nodes left out of it")
     if facts.kernel_evidence is Evidence.FULL and not facts.function:
         parts.append(plural(len(facts.kernels), "kernel"))

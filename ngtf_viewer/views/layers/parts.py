@@ -148,6 +148,9 @@ class Describer:
             reason = str(reasons.pop() or "").partition(": ")[0] if len(reasons) == 1 else ""
             if clusters:
                 part.notes.append(f"{places[None]:,} of {total:,} ops {scene.outside}")
+            elif self._flow.findings.has_closed_clusters:
+                part.notes += [f"{plural(total, 'op')} {scene.outside}", "and perhaps more in clusters"]
+                part.plain = [""]
             else:
                 is_told = len(reason) <= _SHORT_REASON and " " in reason and "unknown" not in reason
                 part.notes.append(f"{scene.host_word}: {reason}" if is_told else scene.outside)

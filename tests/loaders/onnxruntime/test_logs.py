@@ -483,3 +483,12 @@ def test_a_convolution_on_the_cpu_does_not_take_in_a_partitions_sum(tmp_path):
 def test_no_advice_is_to_replace_a_copy_that_the_runtime_added(tmp_path):
     advice = answer("report", blocked_convolution(tmp_path))["advice"]
     assert [each["text"].split()[1] for each in advice] == ["Conv"]
+
+
+def test_nothing_is_claimed_of_the_ops_in_partitions_whose_members_are_unknown(tmp_path):
+    dump = dump_of(tmp_path, *placed(QNN=ONE_PARTITION, CPU=["/mid/Det"]))
+    assert "unknown, since" in run("report", dump, "--require", "enc", status=1).stderr
+    assert "inside the clusters are left out" in run("report", dump, "--layers").stdout
+    assert (
+        "perhaps more in clusters" in run("export", dump, "-o", "-", "-f", "dot", "--detail", "model").stdout
+    )

@@ -161,3 +161,8 @@ def test_what_is_fused_into_a_product_gets_none_of_its_time():
     groups = findings.grouped({op: findings.users_graph.nodes[op].op for op in kernel.origins})
     times = {each.name: each.share.time_us for each in groups if each.ops}
     assert times == {"MatMul": kernel.time_us, "Add": 0, "Relu": 0}
+
+
+def test_a_partitions_time_is_not_divided_among_its_layers():
+    table = run("report", SAMPLES / "onnxruntime/openvino", "--layers").stdout
+    assert "(not attributed)" in table and "µs of " not in table
