@@ -63,13 +63,13 @@ FAULTS = [
         "every node is from the first op",
         judges.KERNEL_MODULES,
         "lowering.Lowering.ops_of",
-        lambda _, graph, is_forward: dict.fromkeys(graph.nodes, 0),
+        lambda _, graph, *rest: dict.fromkeys(graph.nodes, 0),
     ),
     *(
         _fault(
             "a product that is joined to a sum goes with the sum",
             kind,
-            "lowering.replaced_products",
+            "lowering.replaced_nodes",
             lambda *_: {},
             "swiglu/capture",
         )
