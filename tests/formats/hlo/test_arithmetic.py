@@ -8,7 +8,8 @@ from ngtf_viewer.formats.hlo.arithmetic import flops_of
 from ngtf_viewer.formats.hlo.instruction import parse_instruction
 from tests.zoo.xla.costs import xlas_flops
 
-pytest.importorskip("jax")
+pytestmark = pytest.mark.live
+
 small = st.integers(1, 4)
 
 
