@@ -394,6 +394,7 @@ def test_a_refused_node_that_the_cpu_then_fused_is_counted_once_and_not_accelera
     found = graph(dump_of(tmp_path, *verdicts, *around_det("QNN", CPU=["Gelu (Gelu)"])))
     assert [each["nodes"] for each in found["clusters"]] == [OTHERS[:2], OTHERS[2:]]
     assert (found["coverage"]["accelerated"], found["coverage"]["total"]) == (4, 5)
+    assert host(found)["Gelu"]["detail"] == "made from ops that were left on the CPU"
 
 
 ONE_PARTITION = ["77_X_0 (QNNExecutionProvider_77_X_0_0)"]
