@@ -1,26 +1,17 @@
 """A large XLA module, beside XLA's own parser."""
 
-import os
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import browsers, inputs
-from benchmarks.measure import ROOT, Row, job, tool
+from benchmarks.measure import Row, job, tool
 from benchmarks.page import page_rows
-
-
-def _compiled_with_jax(folder: Path) -> Path:
-    environment = {**os.environ, "XLA_FLAGS": f"--xla_dump_to={folder}"}
-    script = ROOT / "sample_graphs/networks/jax_transformer.py"
-    subprocess.run([sys.executable, script, "48"], env=environment, check=True)
-    return folder
+from benchmarks.producer_inputs import jax_transformer
 
 
 def modules(given: Path | None, scratch: Path) -> Iterator[Row]:
     dump = inputs.unpacked(given, scratch) if given and given.is_file() else given
-    dump = dump or _compiled_with_jax(scratch / "modules")
+    dump = dump or jax_transformer(scratch / "modules", 48)
     module = max(dump.glob("*after_optimizations.txt"), key=lambda file: file.stat().st_size)
     viewing = ["view", dump, "-o", scratch / "page.html", "--no-open"]
     # In turns, so that a slow spell of the machine meets all alike.
