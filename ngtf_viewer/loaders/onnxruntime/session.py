@@ -192,10 +192,11 @@ def _inferred_partitions(
     inside = {name: place for name, place in found.items() if place[0] in compilers and name not in alone}
     if not inside:
         return graph, found
-    # Data cannot leave a partition and come back, so some of these ops would have been fused or dropped.
-    in_stretches = partitions.stretches(graph, providers)
-    if len(compiled) == 1 and len({in_stretches[name] for name in inside}) == 1:
-        return graph, found | dict.fromkeys(inside, min(inside.values()))
+    if len(compiled) == 1:
+        # Data cannot leave a partition and come back, so ops in several stretches were not all in it.
+        in_stretches = partitions.stretches(graph, providers)
+        if len({in_stretches[name] for name in inside}) == 1:
+            return graph, found | dict.fromkeys(inside, min(inside.values()))
     if len(compilers) == 1 and len(set(inside.values())) == len(compiled):
         return graph, found
     warn(f"the dump does not show what is in its {plural(len(compiled), 'partition')}")

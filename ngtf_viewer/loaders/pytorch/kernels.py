@@ -29,6 +29,7 @@ from ngtf_viewer.model import KernelKind
 _COLLECTIVE = re.compile(r"_c10d_functional\w*::(?!wait)|_dtensor::|symm_mem::")
 _LIBRARY = re.compile(r"(?:aten|mkldnn|mkl|onednn|_?quantized)::")
 _FROZEN_INPUT = re.compile(r"# (?:Param|Buffer)AOTInput\(target='([^']*)'")
+_FROZEN_WEIGHT = "_frozen_param"
 _LOOKUPS = ("embedding", "index", "gather")
 
 
@@ -150,6 +151,7 @@ def _calls(
     nodes = stated_nodes(graph, code, provenance) if is_stated else traced_nodes(graph, code)
     found = [KernelCall(call, is_backward) for call in code.calls]
     arithmetic, constants, counted = Arithmetic(graph, sizes), _constants(graph), set[str]()
+    is_frozen = _FROZEN_WEIGHT in lowered.graph
     # A buffer that a library call allocates has its sizes only in the graph.
     allocated = {at: next(iter(_results(graph, own[0])), None) for at, own in enumerate(nodes) if own}
     # A library call has the first claim on its node, which the kernels that finish its work name too.
@@ -164,7 +166,7 @@ def _calls(
         )
         figures = {each.name: 0 if each.name in counted else arithmetic.of(each) for each in working}
         products = [each for each in working if is_product_op(each.op) and each.name not in counted]
-        fresh = [each for each in working if each.name not in counted]
+        frozen = _frozen_weights(graph, [e for e in working if e.name not in counted]) if is_frozen else []
         for name, flops in figures.items():
             weights = ops.get(name, Counter())
             # A kernel that names a library's node again only lays out its inputs, or adds its bias.
@@ -175,7 +177,7 @@ def _calls(
             kernel.flops = 0 if kernel.kind is KernelKind.COLLECTIVE else sum(filter(None, figures.values()))
         values = (graph.nodes[name].value for each in products for name in each.inputs)
         kernel.product_type = next((each.dtype for each in values if each), None)
-        _add_bytes(kernel, working, _frozen_weights(graph, fresh), graph, sizes, allocated)
+        _add_bytes(kernel, working, frozen, graph, sizes, allocated)
     for kernel in reversed(found):
         # A copy is made for the op that reads it.
         for source in (each for each in kernel.sources if each.only_copies and not each.ops):
@@ -208,7 +210,7 @@ def _frozen_weights(graph: FxGraph, nodes: list[FxNode]) -> list[FxNode]:
     return [
         e
         for e in read
-        if e.op == ATTRIBUTE and "_frozen_param" in e.expression and "_mkl_reorder" not in e.name
+        if e.op == ATTRIBUTE and _FROZEN_WEIGHT in e.expression and "_mkl_reorder" not in e.name
     ]
 
 

@@ -61,18 +61,23 @@ class _Matcher:
         own = _factors(self._graph, node)
         *_, source = behind(self._graph, _data(node), FORMS)
         feeders = {each.name for each in self._found.get(source.name, ())}
+        weight_sizes = _weight_sizes(self._graph, node)
 
-        def likeness(each: FxNode) -> tuple[bool, bool, int, bool, float, int]:
+        def is_fed(each: FxNode) -> bool:
+            if not own.isdisjoint(free[each]):
+                return True
+            return is_forward and any(name in self._feeders(each) for name in feeders)
+
+        def likeness(each: FxNode) -> tuple[bool, int, bool, float, int]:
             shared = len(free[each] & own)
-            is_fed = bool(shared) or (is_forward and any(name in self._feeders(each) for name in feeders))
             others = len(free[each] - own) if shared else 0
-            has_like_weights = _weight_sizes(self._graph, node) == _weight_sizes(self._aten, each)
+            has_like_weights = weight_sizes == _weight_sizes(self._aten, each)
             nearness = -self._ops_between(node, each)
-            return is_fed, _have_same_sizes(node, each), shared, has_like_weights, nearness, -others
+            return _have_same_sizes(node, each), shared, has_like_weights, nearness, -others
 
-        best = max(free, key=likeness, default=None)
-        is_fed, has_same_sizes, *_ = likeness(best) if best else (False, False)
-        return best if is_fed or (is_forward and has_same_sizes) else None
+        fed = list(filter(is_fed, free))
+        options = fed or [each for each in free if is_forward and _have_same_sizes(node, each)]
+        return max(options, key=likeness, default=None)
 
     def _find_feeders(self, product: FxNode) -> Container[str]:
         """Return the nodes that lead to a product's input with only vanished ops, and no product, between."""
@@ -84,12 +89,17 @@ class _Matcher:
         return reachable([_data(product)], sources)
 
 
+def _operands(product: FxNode) -> tuple[str, ...]:
+    """Return a product's inputs without its addend, which `addmm` has first and a fused call last."""
+    return product.inputs["add" in product.op : -1 if _OTHER in product.expression else None]
+
+
 def _data(product: FxNode) -> str:
-    return next(iter(product.inputs["add" in product.op :]), product.name)
+    return next(iter(_operands(product)), product.name)
 
 
 def _weight_sizes(graph: FxGraph, product: FxNode) -> list[str]:
-    weights = (graph.nodes[name].value for name in product.inputs[1 + ("add" in product.op) :][:1])
+    weights = (graph.nodes[name].value for name in _operands(product)[1:2])
     return sorted(size for each in weights if each for size in each.sizes)
 
 
@@ -117,9 +127,8 @@ def _new_product(graph: FxGraph, name: str, other: Container[str]) -> FxNode | N
 
 def _factors(graph: FxGraph, product: FxNode) -> set[str]:
     """Return the names of what a node multiplies, in all forms."""
-    # A fused call's last input may be what it adds to its product.
-    inputs = product.inputs["add" in product.op : -1 if _OTHER in product.expression else None]
-    return {each.name for name in inputs for each in behind(graph, name, FORMS) if not each.is_number}
+    forms = (each for name in _operands(product) for each in behind(graph, name, FORMS))
+    return {each.name for each in forms if not each.is_number}
 
 
 def _rest_of_attention(
