@@ -17,6 +17,7 @@ _RENAMING = re.compile(r'(\w+)(?: ?: "([^"]*)")? = (?!None)\w+(?:;|$)')
 _CALLED = re.compile(r"([A-Za-z_][\w.]*)\(")
 # A string, or a name that is neither an attribute nor a keyword.
 _NAME = re.compile(r"'[^']*'|(?<![\w.])([A-Za-z_]\w*)\b(?! = )")
+_ITEM = re.compile(r"\[(\d{1,6})\]$")
 _OPERATOR = re.compile(r" (\*\*|//|<<|>>|[<>=!]=|[-+*/@%&|^<>])=? ")
 OPERATORS = {
     **{"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floordiv", "%": "mod", "**": "pow"},
@@ -164,3 +165,9 @@ def _op_of(expression: str) -> str:
     if found := _OPERATOR.search(expression):
         return OPERATORS[found[1]]
     return _SIGNS.get(expression[:1]) or expression.rpartition(".")[2]
+
+
+def item_number(expression: str) -> int | None:
+    """Return the 1 of `result[1]`."""
+    found = _ITEM.search(expression)
+    return int(found[1]) if found else None

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ngtf_viewer.formats.torch.fx_text import item_number
+from ngtf_viewer.formats.torch.kernel_source import Use, parameter_uses
 from ngtf_viewer.formats.torch.sizes import Value, split_list
 
 _DEFINITION = re.compile(r"^(\w+) = async_compile\.(\w+)\(", re.MULTILINE)
-_SIGNATURE = re.compile(r'(?:^def \w+|extern "C"[^(;{]*?\w+)\(([^)]*)\)', re.MULTILINE)
 _FUNCTION = re.compile(r"^[ \t]*def (\w+)\((?:self, )?args\):\n", re.MULTILINE)
 _STATEMENT = re.compile(r"(?:(\w+) = )?([A-Za-z_][\w.]*)(\((.*)\)|\[\d+\])?(?:;.*|\s+#.*)?")
-_VIEW = r"reinterpret_tensor\((\w+), \((.*?)\), \((.*?)\), "
+_VIEW = r"reinterpret_tensor\((\w+), \((.*?)\), \((.*?)\), ([^,)]*)"
 _TENSOR = re.compile(rf"(out=)?(?:{_VIEW}|(?<![\w.'])([A-Za-z_]\w*)\b(?!=))")
 _ALLOCATION = re.compile(r"\((.*?)\), \((.*?)\), .*?torch\.(\w+)")
 _POOLED = re.compile(r"torch\.(\w+), \((.*?)\), \((.*?)\)$")
+_CONSTANT = re.compile(r"^(\w+) = None  # device\(.*?\) torch\.(\w+) \((.*?)\)", re.MULTILINE)
 _HANDLE = "# [Provenance debug handles] "
 _AOT_ID = re.compile(r"# AOT ID: \['(\d+)_(\w+)'")
 _LIBRARIES = ("extern_kernels.", "aten.", "torch.ops.", "inductor_ops.", "_quantized.")
@@ -31,6 +33,10 @@ class Argument(NamedTuple):
     value: Value | None
     # Tells apart the tensors that one call wrote. Views of one tensor share it.
     number: int = 0
+    # The library call that allocated its memory, and which of that call's results it was.
+    allocation: tuple[int, int] | None = None
+    # Where a view starts. It tells apart a query, a key and a value that are parts of one tensor.
+    offset: str = "0"
 
 
 @dataclass
@@ -44,9 +50,18 @@ class Call:
     # Whether it is in a branch or a loop, which runs an unknown number of times.
     is_nested: bool
     reads: list[Argument] = field(default_factory=list)
-    writes: list[Value | None] = field(default_factory=list)
+    # The constants that it reads too, such as frozen weights, by name.
+    constants: dict[str, Value] = field(default_factory=dict)
+    # The tensors that it is given to write, as they were before.
+    writes: list[Argument] = field(default_factory=list)
+    # Those of them that hold a value already, of which it may change only a part, as `x[n] = y` does.
+    amends: list[Argument] = field(default_factory=list)
     # The graph's inputs that it changes.
     updates: list[str] = field(default_factory=list)
+
+    @property
+    def needs(self) -> list[Argument]:
+        return self.reads + self.amends
 
 
 @dataclass
@@ -62,11 +77,15 @@ class _Buffer(NamedTuple):
     value: Value | None
     # Whether it is a part of a larger buffer, as the inputs of a concatenation are.
     is_part: bool = False
+    allocation: tuple[int, int] | None = None
+    offset: str = "0"
+    # The writes from before its memory was reused.
+    left_over: tuple[tuple[Maker, int], ...] = ()
 
     @property
     def argument(self) -> Argument:
         makers = tuple(maker for maker, _ in self.writes)
-        return Argument(makers, self.value, self.writes[-1][1] if makers else 0)
+        return Argument(makers, self.value, self.writes[-1][1] if makers else 0, self.allocation, self.offset)
 
 
 def aot_id(text: str) -> tuple[str, str] | None:
@@ -89,15 +108,17 @@ class _Reader:
         self.code = Code()
         self._inputs = inputs
         self._buffers = {name: _Buffer([(name, 0)], value) for name, value in inputs.items()}
-        # Each generated kernel's language, and the names of its parameters.
-        self._kernels: dict[str, tuple[str, list[str]]] = {}
+        # A packed weight has strides of 0, but no value is repeated.
+        self._constants = {
+            name: Value(dtype, split_list(sizes)) for name, dtype, sizes in _CONSTANT.findall(text)
+        }
+        self._buffers |= {name: _Buffer([(name, 0)], value) for name, value in self._constants.items()}
+        # Each generated kernel's language, and what it does with each of its parameters.
+        self._kernels: dict[str, tuple[str, list[Use]]] = {}
         definitions = list(_DEFINITION.finditer(text))
         for found, end in zip(definitions, [*(e.start() for e in definitions[1:]), len(text)], strict=False):
-            signatures = _SIGNATURE.findall(text, found.end(), text.rfind("'''", 0, end) + 1)
-            names = (
-                re.findall(r"(\w+)(?: ?:(?!:)[^,]*)?(?:,|$)", signatures[-1].strip()) if signatures else []
-            )
-            self._kernels[found[1]] = found[2].partition("_")[0], names
+            source = text[found.end() : text.rfind("'''", 0, end) + 1]
+            self._kernels[found[1]] = found[2].partition("_")[0], parameter_uses(source)
 
     def read_function(self, name: str, body: str) -> None:
         handle, is_nested = None, name != "call" and not name.startswith("partition_")
@@ -130,31 +151,33 @@ class _Reader:
 
     def _tensors(self, text: str) -> Iterator[tuple[_Buffer, str, bool]]:
         """Yield each tensor in a list of arguments, with its name and whether it is given as `out`."""
-        for is_out, viewed, sizes, strides, name in _TENSOR.findall(text):
+        for is_out, viewed, sizes, strides, offset, name in _TENSOR.findall(text):
             if buffer := self._buffers.get(viewed or name):
                 if viewed:
                     dtype = buffer.value.dtype if buffer.value else ""
-                    buffer = buffer._replace(value=Value(dtype, split_list(sizes), split_list(strides)))
+                    value = Value(dtype, split_list(sizes), split_list(strides))
+                    buffer = buffer._replace(value=value, offset=offset)
                 yield buffer, viewed or name, bool(is_out)
 
     def _add_call(self, call: Call, arguments: str, result: str | None) -> None:
         position, written = len(self.code.calls), []
-        parameters = self._kernels[call.name][1] if call.language else []
+        uses = self._kernels[call.name][1] if call.language else [Use.CHANGES] * call.name.endswith("_")
         for at, (buffer, name, is_out) in enumerate(self._tensors(arguments)):
-            parameter = parameters[at] if at < len(parameters) else ""
-            is_out = is_out or parameter.startswith("out_ptr") or not buffer.writes
-            is_in_place = parameter.startswith("in_out") or (not at and call.name.endswith("_"))
-            if not is_out:
+            use = Use.WRITES if is_out or not buffer.writes else uses[at] if at < len(uses) else Use.READS
+            if name in self._constants:
+                call.constants[name] = self._constants[name]
+            elif use is not Use.WRITES:
                 call.reads.append(buffer.argument)
-            if is_out or is_in_place:
+            elif call.language and not buffer.is_part and tuple(buffer.writes) != buffer.left_over:
+                call.amends.append(buffer.argument)
+            if use is not Use.READS:
                 written.append(buffer)
                 call.updates += [name] if name in self._inputs else []
         for number, buffer in enumerate(written):
+            call.writes.append(buffer.argument)
             buffer.writes[:] = [*(buffer.writes if buffer.is_part else ()), (position, number)]
-            call.writes.append(buffer.value)
         if result:
-            self._buffers[result] = _Buffer([(position, 0)], None)
-            call.writes.append(None)
+            self._buffers[result] = _Buffer([(position, 0)], None, allocation=(position, 0))
         self.code.calls.append(call)
 
     def _bind(self, name: str, function: str, arguments: str, line: str) -> None:
@@ -165,5 +188,8 @@ class _Reader:
         elif source := next(self._tensors(line.partition(" = ")[2]), None):
             buffer = source[0]
             if line.endswith("# reuse"):
-                buffer = _Buffer(list(buffer.writes), buffer.value)
+                buffer = buffer._replace(writes=list(buffer.writes), left_over=tuple(buffer.writes))
+            elif buffer.allocation and (number := item_number(line)) is not None:
+                result = buffer.allocation[0], number
+                buffer = _Buffer([result], None, allocation=result)
             self._buffers[name] = buffer._replace(is_part=line.endswith("# alias"))

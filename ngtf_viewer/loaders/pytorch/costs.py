@@ -26,6 +26,7 @@ _FREE = VIEWS | frozenset(
         "select_scatter",
         "repeat",
         "flip",
+        "inductor_force_stride_order",
         "inductor_seeds",
         "inductor_lookup_seed",
         "lift_fresh_copy",

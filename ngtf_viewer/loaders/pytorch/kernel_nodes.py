@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from ngtf_viewer.formats.torch.fx_text import ATTRIBUTE, INPUT, FxGraph, FxNode
 from ngtf_viewer.formats.torch.wrapper_code import Argument, Call, Code
+from ngtf_viewer.loaders.pytorch.inherited import without_inherited
 from ngtf_viewer.loaders.pytorch.ops import VIEWS, behind, is_reduction
 
 # How many waiting nodes to try for a library call. Calls come nearly in the graph's order.
@@ -54,7 +55,7 @@ def stated_nodes(graph: FxGraph, code: Code, provenance: Mapping[str, Sequence[s
     traced = traced_nodes(graph, code) if in_doubt else []
     for position in in_doubt:
         found[position] = traced[position] or found[position]
-    return found
+    return without_inherited(graph, code, found)
 
 
 def traced_nodes(graph: FxGraph, code: Code) -> list[list[FxNode]]:
@@ -102,12 +103,15 @@ class _Tracer:
     def run(self) -> list[list[FxNode]]:
         graph, code = self._graph, self._code
         for position, call in enumerate(code.calls):
-            self._direct.append(_union([self._sources(each, False) for each in call.reads]))
-            self._reach.append(_union([self._sources(each, True) for each in call.reads]))
+            self._direct.append(_union([self._sources(each, False) for each in call.needs]))
+            self._reach.append(_union([self._sources(each, True) for each in call.needs]))
             if not call.language and not call.is_nested and (node := self._match(call)):
                 self._found[position][node.name] = node
-                for argument, name in zip(call.reads, self._tensor_inputs(node), strict=False):
+                for argument, name in self._arguments(call, node):
                     self._note_written(argument, name)
+            for maker in (at for each in call.reads for at in each.makers if call.language):
+                if isinstance(maker, int) and not code.calls[maker].language:
+                    self._found[position] |= {k: e for k, e in self._found[maker].items() if _lacks_bias(e)}
         for result, output in zip(code.results or (), graph.outputs, strict=False):
             if result and output:
                 self._note_written(result, output)
@@ -119,10 +123,14 @@ class _Tracer:
             self._fill(position)
         return [list(each.values()) for each in self._found]
 
-    def _tensor_inputs(self, node: FxNode) -> list[str]:
-        """Return a node's inputs without numbers and constants, as the code's calls are read."""
+    def _arguments(self, call: Call, node: FxNode) -> list[tuple[Argument, str]]:
+        """Pair what a library call reads with a node's inputs, other than numbers and constants."""
         inputs = map(self._graph.nodes.__getitem__, node.inputs)
-        return [each.name for each in inputs if not each.is_number and each.op != ATTRIBUTE]
+        names = [each.name for each in inputs if not each.is_number and each.op != ATTRIBUTE]
+        # A convolution that adds its result to a tensor in place is given that one first.
+        if call.name.endswith("_pointwise_"):
+            names.reverse()
+        return list(zip(call.reads, names, strict=False))
 
     def _sources(self, argument: Argument, through_kernels: bool) -> int:
         found = 0
@@ -140,7 +148,7 @@ class _Tracer:
         waiting = self._waiting[op_of(call)]
         best, most = None, -1
         for node in waiting[:_MOST_TRIED]:
-            pairs = list(zip(call.reads, self._tensor_inputs(node), strict=False))
+            pairs = self._arguments(call, node)
             score = sum(self._fit(argument, name) for argument, name in pairs)
             if score > most:
                 best, most = node, score
@@ -177,7 +185,7 @@ class _Tracer:
 
     def _fill(self, position: int) -> None:
         """Give a kernel the nodes behind what it writes, and earlier kernels the values that it reads."""
-        nodes, reads = self._graph.nodes, self._code.calls[position].reads
+        nodes, reads = self._graph.nodes, self._code.calls[position].needs
         read = {self._held[_key(each)] for each in reads if _key(each) in self._held}
         unnamed = [each for each in reads if _key(each) not in self._held and self._kernels_among(each)]
         written, stored = self._written[position], dict[str, Argument]()
@@ -220,6 +228,11 @@ class _Tracer:
         fitting = (each for each in unnamed if each.value and each.value[:2] == node.value[:2])
         able = (each for each in fitting if not needs & ~self._sources(each, True))
         return min(able, key=self._kernels_among, default=None)
+
+
+def _lacks_bias(node: FxNode) -> bool:
+    """Whether a library leaves a node's bias to the kernels that read its result."""
+    return node.op == "_mkl_linear" and node.arguments[3:4] != ("None",)
 
 
 def _storable(graph: FxGraph) -> set[str]:

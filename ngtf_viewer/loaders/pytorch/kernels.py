@@ -14,23 +14,21 @@ from ngtf_viewer.formats.torch.fx_text import (
     FUSED_FUNCTION,
     INPUT,
     FxGraph,
-    FxNode,
     parse_graph,
 )
-from ngtf_viewer.formats.torch.sizes import Sizes, Value
+from ngtf_viewer.formats.torch.sizes import Sizes
 from ngtf_viewer.formats.torch.wrapper_code import Call, Code, parse_code
 from ngtf_viewer.loaders.pytorch.costs import Arithmetic
 from ngtf_viewer.loaders.pytorch.kernel_nodes import op_of, stated_nodes, traced_nodes
 from ngtf_viewer.loaders.pytorch.lowering import Lowering
-from ngtf_viewer.loaders.pytorch.ops import VIEWS, UsersGraph, behind, is_product_op
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, UsersGraph, constant_nodes, is_product_op
 from ngtf_viewer.loaders.pytorch.trace import Compile, Lowered, Part
+from ngtf_viewer.loaders.pytorch.traffic import Traffic
 from ngtf_viewer.model import KernelKind
 
 _COLLECTIVE = re.compile(r"_c10d_functional\w*::(?!wait)|_dtensor::|symm_mem::")
 _LIBRARY = re.compile(r"(?:aten|mkldnn|mkl|onednn|_?quantized)::")
 _FROZEN_INPUT = re.compile(r"# (?:Param|Buffer)AOTInput\(target='([^']*)'")
-_FROZEN_WEIGHT = "_frozen_param"
-_LOOKUPS = ("embedding", "index", "gather")
 
 
 @dataclass(eq=False)
@@ -145,19 +143,19 @@ def _calls(
     is_backward: bool,
 ) -> list[KernelCall]:
     provenance = _provenance(lowered, "cppCodeToPost")
-    if code.results is None and not code.calls:
+    has_buffers = code.results is not None or bool(code.calls)
+    if not has_buffers:
         code = _code_from(provenance)
     is_stated = any(call.handle in provenance for call in code.calls)
     nodes = stated_nodes(graph, code, provenance) if is_stated else traced_nodes(graph, code)
     found = [KernelCall(call, is_backward) for call in code.calls]
-    arithmetic, constants, counted = Arithmetic(graph, sizes), _constants(graph), set[str]()
-    is_frozen = _FROZEN_WEIGHT in lowered.graph
-    # A buffer that a library call allocates has its sizes only in the graph.
-    allocated = {at: next(iter(_results(graph, own[0])), None) for at, own in enumerate(nodes) if own}
+    arithmetic, constants, counted = Arithmetic(graph, sizes), constant_nodes(graph), set[str]()
+    pairs = enumerate(zip(code.calls, nodes, strict=True))
+    traffic = Traffic(graph, sizes, {at: own[0] for at, (call, own) in pairs if own and not call.language})
     # A library call has the first claim on its node, which the kernels that finish its work name too.
     for kernel, own in sorted(zip(found, nodes, strict=True), key=lambda pair: bool(pair[0].call.language)):
         call = kernel.call
-        kernel.sources = [found[at] for each in call.reads for at in each.makers if isinstance(at, int)]
+        kernel.sources = [found[at] for each in call.needs for at in each.makers if isinstance(at, int)]
         # Views need no work, and equal constants of several ops are merged under one's name.
         working = [each for each in own if each.op not in VIEWS and each.op != INPUT]
         working = [each for each in working if each.name not in constants] or working
@@ -166,7 +164,6 @@ def _calls(
         )
         figures = {each.name: 0 if each.name in counted else arithmetic.of(each) for each in working}
         products = [each for each in working if is_product_op(each.op) and each.name not in counted]
-        frozen = _frozen_weights(graph, [e for e in working if e.name not in counted]) if is_frozen else []
         for name, flops in figures.items():
             weights = ops.get(name, Counter())
             # A kernel that names a library's node again only lays out its inputs, or adds its bias.
@@ -177,7 +174,10 @@ def _calls(
             kernel.flops = 0 if kernel.kind is KernelKind.COLLECTIVE else sum(filter(None, figures.values()))
         values = (graph.nodes[name].value for each in products for name in each.inputs)
         kernel.product_type = next((each.dtype for each in values if each), None)
-        _add_bytes(kernel, working, frozen, graph, sizes, allocated)
+        if op_of(call) == "wait_tensor":
+            kernel.bytes = 0
+        elif has_buffers and not call.is_nested and (moved := traffic.of(call, own)):
+            kernel.bytes, kernel.result_bytes = sum(moved), moved.written
     for kernel in reversed(found):
         # A copy is made for the op that reads it.
         for source in (each for each in kernel.sources if each.only_copies and not each.ops):
@@ -194,66 +194,3 @@ def _code_from(provenance: dict[str, list[str]]) -> Code:
         op = re.sub(r"^aoti_torch_[a-z]+_|^\w+\.|_out$", "", name)
         calls.append(Call(name if language else f"aten::{op}", language, handle, False))
     return Code(calls)
-
-
-def _constants(graph: FxGraph) -> set[str]:
-    found: set[str] = set()
-    for node in graph.nodes.values():
-        if node.is_number or (node.op != INPUT and "seed" not in node.op and found.issuperset(node.inputs)):
-            found.add(node.name)
-    return found
-
-
-def _frozen_weights(graph: FxGraph, nodes: list[FxNode]) -> list[FxNode]:
-    """Return the weights that freezing made constants, without the library's packed copy of each."""
-    read = dict.fromkeys(each for node in nodes for name in node.inputs for each in behind(graph, name))
-    return [
-        e
-        for e in read
-        if e.op == ATTRIBUTE and _FROZEN_WEIGHT in e.expression and "_mkl_reorder" not in e.name
-    ]
-
-
-def _add_bytes(
-    kernel: KernelCall,
-    nodes: list[FxNode],
-    frozen: list[FxNode],
-    graph: FxGraph,
-    sizes: Sizes,
-    allocated: dict[int, Value | None],
-) -> None:
-    """Count each tensor that a call is given once, and one that it changes in place twice."""
-    call = kernel.call
-    if not (call.reads or call.writes) or call.is_nested:
-        return
-    if op_of(call) == "wait_tensor":
-        kernel.bytes = 0
-        return
-    # Of a table, only the rows that are looked up are read.
-    rows = {each.inputs[0]: each.value for each in nodes if each.op in _LOOKUPS and each.inputs}
-    # A packed weight has strides of 0, but no value is repeated.
-    read = [rows.get(e.name) or (e.value and e.value._replace(strides=())) for e in frozen]
-    first = len(read)
-    for makers, value, _ in dict.fromkeys(call.reads):
-        whole = allocated.get(makers[0]) if makers and isinstance(makers[0], int) else None
-        read.append(rows.get(str(makers[:1] and makers[0])) or _completed(value, whole))
-    written = [value for node in nodes for value in _results(graph, node)] if not call.language else []
-    written = written or [_completed(each, next(iter(read[first:]), None)) for each in call.writes]
-    counts = [sizes.stored_bytes(each) for each in (*read, *written)]
-    if None not in counts:
-        kernel.bytes = sum(filter(None, counts))
-        kernel.result_bytes = sum(filter(None, counts[len(read) :]))
-
-
-def _completed(value: Value | None, whole: Value | None) -> Value | None:
-    """Fill in a missing value, or its missing type, from `whole`.
-
-    The code gives no type or sizes for a library's result, and only sizes for its views.
-    """
-    return value._replace(dtype=whole.dtype) if value and whole and not value.dtype else value or whole
-
-
-def _results(graph: FxGraph, node: FxNode) -> list[Value | None]:
-    if node.value:
-        return [node.value]
-    return [each.value for each in graph.items.get(node.name, ()) if each.value]

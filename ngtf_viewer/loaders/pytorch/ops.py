@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from ngtf_viewer.formats.torch.fx_text import ALIAS, ATTRIBUTE, INPUT, FxGraph, FxNode, parse_graph
+from ngtf_viewer.formats.torch.fx_text import (
+    ALIAS,
+    ATTRIBUTE,
+    INPUT,
+    FxGraph,
+    FxNode,
+    item_number,
+    parse_graph,
+)
 from ngtf_viewer.formats.torch.guards import Place, place_of
 from ngtf_viewer.loaders.pytorch.trace import Compile
 
@@ -73,6 +81,14 @@ def behind(graph: FxGraph, name: str, through: frozenset[str] = VIEWS) -> Iterat
         yield (node := graph.nodes[node.inputs[0]])
 
 
+def constant_nodes(graph: FxGraph) -> set[str]:
+    found: set[str] = set()
+    for node in graph.nodes.values():
+        if node.is_number or (node.op != INPUT and "seed" not in node.op and found.issuperset(node.inputs)):
+            found.add(node.name)
+    return found
+
+
 @dataclass
 class UsersGraph:
     """One of Dynamo's graphs, as the user's ops.
@@ -126,8 +142,7 @@ def _add_ops(
             }
             results[node.name] = _add_ops(found, body, f"{node.inputs[0]}.", given, bodies)
         elif node.op == "getitem" and (own := results.get(next(iter(node.inputs), ""))):
-            digits = re.search(r"\[(\d{1,6})\]", node.expression)
-            names[node.name] = own[min(int(digits[1]) if digits else 0, len(own) - 1)]
+            names[node.name] = own[min(item_number(node.expression) or 0, len(own) - 1)]
         elif read or node.value:
             names[node.name] = prefix + node.name
             found.ops.append(replace(node, name=prefix + node.name, inputs=read, expression=node.settings))

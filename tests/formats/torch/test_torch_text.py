@@ -135,6 +135,24 @@ def test_a_kernels_parameters_may_have_types_with_colons():
     assert [each.makers for each in code.results] == [(1,)]
 
 
+@pytest.mark.parametrize(
+    ("body", "is_read"),
+    [
+        (
+            "auto tmp0 = at::vec::Vectorized<float>::loadu(in_out_ptr0 + x0); tmp1.store(in_out_ptr0 + x0);",
+            True,
+        ),
+        ("auto tmp0 = in_out_ptr0[x0];\n in_out_ptr0[x0] = tmp1;", True),
+        ("tmp0 = tl.load(in_out_ptr0 + (x0), None)\n tl.store(in_out_ptr0 + (x0), tmp1, None)", True),
+        ("tl.store(in_out_ptr0 + (x0), tmp1, None)\n tmp2 = tl.load(in_out_ptr0 + (x0), None)", False),
+        ("auto out_ptr0 = in_out_ptr0;\n out_ptr0[x0] = sum;\n auto tmp0 = out_ptr0[x0];", False),
+    ],
+)
+def test_a_kernel_that_changes_only_its_own_result_does_not_read_the_buffer(body, is_read):
+    _, relu = wrapper_code.parse_code(CODE.replace("{ }", body), {}).calls
+    assert (len(relu.reads), len(relu.writes)) == (is_read, 1)
+
+
 def test_a_member_may_be_reached_through_the_modules_dictionary():
     source = "L['self']._modules['0'].__dict__['_modules']['up']._parameters['bias']"
     assert guards.place_of(source) == ("L['self']", ("0", "up"), "bias")
