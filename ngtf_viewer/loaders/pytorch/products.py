@@ -1,10 +1,10 @@
 """Finds ATen's products behind one that Inductor put in their place."""
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from functools import cache
 
 from ngtf_viewer.analysis.traversal import reachable
-from ngtf_viewer.formats.torch.fx_text import FUSED_FUNCTION, FxGraph, FxNode
+from ngtf_viewer.formats.torch.fx_text import ATTRIBUTE, FUSED_FUNCTION, FxGraph, FxNode
 from ngtf_viewer.loaders.pytorch.ops import FORMS, behind, is_product_op
 
 # How a fused call is given the value that it adds to its product.
@@ -32,14 +32,17 @@ def replaced_nodes(
         if product and earlier in free:
             found[product.name].append(earlier)
             del free[earlier]
-    matcher = _Matcher(graph, aten, found, ops_between)
+    matcher = _Matcher(graph, aten, found, free, ops_between)
     for node in (each for each in new if not found[each.name]):
-        if best := matcher.best(node, free, is_forward):
+        if best := matcher.best(node, is_forward):
             found[node.name].append(best)
             del free[best]
     for node in (each for each in new if "attention" in each.op):
         found[node.name] += _rest_of_attention(found[node.name], aten, graph.nodes, free, backward)
-    if fused := [each for each in new if FUSED_FUNCTION in each.expression]:
+    # A norm is folded into a frozen convolution's weights.
+    if fused := [
+        each for each in new if FUSED_FUNCTION in each.expression or _is_frozen_convolution(graph, each)
+    ]:
         readers = _readers_among(each for each in aten.nodes.values() if each.name not in graph.nodes)
         for node in fused:
             found[node.name] += _ending(found[node.name], aten, readers, has_sum=_OTHER in node.expression)
@@ -50,23 +53,33 @@ class _Matcher:
     """Finds the vanished product that is most like a new one. Frozen weights have new names."""
 
     def __init__(
-        self, graph: FxGraph, aten: FxGraph, found: Mapping[str, list[FxNode]], ops_between: Distance
+        self,
+        graph: FxGraph,
+        aten: FxGraph,
+        found: Mapping[str, list[FxNode]],
+        free: Mapping[FxNode, set[str]],
+        ops_between: Distance,
     ) -> None:
-        self._graph, self._aten, self._found = graph, aten, found
+        """`free` has the factors of each candidate, in order. The caller removes those that it takes."""
+        self._graph, self._aten, self._found, self._free = graph, aten, found, free
         self._ops_between = ops_between
-        self._feeders = cache(self._find_feeders)
+        self._order = {each: at for at, each in enumerate(free)}
+        self._by_factor, self._by_feeder = (
+            defaultdict[str, list[FxNode]](list),
+            defaultdict[str, list[FxNode]](list),
+        )
+        for product, factors in free.items():
+            for name in factors:
+                self._by_factor[name].append(product)
+            for name in self._feeders(product):
+                self._by_feeder[name].append(product)
 
-    def best(self, node: FxNode, free: Mapping[FxNode, set[str]], is_forward: bool) -> FxNode | None:
-        """`free` has the factors of each candidate, in order. The first of equals is taken."""
-        own = _factors(self._graph, node)
+    def best(self, node: FxNode, is_forward: bool) -> FxNode | None:
+        """The first of equals is taken."""
+        free, own = self._free, _factors(self._graph, node)
         *_, source = behind(self._graph, _data(node), FORMS)
-        feeders = {each.name for each in self._found.get(source.name, ())}
+        feeders = self._found.get(source.name, ()) if is_forward else ()
         weight_sizes = _weight_sizes(self._graph, node)
-
-        def is_fed(each: FxNode) -> bool:
-            if not own.isdisjoint(free[each]):
-                return True
-            return is_forward and any(name in self._feeders(each) for name in feeders)
 
         def likeness(each: FxNode) -> tuple[bool, int, bool, float, int]:
             shared = len(free[each] & own)
@@ -75,11 +88,13 @@ class _Matcher:
             nearness = -self._ops_between(node, each)
             return _have_same_sizes(node, each), shared, has_like_weights, nearness, -others
 
-        fed = list(filter(is_fed, free))
+        near = {each for name in own for each in self._by_factor[name]}
+        near.update(each for feeder in feeders for each in self._by_feeder[feeder.name])
+        fed = sorted(filter(free.__contains__, near), key=self._order.__getitem__)
         options = fed or [each for each in free if is_forward and _have_same_sizes(node, each)]
         return max(options, key=likeness, default=None)
 
-    def _find_feeders(self, product: FxNode) -> Container[str]:
+    def _feeders(self, product: FxNode) -> Iterable[str]:
         """Return the nodes that lead to a product's input with only vanished ops, and no product, between."""
 
         def sources(name: str) -> tuple[str, ...]:
@@ -96,6 +111,10 @@ def _operands(product: FxNode) -> tuple[str, ...]:
 
 def _data(product: FxNode) -> str:
     return next(iter(_operands(product)), product.name)
+
+
+def _is_frozen_convolution(graph: FxGraph, product: FxNode) -> bool:
+    return "convolution" in product.op and any(graph.nodes[e].op == ATTRIBUTE for e in product.inputs)
 
 
 def _weight_sizes(graph: FxGraph, product: FxNode) -> list[str]:
