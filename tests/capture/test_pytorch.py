@@ -423,6 +423,22 @@ torch.compile(Outer(), backend="eager")(x)
     assert names in ({"out", "body.up"}, {"out", "(Loud).up"})
 
 
+def test_a_weight_that_is_passed_to_a_module_stays_its_owners(tmp_path, python):
+    script = """
+class Queries(Block):
+    def __init__(self):
+        super().__init__()
+        self.queries, self.places = nn.Parameter(torch.ones(4)), nn.Parameter(torch.ones(4))
+    def forward(self, x):
+        return x + self.up(self.queries) + self.act(self.places)
+
+torch.compile(Queries(), backend="eager")(x)
+"""
+    captured(tmp_path, python, script)
+    for name in ("queries", "places"):
+        assert run("why", tmp_path / "dump", name).stdout.startswith(f"{name} (weight)")
+
+
 ATTENTION = """
 import json
 from torch._inductor import config

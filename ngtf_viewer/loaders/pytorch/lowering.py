@@ -147,28 +147,38 @@ class Lowering:
     def _weights_of(self, node: FxNode) -> set[str]:
         return {e.name for name in node.inputs for e in behind(self._aten, name, FORMS)} & self._weights
 
-    def _reader(self, node: FxNode, low: int, taken: set[int]) -> int | None:
-        """Return the first op on a node's line that reads its weights. Most ops have one product at most."""
-        readers = {at for name in self._weights_of(node) for at in self._readers[name] if at >= low}
+    def _reader(self, node: FxNode, low: int, multiplied: Mapping[int, set[str]]) -> int | None:
+        """Return the first op on a node's line that reads its weights.
+
+        `multiplied` has the weights of each op's products so far. Most ops have one product at most, and a
+        recurrent cell has one for each weight.
+        """
+        weights = self._weights_of(node)
+        readers = {at for name in weights for at in self._readers[name] if at >= low}
         options = [at for at in sorted(readers) if line_of(node) in self._lines[at]]
         if node.op not in FORMS:
             options = [at for at in options if self._ops[at].op not in _MAYBE_NOTHING]
+
+        def is_done(at: int) -> bool:
+            op = self._ops[at]
+            return _is_one_product(op) or op.op.endswith("_cell") and bool(weights & multiplied[at])
+
         if is_product_op(node.op):
             options = [at for at in options if is_product_op(self._ops[at].op)] or options
-            options = [at for at in options if at not in taken or not _is_one_product(self._ops[at])]
+            options = [at for at in options if at not in multiplied or not is_done(at)]
         return next(iter(options), None)
 
     def _align_forward(self, nodes: list[FxNode]) -> None:
-        anchors, low, taken = list[int | None](), 0, set[int]()
+        anchors, low, multiplied = list[int | None](), 0, dict[int, set[str]]()
         for node in nodes:
             at = self.stated_op(node)
             if at is None and node.op not in VIEWS:
-                at = self._reader(node, low, taken)
+                at = self._reader(node, low, multiplied)
             anchors.append(at)
             if at is not None:
                 low = at
                 if is_product_op(node.op):
-                    taken.add(at)
+                    multiplied.setdefault(at, set()).update(self._weights_of(node))
         current, is_done, taken = -1, True, set[int]()
         for node, anchor, high in zip(nodes, anchors, _next_anchors(anchors, len(self._ops)), strict=True):
             if anchor is None and node.op not in VIEWS:

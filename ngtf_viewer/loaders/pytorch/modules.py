@@ -176,13 +176,24 @@ def _variables(compile: Compile, graph: UsersGraph) -> Iterator[tuple[int, Path]
 def _beside_readers(
     graph: UsersGraph, ops: list[Path], weights: dict[str, tuple[Path, str]]
 ) -> dict[str, tuple[Path, str]]:
-    """Give a weight the full path of the module that first reads it, if its own is the end of that."""
-    found = dict(weights)
+    """Give a weight the full path of the module that first reads it, if its own is the end of that.
+
+    A variable's own weight may be passed to any module, so it goes where the variable is known to be.
+    """
+    found, variables = dict(weights), dict[str, Path]()
     for op, module in reversed(list(zip(graph.ops, ops, strict=True))):
         for name in weights.keys() & op.inputs:
-            path = graph.weights[name].path
-            if module[len(module) - len(path) :] == path:
+            root, path, _ = graph.weights[name]
+            around, known = module[: len(module) - len(path)], weights[name][0]
+            if (*around, *path) == module:
                 found[name] = module, weights[name][1]
+                if path:
+                    variables[root] = around
+                elif root in _SELF and module[: len(known)] == known:
+                    variables.setdefault(root, known)
+    for name, (root, path, _) in graph.weights.items():
+        if not path and root in variables:
+            found[name] = variables[root], weights[name][1]
     return found
 
 

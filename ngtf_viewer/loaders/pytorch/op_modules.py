@@ -96,7 +96,7 @@ class _Inference:
     def _anchor(
         self, op: FxNode, weights: Mapping[str, tuple[Path, str]], first_uses: dict[str, Site | None]
     ) -> Path | None:
-        code, found = op.site.code if op.site else "", list[Path]()
+        code, found, called = op.site.code if op.site else "", list[Path](), list[Path]()
         named = _ATTRIBUTE.findall(code)
         for input in filter(weights.__contains__, op.inputs):
             module, name = weights[input]
@@ -108,11 +108,15 @@ class _Inference:
                 holder = module if name in named else module[:at]
                 self._note_self(op.site, holder)
                 # A line may hand a child's weight to a function, as in `F.linear(x, self.embed.weight)`.
-                found.append(holder if re.search(rf"\.{re.escape(name)}\b", code) else module)
+                if re.search(rf"\.{re.escape(name)}\b", code):
+                    found.append(holder)
+                else:
+                    called.append(module)
             elif is_first:
                 # A tied weight has only the name of its first use.
                 found.append(module)
-        return _common_of(found) if found else None
+        # A weight may also be the argument of a module, as in `self.project(self.queries)`.
+        return _common_of(called or found) if called or found else None
 
     def _may_be_tied(self, site: Site | None, member: Path) -> bool:
         """Whether a line is also run by a module whose like member has no weight under its own name."""

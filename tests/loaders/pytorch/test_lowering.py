@@ -61,3 +61,10 @@ def test_products_with_frozen_weights_go_by_their_order():
     ]
     found = ops_of("x, v, w", users, aten, later)
     assert (found["fn"], found["_mkl_linear"]) == ("first", "second")
+
+
+def test_each_call_of_a_cell_has_one_product_for_each_weight():
+    users = ["first = torch.gru_cell(x, x, v, w)", "second = torch.gru_cell(x, first, v, w)"]
+    aten = ["mm = mm(x, v)", "mm_1 = mm(x, w)", "add = add(mm, mm_1)", "mm_2 = mm(x, v)", "mm_3 = mm(add, w)"]
+    found = ops_of("x, v, w", users, aten)
+    assert [found[each] for each in ("mm", "mm_1", "mm_2", "mm_3")] == ["first", "first", "second", "second"]
