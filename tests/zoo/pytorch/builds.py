@@ -34,6 +34,7 @@ _BY_HAND = (
     "lora_autocast",
     "lora_dynamic",
 )
+_INFERENCE = ("excited_unet", "conformer", "siamese", "cached")
 COMMANDS = {
     "planted": ("planted.py", "alone"),
     "built_in": ("built_in.py",),
@@ -41,6 +42,8 @@ COMMANDS = {
     "ranks_differing": ("two_ranks.py", "differing"),
     **{name: ("hugging_face.py", name) for name in _HUGGING_FACE},
     **{name: ("by_hand.py", name) for name in _BY_HAND},
+    **{name: ("inference.py", name) for name in _INFERENCE},
+    **{f"{name}_frozen": ("inference.py", name, "frozen") for name in _INFERENCE},
 }
 _RECORD = re.compile(r"^[^\t].*\n(?:\t.*\n)*", re.MULTILINE)
 _HANDLE = re.compile(r"^\t *# \[Provenance debug handles\].*\n", re.MULTILINE)

@@ -20,7 +20,7 @@ EXHIBITS = [
         model,
         build.__name__,
         partial(build, model),
-        partial(judges.judge, has_hook=build in (builds.capture, builds.warm)),
+        partial(judges.judge, has_hook=build in (builds.capture, builds.warm), is_frozen="frozen" in model),
         is_quick=model == "planted" and build in _EVERYWHERE,
     )
     for model in builds.COMMANDS
@@ -76,6 +76,14 @@ FAULTS = [
         for kind in (judges.KERNEL_MODULES, judges.PRODUCTS, judges.MULTIPLIES)
     ),
     _fault("a product is one operation", judges.FLOPS, "costs.Arithmetic._of_product", lambda *_: 1),
+    _fault("a kernel touches all of a cache", judges.BYTES, "traffic._UPDATES", (), "cached/capture"),
+    _fault(
+        "a kernel has all that the provenance states",
+        judges.KERNEL_MODULES,
+        "kernel_nodes.without_inherited",
+        lambda graph, code, stated: stated,
+        "cached_frozen/capture",
+    ),
     _fault("breaks are not read", judges.BREAKS, "breaks.cuts_in", lambda *_: []),
     _fault("every break is in one module", judges.BREAK_MODULE, "breaks.modules_of", lambda *_: [("head",)]),
     _fault(

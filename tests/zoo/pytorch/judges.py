@@ -13,19 +13,20 @@ KERNELS, KERNEL_MODULES, FLOPS = "A graph's kernels", "A kernel's modules", "A p
 BREAKS, BREAK_MODULE, WITHOUT = "A break's place", "A break's module", "The graphs without a break"
 RECOMPILES, CAUSE, RANKS = "A function's recompiles", "A planted cause is named", "Whether ranks differ"
 PRODUCTS, MULTIPLIES = "A module's products, as in an eager run", "A product's op multiplies"
+BYTES = "A kernel's bytes"
 _MULTIPLYING = re.compile(
-    r"linear|conv\w+|\w*mm|matmul|einsum|gru_cell|autograd_function_apply|\w*attention\w*"
+    r"_?(?:mkl_)?linear\w*|_?conv\w+|\w*mm|matmul|einsum|gru_cell|autograd_function_apply|\w*attention\w*"
 )
 
 
-def judge(folder, has_hook):
+def judge(folder, has_hook, is_frozen):
     report = answer("report", folder / "dump")
     truths = [json.loads(path.read_text()) for path in sorted(folder.glob("truth_*.json"))]
     for rank, truth in enumerate(truths):
         graphs = [each for each in report["graphs"] if each["process"] in (None, f"rank {rank}")]
         yield from _graph_claims(graphs, truth["graphs"], has_hook)
     if (path := folder / "eager.json").exists():
-        yield from _product_claims(report["graphs"][-1]["kernels"], json.loads(path.read_text()))
+        yield from _product_claims(report["graphs"][-1]["kernels"], json.loads(path.read_text()), is_frozen)
     yield from _break_claims(report["breaks"], truths[0], has_hook)
     if (path := folder / "without.json").exists():
         counts = json.loads(path.read_text())
@@ -116,6 +117,9 @@ def _kernel_claims(id, kernels, graph, served, has_hook):
             flops = truth["flops"] * len(served)
             is_right = None if kernel["flops"] is None else kernel["flops"] == flops
             yield claim(FLOPS, subject, is_right, f"{kernel['flops']}, not {flops}")
+        least, most = (each * len(served) for each in truth["bytes"])
+        is_right = None if kernel["bytes"] is None else least <= kernel["bytes"] <= most
+        yield claim(BYTES, subject, is_right, f"{kernel['bytes']}, not {least} to {most}")
         needed, allowed = (
             {_moved(path, graph["own"], each) for path in truth[key] for each in served}
             for key in ("needed", "allowed")
@@ -134,16 +138,17 @@ def _are_right(modules, needed, allowed, has_hook):
     return True if modules and not others and needed <= modules else None
 
 
-def _product_claims(kernels, eager):
+def _product_claims(kernels, eager, is_frozen):
     """`kernels` are those of a step's last version. In these models the library does every product."""
     said, real = Counter(), Counter({(module, is_backward): flops for module, is_backward, flops in eager})
     for kernel in (each for each in kernels if each["kind"] == "library"):
         if _MULTIPLYING.fullmatch(kernel["name"].partition("#")[0]):
             origins = kernel["origins"]
-            ops = [_plain(each.rpartition("/")[2]) for each in origins]
-            is_right = all(map(_MULTIPLYING.fullmatch, ops)) if ops else None
+            products = [each for each in origins if _MULTIPLYING.fullmatch(_plain(each.rpartition("/")[2]))]
+            # A frozen product also does the norm, the sum and the activation after it.
+            is_right = (len(products) == 1 if is_frozen else products == origins) if origins else None
             yield claim(MULTIPLIES, kernel["name"], is_right, str(origins))
-            said[_module_of(origins[0]) if origins else None, kernel["backward"]] += kernel["flops"] or 0
+            said[_module_of(products[0]) if products else None, kernel["backward"]] += kernel["flops"] or 0
     yield claim(PRODUCTS, "all", said.total() == real.total(), f"{said.total()}, not {real.total()}")
     for key in dict.fromkeys([*real, *said]):
         subject = f"{key[0]!r}, {'backward' if key[1] else 'forward'}"

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import torch
+from torch._inductor import config
 from torch.utils._python_dispatch import TorchDispatchMode
 from witness import arithmetic
 
@@ -30,7 +31,10 @@ class _Products(TorchDispatchMode):
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         result = op(*args, **kwargs or {})
-        if flops := arithmetic(op, args, result):
+        tensors = [each if each._base is None else each._base for each in args if torch.is_tensor(each)]
+        # Freezing works out a product of weights beforehand.
+        is_folded = config.freezing and all(isinstance(each, torch.nn.Parameter) for each in tensors)
+        if not is_folded and (flops := arithmetic(op, args, result)):
             node = torch._C._current_autograd_node()
             # A checkpoint runs modules again during the backward pass.
             module = self._running[-1] if self._running else self._makers[node._sequence_nr()]

@@ -7,12 +7,14 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import buffers
 import torch
 from torch._dynamo.output_graph import OutputGraph
 from torch._dynamo.symbolic_convert import InstructionTranslatorBase
 from torch._guards import CompileContext, TracingContext
-from torch._inductor import ir
+from torch._inductor import config, ir
 from torch._inductor.codegen.cpp import KernelGroup
+from torch._inductor.graph import GraphLowering
 from torch._inductor.scheduler import Scheduler
 from torch._inductor.virtualized import V
 from torch.utils import flop_counter
@@ -37,6 +39,7 @@ def watch(*models):
         _paths.update({str(id(module)): path for path, module in model.named_modules()})
     _after(OutputGraph, "call_user_compiler", _note_graph)
     _after(InstructionTranslatorBase, "log_graph_break", _note_break)
+    _after(GraphLowering, "run_node", buffers.note_lowered)
     _after(Scheduler, "codegen", _note_pass)
     _after(KernelGroup, "call_kernel", _note_generated)
     _after(Scheduler, "codegen_extern_call", _note_library)
@@ -105,25 +108,26 @@ def _note_break(_, translator, code_options, reason, exc):
 
 def _note_generated(_, group, wrapper, name):
     parts = [part for each in group.scheduled_nodes for part in each.get_nodes()]
-    _note_kernel(name, {origin for each in parts for origin in each.node.origins})
+    nodes = {node for each in parts for node in buffers.computed_nodes(each)}
+    _note_kernel(name, nodes, buffers.bytes_of_loops(parts, group.args))
 
 
 def _note_library(_, scheduler, scheduled):
     call = scheduled.node
     if not isinstance(call, ir.MultiOutput):
-        name = call.op_overload.overloadpacket.__name__
-        _note_kernel(name, {call.fx_node}, is_library=True, flops=_flops(call.fx_node))
+        name, moved = call.op_overload.overloadpacket.__name__, buffers.bytes_of_call(call)
+        _note_kernel(name, {call.fx_node}, (moved, moved), is_library=True, flops=_flops(call.fx_node))
 
 
-def _note_kernel(name, nodes, is_library=False, flops=None):
-    kernel = {"name": name, "is_library": is_library, "is_backward": V.graph.is_backward, "flops": flops}
-    _pending.append((kernel, nodes))
+def _note_kernel(name, nodes, moved, is_library=False, flops=None):
+    kernel = {"name": name, "is_library": is_library, "is_backward": V.graph.is_backward}
+    _pending.append((kernel | {"flops": flops, "bytes": moved}, nodes))
 
 
 def _note_pass(*_):
     """A kernel is for the modules in `needed`. It may also be said to be for those in `allowed`.
 
-    Its origins also have the library call that it prepares for, and some nodes that it only reads.
+    Its nodes also have the library call that it prepares for, and some that an earlier kernel computes too.
     """
     elsewhere = {node for kernel, nodes in _pending if kernel["is_library"] for node in nodes}
     for kernel, nodes in _pending:
@@ -137,6 +141,8 @@ def _note_pass(*_):
         needed = own if kernel["is_library"] else own - elsewhere
         elsewhere |= own
         for key, found in {"needed": needed, "allowed": allowed}.items():
+            # A frozen product has the module of the last op that it replaced. The eager run judges those.
+            found = () if kernel["is_library"] and config.freezing else found
             kernel[key] = sorted(set(map(_module_of, found)) - {None})
         _graph()["kernels"].append(kernel)
     _graph()["generated"].append(V.graph.is_backward)
