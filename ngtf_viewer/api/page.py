@@ -40,7 +40,7 @@ def page(loaded: LoadedDump, options: ExportOptions) -> bytes:
         comparison = comparing.comparison(list(options.runs), loaded, options.graph, RTOL, ATOL)
         loaded.dump.warnings += comparison.warnings
     shown, omissions = (all_findings, []) if options.pass_name else _without_large_setup(all_findings)
-    report = make_report(shown)
+    report = make_report(shown, loaded.all_findings())
     content = PageContent(report, comparison, choice.pass_, start.get("node"), omissions)
     charts = charts_data(shown, report.recompiles, partial(store, content.chunks), folder)
     manifest = content.manifest(dump_name(loaded.dump.label), start)

@@ -57,7 +57,8 @@ def picture(loaded: LoadedDump, format: str, options: ExportOptions) -> bytes:
 
 
 def _advice(loaded: LoadedDump, choice: Choice, options: ExportOptions) -> list[Advice]:
-    return advice_on(make_report(loaded.all_findings(options.graph)), choice.findings)
+    report = make_report(loaded.all_findings(options.graph), loaded.all_findings())
+    return advice_on(report, choice.findings)
 
 
 def _model_picture(drawing: Drawing, format: str, options: ExportOptions, warn: Warn) -> bytes:

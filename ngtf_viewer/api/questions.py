@@ -63,7 +63,7 @@ def report(
     gates: Gates | None = None,
     by_layer: bool = False,
 ) -> Answer:
-    found = make_report(loaded.all_findings(graph))
+    found = make_report(loaded.all_findings(graph), loaded.all_findings())
     faults = tuple(failed_gates(found, gates)) if gates else ()
     pairing = [row("heading", describe_pairing(found, gates.baseline))] if gates and gates.baseline else []
 

@@ -9,7 +9,7 @@ from ngtf_viewer.api.choice import choose
 from ngtf_viewer.api.inputs import open_dump
 from ngtf_viewer.views.layering import ranks
 from ngtf_viewer.views.layers.costliest import find_costliest
-from ngtf_viewer.views.layers.costs import Costs
+from ngtf_viewer.views.layers.costs import Costs, Measure
 from ngtf_viewer.views.layers.drawing import draw_layers
 from ngtf_viewer.views.layers.flow import Flow
 from ngtf_viewer.views.layers.levels import Levels
@@ -303,3 +303,11 @@ def test_the_unread_arguments_of_a_custom_gradient_make_no_edges():
         swish/IdentityN IdentityN swish/mul first/MatMul
         last/MatMul MatMul swish/IdentityN"""
     assert drawn(sketch)[1] == {("x", "first"), ("first", "swish"), ("swish", "last")}
+
+
+def test_a_box_in_two_clusters_that_are_timed_as_wholes_has_the_time_of_both():
+    choice = choose(open_dump(SAMPLES / "onnxruntime/openvino"))
+    costs = Costs(flow := Flow(choice.scene(), choice.findings))
+    figure = costs.figures(costs.shares_of(flow.ops))[Measure.TIME]
+    assert len(costs.wholes) > 1 and figure.text.startswith(f"all of {len(costs.wholes)} clusters: ")
+    assert figure.share == pytest.approx(sum(costs.wholes.values()) / costs.totals[Measure.TIME])

@@ -87,8 +87,10 @@ def _recompiles(report: Report) -> Iterator[Advice]:
             lost, count = each.lost_ms, len(each.compilations)
             text = f"{each.name}{place.after(' at ')} was compiled {count:,} times: {each.cause_text}"
             text += ", among other causes" * (len(clauses(each.causes)) > 1)
+            # The function's other versions may not be in the report.
+            whole = max(total, profiled + (each.time_ms or 0))
             stake = (
-                Stake(min(1, lost / total), "compile and run time" if profiled else "compile time")
+                Stake(lost / whole, "compile and run time" if profiled else "compile time")
                 if lost and total and not (each.gave_up and report.dump.given_up)
                 else None
             )

@@ -73,6 +73,19 @@ def find_recompiles(graphs: Sequence[Findings]) -> list[Recompile]:
     return sorted(named, key=lambda each: (-(each.time_ms or 0), -len(each.compilations)))
 
 
+def recompiles_of(chosen: Sequence[Findings], graphs: Sequence[Findings]) -> list[Recompile]:
+    """Return the recompiles of some of a dump's graphs. One counts in each version of its function."""
+    functions = {e.compiled.id: (e.compiled.process, e.compiled.name or e.compiled.id) for e in graphs}
+    versions = {functions[each.compiled.id]: each.compiled for each in reversed(chosen)}
+    ids, found = {each.compiled.id for each in chosen}, []
+    for each in find_recompiles(graphs):
+        if each.graph in ids:
+            found.append(each)
+        elif version := versions.get(functions[each.graph]):
+            found.append(each._replace(graph=version.id, cluster=next(iter(version.clusters), "")))
+    return found
+
+
 def _of_one_process(graphs: Sequence[Findings]) -> list[Recompile]:
     """Return one process's recompiles.
 

@@ -9,7 +9,7 @@ from ngtf_viewer.analysis.answers.breaks import FoundBreak, find_breaks
 from ngtf_viewer.analysis.answers.kernels import KernelSummary, kernel_summary
 from ngtf_viewer.analysis.answers.main_graph import working_graphs
 from ngtf_viewer.analysis.answers.open_questions import OpenQuestion, open_questions
-from ngtf_viewer.analysis.answers.recompiles import Recompile, find_recompiles
+from ngtf_viewer.analysis.answers.recompiles import Recompile, recompiles_of
 from ngtf_viewer.analysis.findings import Findings
 from ngtf_viewer.analysis.placement.verdict import Coverage, Outcome, run_outcome
 from ngtf_viewer.analysis.placement.what_if import Prediction, what_if
@@ -165,13 +165,15 @@ class Report:
         return find_breaks([each.findings for each in dict.fromkeys(self.working_graphs + self.graphs)])
 
 
-def make_report(graphs: list[Findings]) -> Report:
+def make_report(graphs: list[Findings], among: list[Findings] | None = None) -> Report:
+    """`among` has all of the dump's graphs, since a function's other versions may not be in `graphs`."""
     dump, reports = graphs[0].dump, {findings: _graph_report(findings) for findings in graphs}
     working = working_graphs(graphs)
     # A kernel that ran but is in no graph is a finding, even where the graph only sets up.
     working += [each for each in graphs if reports[each].not_in_graph and each not in working]
     shown = [reports[each] for each in working]
-    return Report(dump, list(reports.values()), shown, find_recompiles(graphs), open_questions(dump, working))
+    recompiles = recompiles_of(graphs, among or graphs)
+    return Report(dump, list(reports.values()), shown, recompiles, open_questions(dump, working))
 
 
 def _graph_report(findings: Findings) -> GraphReport:

@@ -1,6 +1,5 @@
 """What each part of the model costs, and where it runs."""
 
-from collections import Counter
 from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from ngtf_viewer.analysis.provenance.layers import Layer
 from ngtf_viewer.model import cluster_title
 from ngtf_viewer.views.layers.flow import Flow
-from ngtf_viewer.words import duration, flop_count
+from ngtf_viewer.words import duration, flop_count, plural
 
 _MUCH_MISSED = 0.2
 
@@ -89,13 +88,11 @@ class Costs:
             return None
         untimed = [each for each in shares if not each.is_timed]
         own = sum(each.share.time_us for each in shares if not self.wholes.keys() & each.clusters)
-        wholes = Counter({id: self.wholes[id] for e in untimed for id in e.clusters if id in self.wholes})
-        for cluster, time in wholes.most_common(1):
-            if time >= own:
-                return Figure(
-                    f"all of {cluster_title(cluster)}: {duration(time)} · {percent(time / total)}",
-                    time / total,
-                )
+        wholes = {id: self.wholes[id] for each in untimed for id in each.clusters if id in self.wholes}
+        if wholes and (time := sum(wholes.values())) >= own:
+            first, *others = wholes
+            title = plural(len(wholes), "cluster") if others else cluster_title(first)
+            return Figure(f"all of {title}: {duration(time)} · {percent(time / total)}", time / total)
         if untimed and not round(own):
             return None
         missed = sum(kernel.missed_us for each in shares for kernel in each.kernels) if self.missed_us else 0

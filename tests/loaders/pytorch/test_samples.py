@@ -96,3 +96,12 @@ def test_kernels_ops_are_inferred_as_the_provenance_states_them(tmp_path):
     assert inferred == origins(sample("train"))
     # Inductor names a kernel after its ops. This one sums a bias's gradient.
     assert dict(inferred)["cpp_fused_sum_view_4"] == ["blocks.0/down/linear"]
+
+
+def test_each_version_of_a_function_shows_all_of_its_recompiles():
+    versions = [each for each in answer("report", sample("recompiles"))["graphs"] if each["name"] == "score"]
+    count = sum(graph["function"] == "score" for graph in truth_of("recompiles")["graphs"])
+    assert len(versions) > 1
+    for version in versions:
+        (found,) = answer("report", sample("recompiles"), "--graph", version["id"])["recompiles"]
+        assert (found["name"], found["count"]) == ("score", count)
