@@ -5,7 +5,7 @@ import re
 
 from ngtf_viewer.formats.torch.fx_text import FxGraph, FxNode
 from ngtf_viewer.formats.torch.sizes import Sizes
-from ngtf_viewer.loaders.pytorch.ops import VIEWS, is_product_op, is_reduction
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, is_product_op, is_reduction, is_scatter
 
 # These move or make values, and compute nothing.
 _FREE = VIEWS | frozenset(
@@ -16,6 +16,9 @@ _FREE = VIEWS | frozenset(
         "cat",
         "embedding",
         "index",
+        "_unsafe_index",
+        "_unsafe_masked_index",
+        "index_select",
         "gather",
         "full",
         "iota",
@@ -25,7 +28,14 @@ _FREE = VIEWS | frozenset(
         "slice_scatter",
         "select_scatter",
         "repeat",
+        "as_strided_scatter",
+        "diagonal_scatter",
+        "diagonal",
+        "unfold",
         "flip",
+        "rev",
+        "empty_permuted",
+        "device_put",
         "inductor_force_stride_order",
         "inductor_seeds",
         "inductor_lookup_seed",
@@ -47,6 +57,8 @@ class Arithmetic:
         try:
             if is_product_op(node.op):
                 return self._of_product(node)
+            if is_scatter(node.op):
+                return math.prod(self._shape(node.inputs[-1])) if _accumulates(node) else 0
             return math.prod(self._shape(node.inputs[0] if is_reduction(node.op) else node.name))
         except (LookupError, ValueError):
             # An op that gives a tuple has no sizes of its own.
@@ -90,3 +102,10 @@ class Arithmetic:
         """
         batch, _, *places = self._shape(slid_over)
         return 2 * batch * math.prod(places) * math.prod(self._shape(weight))
+
+
+def _accumulates(scatter: FxNode) -> bool:
+    """Whether a scatter combines its values with those that are there, and does not just store them."""
+    if "index_put" in scatter.op:
+        return "accumulate" in scatter.op or scatter.arguments[3:4] == ("True",)
+    return "add" in scatter.op or "reduce" in scatter.expression

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from ngtf_viewer.formats.torch.fx_text import ATTRIBUTE, INPUT, FxGraph, FxNode
 from ngtf_viewer.formats.torch.wrapper_code import Argument, Call, Code
 from ngtf_viewer.loaders.pytorch.inherited import without_inherited
-from ngtf_viewer.loaders.pytorch.ops import VIEWS, behind, is_reduction
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, behind, is_reduction, lacks_bias
 
 # How many waiting nodes to try for a library call. Calls come nearly in the graph's order.
 _MOST_TRIED = 200
@@ -111,7 +111,7 @@ class _Tracer:
                     self._note_written(argument, name)
             for maker in (at for each in call.reads for at in each.makers if call.language):
                 if isinstance(maker, int) and not code.calls[maker].language:
-                    self._found[position] |= {k: e for k, e in self._found[maker].items() if _lacks_bias(e)}
+                    self._found[position] |= {k: e for k, e in self._found[maker].items() if lacks_bias(e)}
         for result, output in zip(code.results or (), graph.outputs, strict=False):
             if result and output:
                 self._note_written(result, output)
@@ -228,11 +228,6 @@ class _Tracer:
         fitting = (each for each in unnamed if each.value and each.value[:2] == node.value[:2])
         able = (each for each in fitting if not needs & ~self._sources(each, True))
         return min(able, key=self._kernels_among, default=None)
-
-
-def _lacks_bias(node: FxNode) -> bool:
-    """Whether a library leaves a node's bias to the kernels that read its result."""
-    return node.op == "_mkl_linear" and node.arguments[3:4] != ("None",)
 
 
 def _storable(graph: FxGraph) -> set[str]:

@@ -21,13 +21,21 @@ from ngtf_viewer.formats.torch.wrapper_code import Call, Code, parse_code
 from ngtf_viewer.loaders.pytorch.costs import Arithmetic
 from ngtf_viewer.loaders.pytorch.kernel_nodes import op_of, stated_nodes, traced_nodes
 from ngtf_viewer.loaders.pytorch.lowering import Lowering
-from ngtf_viewer.loaders.pytorch.ops import VIEWS, UsersGraph, constant_nodes, is_product_op
+from ngtf_viewer.loaders.pytorch.ops import (
+    VIEWS,
+    UsersGraph,
+    constant_nodes,
+    is_product_op,
+    is_scatter,
+    lacks_bias,
+)
 from ngtf_viewer.loaders.pytorch.trace import Compile, Lowered, Part
 from ngtf_viewer.loaders.pytorch.traffic import Traffic
 from ngtf_viewer.model import KernelKind
 
 _COLLECTIVE = re.compile(r"_c10d_functional\w*::(?!wait)|_dtensor::|symm_mem::")
 _LIBRARY = re.compile(r"(?:aten|mkldnn|mkl|onednn|_?quantized)::")
+_COPIES = ("clone", "inductor_force_stride_order")
 _FROZEN_INPUT = re.compile(r"# (?:Param|Buffer)AOTInput\(target='([^']*)'")
 
 
@@ -149,9 +157,12 @@ def _calls(
     is_stated = any(call.handle in provenance for call in code.calls)
     nodes = stated_nodes(graph, code, provenance) if is_stated else traced_nodes(graph, code)
     found = [KernelCall(call, is_backward) for call in code.calls]
-    arithmetic, constants, counted = Arithmetic(graph, sizes), constant_nodes(graph), set[str]()
+    arithmetic, counted = Arithmetic(graph, sizes), set[str]()
+    constants = constant_nodes(graph) - _scattered_into(graph)
     pairs = enumerate(zip(code.calls, nodes, strict=True))
-    traffic = Traffic(graph, sizes, {at: own[0] for at, (call, own) in pairs if own and not call.language})
+    library_nodes = {at: own[0] for at, (call, own) in pairs if own and not call.language}
+    traffic = Traffic(graph, sizes, library_nodes)
+    laid_out = {each for each in library_nodes.values() if not lacks_bias(each)}
     # A library call has the first claim on its node, which the kernels that finish its work name too.
     for kernel, own in sorted(zip(found, nodes, strict=True), key=lambda pair: bool(pair[0].call.language)):
         call = kernel.call
@@ -160,7 +171,7 @@ def _calls(
         working = [each for each in own if each.op not in VIEWS and each.op != INPUT]
         working = [each for each in working if each.name not in constants] or working
         kernel.only_copies = bool(graph.nodes and call.reads and call.language) and all(
-            e.op == "clone" for e in working
+            e.op in _COPIES or e in laid_out for e in working
         )
         figures = {each.name: 0 if each.name in counted else arithmetic.of(each) for each in working}
         products = [each for each in working if is_product_op(each.op) and each.name not in counted]
@@ -194,3 +205,11 @@ def _code_from(provenance: dict[str, list[str]]) -> Code:
         op = re.sub(r"^aoti_torch_[a-z]+_|^\w+\.|_out$", "", name)
         calls.append(Call(name if language else f"aten::{op}", language, handle, False))
     return Code(calls)
+
+
+def _scattered_into(graph: FxGraph) -> set[str]:
+    """Return the values that only one scatter writes into. Such a constant is stored, and is one op's."""
+    uses = Counter(name for node in graph.nodes.values() for name in node.inputs)
+    return {
+        name for e in graph.nodes.values() if is_scatter(e.op) for name in e.inputs[:1] if uses[name] == 1
+    }

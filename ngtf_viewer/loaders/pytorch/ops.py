@@ -56,6 +56,7 @@ _PRODUCT = re.compile(
     r"(?:_pointwise)?|conv(?:_transpose)?\dd|convolution\w*|\w*attention\w*)"
 )
 _REDUCTION = re.compile(r"sum|mean|prod|a?m(?:ax|in)|arg\w+|any|var\w*|cumsum|prepare_softmax\w*|\w*pool\w*")
+_SCATTER = re.compile(r"\w*index_put\w*|index_(?:add|copy|reduce)_?|scatter(?:_add|_reduce)?_?")
 # These run their body once, in their own place.
 _WRAPPERS = ("tag_activation_checkpoint", "wrap_activation_checkpoint", "wrap")
 _NUMBERS = ("size", "dim", "numel", "stride", "Size", "storage_offset")
@@ -67,6 +68,16 @@ def is_product_op(op: str) -> bool:
 
 def is_reduction(op: str) -> bool:
     return bool(_REDUCTION.fullmatch(op))
+
+
+def is_scatter(op: str) -> bool:
+    """Whether a node writes its last input into its first, at the places that an index gives."""
+    return bool(_SCATTER.fullmatch(op))
+
+
+def lacks_bias(node: FxNode) -> bool:
+    """Whether a library leaves a node's bias to the kernels that read its result."""
+    return node.op == "_mkl_linear" and node.arguments[3:4] != ("None",)
 
 
 def line_of(node: FxNode) -> object:
