@@ -6,12 +6,14 @@ reverse, so those that read a weight or a saved value pin down the others.
 """
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from math import inf
 
 from ngtf_viewer.formats.torch.fx_text import INPUT, FxGraph, FxNode
+from ngtf_viewer.loaders.pytorch.decompositions import is_dropping, last_node
 from ngtf_viewer.loaders.pytorch.ops import FORMS, VIEWS, UsersGraph, behind, is_product_op, line_of
-from ngtf_viewer.loaders.pytorch.products import replaced_nodes
+from ngtf_viewer.loaders.pytorch.products import inputs_in_both, replaced_nodes
 
 # These give their input back, at least sometimes, and then have no node.
 _MAYBE_NOTHING = VIEWS | {"contiguous", "to", "float", "type_as", "clone", "dropout"}
@@ -28,12 +30,16 @@ Replaced = dict[str, list[tuple[int, FxNode]]]
 
 
 def _may_be_nothing(op: FxNode) -> bool:
-    is_dropping = op.op == "dropout" and op.arguments[1:2] != ("0.0",) and op.arguments[2:3] == ("True",)
-    return op.op in _MAYBE_NOTHING and not is_dropping
+    return op.op in _MAYBE_NOTHING and not is_dropping(op)
 
 
 def _plain(op: str) -> str:
     return op.strip("_").removeprefix("native_").removeprefix("true").removesuffix("_backward")
+
+
+def _is_namesake(op: FxNode, node: FxNode) -> bool:
+    """Whether a node may be all that an op does."""
+    return _plain(op.op) == _plain(node.op) or op.op in _MAYBE_NOTHING and last_node(op) == (node.op, 1)
 
 
 def _is_one_product(op: FxNode) -> bool:
@@ -90,6 +96,10 @@ class Lowering:
                 at = self._found.get(node.name)
             if at is not None and node.op != INPUT:
                 found[node.name] = at
+        for now, before in inputs_in_both(graph, self._aten):
+            # A constant is made anew under another name.
+            if now not in found and before in self._found and graph.nodes[now].op == "full":
+                found[now] = self._found[before]
         for node in reversed(graph.nodes.values()):
             for source in map(graph.nodes.__getitem__, node.inputs):
                 is_new = source.name not in self._aten.nodes and source.name not in found
@@ -179,7 +189,7 @@ class Lowering:
                 low = at
                 if is_product_op(node.op):
                     multiplied.setdefault(at, set()).update(self._weights_of(node))
-        current, is_done, taken = -1, True, set[int]()
+        current, is_done, taken, counts = -1, True, set[int](), Counter[tuple[int, str]]()
         for node, anchor, high in zip(nodes, anchors, _next_anchors(anchors, len(self._ops)), strict=True):
             if anchor is None and node.op not in VIEWS:
                 anchor = self._next_op(node, current, is_done and high != current, high, taken)
@@ -188,22 +198,31 @@ class Lowering:
                 current = anchor
                 if is_product_op(node.op) and _is_one_product(op):
                     taken.add(anchor)
-                # An op ends with its last weight, or with its namesake. One with neither goes on.
-                is_done = (
-                    _plain(op.op) == _plain(node.op) or is_product_op(node.op) and "attention" not in op.op
-                )
-                is_done |= _may_be_nothing(op) if node.op in FORMS else bool(self._weights_of(node))
+                counts[anchor, node.op] += 1
+                is_done = self._ends(op, node, counts[anchor, last[0]] if (last := last_node(op)) else 0)
+
+    def _ends(self, op: FxNode, node: FxNode, count: int) -> bool:
+        """Whether a node is its op's last. `count` is how many so far are of the kind that the op ends with.
+
+        Without such a kind, an op ends with its product or its last weight. One with neither goes on.
+        """
+        if _plain(op.op) == _plain(node.op):
+            return True
+        if last := last_node(op):
+            # A narrow type is widened first, and cast back at the end.
+            return count >= last[1] and not (op.value and node.value and op.value.dtype != node.value.dtype)
+        if is_product_op(node.op) and "attention" not in op.op:
+            return True
+        return _may_be_nothing(op) if node.op in FORMS else bool(self._weights_of(node))
 
     def _next_op(self, node: FxNode, current: int, is_done: bool, high: int, taken: set[int]) -> int | None:
         options = self._on_line(node, max(0, current + is_done), high)
         if is_product_op(node.op):
             products = [at for at in options if is_product_op(self._ops[at].op)]
             return next(iter([at for at in products if at not in taken] or products or options), None)
-        namesakes = [at for at in options if _plain(self._ops[at].op) == _plain(node.op)]
         if options and options[0] == current:
-            # A dropout only compares and multiplies.
-            is_over = self._ops[current].op == "dropout" and node.op not in ("gt", "mul")
-            return namesakes[0] if is_over and namesakes else current
+            return current
+        namesakes = [at for at in options if _is_namesake(self._ops[at], node)]
         working = [at for at in options if not _may_be_nothing(self._ops[at])]
         if node.op == "clone" and not namesakes:
             return min(

@@ -27,7 +27,7 @@ def replaced_nodes(
     found: dict[str, list[FxNode]] = {each.name: [] for each in new}
     gone = [each for each in aten.nodes.values() if is_product_op(each.op) and each.name not in graph.nodes]
     free = {each: _factors(aten, each) for each in gone}
-    for now, before in _inputs_in_both(graph, aten):
+    for now, before in inputs_in_both(graph, aten):
         product, earlier = _new_product(graph, now, aten.nodes), _new_product(aten, before, graph.nodes)
         if product and earlier in free:
             found[product.name].append(earlier)
@@ -128,7 +128,7 @@ def _have_same_sizes(node: FxNode, other: FxNode) -> bool:
     return ours == theirs if len(ours) == len(theirs) else ours[-1:] == theirs[-1:]
 
 
-def _inputs_in_both(graph: FxGraph, aten: FxGraph) -> Iterator[tuple[str, str]]:
+def inputs_in_both(graph: FxGraph, aten: FxGraph) -> Iterator[tuple[str, str]]:
     """Yield each input of a node that is in both graphs, as it is named now and as it was before."""
     for node in graph.nodes.values():
         earlier = aten.nodes.get(node.name)

@@ -1,5 +1,7 @@
 """The graphs are as PyTorch 2.13 writes them, without sizes. Every op is on one line."""
 
+import pytest
+
 from ngtf_viewer.formats.torch.fx_text import parse_graph
 from ngtf_viewer.formats.torch.guards import Place
 from ngtf_viewer.loaders.pytorch.lowering import Lowering
@@ -68,3 +70,22 @@ def test_each_call_of_a_cell_has_one_product_for_each_weight():
     aten = ["mm = mm(x, v)", "mm_1 = mm(x, w)", "add = add(mm, mm_1)", "mm_2 = mm(x, v)", "mm_3 = mm(add, w)"]
     found = ops_of("x, v, w", users, aten)
     assert [found[each] for each in ("mm", "mm_1", "mm_2", "mm_3")] == ["first", "first", "second", "second"]
+
+
+@pytest.mark.parametrize(
+    ("first", "nodes"),
+    [
+        ("gelu(x)", "mul mul erf add mul"),
+        ("gelu(x, approximate = 'tanh')", "mul mul mul add mul mul tanh add mul"),
+        ("hardsigmoid(x)", "add clamp_min clamp_max div"),
+        ("dropout(x, 0.1, True, False)", "rand gt mul mul"),
+        ("dropout(x, 0.1, False, False)", "clone"),
+        ("x.new_zeros(4)", "full"),
+        ("x[x]", "index"),
+        ("x.float()", "convert_element_type"),
+    ],
+)
+def test_an_op_of_several_nodes_leaves_the_next_op_on_its_line_its_own(first, nodes):
+    aten = [f"n{at} = {kind}(x)" for at, kind in enumerate([*nodes.split(), "mul"])]
+    found = ops_of("x", [f"first = {first}", "second = first * x"], aten)
+    assert list(found.values()) == ["first"] * (len(aten) - 1) + ["second"]

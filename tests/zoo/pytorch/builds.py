@@ -34,7 +34,7 @@ _BY_HAND = (
     "lora_autocast",
     "lora_dynamic",
 )
-_INFERENCE = ("excited_unet", "conformer", "siamese", "cached")
+_INFERENCE = ("excited_unet", "conformer", "siamese", "graph_network", "cached")
 COMMANDS = {
     "planted": ("planted.py", "alone"),
     "built_in": ("built_in.py",),

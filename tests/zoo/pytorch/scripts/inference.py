@@ -108,10 +108,37 @@ class Cached(nn.Module):
         return self.head((q @ self.keys.mT).softmax(-1) @ self.values)
 
 
+class Messages(nn.Module):
+    """One layer of a graph attention network."""
+
+    def __init__(self):
+        super().__init__()
+        self.values, self.scores, self.act = nn.Linear(16, 16), nn.Linear(16, 1), nn.LeakyReLU()
+
+    def forward(self, x, edges):
+        source, target = edges
+        x = self.values(x)
+        score = self.act(self.scores(x[source] + x[target]))
+        most = x.new_zeros(len(x), 1).scatter_reduce(0, target[:, None], score, "amax", include_self=False)
+        weight = (score - most[target]).exp()
+        weight = weight / x.new_zeros(len(x), 1).index_add_(0, target, weight)[target]
+        return torch.zeros_like(x).index_add_(0, target, x[source] * weight)
+
+
+class GraphNetwork(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.act, self.second, self.head = Messages(), nn.ELU(), Messages(), nn.Linear(16, 7)
+
+    def forward(self, x, edges):
+        return self.head(self.second(self.act(self.first(x, edges)), edges)).log_softmax(-1)
+
+
 build, *batch = {
     "excited_unet": (ExcitedUNet, torch.randn(2, 3, 16, 16)),
     "conformer": (Conformer, torch.randn(2, 20, 48)),
     "siamese": (Siamese, torch.randn(2, 3, 8, 8), torch.randn(2, 3, 16, 16)),
+    "graph_network": (GraphNetwork, torch.randn(50, 16), torch.randint(50, (2, 200))),
     "cached": (Cached, torch.randint(500, (2, 2)), torch.tensor([7, 8])),
 }[sys.argv[1]]
 model = build().eval()
