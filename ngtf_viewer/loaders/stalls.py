@@ -13,7 +13,7 @@ from ngtf_viewer.words import duration, some
 K = TypeVar("K", bound=Hashable)
 
 # A call is a stall if it takes this many times its kernel's median and this much longer, and few others do.
-_FACTOR, _LEAST_US, _MOST_STALLED = 20, 1000, 0.25
+_FACTOR, _LEAST_US, _MOST_STALLED = 10, 1000, 0.3
 # Stalls below this share of the time stay in, so that the figures are the profiler's own.
 _LEAST_SHARE = 0.05
 

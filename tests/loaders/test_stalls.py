@@ -26,6 +26,11 @@ def test_a_stall_counts_as_a_usual_run_and_is_told(tmp_path):
     assert "leave out 13.0 ms of stalls (/b/Concat" in warning
 
 
+def test_three_of_ten_runs_may_stall(tmp_path):
+    times, _ = read(tmp_path, runs([369, 243, 4480, 225, 209, 4493, 279, 341, 4483, 238]))
+    assert 209 < times["/b/Concat"] < 369
+
+
 @pytest.mark.parametrize(
     "own", [[13_040, 40, 40], [13_040] * 3 + [40] * 5, [940, *[40] * 7]], ids=["few runs", "often", "short"]
 )
