@@ -5,7 +5,7 @@ import re
 
 from ngtf_viewer.formats.torch.fx_text import FxGraph, FxNode
 from ngtf_viewer.formats.torch.sizes import Sizes
-from ngtf_viewer.loaders.pytorch.ops import VIEWS, is_product_op, is_reduction, is_scatter
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, is_product_op, is_reduction, is_scatter, rows_in_bags
 
 # These move or make values, and compute nothing.
 _FREE = VIEWS | frozenset(
@@ -54,6 +54,8 @@ class Arithmetic:
         """Return an op's arithmetic, or None if its sizes or its formula are unknown."""
         if node.op in _FREE or node.is_number:
             return 0
+        if rows := rows_in_bags(self._graph, node):
+            return self._sizes.count(rows)
         try:
             if is_product_op(node.op):
                 return self._of_product(node)

@@ -91,7 +91,8 @@ def kernels_of(compile: Compile, users: UsersGraph) -> Kernels:
         is_stated &= bool(stated)
         for lowered in filter(None, (part.forward, part.backward)):
             graph = forward if lowered is part.forward else parse_graph(lowered.graph)
-            code = parse_code(lowered.code, {name: graph.nodes[name].value for name in graph.inputs})
+            tensors = (graph.nodes[name] for name in graph.inputs if not graph.nodes[name].is_number)
+            code = parse_code(lowered.code, {each.name: each.value for each in tensors})
             is_cut |= "def call(" in lowered.code and code.results is None
             is_whole &= code.results is not None and bool(graph.nodes)
             ops = _weights_of_ops(lowering, graph, Arithmetic(aten, sizes), lowered is part.forward)
@@ -159,6 +160,7 @@ def _calls(
     found = [KernelCall(call, is_backward) for call in code.calls]
     arithmetic, counted = Arithmetic(graph, sizes), set[str]()
     constants = constant_nodes(graph) - _scattered_into(graph)
+    merged = {name for name in constants if is_backward or not graph.nodes[name].inputs}
     pairs = enumerate(zip(code.calls, nodes, strict=True))
     library_nodes = {at: own[0] for at, (call, own) in pairs if own and not call.language}
     traffic = Traffic(graph, sizes, library_nodes)
@@ -169,7 +171,9 @@ def _calls(
         kernel.sources = [found[at] for each in call.needs for at in each.makers if isinstance(at, int)]
         # Views need no work, and equal constants of several ops are merged under one's name.
         working = [each for each in own if each.op not in VIEWS and each.op != INPUT]
-        working = [each for each in working if each.name not in constants] or working
+        working = [each for each in working if each.name not in merged] or working
+        # The op that names a computed constant, such as a mask, is the first to need it.
+        merged.update(constants.intersection(each.name for each in working))
         kernel.only_copies = bool(graph.nodes and call.reads and call.language) and all(
             e.op in _COPIES or e in laid_out for e in working
         )

@@ -12,7 +12,15 @@ from math import inf
 
 from ngtf_viewer.formats.torch.fx_text import INPUT, FxGraph, FxNode
 from ngtf_viewer.loaders.pytorch.decompositions import is_dropping, last_node
-from ngtf_viewer.loaders.pytorch.ops import FORMS, VIEWS, UsersGraph, behind, is_product_op, line_of
+from ngtf_viewer.loaders.pytorch.ops import (
+    FORMS,
+    VIEWS,
+    UsersGraph,
+    behind,
+    is_product_op,
+    is_scatter,
+    line_of,
+)
 from ngtf_viewer.loaders.pytorch.products import inputs_in_both, replaced_nodes
 
 # These give their input back, at least sometimes, and then have no node.
@@ -88,8 +96,13 @@ class Lowering:
     def ops_of(self, graph: FxGraph, is_forward: bool, replaced: Replaced) -> dict[str, int]:
         """Return the op of each node of a later graph. Those that Inductor made go with their neighbours."""
         found = {name: own[0][0] for name, own in replaced.items()}
+        # A rewritten pattern has its last op's name, but may make some of its nodes again as they were.
+        gone = (e for e in self._aten.nodes.values() if e.name not in graph.nodes and e.op not in FORMS)
+        remade = {(e.op, e.inputs): self._found[e.name] for e in gone if e.inputs and e.name in self._found}
         for node in graph.nodes.values():
             earlier, at = self._aten.nodes.get(node.name), found.get(node.name)
+            if at is None and not earlier and is_forward:
+                at = remade.get((node.op, node.inputs))
             if at is None and is_forward:
                 at = self.stated_op(node)
             if at is None and earlier and line_of(earlier) == line_of(node):
@@ -273,6 +286,9 @@ class Lowering:
                 anchor = self._earlier_op(node, current, low, multiplier.get(node.name))
             if anchor is not None:
                 self._found[node.name] = current = anchor
+                # The zeros that a gradient is scattered into come before anything shows their op.
+                if is_scatter(node.op) and node.inputs and self._aten.nodes[node.inputs[0]].op == "full":
+                    self._found[node.inputs[0]] = anchor
 
     def _earlier_op(self, node: FxNode, current: int, low: int, multiplier: int | None) -> int | None:
         options = self._on_line(node, low, current)

@@ -14,6 +14,7 @@ from ngtf_viewer.formats.torch.fx_text import (
     parse_graph,
 )
 from ngtf_viewer.formats.torch.guards import Place, place_of
+from ngtf_viewer.formats.torch.sizes import Value
 from ngtf_viewer.loaders.pytorch.trace import Compile
 
 # These only look at memory in another way, so they need no kernel.
@@ -73,6 +74,14 @@ def is_reduction(op: str) -> bool:
 def is_scatter(op: str) -> bool:
     """Whether a node writes its last input into its first, at the places that an index gives."""
     return bool(_SCATTER.fullmatch(op))
+
+
+def rows_in_bags(graph: FxGraph, node: FxNode) -> Value | None:
+    """Return the sizes of all rows that an EmbeddingBag, or its gradient, takes together. Else None."""
+    if not node.op.startswith("_embedding_bag") or not node.inputs[1:]:
+        return None
+    rows, indices = (graph.nodes[name].value for name in node.inputs[:2])
+    return Value(rows.dtype, indices.sizes + rows.sizes[-1:]) if rows and indices else None
 
 
 def lacks_bias(node: FxNode) -> bool:

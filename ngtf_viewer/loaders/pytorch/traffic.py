@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ngtf_viewer.formats.torch.fx_text import ATTRIBUTE, FxGraph, FxNode, item_number
 from ngtf_viewer.formats.torch.sizes import Sizes, Value
 from ngtf_viewer.formats.torch.wrapper_code import Argument, Call
-from ngtf_viewer.loaders.pytorch.ops import VIEWS, behind
+from ngtf_viewer.loaders.pytorch.ops import VIEWS, behind, rows_in_bags
 
 # Of their first input, these read only as much as they give.
 _LOOKUPS = ("embedding", "index", "gather", "inductor_lookup_seed")
@@ -43,7 +44,7 @@ class Traffic:
 
     def of(self, call: Call, nodes: Sequence[FxNode]) -> Moved | None:
         """Return None if a size is unknown. `nodes` are those that the call computes."""
-        uses, updates = self._parts(nodes) if call.language else ({}, {})
+        uses, updates = self._parts(nodes) if call.language else (self._bags(nodes), {})
         constants = list(call.constants.items())[call.name == _PACKED_FIRST :]
         tensors = [(self._holds(each), self._value(each)) for each in dict.fromkeys(call.reads)]
         tensors += [(self._given.get(name), value) for name, value in constants]
@@ -80,6 +81,14 @@ class Traffic:
                 else:
                     updates[root].add(part if node.op == "copy_" else self._graph.nodes[node.inputs[-1]])
         return uses, updates
+
+    def _bags(self, nodes: Sequence[FxNode]) -> Parts:
+        """Return the part of its table that a library's EmbeddingBag reads."""
+        return {
+            self._graph.nodes[each.inputs[0]]: {replace(each, value=rows)}
+            for each in nodes
+            if (rows := rows_in_bags(self._graph, each))
+        }
 
     def _count(self, node: FxNode) -> int:
         return self._sizes.count(node.value) or 0

@@ -1,4 +1,4 @@
-"""The arithmetic of nodes that write into a large tensor, in the forms that PyTorch prints."""
+"""The arithmetic of nodes that touch a part of a large tensor, in the forms that PyTorch prints."""
 
 import pytest
 
@@ -16,9 +16,11 @@ from ngtf_viewer.loaders.pytorch.costs import Arithmetic
         ("scatter_add.default(large, 0, places, small)", 24),
         ("scatter_reduce.two(large, 0, places, small, 'amax', include_self = False)", 24),
         ("select_scatter.default(large, small, 0, 1)", 0),
+        ("_embedding_bag.default(large, places, places)", 24),
+        ("_embedding_bag_backward.default(small, places, places)", 24),
     ],
 )
-def test_a_scatter_counts_only_the_values_that_it_adds(call, operations):
+def test_a_scatter_or_a_bag_counts_only_the_values_that_it_adds(call, operations):
     graph = parse_graph(
         'def forward(self, large: "f32[1000, 8]", places: "i64[3]", small: "f32[3, 8]"):\n'
         f'    result: "f32[1000, 8]" = torch.ops.aten.{call}\n    return (result,)'

@@ -89,3 +89,10 @@ def test_an_op_of_several_nodes_leaves_the_next_op_on_its_line_its_own(first, no
     aten = [f"n{at} = {kind}(x)" for at, kind in enumerate([*nodes.split(), "mul"])]
     found = ops_of("x", [f"first = {first}", "second = first * x"], aten)
     assert list(found.values()) == ["first"] * (len(aten) - 1) + ["second"]
+
+
+def test_a_division_that_is_rewritten_with_its_softmax_keeps_its_op():
+    aten = ["div = div(x, 0.8)", "amax = amax(div)", "div_1 = div(amax, amax)"]
+    later = ["div_tensor = div(x, 0.8)", "amax_default = amax(div_tensor)", "div_1 = div(amax_default, 2)"]
+    found = ops_of("x", ["scaled = x / 0.8", "softmax = scaled.softmax(-1)"], aten, later)
+    assert (found["div_tensor"], found["div_1"]) == ("scaled", "softmax")

@@ -131,3 +131,13 @@ def test_a_kernel_has_what_it_computes_again_but_not_what_it_only_reads():
         ],
     )
     assert nodes == [{"exp", "sigmoid"}, {"mm"}, {"exp", "add", "mul"}]
+
+
+def test_a_bag_reads_one_row_of_its_table_for_each_index():
+    _, moved = calls_of(
+        'table: "f32[1000, 8]", rows: "i32[6]", starts: "i32[2]"',
+        ["bag = torch.ops.aten._embedding_bag.default(table, rows, starts)", 'getitem: "f32[2, 8]" = bag[0]'],
+        [],
+        ["buf0 = torch.ops.aten._embedding_bag.default(table, rows, starts) @ bag"],
+    )
+    assert moved == [(6 * 8 + 6 + 2, 16)]

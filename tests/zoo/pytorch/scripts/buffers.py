@@ -96,7 +96,11 @@ def bytes_of_call(call):
     for each in {(e.get_name(), str(e.get_layout())): e for e in given if e.has_tensor_output()}.values():
         steps = zip(each.get_size(), each.get_stride(), strict=True)
         is_constant = each.get_name() in V.graph.constants
-        total += _bytes([size for size, stride in steps if stride != 0 or is_constant], each.get_dtype())
+        whole = _bytes([size for size, stride in steps if stride != 0 or is_constant], each.get_dtype())
+        if each is given[0] and "embedding_bag" in str(call.op_overload):
+            # Of its table, it reads one row for each index.
+            whole = min(whole, _bytes([*given[1].get_size(), each.get_size()[-1]], each.get_dtype()))
+        total += whole
     node = call.fx_node
     # A graph has no node, and so no sizes, for a result that nothing reads.
     results = [node] if torch.is_tensor(node.meta["val"]) else node.users
