@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from ngtf_viewer.formats.torch.fx_text import (
     FUSED_FUNCTION,
     INPUT,
     FxGraph,
+    FxNode,
     parse_graph,
 )
 from ngtf_viewer.formats.torch.sizes import Sizes
@@ -159,21 +161,16 @@ def _calls(
     nodes = stated_nodes(graph, code, provenance) if is_stated else traced_nodes(graph, code)
     found = [KernelCall(call, is_backward) for call in code.calls]
     arithmetic, counted = Arithmetic(graph, sizes), set[str]()
-    constants = constant_nodes(graph) - _scattered_into(graph)
-    merged = {name for name in constants if is_backward or not graph.nodes[name].inputs}
     pairs = enumerate(zip(code.calls, nodes, strict=True))
     library_nodes = {at: own[0] for at, (call, own) in pairs if own and not call.language}
     traffic = Traffic(graph, sizes, library_nodes)
     laid_out = {each for each in library_nodes.values() if not lacks_bias(each)}
     # A library call has the first claim on its node, which the kernels that finish its work name too.
-    for kernel, own in sorted(zip(found, nodes, strict=True), key=lambda pair: bool(pair[0].call.language)):
+    in_turn = sorted(zip(found, nodes, strict=True), key=lambda pair: bool(pair[0].call.language))
+    at_work = _working_nodes(graph, [own for _, own in in_turn], is_backward)
+    for (kernel, own), working in zip(in_turn, at_work, strict=True):
         call = kernel.call
         kernel.sources = [found[at] for each in call.needs for at in each.makers if isinstance(at, int)]
-        # Views need no work, and equal constants of several ops are merged under one's name.
-        working = [each for each in own if each.op not in VIEWS and each.op != INPUT]
-        working = [each for each in working if each.name not in merged] or working
-        # The op that names a computed constant, such as a mask, is the first to need it.
-        merged.update(constants.intersection(each.name for each in working))
         kernel.only_copies = bool(graph.nodes and call.reads and call.language) and all(
             e.op in _COPIES or e in laid_out for e in working
         )
@@ -209,6 +206,20 @@ def _code_from(provenance: dict[str, list[str]]) -> Code:
         op = re.sub(r"^aoti_torch_[a-z]+_|^\w+\.|_out$", "", name)
         calls.append(Call(name if language else f"aten::{op}", language, handle, False))
     return Code(calls)
+
+
+def _working_nodes(graph: FxGraph, kernels: list[list[FxNode]], is_backward: bool) -> Iterator[list[FxNode]]:
+    """Yield each kernel's nodes without views, and without the constants that may be another op's.
+
+    Equal constants of several ops are merged under the first one's name. So a computed one, such as a mask,
+    counts only in the first forward kernel that has it.
+    """
+    constants = constant_nodes(graph) - _scattered_into(graph)
+    merged = {name for name in constants if is_backward or not graph.nodes[name].inputs}
+    for nodes in kernels:
+        working = [each for each in nodes if each.op not in VIEWS and each.op != INPUT]
+        yield [each for each in working if each.name not in merged] or working
+        merged.update(constants.intersection(each.name for each in working))
 
 
 def _scattered_into(graph: FxGraph) -> set[str]:

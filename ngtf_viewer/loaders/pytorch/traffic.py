@@ -97,12 +97,8 @@ class Traffic:
         size = self._sizes.stored_bytes(whole)
         if not (size and whole and parts):
             return size
-        counts = [self._sizes.count(each.value) for each in parts]
-        if None in counts:
-            return size
-        return min(
-            size, self._sizes.stored_bytes(Value(whole.dtype, (str(sum(filter(None, counts))),))) or size
-        )
+        sizes = [self._sizes.stored_bytes(e.value and Value(whole.dtype, e.value.sizes)) for e in parts]
+        return size if None in sizes else min(size, sum(filter(None, sizes)))
 
     def _holds(self, argument: Argument) -> FxNode | None:
         """Return the input or the library's result that is in a tensor. What a kernel wrote is unknown."""
