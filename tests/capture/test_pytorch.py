@@ -1,39 +1,16 @@
 """Runs the real PyTorch through `capture`. NGTF_TORCH_PYTHON has it."""
 
 import json
-import os
 import subprocess
 
 import pytest
 
 from tests.capture.support import capture_script
+from tests.capture.torch_runs import BLOCKS, captured
 from tests.support import answer, error_of, run
 
 pytestmark = pytest.mark.live
 
-BLOCKS = """
-import torch
-from torch import nn
-
-class Block(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.up, self.act = nn.Linear(4, 4), nn.Tanh()
-    def forward(self, x):
-        return x + self.act(self.up(x))
-
-class Net(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.blocks = nn.ModuleList(Block() for _ in range(3))
-    def forward(self, x):
-        for block in self.blocks:
-            x = block(x)
-        return x
-
-torch.manual_seed(0)
-net, x = Net(), torch.randn(2, 4)
-"""
 TRAINING = """
 compiled = torch.compile(net)
 for _ in range(13):
@@ -42,20 +19,6 @@ for _ in range(13):
 print(loss.item(), net.blocks[0].up.weight.grad.tolist())
 print(torch._dynamo.utils.counters["aot_autograd"]["autograd_cache_hit"])
 """
-
-
-@pytest.fixture
-def python():
-    if found := os.environ.get("NGTF_TORCH_PYTHON"):
-        return found
-    return (pytest.fail if os.environ.get("NGTF_NO_SKIPS") else pytest.skip)("needs NGTF_TORCH_PYTHON")
-
-
-def captured(folder, python, script, *options, status=0):
-    folder.mkdir(exist_ok=True)
-    done = capture_script(folder, BLOCKS + script, *options, python=python)
-    assert done.returncode == status, done.stderr
-    return done, answer("report", folder / "dump")
 
 
 def line_of(script, mark):
@@ -439,72 +402,6 @@ torch.compile(Queries(), backend="eager")(x)
         assert run("why", tmp_path / "dump", name).stdout.startswith(f"{name} (weight)")
 
 
-ATTENTION = """
-import json
-from torch._inductor import config
-from torch.utils.flop_counter import FlopCounterMode
-
-class Attention(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.q, self.k, self.v = nn.Linear(32, 32), nn.Linear(32, 32), nn.Linear(32, 32)
-        self.soft, self.gate, self.up = nn.Softmax(-1), nn.Linear(32, 16, False), nn.Linear(32, 48, False)
-    def forward(self, x):
-        q, k, v = (each(x).view(2, 8, 2, 16).permute(0, 2, 1, 3) for each in (self.q, self.k, self.v))
-        y = torch.matmul(self.soft(torch.matmul(q, k.transpose(-2, -1)) / 4.0), v)
-        y = y.transpose(1, 2).reshape(2, 8, 32)
-        return self.gate(y).sin(), self.up(y).cos()
-
-def step(model):
-    with torch.set_grad_enabled(not config.freezing):
-        loss = sum(each.sum() for each in model(torch.ones(2, 8, 32, requires_grad=not config.freezing)))
-    if loss.requires_grad:
-        loss.backward()
-
-{}
-net = Attention().eval()
-with FlopCounterMode(display=False) as counter:
-    net(torch.ones(2, 8, 32))
-print(json.dumps({{name: sum(each.values()) for name, each in counter.get_flop_counts().items()}}))
-step(torch.compile(net))
-"""
-
-
-@pytest.mark.parametrize(
-    ("settings", "products"),
-    [
-        ("config.freezing = True", 6),
-        ("config.freezing = config.cpp.enable_concat_linear = True", 3),
-        ("", 17),
-    ],
-    ids=["frozen", "joined", "training"],
-)
-def test_products_that_inductor_replaces_count_for_their_own_modules(tmp_path, python, settings, products):
-    done, report = captured(tmp_path, python, ATTENTION.format(settings))
-    (graph,), eager = report["graphs"], json.loads(done.stdout)
-    calls = [each for each in graph["kernels"] if each["kind"] == "library"]
-    assert len(calls) == products
-    said = {each["name"]: each["flops"] for each in graph["layers"]}
-    for name in ("q", "k", "v", "gate", "up"):
-        forward = eager[f"Attention.{name}"]
-        # Training adds a product for each factor's gradient, and a few sums.
-        assert said[name] == (forward if settings else pytest.approx(3 * forward, rel=0.02)), name
-    for kernel in (each for each in calls if "attention" in each["name"]):
-        assert set(kernel["origins"]) - {"div"} == {"matmul", "matmul_1", "soft/softmax"}
-    assert not any("soft/softmax" in each["origins"] for each in graph["kernels"] if each not in calls)
-    if products == 6:
-        # It reads its input and its weights, and writes its result.
-        (up,) = (each for each in calls if each["origins"] == ["up/linear"])
-        assert up["bytes"] == 4 * (16 * 32 + 32 * 48 + 16 * 48)
-
-
-def test_freezing_changes_none_of_the_users_ops(tmp_path, python):
-    for name in ("False", "True"):
-        setting = f"import torch._inductor.config as config\nconfig.freezing = {name}\n"
-        captured(tmp_path / name, python, setting + "with torch.no_grad():\n    torch.compile(net.eval())(x)")
-    assert "Your ops: no change" in run("diff", tmp_path / "False/dump", tmp_path / "True/dump").stdout
-
-
 def test_calls_before_a_reset_are_counted(tmp_path, python):
     script = """
 for count in (3, 5, 2):
@@ -515,51 +412,3 @@ for count in (3, 5, 2):
 """
     _, report = captured(tmp_path, python, script)
     assert [each["calls"] for graph in report["graphs"] for each in graph["clusters"]] == [3, 5, 2]
-
-
-RESIDUAL = """
-import json
-from torch._inductor import config
-from torch.utils.flop_counter import FlopCounterMode
-
-def unit(*sizes, act=nn.ReLU):
-    return nn.Sequential(nn.Conv2d(*sizes, padding="same"), nn.BatchNorm2d(sizes[1]), act())
-
-class Residual(nn.Module):
-    def __init__(self, width):
-        super().__init__()
-        self.stem, self.main = unit(width, 32, 3), nn.Conv2d(32, 32, 3, padding=1)
-        self.skip, self.act = unit(width, 32, 1, act=nn.Identity), nn.ReLU()
-    def forward(self, x):
-        return self.act(self.main(self.stem(x)) + self.skip(x))
-
-class Branches(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.a, self.b, self.c = unit(32, 8, 1), unit(32, 8, 3), unit(32, 8, 5)
-    def forward(self, x):
-        c, b = self.c(x), self.b(x)
-        return torch.cat([self.a(x), b, c], 1)
-
-config.freezing = True
-net, x = nn.Sequential(Residual(16), Residual(32), Residual(32), Branches()).eval(), torch.ones(1, 16, 4, 4)
-with torch.no_grad():
-    with FlopCounterMode(display=False) as counter:
-        net(x)
-    print(json.dumps({name: sum(each.values()) for name, each in counter.get_flop_counts().items()}))
-    torch.compile(net)(x)
-"""
-
-
-def test_frozen_convolutions_keep_their_work_and_their_activations(tmp_path, python):
-    done, report = captured(tmp_path, python, RESIDUAL)
-    eager = json.loads(done.stdout)
-    layers = {each["name"]: each for each in report["graphs"][0]["layers"]}
-    names = [f"{block}.{each}" for block in range(3) for each in ("stem.0", "main", "skip.0")]
-    for name in [*names, "3.a.0", "3.b.0", "3.c.0"]:
-        assert layers[name]["flops"] == eager[f"Sequential.{name}"], name
-    stem, main, skip, *_ = (each for each in report["graphs"][0]["kernels"] if each["kind"] == "library")
-    ops = [[name.rpartition("/")[2] for name in each["origins"]] for each in (stem, skip)]
-    assert ops == [["conv2d", "batch_norm", "relu"], ["conv2d", "batch_norm", "add", "relu"]]
-    # Its input, its weights, its bias and its result.
-    assert main["bytes"] == 4 * (32 * 16 + 32 * 32 * 9 + 32 + 32 * 16)
